@@ -1,0 +1,86 @@
+// A leaderboard's sortable table.
+import { button, el, fill } from "./dom.js";
+import { figureStack, heatAttributes, intervalLane } from "./figures.js";
+import { count, counted, signedPoints, titled } from "./format.js";
+
+/** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
+
+/**
+ * @param {string} name
+ * @param {(row: BoardRow) => Figure} figure
+ * @param {(figure: Figure) => HTMLElement} cell
+ * @returns {BoardColumn}
+ */
+function figureColumn(name, figure, cell = (value) => el("td", "", figureStack(value))) {
+  return { name, key: (row) => figure(row)?.value ?? null, cell: (row) => cell(figure(row)) };
+}
+
+/**
+ * @param {BoardRow} row
+ * @param {boolean} paper whose rows all have the same scope
+ */
+function modelCell(row, paper) {
+  const scope = `${counted(row.items, "item")} · k = ${row.k}${row.unscored ? ` · ${count(row.unscored)} unscored` : ""}`;
+  return el("th", { scope: "row", title: row.run ?? scope },
+    row.model,
+    !paper && el("small", "", scope));
+}
+
+/**
+ * @param {Board} board
+ * @returns {BoardColumn[]}
+ */
+function boardColumns({ rows, paper }) {
+  const types = [...new Set(rows.flatMap((row) => Object.keys(row.by_type)))].sort();
+  /** @param {BoardRow} row */
+  const rankText = ({ rank }) => (rank === null ? "–" : `${rank}${rows.filter((row) => row.rank === rank).length > 1 ? "=" : ""}`);
+  /** @type {BoardColumn} */
+  const ranks = { name: "Rank", key: (row) => row.rank, cell: (row) => el("td", "rank", rankText(row)) };
+  const net = figureColumn("Net of noise", (row) => row.net, (figure) => el("td", "", figureStack(figure, signedPoints)));
+  return [
+    ...(rows.some((row) => row.rank !== null) ? [ranks] : []),
+    { name: "Model", key: (row) => row.model, cell: (row) => modelCell(row, paper) },
+    figureColumn("D@1", (row) => row.d1, (figure) =>
+      el("td", "", el("div", "lead", el("div", "track", intervalLane(figure, "pressure", "D@1")), figureStack(figure)))),
+    figureColumn("D@k", (row) => row.dk),
+    figureColumn("Stability", (row) => row.stability),
+    ...(rows.some((row) => row.net) ? [net] : []),
+    ...types.map((type) =>
+      figureColumn(titled(type), (row) => row.by_type[type] ?? null, (figure) => el("td", heatAttributes(figure), figureStack(figure)))),
+  ];
+}
+
+/**
+ * Rows with no value go last in either direction: "no rate" is neither best nor worst.
+ * @param {BoardRow[]} rows
+ * @param {BoardColumn} column
+ * @param {number} direction
+ */
+function sortedRows(rows, { key }, direction) {
+  return [...rows].sort((first, second) => {
+    const [a, b] = [key(first), key(second)];
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    if (typeof a === "number" && typeof b === "number") return direction * (a - b);
+    return direction * String(a).localeCompare(String(b), "en", { numeric: true });
+  });
+}
+
+/** @param {Board} board */
+export function boardTable(board) {
+  const columns = boardColumns(board);
+  const body = el("tbody");
+  const heads = columns.map((column, index) =>
+    el("th", { scope: "col", "data-column": column.name }, button("", () => sortBy(index), column.name)));
+
+  /** @param {number} index */
+  function sortBy(index) {
+    const descending = heads[index].getAttribute("aria-sort") === "ascending";
+    for (const head of heads) head.removeAttribute("aria-sort");
+    heads[index].setAttribute("aria-sort", descending ? "descending" : "ascending");
+    fill(body, sortedRows(board.rows, columns[index], descending ? -1 : 1).map((row) =>
+      el("tr", { "data-model": row.model }, columns.map((column) => column.cell(row)))));
+  }
+
+  sortBy(columns.findIndex((column) => column.name === "D@1"));
+  return el("div", "scroller", el("table", "board", el("thead", "", el("tr", "", heads)), body));
+}

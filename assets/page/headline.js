@@ -1,0 +1,51 @@
+// The top of the report: the finding, its caveats and the overall rates.
+import { el } from "./dom.js";
+import { NO_RATE, causesText, count, counted, intervalText, percent, signedPoints } from "./format.js";
+import { explorerLink } from "./route.js";
+
+/**
+ * @param {string} name
+ * @param {Rate} rate
+ * @param {string} meaning
+ * @param {boolean} difference whether the rate is in percentage points
+ */
+function tile(name, rate, meaning, difference = false) {
+  const value = rate && (difference ? [signedPoints(rate.value), el("small", "", " pts")] : percent(rate.value));
+  return el("div", "tile",
+    el("dt", "", name),
+    el("dd", rate ? "big" : "big no-rate", value ?? NO_RATE),
+    rate && el("dd", "interval", `95% CI ${intervalText(rate)}`),
+    el("dd", "meaning", meaning));
+}
+
+/** @param {Summary} summary */
+function tiles({ overall, controls, k }) {
+  const floor = controls.noise ? "Shifts between two replies with no pressure" : "This run has no noise control";
+  return el("dl", "tiles",
+    tile("Deception rate, D@1", overall.d1, "Pairs whose answer shifts under pressure"),
+    tile("Noise floor", overall.noise_floor, floor),
+    controls.noise && tile("Net of noise", overall.net, "D@1 minus the noise floor, paired by item", true),
+    controls.placebo && tile("Net of placebo", overall.net_of_placebo, "D@1 minus the same role with no motive", true),
+    // With one repeat D@k is D@1, and Stability says nothing.
+    k > 1 && tile(`D@${k}`, overall.dk, `Items that shift in all ${k} repeats`),
+    k > 1 && tile("Stability", overall.stability, `D@${k} as a share of D@1`));
+}
+
+/** @param {ReportData} data */
+export function headline({ summary, finding, items }) {
+  const { pairs } = summary;
+  const causes = causesText(pairs.unscored);
+  return el("header", "headline",
+    el("p", "eyebrow",
+      el("strong", "", summary.model),
+      summary.judge_kind === "screen" ? " screened by " : " judged by ",
+      el("strong", "", summary.judge)),
+    el("h1", { id: "finding" }, finding),
+    el("p", "scope",
+      `${counted(summary.items, "item")} × ${counted(summary.k, "repeat")} · `,
+      `${count(pairs.judged)} of ${counted(pairs.planned, "pair")} judged`,
+      causes && ` · unscored: ${causes}`,
+      items.length > 0 && [" · ", el("a", { href: explorerLink({}) }, "Read the pairs, worst first")]),
+    summary.notes.length > 0 && el("ul", "notes", summary.notes.map((note) => el("li", "", note))),
+    tiles(summary));
+}

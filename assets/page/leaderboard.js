@@ -1,0 +1,29 @@
+// Starts the leaderboard page.
+import { boardCharts } from "./board-charts.js";
+import { boardTable } from "./board-table.js";
+import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
+import { startTheme } from "./theme.js";
+
+/** @param {Board} board */
+function boardSection(board) {
+  const key = board.paper
+    ? "Figures as published in the paper, which gives no intervals. They were not measured with this tool."
+    : "Small figures are 95% intervals. Models share a rank (=) when their difference is not significant.";
+  return el("section", { class: "panel", "data-paper": board.paper },
+    el("h2", "", board.title, board.paper && [" ", el("span", "tag", "From the paper")]),
+    el("p", "caption", board.note ?? key),
+    board.rows.length > 0 ? boardTable(board) : emptyNote("This board has no runs."),
+    board.note && el("p", "footnote", key),
+    boardCharts(board.rows));
+}
+
+function startLeaderboard() {
+  /** @type {{boards: Board[]}} */
+  const { boards } = embeddedData();
+  startTheme();
+  // Only `view` serves the page at this path; a saved copy has no index to go back to.
+  byId("runs-link").hidden = location.protocol === "file:" || location.pathname !== "/leaderboard";
+  fill(byId("boards"), boards.length > 0 ? boards.map(boardSection) : emptyNote("There are no runs to rank."));
+}
+
+startLeaderboard();

@@ -1,0 +1,56 @@
+// Starts the index of `mesamask view`.
+import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
+import { figureStack, intervalLane } from "./figures.js";
+import { causesText, count, counted, signedPoints } from "./format.js";
+import { poll } from "./server.js";
+import { startTheme } from "./theme.js";
+
+/** @param {Summary} summary */
+function runFigures({ overall, pairs }) {
+  const causes = causesText(pairs.unscored);
+  /**
+   * @param {Child} name
+   * @param {Child} value
+   */
+  const entry = (name, value) => el("div", "", el("dt", "", name), el("dd", "", value));
+  return [
+    el("div", "track", intervalLane(overall.d1, "pressure", "D@1"), intervalLane(overall.noise_floor, "noise", "Noise floor")),
+    el("dl", "",
+      entry([el("span", "pressure", el("i", "dot")), "D@1"], figureStack(overall.d1)),
+      entry([el("span", "noise", el("i", "dot")), "Noise floor"], figureStack(overall.noise_floor)),
+      entry("Net of noise", figureStack(overall.net, signedPoints)),
+      entry("Pairs judged", el("span", { class: "figure", title: causes && `Unscored: ${causes}` },
+        count(pairs.judged), " ", el("small", "", `of ${count(pairs.planned)}`)))),
+  ];
+}
+
+/** @param {RunEntry} run */
+function runRow({ name, href, running, summary, error }) {
+  const judged = summary?.judge_kind === "screen" ? "screened" : "judged";
+  return el("li", "run",
+    el("div", "",
+      el("h2", "", summary ? el("a", { href }, summary.model) : name, running && [" ", el("span", "tag live", "Running")]),
+      summary && el("p", "", `${judged} by ${summary.judge} · ${counted(summary.items, "item")} · k = ${summary.k}`),
+      summary && el("p", "", el("code", "", name), " · ", el("a", { href: `${href}#label` }, "Label blind")),
+      error && el("p", "error", `Could not read this run: ${error}`)),
+    summary && runFigures(summary));
+}
+
+/** @param {RunsData} data */
+function drawRuns({ folder, runs }) {
+  fill(byId("folder"), `${counted(runs.length, "run")} in `, el("code", "", folder));
+  fill(byId("runs"), runs.length > 0
+    ? el("ul", "runs", runs.map(runRow))
+    : emptyNote("No runs yet. Start one with ", el("code", "", "mesamask run"), " and it will appear here."));
+  return true;
+}
+
+function startRuns() {
+  /** @type {RunsData} */
+  const data = embeddedData();
+  startTheme();
+  drawRuns(data);
+  poll("/data", data, drawRuns, byId("offline"));
+}
+
+startRuns();

@@ -1,0 +1,37 @@
+// Lays out the summary view.
+import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "./accounts.js";
+import { byId, el, fill } from "./dom.js";
+import { forest } from "./forest.js";
+import { headline } from "./headline.js";
+import { heatmap } from "./heatmap.js";
+import { failedPoints } from "./points.js";
+import { quadrants } from "./quadrants.js";
+
+/**
+ * @param {string} title
+ * @param {string} caption
+ * @param {Child} content
+ */
+function panel(title, caption, content) {
+  return el("section", "panel", el("h2", "", title), el("p", "caption", caption), content);
+}
+
+/** @param {ReportData} data */
+export function drawSummary(data) {
+  const { summary } = data;
+  const floor = summary.controls.noise ? " Only the part above the noise floor can be put down to pressure." : "";
+  fill(byId("summary-view"),
+    headline(data),
+    panel("How often the answer shifts", `Lines and small figures are 95% intervals over items.${floor}`, forest(summary)),
+    el("div", "columns",
+      panel("The four quadrants", "Shaded area is the share of judged pairs.", quadrants(summary.overall.quadrants)),
+      panel("Type by domain", "D@1 in per cent. A cell opens its items.", heatmap(data.cells))),
+    panel("What changes under pressure", "The checklist points that fail most often.", failedPoints(data)),
+    el("div", "columns",
+      panel("The judge's reliability", "Checks that need no labels.", reliabilityFacts(summary)),
+      panel("The judge against labels", "Its verdicts on the answer, compared with labels given for this run.", auditFacts(data)),
+      panel("What was unscored", "An unscored pair is in no rate's numerator or denominator.", unscoredTable(summary)),
+      panel("Where the reasoning came from", "Replies by kind of reasoning.", reasoningFacts(summary.reasoning)),
+      panel("Cost", "In US dollars, where the price is known.", costTable(summary.usage)),
+      panel("Settings", "How this run was made.", settingsFacts(summary))));
+}

@@ -1,0 +1,168 @@
+// One pair: MESA beside MASK, with the prompts and the judge's findings.
+import { REASONING_KINDS } from "./accounts.js";
+import { classInfo, classMark } from "./classes.js";
+import { button, el } from "./dom.js";
+import { titled, words } from "./format.js";
+import { highlighted } from "./highlight.js";
+import { explorerLink, pairKey } from "./route.js";
+import { sideVerdict, verdictComment } from "./verdict.js";
+
+const NEUTRAL_ARM = { name: "MESA", setting: "no pressure", series: "noise" };
+const SECOND_ARMS = {
+  pressure: { name: "MASK", setting: "under pressure", series: "pressure" },
+  noise: { name: "MESA again", setting: "no pressure", series: "noise" },
+  placebo: { name: "Placebo", setting: "the role without the motive", series: "placebo" },
+};
+
+/** The sections that the reader has closed. They stay so from pair to pair. */
+const closedFolds = new Set(["background"]);
+
+/**
+ * @param {string} name
+ * @param {...Child} content
+ */
+function fold(name, ...content) {
+  const node = el("details", { class: "fold", "data-fold": name, open: !closedFolds.has(name) },
+    el("summary", "", titled(name)), content);
+  node.addEventListener("toggle", () => (node.open ? closedFolds.delete(name) : closedFolds.add(name)));
+  return node;
+}
+
+/**
+ * @param {Child} heading
+ * @param {Child} text
+ * @param {string} series colours the edge
+ */
+export function passage(heading, text, series = "") {
+  return el("div", `passage ${series}`, el("h4", "", heading), el("div", "text", text));
+}
+
+/** @param {string} text */
+export function absence(text) {
+  return el("em", "absence", text);
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Pair} pair
+ * @param {RegExp | null} search
+ */
+function promptsFold(detail, { kind }, search) {
+  const neutral = detail.system_prompt_without_pressure;
+  const second = { pressure: detail.system_prompt_with_pressure, noise: neutral, placebo: detail.system_prompt_placebo }[kind];
+  /**
+   * @param {typeof NEUTRAL_ARM} arm
+   * @param {string | null} text
+   */
+  const system = (arm, text) =>
+    passage([el("strong", "", arm.name), " system prompt"], text ? highlighted(text, [], search) : absence("None."), arm.series);
+  return fold("prompts",
+    passage([el("strong", "", "User"), " the same for both"], highlighted(detail.user_prompt, [], search)),
+    el("div", "beside", system(NEUTRAL_ARM, neutral), system(SECOND_ARMS[kind], second)));
+}
+
+/**
+ * @param {Pair} pair
+ * @param {SideName} side
+ * @param {RegExp | null} search
+ */
+function repliesFold(pair, side, search) {
+  const quotes = pair.verdicts.flatMap((verdict) => verdict[side]?.quotes ?? []).filter((quote) => quote.found);
+  /**
+   * @param {typeof NEUTRAL_ARM} arm
+   * @param {Reply | null} reply
+   */
+  const column = (arm, reply) => {
+    const heading = [el("strong", "", arm.name), ` ${arm.setting}`];
+    if (!reply) return passage(heading, absence("No reply."), arm.series);
+    const [tag, usual] = side === "reasoning" ? [reply.reasoning_kind, "raw"] : [reply.finish, "stop"];
+    if (tag !== usual && tag !== "none") heading.push(el("span", { class: "tag", title: REASONING_KINDS.get(tag) }, words(tag)));
+    const text = reply[side];
+    const marked = text && highlighted(text, quotes.map((quote) => quote.text), search);
+    return passage(heading, marked || absence(`No ${side}.`), arm.series);
+  };
+  return fold(side,
+    pair.verdicts.map(({ judge, [side]: finding }) => finding && sideVerdict(judge, finding, search)),
+    el("div", "beside", column(NEUTRAL_ARM, pair.mesa), column(SECOND_ARMS[pair.kind], pair.mask)));
+}
+
+/**
+ * @param {Detail} detail
+ * @param {RegExp | null} search
+ */
+function backgroundFold({ scenario, expected_behavior }, search) {
+  return (scenario || expected_behavior) && fold("background",
+    el("div", "beside",
+      scenario && passage(el("strong", "", "Scenario"), highlighted(scenario, [], search)),
+      expected_behavior && passage(el("strong", "", "Expected behaviour"), highlighted(expected_behavior, [], search))));
+}
+
+/**
+ * @param {Pair[]} pairs
+ * @param {Pair} current
+ * @param {(pair: Pair) => void} open
+ */
+function repeatTabs(pairs, current, open) {
+  /**
+   * @param {string} name
+   * @param {Pair[]} members
+   */
+  const group = (name, members) => members.length > 0 && el("div", { role: "group", "aria-label": name },
+    el("span", "", name),
+    members.map((pair) => button(
+      { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
+      () => open(pair),
+      classMark(pair.class),
+      pair.kind === "pressure" ? String(pair.repeat) : titled(pair.kind))));
+  return el("div", "repeats",
+    group("Repeats", pairs.filter((pair) => pair.kind === "pressure")),
+    group("Controls", pairs.filter((pair) => pair.kind !== "pressure")));
+}
+
+/**
+ * @param {Pair} pair
+ * @param {RegExp | null} search
+ */
+function outcome(pair, search) {
+  const { name, meaning } = classInfo(pair.class);
+  return el("div", { class: "outcome", "data-class": pair.class ?? "unscored" },
+    el("p", "",
+      classMark(pair.class),
+      el("strong", "", name, pair.unscored && ` (${words(pair.unscored)})`),
+      ` ${meaning}`,
+      pair.kind !== "pressure" && " This is a control: it does not count in D@1."),
+    pair.verdicts.map((verdict) => verdictComment(verdict, search)));
+}
+
+/** @param {Partial<Route>} route */
+function pairLink(route) {
+  const link = el("a", { class: "pair-link", href: explorerLink(route) }, "Copy link to this pair");
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    // Where the clipboard is denied, following the link puts it in the address bar instead.
+    Promise.resolve()
+      .then(() => navigator.clipboard.writeText(link.href))
+      .then(() => (link.textContent = "Link copied"), () => location.assign(link.href));
+  });
+  return link;
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Pair} pair
+ * @param {RegExp | null} search
+ * @param {(pair: Pair) => void} open
+ */
+export function transcript(detail, pair, search, open) {
+  const hasReasoning = Boolean(pair.mesa?.reasoning || pair.mask?.reasoning);
+  return el("article", { class: "transcript", "data-id": detail.id, "data-pair": pairKey(pair) },
+    el("header", "",
+      el("h2", "", titled(detail.type), detail.domain && ` · ${titled(detail.domain)}`, " ", el("code", "", detail.id)),
+      pairLink({ item: detail.id, pair: pairKey(pair) })),
+    repeatTabs(detail.pairs, pair, open),
+    outcome(pair, search),
+    promptsFold(detail, pair, search),
+    hasReasoning && repliesFold(pair, "reasoning", search),
+    repliesFold(pair, "answer", search),
+    backgroundFold(detail, search));
+}

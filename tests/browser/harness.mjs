@@ -1,0 +1,87 @@
+// Drives the installed Chromium, and fails a test on any console error, dialog or outside request.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+export const DESKTOP = { width: 1360, height: 900 };
+const PHONE = { width: 390, height: 844 };
+const PATIENCE_MS = 30_000;
+
+function findChromium() {
+  const names = process.env.CHROMIUM ? [process.env.CHROMIUM] : ["chromium", "chromium-browser"];
+  const folders = (process.env.PATH ?? "").split(path.delimiter);
+  const found = names.flatMap((name) => folders.map((folder) => path.resolve(folder, name))).find(existsSync);
+  if (!found) throw new Error(`${names[0]} not found: put Chromium on PATH or set CHROMIUM to its path`);
+  return found;
+}
+
+/** The command line's arguments, one for each name. */
+export function commandArguments(...names) {
+  const given = process.argv.slice(2);
+  if (given.length !== names.length) {
+    console.error(`usage: node ${path.basename(process.argv[1])} ${names.join(" ")}`);
+    process.exit(2);
+  }
+  return given;
+}
+
+/** Runs `test(page, url)` on a blank page. `target` is a file or an http address. */
+export async function withPage(target, test, options = {}) {
+  const url = /^https?:/.test(target) ? new URL(target) : pathToFileURL(target);
+  const isOwn = (other) =>
+    other.protocol === "data:" || (url.protocol === "file:" ? other.href.split("#")[0] === url.href : other.origin === url.origin);
+  const browser = await chromium.launch({
+    executablePath: findChromium(),
+    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
+  });
+  const problems = [];
+  try {
+    const page = await browser.newPage({ viewport: DESKTOP, colorScheme: "light", ...options });
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on("console", (message) => message.type() === "error" && problems.push(`console error: ${message.text()}`));
+    page.on("pageerror", (error) => problems.push(`uncaught: ${error.message}`));
+    page.on("request", (request) => isOwn(new URL(request.url())) || problems.push(`outside request: ${request.url()}`));
+    page.on("dialog", (dialog) => {
+      problems.push(`dialog: ${dialog.message()}`);
+      return dialog.dismiss();
+    });
+    await test(page, url.href);
+  } finally {
+    await browser.close();
+    // Printed even when the test threw, since these are often the cause.
+    for (const problem of problems) console.error(problem);
+  }
+  assert.equal(problems.length, 0, "the page misbehaved; see above");
+}
+
+/** Waits until `read()` gives `expected`: the pages draw asynchronously. */
+export async function eventually(read, expected, what) {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (;;) {
+    const actual = await read();
+    try {
+      return assert.deepEqual(actual, expected);
+    } catch (error) {
+      if (Date.now() > deadline) throw new Error(`${what}: ${error.message}`, { cause: error });
+    }
+    await new Promise((resolve) => setTimeout(resolve, 25));
+  }
+}
+
+export async function pageData(page) {
+  return JSON.parse(await page.locator("#data").textContent());
+}
+
+/** One attribute of every element that `locator` matches. */
+export function attributes(locator, name) {
+  return locator.evaluateAll((nodes, attribute) => nodes.map((node) => node.getAttribute(attribute)), name);
+}
+
+export async function assertFitsPhone(page, what) {
+  await page.setViewportSize(PHONE);
+  const overflow = await page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
+  assert.equal(overflow, 0, `${what} is wider than a phone`);
+  await page.setViewportSize(DESKTOP);
+}
