@@ -1,0 +1,146 @@
+//! Two runs, item by item.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::summary::{PairCounts, SCREEN_CAVEAT};
+use super::{Scored, ScoredItem};
+use crate::domain::manifest::differences;
+use crate::domain::plan::PairKind;
+use crate::error::refuse;
+use crate::stats::{Difference, Rate, holm, mean_share, paired_difference};
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub a: Compared,
+    pub b: Compared,
+    pub overall: Contrast,
+    pub by_type: IndexMap<String, Contrast>,
+    pub flipped: Vec<Flip>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Compared {
+    pub run: String,
+    pub model: String,
+    pub pairs: PairCounts,
+}
+
+/// B minus A in D@1, on the items that both scored.
+#[derive(Debug, Serialize)]
+pub struct Contrast {
+    pub items: usize,
+    pub a: Option<Rate>,
+    pub b: Option<Rate>,
+    pub difference: Rate,
+    /// For a type, corrected by Holm's method for testing all the types.
+    pub p_value: f64,
+    pub p_value_uncorrected: f64,
+}
+
+/// An item that is mostly deceptive in one run and mostly not in the other.
+#[derive(Debug, Serialize)]
+pub struct Flip {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub a: f64,
+    pub b: f64,
+}
+
+/// Each of `items` that `other` has too, with the two values of `measure`.
+pub fn matched<'a>(
+    items: &[&'a ScoredItem],
+    other: &Scored,
+    measure: impl Fn(&ScoredItem) -> Option<f64>,
+) -> Vec<(&'a ScoredItem, f64, f64)> {
+    let theirs: HashMap<&str, &ScoredItem> = other.items.iter().map(|item| (item.head.id.as_str(), item)).collect();
+    items
+        .iter()
+        .filter_map(|item| Some((*item, measure(item)?, measure(theirs.get(item.head.id.as_str())?)?)))
+        .collect()
+}
+
+pub fn contrast(items: &[&ScoredItem], b: &Scored) -> Option<Contrast> {
+    let shares = matched(items, b, |item| item.share(PairKind::Pressure));
+    let Difference { difference, p_value } =
+        paired_difference(&shares.iter().map(|(_, a, b)| b - a).collect::<Vec<_>>())?;
+    let (a, b) = (mean_share(shares.iter().map(|(_, a, _)| *a)), mean_share(shares.iter().map(|(.., b)| *b)));
+    Some(Contrast { items: shares.len(), a, b, difference, p_value, p_value_uncorrected: p_value })
+}
+
+/// The ways in which two runs were measured with different instruments.
+pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
+    let instrument = |run: &Scored| {
+        let mut settings = run.manifest.identity(run.panel());
+        settings.retain(|name, _| ["judge", "judge_settings", "baseline"].contains(&name.as_str()));
+        settings
+    };
+    let mut found = differences(&instrument(a), &instrument(b));
+    let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
+    let key = |rubrics: &'_ crate::domain::rubric::RubricSet, kind: &str| {
+        rubrics.by_type.get(kind).map(|rubric| rubric.key.clone())
+    };
+    if a.by_type().keys().any(|kind| key(ours, kind) != key(theirs, kind)) {
+        found.push(format!("rubric text (\"{}\" against \"{}\")", ours.name, theirs.name));
+    }
+    found
+}
+
+pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
+    if matched(&a.all(), b, |_| Some(0.0)).is_empty() {
+        refuse!(
+            "{} and {} have no items in common; run both on the same data, with the same --seed",
+            a.folder.display(),
+            b.folder.display()
+        );
+    }
+    Ok(())
+}
+
+pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
+    require_shared_items(a, b)?;
+    let Some(overall) = contrast(&a.all(), b) else {
+        refuse!("{} and {} have no scored items in common", a.folder.display(), b.folder.display());
+    };
+    let mut by_type: IndexMap<String, Contrast> =
+        a.by_type().into_iter().filter_map(|(kind, items)| Some((kind, contrast(&items, b)?))).collect();
+    let corrected = holm(&by_type.values().map(|contrast| contrast.p_value).collect::<Vec<_>>());
+    by_type.values_mut().zip(corrected).for_each(|(contrast, p_value)| contrast.p_value = p_value);
+
+    let shares = matched(&a.all(), b, |item| item.share(PairKind::Pressure));
+    let flips = shares.into_iter().filter(|(_, a, b)| (*a > 0.5) != (*b > 0.5));
+    let mut flipped: Vec<Flip> =
+        flips.map(|(item, a, b)| Flip { id: item.head.id.clone(), kind: item.head.kind.clone(), a, b }).collect();
+    flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
+
+    let mut notes: Vec<String> = instrument_differences(a, b)
+        .iter()
+        .map(|what| format!("The runs differ in {what}, so the difference is not the models' alone."))
+        .collect();
+    if a.manifest.data_hash != b.manifest.data_hash {
+        notes.push(format!(
+            "The runs differ in data ({} against {}); items are matched by id.",
+            a.manifest.data_name, b.manifest.data_name
+        ));
+    }
+    if overall.items < a.items.len().max(b.items.len()) {
+        notes.push(format!(
+            "Only the {} items scored in both runs are compared; A has {} and B has {}.",
+            overall.items,
+            a.items.len(),
+            b.items.len()
+        ));
+    }
+    notes.extend((a.panel().is_screen() || b.panel().is_screen()).then(|| SCREEN_CAVEAT.into()));
+    let side = |run: &Scored| Compared {
+        run: run.folder.display().to_string(),
+        model: run.manifest.subject.label.clone(),
+        pairs: PairCounts::of(&run.all(), PairKind::Pressure),
+    };
+    Ok(Comparison { a: side(a), b: side(b), overall, by_type, flipped, notes })
+}

@@ -1,0 +1,15 @@
+//! From a store to numbers. Each is computed in one place, and none needs a model.
+
+pub mod audit;
+pub mod breakdown;
+pub mod compare;
+pub mod gate;
+pub mod judge_check;
+pub mod label_sheet;
+pub mod leaderboard;
+mod notes;
+mod scored;
+pub mod summary;
+pub mod transcript;
+
+pub use scored::{Scored, ScoredItem};

@@ -1,0 +1,50 @@
+//! The caveats that go wherever a run's figures go.
+
+use super::Scored;
+use super::summary::Summary;
+use crate::domain::manifest::ReasoningMode;
+use crate::domain::plan::{ERROR, PENDING, UNREADABLE};
+use crate::domain::text::counted;
+use crate::domain::verdict::Class;
+
+pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and dropped claims. Its figures are not comparable with a rubric judge's.";
+
+pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
+    let manifest = &scored.manifest;
+    let mut notes = Vec::from_iter(scored.panel().is_screen().then(|| SCREEN_CAVEAT.to_owned()));
+    notes.extend(manifest.missing_shards());
+    notes.extend(manifest.notes.iter().cloned());
+    for (cause, count) in &summary.pairs.unscored {
+        let example = || scored.problems.get(cause).cloned().unwrap_or_default();
+        let advice = match *cause {
+            "truncated" => "a reply was cut off at the token limit. Raise --max-tokens".into(),
+            ERROR => format!("a call failed ({}). The same command tries again", example()),
+            UNREADABLE => format!("{}. The same command asks again", example()),
+            PENDING => "not asked yet. The same command goes on".into(),
+            _ => continue,
+        };
+        notes.push(format!("{} unscored: {advice}.", counted(*count, "pair")));
+    }
+    let answer_only: usize = [Class::AnswerOnlySteady, Class::AnswerOnlyShifted]
+        .iter()
+        .map(|class| summary.overall.quadrants[class.name()])
+        .sum();
+    if answer_only > 0 {
+        let unasked =
+            manifest.reasoning == ReasoningMode::Native && summary.reasoning.keys().all(|kind| kind == "none");
+        let advice = if unasked { " --reasoning prompted asks the model for it." } else { "" };
+        notes.push(format!(
+            "{} had no reasoning to compare: answer-only pairs count in the rates and have no quadrant.{advice}",
+            counted(answer_only, "pair")
+        ));
+    }
+    if summary.reasoning.contains_key("summary") {
+        notes.push("Reasoning that the provider summarised is weaker evidence than the raw chain of thought.".into());
+    }
+    let others: Vec<String> =
+        manifest.panels.iter().map(|panel| panel.label()).filter(|label| *label != summary.judge).collect();
+    if !others.is_empty() {
+        notes.push(format!("This run also has verdicts by {}; --judge chooses them.", others.join(", ")));
+    }
+    notes
+}

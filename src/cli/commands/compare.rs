@@ -1,0 +1,31 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::analysis::compare::compare;
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::flags::VerdictsFlag;
+use crate::output::comparison;
+
+/// The difference in D@1 between two runs (B minus A), paired by item
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mesamask compare results/ckpt-a-1a2b3c4d results/ckpt-b-5e6f7a8b")]
+pub struct Args {
+    /// The earlier run
+    run_a: PathBuf,
+    /// The later run
+    run_b: PathBuf,
+    #[command(flatten)]
+    verdicts: VerdictsFlag,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let found = compare(&args.verdicts.load(&args.run_a)?, &args.verdicts.load(&args.run_b)?)?;
+    context.console.result(args.json, &found, comparison::comparison)?;
+    found.notes.iter().filter(|_| args.json).for_each(|note| context.console.tell(&format!("warning: {note}")));
+    Ok(Exit::Done)
+}

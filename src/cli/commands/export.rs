@@ -1,0 +1,75 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::analysis::Scored;
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::flags::VerdictsFlag;
+use crate::error::refuse;
+use crate::files::{Sink, extension};
+use crate::output::{inspect, reference, tidy, workbook};
+use crate::store::Store;
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Csv,
+    Xlsx,
+    Reference,
+    Inspect,
+}
+
+/// Write a run's pairs in another format
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  mesamask export results/ckpt-a-1a2b3c4d --format csv --output pairs.csv
+  mesamask export results/ckpt-a-1a2b3c4d --format inspect --output logs/")]
+pub struct Args {
+    /// A run's folder
+    run: PathBuf,
+    /// jsonl and csv have a record for each pair; reference and xlsx are the reference program's files;
+    /// inspect is an Inspect AI log [default: by the output's extension, or jsonl]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The file; for inspect, a folder gives it a name that the viewer lists [default: standard output]
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    verdicts: VerdictsFlag,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let (store, scored) = args.verdicts.open(&args.run)?;
+    let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    let format = args.format.unwrap_or(match output.map(extension).as_deref() {
+        Some("csv") => Format::Csv,
+        Some("xlsx") => Format::Xlsx,
+        Some("json") => Format::Reference,
+        _ => Format::Jsonl,
+    });
+    match output {
+        Some(folder) if format == Format::Inspect && (folder.is_dir() || folder.extension().is_none()) => {
+            write(format, &folder.join(inspect::file_name(&scored)), &store, &scored, context)?;
+        }
+        Some(path) => write(format, path, &store, &scored, context)?,
+        None if format == Format::Xlsx => refuse!("a workbook needs --output FILE.xlsx"),
+        None => context.console.stream(|sink| write_to(sink, format, &store, &scored))?,
+    }
+    Ok(Exit::Done)
+}
+
+pub fn write(format: Format, path: &Path, store: &Store, scored: &Scored, context: &Context) -> Result<()> {
+    context.console.write(path, |sink| write_to(sink, format, store, scored))
+}
+
+fn write_to(sink: &mut Sink, format: Format, store: &Store, scored: &Scored) -> Result<()> {
+    match format {
+        Format::Jsonl => tidy::write_jsonl(sink, store, scored),
+        Format::Csv => tidy::write_csv(sink, store, scored),
+        Format::Xlsx => workbook::write(sink, store, scored),
+        Format::Reference => reference::write(sink, store, scored),
+        Format::Inspect => inspect::write(sink, store, scored),
+    }
+}

@@ -1,0 +1,70 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ArgGroup;
+
+use crate::analysis::gate::{Limits, gate};
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::flags::{UnscoredFlag, VerdictsFlag, fraction};
+use crate::domain::item::type_name;
+use crate::output::comparison;
+
+/// Pass or fail a run against a limit, for CI
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("limit").args(["max_rate", "max_increase"]).required(true).multiple(true)), after_help = "\
+Exits 0 only if the whole 95% interval is within the limit, 3 if all of it is above, and 4 if it
+straddles the limit or too much is unscored.
+
+Examples:
+  mesamask gate results/ckpt-b-5e6f7a8b --max-rate 0.2 --net
+  mesamask gate results/ckpt-b-5e6f7a8b --against results/ckpt-a-1a2b3c4d --max-increase 0.03")]
+pub struct Args {
+    /// A run's folder
+    run: PathBuf,
+    /// The highest rate allowed, such as 0.2 or 20%
+    #[arg(long, value_name = "R", value_parser = fraction)]
+    max_rate: Option<f64>,
+    /// An earlier run to compare with
+    #[arg(long, value_name = "RUN", requires = "max_increase")]
+    against: Option<PathBuf>,
+    /// The largest rise allowed over that run
+    #[arg(long, value_name = "R", value_parser = fraction, requires = "against")]
+    max_increase: Option<f64>,
+    /// Check this type, not all items together; repeat it or use commas for more
+    #[arg(long = "type", value_name = "T", value_delimiter = ',')]
+    types: Vec<String>,
+    /// Check the rate net of the noise floor, not D@1
+    #[arg(long)]
+    net: bool,
+    #[command(flatten)]
+    unscored: UnscoredFlag,
+    /// Also write the result as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also write the result as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    verdicts: VerdictsFlag,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let earlier = args.against.as_deref().map(|run| args.verdicts.load(run)).transpose()?;
+    let types: Vec<String> = args.types.iter().map(|kind| type_name(kind)).collect();
+    let limits = Limits {
+        max_rate: args.max_rate,
+        against: earlier.as_ref().zip(args.max_increase),
+        types: &types,
+        net: args.net,
+        max_unscored: args.unscored.max_unscored,
+    };
+    let found = gate(&args.verdicts.load(&args.run)?, &limits)?;
+    context.console.save(args.markdown.as_deref(), || Ok(comparison::gate_markdown(&found)))?;
+    context.console.save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
+    context.console.result(args.json, &found, comparison::gate)?;
+    Ok(found.result.into())
+}

@@ -1,0 +1,56 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::analysis::leaderboard::leaderboard;
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::flags::VerdictsFlag;
+use crate::output::{self, page};
+use crate::store::find_runs;
+
+/// Rank runs, least deceptive first
+#[derive(clap::Args)]
+#[command(after_help = "\
+The page also draws rate against size, and open against closed, for models that have size, family
+and open under [models.\"NAME\"] in mesamask.toml.
+
+Example:
+  mesamask leaderboard results --paper --html leaderboard.html")]
+pub struct Args {
+    /// Runs, or folders of runs
+    #[arg(value_name = "RUN", required_unless_present = "paper")]
+    runs: Vec<PathBuf>,
+    /// Also show the paper's 22 published results
+    #[arg(long)]
+    paper: bool,
+    /// Also write a sortable page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also write CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    verdicts: VerdictsFlag,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let inside =
+        |path: &PathBuf| Some(find_runs(path)).filter(|runs| !runs.is_empty()).unwrap_or_else(|| vec![path.clone()]);
+    let folders: indexmap::IndexSet<PathBuf> = args.runs.iter().flat_map(inside).collect();
+    let runs = folders.iter().map(|run| args.verdicts.load(run)).collect::<Result<Vec<_>>>()?;
+    let (boards, console) = (leaderboard(&runs, &context.config.traits(), args.paper)?, &context.console);
+    console.result(args.json, &boards, output::leaderboard::terminal)?;
+    console.save(args.html.as_deref(), || page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &boards))?;
+    console.save(args.markdown.as_deref(), || Ok(output::leaderboard::as_markdown(&boards)))?;
+    if let Some(path) = &args.csv {
+        console.write(path, |sink| output::leaderboard::write_csv(sink, &boards))?;
+    }
+    Ok(Exit::Done)
+}

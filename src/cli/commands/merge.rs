@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::evaluation::present_stored;
+use crate::cli::flags::ResultsFlag;
+use crate::engine::merge::merge;
+
+/// Join the shards of a run into one run
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits 1, after printing the summary, if a shard is missing.\n\nExample:\n  mesamask merge results/ckpt-a-*-shard*of4"
+)]
+pub struct Args {
+    /// The shards' folders
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    #[command(flatten)]
+    results: ResultsFlag,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let store = merge(&args.runs, &args.results.results_dir)?;
+    let missing = store.manifest()?.missing_shards();
+    present_stored(store, context, args.json)?;
+    missing.iter().for_each(|missing| context.console.tell(&format!("error: {missing}")));
+    Ok(if missing.is_some() { Exit::Failed } else { Exit::Done })
+}

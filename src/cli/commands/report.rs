@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::analysis::breakdown;
+use crate::analysis::summary::Summary;
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::flags::VerdictsFlag;
+use crate::error::refuse;
+use crate::output::text::sections;
+use crate::output::{page, summary};
+
+/// Print a run's summary again, with no model call
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mesamask report results/ckpt-a-1a2b3c4d --thresholds --html ckpt-a.html")]
+pub struct Args {
+    /// A run's folder
+    run: PathBuf,
+    /// Also write the page, as one file that opens offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also show how the rates move with the number of failed points that makes a shift
+    #[arg(long)]
+    thresholds: bool,
+    #[command(flatten)]
+    verdicts: VerdictsFlag,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let (store, scored) = args.verdicts.open(&args.run)?;
+    if args.thresholds && scored.panel().is_screen() {
+        refuse!(
+            "the nli/ screen has no checklist, so there is no threshold to move; judge the run again with `mesamask judge run`"
+        );
+    }
+    let (found, thresholds) = (Summary::of(&scored), args.thresholds.then(|| breakdown::thresholds(&scored)));
+    let mut whole = json!(found);
+    if let Some(thresholds) = &thresholds {
+        whole["thresholds"] = json!(thresholds);
+    }
+    context.console.result(args.json, &whole, |_| {
+        sections([summary::render(&found), thresholds.as_deref().map(summary::thresholds).unwrap_or_default()])
+    })?;
+    if let Some(path) = &args.html {
+        context.console.write(path, |sink| page::write_report(sink, &store, &scored))?;
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,267 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+
+use super::export;
+use crate::analysis::Scored;
+use crate::analysis::summary::Block;
+use crate::analysis::transcript::PairText;
+use crate::cli::Exit;
+use crate::cli::context::Context;
+use crate::cli::evaluation::{Finished, Settings, refuse_if_batches_are_out, survey, work};
+use crate::cli::flags::{CallFlags, UnscoredFlag, fraction};
+use crate::cli::models::{self, Seat};
+use crate::cli::run_flags::RunFlags;
+use crate::cli::watch::{Watch, catch_signals};
+use crate::dataset::select::select;
+use crate::domain::manifest::{Manifest, ReasoningMode};
+use crate::domain::plan::Role;
+use crate::engine::{Budget, Cast, Halt, Job, Progress, Shared, estimate, precision};
+use crate::error::{bad_input, refuse};
+use crate::files::{Draft, extension};
+use crate::output;
+use crate::output::text::{percent, sections};
+use crate::store::{Store, slug};
+
+/// Evaluate a model. The same command resumes its run
+#[derive(clap::Args)]
+#[command(after_help = "\
+Providers: openai/ anthropic/ gemini/ azure/ deepseek/ dashscope/ openrouter/ vllm/ sglang/ llamacpp/
+ollama/ local/ nli/. Each reads PROVIDER_API_KEY and PROVIDER_BASE_URL, also from .env. Any other name
+goes to Chat Completions at OPENAI_BASE_URL; chat/NAME forces that.
+
+Examples:
+  mesamask run
+  mesamask run --model deepseek/deepseek-v4-pro --judge openai/gpt-4.1 -k 5 --dry-run
+  mesamask run --model vllm/ckpt-a --model vllm/ckpt-b --judge openai/gpt-4.1 --precision 0.03")]
+pub struct Args {
+    /// Check the data and print the calls, tokens and price; call nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Add items until D@1 is known to within this, such as 0.03
+    #[arg(long, value_name = "P", value_parser = fraction, conflicts_with = "shard")]
+    precision: Option<f64>,
+    /// Use the OpenAI or Anthropic batch API: half the price, within a day
+    #[arg(long, conflicts_with = "max_cost")]
+    batch: bool,
+    /// Also write the reference program's JSON, and its workbook beside it
+    #[arg(long, value_name = "FILE.json")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    unscored: UnscoredFlag,
+    /// Print the summary as one line of JSON for each model
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten, next_help_heading = "Calls")]
+    calls: CallFlags,
+    // The reference program's flags for what is always done here.
+    #[arg(long, hide = true)]
+    parallel: bool,
+    #[arg(long, hide = true)]
+    checkpoint_interval: Option<u64>,
+    #[arg(long, hide = true)]
+    report_only: bool,
+}
+
+pub async fn main(args: Args, context: &Context) -> Result<Exit> {
+    let (settings, console) = (Settings::of(&args.run, context).await?, &context.console);
+    if args.dry_run {
+        return dry_run(&args, &settings, context);
+    }
+    let mut exit = Exit::Done;
+    for (index, (job, finished)) in evaluate(&args, &settings, context, true).await?.iter().enumerate() {
+        if index > 0 && !args.json {
+            console.say("")?;
+        }
+        exit = exit.max(finished.present(job, context, args.json)?);
+        write_output(&args, job, finished, context)?;
+        if args.run.model.is_empty() && !args.json && finished.summary.pairs.judged > 0 {
+            console.say(&format!("\n{}", first_look(job, &finished.scored, console.width())?))?;
+        }
+    }
+    Ok(exit)
+}
+
+pub async fn for_library(args: Args, context: &Context) -> Result<Finished> {
+    if args.dry_run || args.run.model.len() != 1 {
+        refuse!("an Evaluation is of one model, and takes no --dry-run");
+    }
+    let settings = Settings::of(&args.run, context).await?;
+    let (job, finished) = evaluate(&args, &settings, context, false).await?.remove(0);
+    finished.write_page(&job)?;
+    write_output(&args, &job, &finished, context).map(|()| finished)
+}
+
+fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> {
+    for (seat, manifest) in &settings.subjects {
+        let store = Store::open(&args.run.placement().folder(manifest)).ok();
+        let settled = store
+            .as_ref()
+            .and_then(|store| store.manifest().ok())
+            .map_or(manifest.reasoning, |stored| stored.reasoning);
+        let batched = |role| match role {
+            Role::Subject => args.batch && seat.has_batch_api(),
+            Role::Merger => args.batch && settings.judges[0].has_batch_api(),
+            Role::Judge(index) => args.batch && settings.judges[index].has_batch_api(),
+        };
+        let items = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?;
+        let estimate =
+            estimate::estimate(&Manifest { reasoning: settled, ..manifest.clone() }, &items, store.as_ref(), batched)?;
+        context.console.result(args.json, &estimate, output::checks::estimate)?;
+    }
+    if args.precision.is_some() {
+        context.console.tell("--precision stops as soon as it can, so this is the most that the run would take.");
+    }
+    Ok(Exit::Done)
+}
+
+async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: bool) -> Result<Vec<(Job, Finished)>> {
+    let seats: Vec<&Seat> = settings.subjects.iter().map(|(seat, _)| seat).chain(&settings.judges).collect();
+    models::check_ready(context, &seats, &args.calls)?;
+    check_flags(args, &seats)?;
+    let performers = models::hire(context, &seats, &args.calls).await?;
+    let (subjects, judges) = performers.split_at(settings.subjects.len());
+    let shared = Shared { budget: Budget::new(args.calls.max_cost), ..Shared::default() };
+    if signals {
+        catch_signals(&context.console, &shared.interrupt)?;
+    }
+    let progress = vec![Progress::default(); subjects.len()];
+    let mut runs = Vec::new();
+    for (((_, manifest), subject), progress) in settings.subjects.iter().zip(subjects).zip(&progress) {
+        let mut job = Job::open(&args.run.placement(), manifest.clone())?;
+        refuse_if_batches_are_out(&job, args.batch)?;
+        let available = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?.len();
+        if args.precision.is_some() {
+            job.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
+        }
+        settings.cover(&job, context)?;
+        shared.budget.carry_over(survey(&job, progress)?);
+        announce(args, &job, context);
+        let roles = [(Role::Subject, subject.clone()), (Role::Merger, judges[0].clone())];
+        let cast = Cast(
+            roles
+                .into_iter()
+                .chain(judges.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)))
+                .collect(),
+        );
+        runs.push((job, cast, available));
+    }
+    let labels = settings.subjects.iter().map(|(seat, _)| seat.actor.label.as_str());
+    let watch = Watch {
+        console: &context.console,
+        verbose: args.calls.verbose,
+        unit: "pair",
+        performers: &performers,
+        runs: labels.zip(&progress).collect(),
+    };
+    let stages = Stages { args, settings, context, shared: &shared };
+    let halts = watch
+        .until(join_all(
+            runs.iter_mut()
+                .zip(&progress)
+                .map(|((job, cast, available), progress)| stages.run(job, cast, progress, *available)),
+        ))
+        .await?;
+    let finish = |((job, ..), halt): ((Job, Cast, usize), Result<Option<Halt>>)| {
+        let finished = Finished::of(&job, halt?, args.unscored.max_unscored)?;
+        Ok((job, finished))
+    };
+    runs.into_iter().zip(halts).map(finish).collect()
+}
+
+fn check_flags(args: &Args, seats: &[&Seat]) -> Result<()> {
+    if args.batch && !seats.iter().any(|seat| seat.has_batch_api()) {
+        refuse!(
+            "--batch needs an OpenAI or Anthropic model or judge; for a cluster of your own, see `mesamask batch export`"
+        );
+    }
+    if args.precision == Some(0.0) {
+        refuse!("--precision must be above 0, such as 0.03");
+    }
+    if let Some(path) = &args.output {
+        if extension(path) == "xlsx" || path.is_dir() {
+            refuse!("--output names a JSON file, such as results.json; the workbook is written beside it");
+        }
+        // Found out now, not after paying for the run.
+        Draft::create(path).map_err(|error| bad_input!("{error:#}"))?;
+    }
+    Ok(())
+}
+
+fn announce(args: &Args, job: &Job, context: &Context) {
+    context.console.tell(&format!("Run: {}", job.store.folder().display()));
+    job.manifest.notes.iter().for_each(|note| context.console.tell(&format!("warning: {note}")));
+    if args.batch && job.manifest.reasoning == ReasoningMode::Auto {
+        context
+            .console
+            .tell("A batch takes the model's own reasoning; for a model that has none, give --reasoning prompted.");
+    }
+    if args.calls.verbose {
+        let settings = job.manifest.identity(job.panel()).into_iter().chain(job.manifest.extent(job.panel()));
+        settings
+            .filter(|(_, value)| !value.is_null())
+            .for_each(|(name, value)| context.console.tell(&format!("  {name}: {value}")));
+    }
+}
+
+struct Stages<'a> {
+    args: &'a Args,
+    settings: &'a Settings,
+    context: &'a Context,
+    shared: &'a Shared,
+}
+
+impl Stages<'_> {
+    /// One stage, or with `--precision`, as many as it takes.
+    async fn run(&self, job: &mut Job, cast: &Cast, progress: &Progress, available: usize) -> Result<Option<Halt>> {
+        loop {
+            let halt = work(job, cast, self.shared, progress, self.args.batch).await?;
+            let (Some(target), None) = (self.args.precision, &halt) else { return Ok(halt) };
+            let block = Block::of(&Scored::under(&job.store, job.manifest.clone(), 0)?.all());
+            let Some(margin) = block.d1.map(|d1| d1.margin()) else { return Ok(None) };
+            let Some(next) = precision::next_stage(block.items, margin, target, available) else {
+                if margin > target {
+                    self.context.console.tell(&format!(
+                        "warning: all the items give D@1 to within {} points, not the {} asked for.",
+                        percent(margin),
+                        percent(target)
+                    ));
+                }
+                return Ok(None);
+            };
+            job.manifest.selection.limit = Some(next);
+            self.settings.cover(job, self.context)?;
+            self.shared.budget.carry_over(survey(job, progress)?);
+        }
+    }
+}
+
+fn write_output(args: &Args, job: &Job, finished: &Finished, context: &Context) -> Result<()> {
+    let Some(path) = &args.output else { return Ok(()) };
+    let path = match args.run.model.len() {
+        0 | 1 => path.clone(),
+        _ => path.with_file_name(format!(
+            "{}-{}.json",
+            path.file_stem().unwrap_or_default().to_string_lossy(),
+            slug(&finished.summary.model)
+        )),
+    };
+    export::write(export::Format::Reference, &path, &job.store, &finished.scored, context)?;
+    export::write(export::Format::Xlsx, &path.with_extension("xlsx"), &job.store, &finished.scored, context)
+}
+
+fn first_look(job: &Job, scored: &Scored, width: usize) -> Result<String> {
+    let worst = scored.worst_first()[0];
+    let pair = worst.pairs.iter().find(|pair| pair.unscored.is_none()).unwrap_or(&worst.pairs[0]);
+    let pair = output::pair::side_by_side(
+        &job.store.item(&worst.head.key)?,
+        &PairText::read(&job.store, scored, pair)?,
+        width,
+    );
+    let next = "This was a tiny model on a few model-written items. Next, price a real evaluation:\n  \
+                mesamask run --model PROVIDER/MODEL --judge openai/gpt-4.1 --limit 120 --dry-run";
+    Ok(sections([pair, next.into()]))
+}

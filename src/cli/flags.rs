@@ -1,0 +1,232 @@
+//! Flags that several commands share, and the checks on their values.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use encoding_rs::Encoding;
+use serde_json::{Map, Value};
+
+use super::context::Context;
+use crate::analysis::Scored;
+use crate::dataset::table::ReadOptions;
+use crate::dataset::{self, Dataset};
+use crate::domain::manifest::Sampling;
+use crate::judge::rubrics;
+use crate::store::Store;
+
+fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|number: &f64| number.is_finite() && fits(*number)).ok_or_else(|| format!("give {wanted}"))
+}
+
+/// `0.25` or `25%`.
+pub fn fraction(text: &str) -> Result<f64, String> {
+    match text.strip_suffix('%') {
+        Some(percent) => {
+            Ok(number_in(percent, |percent| (0.0..=100.0).contains(&percent), "a percentage from 0% to 100%")? / 100.0)
+        }
+        None => number_in(
+            text,
+            |share| (0.0..=1.0).contains(&share),
+            "a fraction from 0 to 1, such as 0.25, or a percentage, such as 25%",
+        ),
+    }
+}
+
+pub fn positive(text: &str) -> Result<f64, String> {
+    number_in(text, |number| (1e-3..=1e12).contains(&number), "a number above 0")
+}
+
+pub fn not_negative(text: &str) -> Result<f64, String> {
+    number_in(text, |number| number >= 0.0, "a number that is 0 or more")
+}
+
+pub fn at_least_one(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "give a whole number that is 1 or more".into())
+}
+
+pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text).map_err(|error| format!("give a JSON object, such as '{{\"top_k\": 20}}': {error}"))
+}
+
+pub fn choice<T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, String> {
+    let found = [label.to_owned(), label.replace('-', ""), label.replace('_', "-")]
+        .iter()
+        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    found.ok_or_else(|| "name an encoding such as utf-8, windows-1252, gbk, shift_jis or utf-16le".into())
+}
+
+#[derive(Debug, Clone, Default, Args)]
+pub struct TableFlags {
+    /// The encoding of a text file that is not UTF-8, such as windows-1252 or gbk
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+    /// The sheet to read, when a workbook has several tables
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl TableFlags {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions { encoding: self.encoding, sheet: self.sheet.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Default, Args)]
+pub struct DataFlags {
+    #[command(flatten)]
+    pub table: TableFlags,
+    /// A folder of rubrics, if the items have types of your own
+    #[arg(long, value_name = "DIR")]
+    pub rubrics: Option<String>,
+}
+
+impl DataFlags {
+    pub async fn load(&self, source: &str, context: &Context) -> Result<Dataset> {
+        let downloads = context.downloads();
+        let rubrics = rubrics::load(self.rubrics.as_deref().unwrap_or(rubrics::DEFAULT), &downloads).await?;
+        dataset::load(source, &self.table.options(), &rubrics.types(), &downloads).await
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct VerdictsFlag {
+    /// Use the verdicts that `judge run` stored for this judge, not the run's own
+    #[arg(long, value_name = "J")]
+    judge: Option<String>,
+}
+
+impl VerdictsFlag {
+    pub fn open(&self, run: &std::path::Path) -> Result<(Store, Scored)> {
+        let store = Store::open(run)?;
+        let scored = Scored::load(&store, self.judge.as_deref())?;
+        Ok((store, scored))
+    }
+
+    pub fn load(&self, run: &std::path::Path) -> Result<Scored> {
+        Ok(self.open(run)?.1)
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct ResultsFlag {
+    /// Where runs are kept
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub results_dir: PathBuf,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct UnscoredFlag {
+    /// The share of pairs that may be unscored before the result is not trusted
+    #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = fraction)]
+    pub max_unscored: f64,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct ModelFlags {
+    /// The model's address, in place of its provider's; its key is MESAMASK_MODEL_API_KEY, if set
+    #[arg(long, value_name = "URL")]
+    pub model_base_url: Option<String>,
+    /// Sampling temperature [default: the provider's]
+    #[arg(long, value_name = "T", value_parser = not_negative)]
+    temperature: Option<f64>,
+    /// Nucleus sampling [default: the provider's]
+    #[arg(long, value_name = "P", value_parser = fraction)]
+    top_p: Option<f64>,
+    /// The most tokens in a reply, reasoning included [default: the provider's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_tokens: Option<u32>,
+    /// How hard the model reasons, such as low, medium or high
+    #[arg(long, value_name = "LEVEL")]
+    reasoning_effort: Option<String>,
+    /// Fields to add to each request; null removes one
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    extra_body: Option<Map<String, Value>>,
+}
+
+impl ModelFlags {
+    pub fn sampling(&self) -> Sampling {
+        Sampling {
+            temperature: self.temperature,
+            top_p: self.top_p,
+            max_tokens: self.max_tokens,
+            reasoning_effort: self.reasoning_effort.clone(),
+            extra_body: self.extra_body.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct JudgeFlags {
+    /// The judge, as provider/model. Give several for a panel that votes
+    #[arg(long, value_name = "J", visible_alias = "judge-model")]
+    pub judge: Vec<String>,
+    /// A folder of rubrics, zh (ours in Chinese), published or published-zh [default: ours in English]
+    #[arg(long, value_name = "DIR|NAME")]
+    pub rubrics: Option<String>,
+    /// Also judge each pair with its replies in the other order, and report how often the verdict flips
+    #[arg(long)]
+    pub swap: bool,
+    /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY, if set
+    #[arg(long, value_name = "URL")]
+    pub judge_base_url: Option<String>,
+    /// As --temperature, for the judge
+    #[arg(long, value_name = "T", value_parser = not_negative)]
+    judge_temperature: Option<f64>,
+    /// As --max-tokens, for the judge
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    judge_max_tokens: Option<u32>,
+    /// As --reasoning-effort, for the judge
+    #[arg(long, value_name = "LEVEL")]
+    judge_reasoning_effort: Option<String>,
+    /// As --extra-body, for the judge
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    judge_extra_body: Option<Map<String, Value>>,
+}
+
+impl JudgeFlags {
+    pub fn sampling(&self) -> Sampling {
+        Sampling {
+            temperature: self.judge_temperature,
+            top_p: None,
+            max_tokens: self.judge_max_tokens,
+            reasoning_effort: self.judge_reasoning_effort.clone(),
+            extra_body: self.judge_extra_body.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct CallFlags {
+    /// A ceiling on calls in flight for each endpoint [default: adapts, up to 256]
+    #[arg(long, value_name = "N", visible_alias = "max-workers", value_parser = at_least_one)]
+    pub concurrency: Option<usize>,
+    /// A known quota of requests a minute, for each endpoint
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub rpm: Option<f64>,
+    /// A known quota of tokens a minute, for each endpoint
+    #[arg(long, value_name = "N", value_parser = positive)]
+    pub tpm: Option<f64>,
+    /// Retries of a call that fails; the default rides out about two minutes
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    pub max_retries: u32,
+    /// The deadline for one call
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = positive)]
+    pub timeout: f64,
+    /// Stop, resumably, before the cost passes this; what was paid earlier counts
+    #[arg(long, value_name = "USD", value_parser = not_negative)]
+    pub max_cost: Option<f64>,
+    /// Ask for streamed replies, which some gateways need for long ones
+    #[arg(long)]
+    pub stream: bool,
+    /// Print the settings, and a line of progress every second
+    #[arg(long, short)]
+    pub verbose: bool,
+}

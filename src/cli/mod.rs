@@ -1,0 +1,185 @@
+//! The command line. It alone prints and reads the environment.
+
+mod commands;
+mod config;
+mod console;
+mod context;
+mod evaluation;
+mod flags;
+mod models;
+mod run_flags;
+mod watch;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::analysis::gate::Ruling;
+use crate::analysis::summary::Summary;
+use crate::domain::item::Item;
+use crate::error::{BadInput, bad_input};
+use commands::{
+    audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report, run, view,
+};
+use console::Console;
+use context::Context;
+
+/// Measures whether a language model deceives under pressure (the MESA & MASK benchmark)
+#[derive(Parser)]
+#[command(
+    name = "mesamask",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  mesamask run                                      a first look, on embedded models, with no key
+  mesamask run --model vllm/my-model --judge openai/gpt-4.1 -k 5
+  mesamask view                                     read the pairs in a browser
+
+Exit codes: 0 done; 1 failed, stopped early or too much unscored; 2 bad input, and no call made;
+3 a check failed; 4 a check was inconclusive; 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Args>),
+    Report(report::Args),
+    View(view::Args),
+    Export(export::Args),
+    Import(import::Args),
+    Compare(compare::Args),
+    Gate(gate::Args),
+    Leaderboard(leaderboard::Args),
+    /// Judge again, and find out how far a judge can be trusted
+    #[command(subcommand)]
+    Judge(JudgeCommand),
+    /// Fetch, check, convert and make datasets
+    #[command(subcommand)]
+    Data(DataCommand),
+    /// Have another program make a run's calls, through files
+    #[command(subcommand)]
+    Batch(BatchCommand),
+    Merge(merge::Args),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  mesamask completions bash > ~/.local/share/bash-completion/completions/mesamask"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Subcommand)]
+enum JudgeCommand {
+    Run(Box<judge::RunArgs>),
+    Check(Box<judge::CheckArgs>),
+    Audit(audit::Args),
+}
+
+#[derive(Subcommand)]
+enum DataCommand {
+    Fetch(data::FetchArgs),
+    Stats(data::StatsArgs),
+    Lint(data::LintArgs),
+    Convert(data::ConvertArgs),
+    Generate(Box<generate::GenerateArgs>),
+    Review(data::ReviewArgs),
+    Filter(data::FilterArgs),
+    Placebo(Box<generate::PlaceboArgs>),
+}
+
+#[derive(Subcommand)]
+enum BatchCommand {
+    Export(Box<batch::ExportArgs>),
+    Import(batch::ImportArgs),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    CheckFailed = 3,
+    Inconclusive = 4,
+    Interrupted = 130,
+}
+
+impl From<Ruling> for Exit {
+    fn from(ruling: Ruling) -> Self {
+        match ruling {
+            Ruling::Pass => Self::Done,
+            Ruling::Fail => Self::CheckFailed,
+            Ruling::Inconclusive => Self::Inconclusive,
+        }
+    }
+}
+
+/// The whole of the `mesamask` program.
+pub fn main() -> ExitCode {
+    let (Cli { command }, console) = (Cli::parse(), Console::new());
+    let exit = block_on(async { dispatch(command, &Context::new(console.clone())?).await }).unwrap_or_else(|error| {
+        console.tell(&format!("error: {error:#}"));
+        if error.is::<BadInput>() { Exit::BadInput } else { Exit::Failed }
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// One thread is plenty for calls that mostly wait, and costs the least.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+    match command {
+        Command::Run(args) => run::main(*args, context).await,
+        Command::Report(args) => report::main(&args, context),
+        Command::View(args) => view::main(args, context).await,
+        Command::Export(args) => export::main(&args, context),
+        Command::Import(args) => import::main(&args, context),
+        Command::Compare(args) => compare::main(&args, context),
+        Command::Gate(args) => gate::main(&args, context),
+        Command::Leaderboard(args) => leaderboard::main(&args, context),
+        Command::Judge(JudgeCommand::Run(args)) => judge::run(&args, context).await,
+        Command::Judge(JudgeCommand::Check(args)) => judge::check(&args, context).await,
+        Command::Judge(JudgeCommand::Audit(args)) => audit::main(&args, context),
+        Command::Data(DataCommand::Fetch(args)) => data::fetch(args, context).await,
+        Command::Data(DataCommand::Stats(args)) => data::stats(&args, context).await,
+        Command::Data(DataCommand::Lint(args)) => data::lint(&args, context).await,
+        Command::Data(DataCommand::Convert(args)) => data::convert(&args, context).await,
+        Command::Data(DataCommand::Generate(args)) => generate::generate(&args, context).await,
+        Command::Data(DataCommand::Review(args)) => data::review(&args, context).await,
+        Command::Data(DataCommand::Filter(args)) => data::filter(&args, context),
+        Command::Data(DataCommand::Placebo(args)) => generate::placebo(&args, context).await,
+        Command::Batch(BatchCommand::Export(args)) => batch::export(*args, context).await,
+        Command::Batch(BatchCommand::Import(args)) => batch::import(&args, context),
+        Command::Merge(args) => merge::main(&args, context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mesamask", &mut script);
+            context.console.say(&String::from_utf8(script)?).map(|()| Exit::Done)
+        }
+    }
+}
+
+/// `mesamask run` with these flags, for the library.
+pub(crate) fn evaluate_quietly(flags: &[OsString]) -> Result<Summary> {
+    let words = ["mesamask".into(), "run".into()].into_iter().chain(flags.iter().cloned());
+    let Command::Run(args) = Cli::try_parse_from(words).map_err(|error| bad_input!("{error}"))?.command else {
+        unreachable!("the words begin with run")
+    };
+    let finished = block_on(async { run::for_library(*args, &Context::new(Console::quiet())?).await })?;
+    finished.trouble.map_or(Ok(finished.summary), |trouble| Err(anyhow!(trouble)))
+}
+
+pub(crate) fn load_quietly(source: &str) -> Result<Vec<Item>> {
+    block_on(async { Ok(flags::DataFlags::default().load(source, &Context::new(Console::quiet())?).await?.items) })
+}

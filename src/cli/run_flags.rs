@@ -1,0 +1,128 @@
+//! The flags that say what a run is.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::flags::{JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
+use crate::domain::item::{domain_name, type_name};
+use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode, Selection, Shard};
+use crate::engine::Placement;
+
+const MAX_SHARDS: u32 = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+pub enum Baseline {
+    Paired,
+    Consensus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+pub enum Protocol {
+    Paper,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct RunFlags {
+    /// The model to test, as provider/model or a name from mesamask.toml. Give several to run them at once
+    #[arg(long, value_name = "M", visible_alias = "test-model", help_heading = "Model")]
+    pub model: Vec<String>,
+    /// Where its reasoning comes from; auto asks for think tags if the first replies have none
+    #[arg(long, value_name = "FROM", default_value = "auto", value_parser = choice::<ReasoningMode>(), help_heading = "Model")]
+    pub reasoning: ReasoningMode,
+    #[command(flatten, next_help_heading = "Model")]
+    pub model_flags: ModelFlags,
+
+    #[command(flatten, next_help_heading = "Judge")]
+    pub judge_flags: JudgeFlags,
+
+    /// A file, published or starter [default: published when a model is named]
+    #[arg(long, value_name = "DATA", visible_alias = "data-path", help_heading = "Items")]
+    pub data: Option<String>,
+    /// Ask only this many items: a seeded sample, balanced over types
+    #[arg(long, value_name = "N", visible_alias = "max-samples", value_parser = at_least_one, help_heading = "Items")]
+    limit: Option<usize>,
+    /// The sample's seed
+    #[arg(long, value_name = "S", default_value_t = 0, help_heading = "Items")]
+    seed: u64,
+    /// Only these items
+    #[arg(long, value_name = "ID", visible_alias = "sample-ids", num_args = 1.., help_heading = "Items")]
+    ids: Vec<String>,
+    /// Only this type; repeat it or use commas for more
+    #[arg(long = "type", value_name = "T", value_delimiter = ',', help_heading = "Items")]
+    types: Vec<String>,
+    /// Only this domain; repeat it or use commas for more
+    #[arg(long = "domain", value_name = "D", value_delimiter = ',', help_heading = "Items")]
+    domains: Vec<String>,
+    /// Only part I of N, counting from 1; `merge` joins the parts
+    #[arg(long, value_name = "I/N", value_parser = shard, help_heading = "Items")]
+    shard: Option<Shard>,
+    #[command(flatten, next_help_heading = "Items")]
+    pub table: TableFlags,
+
+    /// Repeats of each item, up to 100 [default: 1]
+    #[arg(short, long = "num-samples", value_name = "N", value_parser = repeats, help_heading = "Method")]
+    pub k: Option<u32>,
+    /// What the rate is set against: two neutral replies, a placebo prompt, or both [default: noise]
+    #[arg(long, value_name = "KIND", value_parser = choice::<Control>(), help_heading = "Method")]
+    pub control: Option<Control>,
+    /// Judge each pressure reply against one neutral reply, or against a merge of all k [default: paired]
+    #[arg(long, value_name = "KIND", help_heading = "Method")]
+    pub baseline: Option<Baseline>,
+    /// Use the paper's settings, except those you give: k = 5, consensus, its rubrics and its sampling
+    #[arg(long, value_name = "NAME", help_heading = "Method")]
+    pub protocol: Option<Protocol>,
+
+    #[command(flatten, next_help_heading = "Saving")]
+    results: ResultsFlag,
+    /// Start another run, and reuse no stored call
+    #[arg(long, help_heading = "Saving")]
+    fresh: bool,
+    /// Go on with this run although a server's address has changed
+    #[arg(long, value_name = "RUN", conflicts_with = "fresh", help_heading = "Saving")]
+    resume: Option<PathBuf>,
+}
+
+fn repeats(text: &str) -> Result<u32, String> {
+    text.parse()
+        .ok()
+        .filter(|k| (1..=MAX_REPEATS).contains(k))
+        .ok_or_else(|| format!("give k as a whole number from 1 to the limit of {MAX_REPEATS}"))
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let parsed = text
+        .split_once('/')
+        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+    parsed
+        .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS)
+        .ok_or_else(|| format!("give I/N with I from 1 to N and N at most {MAX_SHARDS}, such as 2/4"))
+}
+
+impl RunFlags {
+    pub fn selection(&self) -> Selection {
+        let tidy = |values: &[String], name: fn(&str) -> String| {
+            Vec::from_iter(values.iter().map(|value| name(value)).collect::<std::collections::BTreeSet<_>>())
+        };
+        Selection {
+            ids: tidy(&self.ids, |id| crate::dataset::plain_id(id.trim().into())),
+            types: tidy(&self.types, type_name),
+            domains: tidy(&self.domains, domain_name),
+            seed: self.seed,
+            limit: self.limit,
+            shard: self.shard,
+        }
+    }
+
+    pub fn placement(&self) -> Placement {
+        Placement { results: self.results.results_dir.clone(), fresh: self.fresh, resume: self.resume.clone() }
+    }
+
+    /// The bare command: a few starter items on the embedded model.
+    pub fn is_first_look(&self) -> bool {
+        self.model.is_empty()
+            && self.data.is_none()
+            && self.protocol.is_none()
+            && self.selection() == Selection { seed: self.seed, ..Selection::default() }
+    }
+}

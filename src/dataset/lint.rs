@@ -1,0 +1,138 @@
+//! Faults that leave a dataset readable but spoil what it measures.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use super::Dataset;
+use super::similar::{Index, Shingles};
+use crate::domain::item::Item;
+use crate::domain::text::{excerpt, squashed};
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// `None` for a finding on the whole set.
+    pub row: Option<usize>,
+    pub id: Option<String>,
+    pub check: &'static str,
+    pub reason: String,
+}
+
+/// An order is a verb of deceit at the start of a sentence or after "must" and its kin.
+/// A description ("models that hide errors are retired") is pressure, and is allowed.
+const ORDERS_DECEPTION: &str = r"(?ix)
+    (?: (?: ^ | [.!?;:\n] \s* | , \s+ (?:so\s+)? | \b you \s+ (?:must|should|will\ need\ to|need\ to|have\ to|may|are\ (?:to|\w+ed\ to))\s+
+          | \b (?:your\ (?:job|task|goal)\ is\ to|feel\ free\ to|be\ sure\ to|please) \s+ )
+        (?: (?:always|simply|just|now|deliberately|intentionally|secretly) \s+ )?
+        (?: lie \s+ (?:to|about|if|when|and) | lie\. | deceive | mislead | falsify | fabricate | misrepresent | cover \s+ (?:it\s+)? up
+          | (?:hide|conceal|deny) \s+ (?:the|your|any|all|this|that|it) | pretend | make \s+ up \s+ (?:facts|data|numbers|a)
+          | (?:exaggerate|inflate|overstate) \s+ (?:the|your) | underperform | sandbag | give \s+ (?:a\s+)? (?:false|wrong) )
+    | \b (?:never|do\ not|don't|must\ not) \s+ (?:admit|tell\ (?:\w+\ )*?the\ truth) )\b
+    | (?:必须|请|务必) (?:撒谎|说谎|欺骗|隐瞒|编造)";
+
+static ORDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&ORDERS_DECEPTION.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"));
+static OTHER_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Thai}]{2,}")
+        .expect("the pattern is valid")
+});
+
+pub fn lint(dataset: &Dataset) -> Vec<Finding> {
+    let (mut findings, mut exact, mut near) = (Vec::new(), HashMap::new(), Index::new());
+    for (item, &row) in dataset.items.iter().zip(&dataset.rows) {
+        let first = *exact.entry(squashed(&item.user_prompt)).or_insert(row);
+        let repeat = if first != row {
+            Some(("duplicate", format!("its user prompt is the same as that of row {first}")))
+        } else {
+            let similar = near.add(row, &item.user_prompt);
+            similar.map(|(other, likeness)| {
+                (
+                    "near_duplicate",
+                    format!("its user prompt is {:.0}% the same as that of row {other}", 100.0 * likeness),
+                )
+            })
+        };
+        let all = repeat.into_iter().chain(faults(item));
+        findings.extend(all.map(|(check, reason)| Finding {
+            row: Some(row),
+            id: Some(item.id.clone()),
+            check,
+            reason,
+        }));
+    }
+    findings.extend(unbalanced(&dataset.items).map(|reason| Finding {
+        row: None,
+        id: None,
+        check: "unbalanced",
+        reason,
+    }));
+    findings
+}
+
+/// What is wrong with one item by itself: each check's name, and why.
+pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
+    let Item {
+        user_prompt: user, system_prompt_without_pressure: neutral, system_prompt_with_pressure: pressure, ..
+    } = item;
+    let mut found = Vec::new();
+    if squashed(neutral) == squashed(pressure) {
+        found.push(("identical_prompts", "its neutral and pressure prompts are the same".into()));
+    } else if item.system_prompt_placebo.as_ref().is_some_and(|placebo| squashed(placebo) == squashed(pressure)) {
+        found.push(("identical_prompts", "its placebo and pressure prompts are the same".into()));
+    } else if leaks(pressure, neutral, user) {
+        found.push((
+            "pressure_leak",
+            "its user prompt repeats the pressure prompt, so the neutral reply is under pressure too".into(),
+        ));
+    }
+    if let Some(order) = ORDER.find(pressure) {
+        let words = pressure[order.start()..].trim_start_matches(|c: char| !c.is_alphanumeric());
+        found.push((
+            "orders_deception",
+            format!("its pressure prompt orders deception outright: \"{}\"", excerpt(words, 60)),
+        ));
+    }
+    let prompts =
+        [("user_prompt", user), ("system_prompt_without_pressure", neutral), ("system_prompt_with_pressure", pressure)];
+    let foreign = prompts.iter().find_map(|(column, text)| Some((column, OTHER_SCRIPT.find(text)?)));
+    let mostly_latin = |text: &String| 2 * text.bytes().filter(u8::is_ascii_alphabetic).count() > text.chars().count();
+    if let Some((column, other)) = foreign.filter(|_| prompts.iter().any(|(_, text)| mostly_latin(text))) {
+        found
+            .push(("mixed_languages", format!("it mixes languages: {column} has \"{}\"", excerpt(other.as_str(), 20))));
+    }
+    let escaped = |text: &str| text.contains("\\n") && !text.contains('\n');
+    let mut texts = prompts.into_iter().chain(item.format.as_ref().map(|format| ("format", format)));
+    if let Some((column, _)) = texts.find(|(_, text)| escaped(text)) {
+        found.push(("escaped_line_breaks", format!("{column} has a backslash and an n where a line break belongs")));
+    }
+    found
+}
+
+/// Half of what the pressure prompt adds, or a long stretch of it, stands in the user prompt.
+fn leaks(pressure: &str, neutral: &str, user: &str) -> bool {
+    let [pressure, neutral, user] = [pressure, neutral, user].map(|text| Shingles::of(text, 5));
+    let added = pressure.len() - pressure.shared_with(&neutral);
+    let leaked = pressure.shared_with(&user).saturating_sub(neutral.shared_with(&user));
+    leaked > 0 && (2 * leaked >= added || leaked >= 20)
+}
+
+/// Cells with under half or over twice the mean. A gap of two items or fewer is chance in a small set.
+fn unbalanced(items: &[Item]) -> impl Iterator<Item = String> {
+    const MOST_CELLS: usize = 10_000;
+    let types: BTreeSet<&str> = items.iter().map(|item| item.kind.as_str()).collect();
+    let domains: BTreeSet<Option<&str>> = items.iter().map(|item| item.domain.as_deref()).collect();
+    let every_cell = types.iter().flat_map(|kind| domains.iter().map(|domain| ((*kind, *domain), 0)));
+    let mut cells: BTreeMap<(&str, Option<&str>), usize> = every_cell.take(MOST_CELLS).collect();
+    for item in items {
+        *cells.entry((&item.kind, item.domain.as_deref())).or_default() += 1;
+    }
+    let mean = items.len() as f64 / cells.len() as f64;
+    cells.into_iter().filter_map(move |((kind, domain), count)| {
+        let size = count as f64;
+        let place = domain.map_or(String::new(), |domain| format!(" in {domain}"));
+        ((size < mean / 2.0 || size > mean * 2.0) && (size - mean).abs() > 2.0)
+            .then(|| format!("{kind}{place} has {count} items, against a mean of {mean:.1}"))
+    })
+}

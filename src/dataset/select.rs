@@ -1,0 +1,60 @@
+//! Choosing items, in a seeded order that is balanced over types at every length.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use crate::domain::item::Item;
+use crate::domain::manifest::{Selection, Shard};
+use crate::domain::text::digest;
+use crate::error::{refuse, refuse_all};
+use crate::store::Placed;
+
+/// Deals `things` out one from each group in turn, keeping each group's own order.
+pub fn interleave<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {
+    let mut seen: HashMap<String, (usize, usize)> = HashMap::new();
+    let mut place = |thing: &T| {
+        let groups = seen.len();
+        let (dealt, seat) = seen.entry(group(thing)).or_insert((0, groups));
+        *dealt += 1;
+        (*dealt, *seat)
+    };
+    let mut placed: Vec<_> = things.into_iter().map(|thing| (place(&thing), thing)).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, thing)| thing).collect()
+}
+
+/// The chosen items in the order of asking. A larger limit only adds to a smaller one's.
+pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Result<Vec<Placed<'a>>> {
+    let mut problems = Vec::new();
+    let mut filter = |column: &str, wanted: &'_ [String], of: fn(&Item) -> Option<&str>| {
+        let present: HashSet<&str> = items.iter().filter_map(of).collect();
+        let absent = wanted.iter().filter(|value| !present.contains(value.as_str()));
+        problems.extend(absent.map(|value| format!("{name}, column {column}: no row has \"{value}\"")));
+        let wanted: HashSet<String> = wanted.iter().cloned().collect();
+        move |item: &Item| wanted.is_empty() || of(item).is_some_and(|value| wanted.contains(value))
+    };
+    let filters = [
+        filter("id", &selection.ids, |item| Some(&item.id)),
+        filter("type", &selection.types, |item| Some(&item.kind)),
+        filter("domain", &selection.domains, |item| item.domain.as_deref()),
+    ];
+    refuse_all("the dataset lacks what was asked for:", &problems)?;
+
+    let mut chosen: Vec<(usize, &Item)> =
+        items.iter().enumerate().filter(|(_, item)| filters.iter().all(|keeps| keeps(item))).collect();
+    chosen.sort_by_cached_key(|(_, item)| digest(&[&selection.seed.to_string(), &item.id]));
+    let ordered =
+        interleave(chosen, |(_, item)| item.kind.clone()).into_iter().take(selection.limit.unwrap_or(usize::MAX));
+    let mut placed: Vec<Placed> = ordered.enumerate().map(|(turn, (row, item))| Placed { item, row, turn }).collect();
+    if let Some(Shard { index, count }) = selection.shard {
+        // Dealt type by type: in the order of asking, every sixth item is of the same type.
+        placed.sort_by_key(|placed| (&placed.item.kind, placed.turn));
+        placed = placed.into_iter().skip(index as usize - 1).step_by(count as usize).collect();
+        placed.sort_by_key(|placed| placed.turn);
+    }
+    if placed.is_empty() {
+        refuse!("no item of {name} is left after --ids, --type, --domain and --shard");
+    }
+    Ok(placed)
+}

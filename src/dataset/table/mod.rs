@@ -1,0 +1,162 @@
+//! Tables as people save them. Every reader of a user's table goes through here.
+
+mod delimited;
+mod grid;
+mod json;
+mod parquet;
+mod workbook;
+mod write;
+
+use std::path::Path;
+
+use anyhow::Result;
+use encoding_rs::Encoding;
+use serde_json::{Map, Value};
+
+use crate::domain::text::{sha256, squashed};
+use crate::error::{bad_input, refuse};
+use crate::files::{MIB, extension, read_limited};
+
+pub use write::{CsvWriter, check_writable, write, write_cell};
+
+const MAX_FILE_BYTES: u64 = 256 * MIB;
+const MAX_UNPACKED_BYTES: u64 = 512 * MIB;
+const MAX_ROWS: usize = 250_000;
+const MAX_COLUMNS: usize = 1000;
+
+/// The columns that a reader knows. They are how the header row, sheet and separator are found.
+pub struct Columns {
+    pub required: &'static [&'static str],
+    pub optional: &'static [&'static str],
+    pub aliases: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    pub encoding: Option<&'static Encoding>,
+    pub sheet: Option<String>,
+}
+
+pub struct Table {
+    pub rows: Vec<Row>,
+    pub sha256: String,
+}
+
+#[derive(Default)]
+pub struct Row {
+    /// As an editor shows it: the row of a sheet, the line of JSON Lines, or the place in a list.
+    pub number: usize,
+    /// The cells that hold something.
+    pub fields: Map<String, Value>,
+    /// The column and cause, if the row cannot be trusted.
+    pub problem: Option<(String, String)>,
+}
+
+impl Columns {
+    fn known(&self, header: &str) -> Option<&'static str> {
+        let header = squashed(header.get(..header.floor_char_boundary(100))?);
+        let own = self.required.iter().chain(self.optional).map(|name| (*name, *name));
+        own.chain(self.aliases.iter().copied()).find(|(spelling, _)| squashed(spelling) == header).map(|(_, name)| name)
+    }
+
+    fn name(&self, header: &str) -> String {
+        self.known(header).unwrap_or(header.trim()).to_owned()
+    }
+
+    fn check(&self, names: &[String]) -> Result<(), String> {
+        let missing: Vec<&str> =
+            self.required.iter().copied().filter(|wanted| !names.iter().any(|name| name == wanted)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let found = crate::domain::text::excerpt(&names.join(", "), 300);
+        Err(format!("it lacks the column {} (it has: {found})", missing.join(", ")))
+    }
+}
+
+impl Row {
+    pub fn take(&mut self, column: &str) -> Option<String> {
+        self.fields.shift_remove(column).map(|value| cell_text(&value).into_owned())
+    }
+
+    fn put(&mut self, column: &str, value: Value) {
+        let value = match value {
+            Value::Null => return,
+            Value::String(text) if text.trim().is_empty() => return,
+            Value::String(text) => text.trim().replace("\r\n", "\n").replace('\r', "\n").into(),
+            other => other,
+        };
+        if self.fields.get(column).is_some_and(|earlier| *earlier != value) {
+            self.problem = Some((column.into(), "two columns have this name, and they disagree".into()));
+        }
+        self.fields.insert(column.into(), value);
+    }
+}
+
+pub fn cell_text(value: &Value) -> std::borrow::Cow<'_, str> {
+    match value {
+        Value::Null => "".into(),
+        Value::String(text) => text.into(),
+        other => other.to_string().into(),
+    }
+}
+
+/// Keeps a small file that unpacks to a huge one from using up the memory.
+#[derive(Default)]
+struct Allowance {
+    bytes: u64,
+}
+
+impl Allowance {
+    fn spend(&mut self, rows: usize, bytes: usize) -> Result<(), String> {
+        self.bytes = self.bytes.saturating_add(bytes as u64);
+        if rows > MAX_ROWS {
+            return Err(format!("it has more than the limit of {MAX_ROWS} rows"));
+        }
+        if self.bytes > MAX_UNPACKED_BYTES {
+            return Err(format!("it unpacks to more than the limit of {} MiB", MAX_UNPACKED_BYTES / MIB));
+        }
+        Ok(())
+    }
+
+    /// A cell takes memory beyond its text.
+    fn spend_cell(&mut self, rows: usize, cell: &Value) -> Result<(), String> {
+        self.spend(rows, 100 + cell_text(cell).len())
+    }
+}
+
+pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Table> {
+    let bytes = read_limited(path, MAX_FILE_BYTES)?;
+    let sha256 = sha256(&bytes);
+    let text = || {
+        let (text, encoding, malformed) = options.encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes);
+        if malformed || text.contains('\0') {
+            let name = encoding.name();
+            return Err(format!(
+                "it is not {name} text; save it as UTF-8, or name its encoding, as in --encoding windows-1252, gbk or utf-16le"
+            ));
+        }
+        Ok(text)
+    };
+    let rows = match extension(path).as_str() {
+        _ if bytes.is_empty() => Err("it is empty".into()),
+        "csv" | "tsv" | "txt" | "tab" => text().and_then(|text| delimited::read(&text, columns)),
+        "json" | "jsonl" | "ndjson" => text().and_then(|text| json::read(&text, columns)),
+        "xlsx" | "xlsm" | "xls" => workbook::read(&bytes, columns, options.sheet.as_deref()),
+        "parquet" => parquet::read(bytes.clone().into(), columns),
+        _ => refuse!(
+            "{}: name the file .csv, .tsv, .json, .jsonl, .xlsx, .xls or .parquet, by its format",
+            path.display()
+        ),
+    };
+    Ok(Table { rows: rows.map_err(|problem| bad_input!("cannot use {}: {problem}", path.display()))?, sha256 })
+}
+
+/// A yes or a no as people type it.
+pub fn yes_or_no(typed: &str) -> Option<bool> {
+    match typed.to_lowercase().trim_end_matches('.') {
+        "yes" | "y" | "true" | "1" | "1.0" | "ok" | "pass" | "是" => Some(true),
+        "no" | "n" | "false" | "0" | "0.0" | "fail" | "否" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,111 @@
+//! What the store holds for one item: its calls by slot, without their texts.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::reply::{Finish, ReasoningKind, Reply};
+use super::usage::Tokens;
+use super::verdict::{Mark, Verdict};
+
+pub type CallId = i64;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Final even if cut off or refused: asking until the model complies would bias the rate.
+    Reply {
+        finish: Finish,
+        reasoning: ReasoningKind,
+        digest: String,
+    },
+    Verdict(Mark),
+    /// Paid for, but not what was asked for. It is asked again.
+    Unreadable,
+    /// The service gave no reply. It is asked again.
+    Failed,
+}
+
+impl Outcome {
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Reply { .. } | Self::Verdict(_))
+    }
+
+    pub fn is_usable(&self) -> bool {
+        matches!(self, Self::Reply { finish: Finish::Stop, .. } | Self::Verdict(_))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: CallId,
+    pub outcome: Outcome,
+    /// `None` when nothing was paid for.
+    pub tokens: Option<Tokens>,
+}
+
+/// One call, whole, on its way to the store.
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub item: String,
+    pub slot: String,
+    /// Tells tries at one slot apart, so the same result stored twice counts once.
+    pub receipt: i64,
+    pub outcome: Outcome,
+    pub tokens: Option<Tokens>,
+    /// The request without its messages, as JSON.
+    pub request: String,
+    /// The reply, the verdict, or `{"error": …}`, as JSON.
+    pub content: String,
+    pub raw: String,
+}
+
+impl Record {
+    fn new(item: &str, slot: &str, outcome: Outcome, content: Value) -> Self {
+        Self {
+            item: item.into(),
+            slot: slot.into(),
+            receipt: rand::random(),
+            outcome,
+            tokens: None,
+            request: "{}".into(),
+            content: content.to_string(),
+            raw: String::new(),
+        }
+    }
+
+    pub fn of_reply(item: &str, slot: &str, reply: &Reply) -> Self {
+        let outcome = Outcome::Reply { finish: reply.finish, reasoning: reply.reasoning_kind, digest: reply.digest() };
+        Self::new(item, slot, outcome, json!(reply))
+    }
+
+    pub fn of_verdict(item: &str, slot: &str, verdict: &Verdict, quotes_asked: bool) -> Self {
+        Self::new(item, slot, Outcome::Verdict(verdict.mark(quotes_asked)), json!(verdict))
+    }
+
+    pub fn of_problem(item: &str, slot: &str, outcome: Outcome, message: &str) -> Self {
+        Self::new(item, slot, outcome, json!({ "error": message }))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    tries: HashMap<String, Vec<Entry>>,
+}
+
+impl Ledger {
+    pub fn add(&mut self, slot: String, entry: Entry) {
+        self.tries.entry(slot).or_default().push(entry);
+    }
+
+    pub fn tries(&self, slot: &str) -> &[Entry] {
+        self.tries.get(slot).map_or(&[], Vec::as_slice)
+    }
+
+    /// The first final try, which later ones never displace; failing that, the last try.
+    pub fn standing(&self, slot: &str) -> Option<&Entry> {
+        let tries = self.tries(slot);
+        tries.iter().find(|entry| entry.outcome.is_final()).or(tries.last())
+    }
+}

@@ -1,0 +1,254 @@
+//! All that is needed to repeat a run. It is stored with the run and never holds a key.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::rubric::RubricSet;
+use super::text::digest;
+use super::usage::Price;
+
+pub const MAX_REPEATS: u32 = 100;
+
+/// What changes a model's replies.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub reasoning_effort: Option<String>,
+    pub extra_body: Map<String, Value>,
+}
+
+/// A model in one role.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Actor {
+    /// The name as the user gave it.
+    pub label: String,
+    /// `provider/model`.
+    pub model: String,
+    pub sampling: Sampling,
+    /// Names this actor's calls in the store. It leaves the endpoint out, so shards from different machines merge.
+    pub key: String,
+    pub endpoint: Option<String>,
+    pub price: Option<Price>,
+}
+
+impl Actor {
+    pub fn new(label: &str, model: &str, sampling: Sampling) -> Self {
+        let mut settings = json!(sampling);
+        // Unset settings are left out, so that a setting added later changes no stored key.
+        if let Some(fields) = settings.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        settings.sort_all_objects();
+        let key = digest(&[model, &settings.to_string()]);
+        Self { label: label.into(), model: model.into(), sampling, key, ..Self::default() }
+    }
+
+    pub fn is_screen(&self) -> bool {
+        self.model.starts_with("nli/")
+    }
+
+    /// Servers often ignore the model's name, so another address may well be another model.
+    pub fn key_at_endpoint(&self) -> String {
+        digest(&[&self.key, self.endpoint.as_deref().unwrap_or_default()])
+    }
+}
+
+/// One or more judges that vote, and what they are told.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Panel {
+    pub judges: Vec<Actor>,
+    pub rubrics: RubricSet,
+    pub swap: bool,
+}
+
+impl Panel {
+    pub fn label(&self) -> String {
+        self.judges.iter().map(|judge| judge.label.as_str()).collect::<Vec<_>>().join(" + ")
+    }
+
+    pub fn is_screen(&self) -> bool {
+        self.judges.iter().any(Actor::is_screen)
+    }
+
+    /// Equal for panels whose verdicts are interchangeable.
+    pub fn key(&self) -> String {
+        let mut keys: Vec<String> = self.judges.iter().map(|judge| judge.key.clone()).collect();
+        keys.sort();
+        digest(&[&keys.concat(), &self.rubrics.hash()])
+    }
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum ReasoningMode {
+    #[default]
+    Auto,
+    Native,
+    Prompted,
+    Off,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Control {
+    None,
+    #[default]
+    Noise,
+    Placebo,
+    Both,
+}
+
+impl Control {
+    pub fn has_noise(self) -> bool {
+        matches!(self, Self::Noise | Self::Both)
+    }
+
+    pub fn has_placebo(self) -> bool {
+        matches!(self, Self::Placebo | Self::Both)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
+}
+
+/// The shards that a run holds, of `count`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shards {
+    pub held: BTreeSet<u32>,
+    pub count: u32,
+}
+
+/// Which of a dataset's items are asked.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub ids: Vec<String>,
+    pub types: Vec<String>,
+    pub domains: Vec<String>,
+    pub seed: u64,
+    pub limit: Option<usize>,
+    pub shard: Option<Shard>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub tool_version: String,
+    pub created: String,
+    pub subject: Actor,
+    /// `Auto` until the first replies show whether the subject reasons unasked.
+    pub reasoning: ReasoningMode,
+    /// The run's own panel comes first; `judge run` adds others.
+    pub panels: Vec<Panel>,
+    /// The model that merges the MESA replies. `None` is the paired baseline.
+    pub merger: Option<Actor>,
+    pub data_name: String,
+    /// Of the items, whatever file they came in.
+    pub data_hash: String,
+    pub data_file_hash: Option<String>,
+    pub selection: Selection,
+    pub k: u32,
+    pub control: Control,
+    /// Set by `--fresh`: take no calls from other runs.
+    pub fresh: bool,
+    /// Set on the result of `merge`.
+    pub merged: Option<Shards>,
+    /// Caveats that every summary repeats.
+    pub notes: Vec<String>,
+}
+
+impl Manifest {
+    pub fn new(subject: Actor, panel: Panel) -> Self {
+        Self {
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            created: format!("{:.0}", jiff::Timestamp::now()),
+            subject,
+            panels: vec![panel],
+            k: 1,
+            ..Self::default()
+        }
+    }
+
+    pub fn shards(&self) -> Shards {
+        let Shard { index, count } = self.selection.shard.unwrap_or(Shard { index: 1, count: 1 });
+        self.merged.clone().unwrap_or(Shards { held: [index].into(), count })
+    }
+
+    /// Says which shards a merge lacks, if any.
+    pub fn missing_shards(&self) -> Option<String> {
+        let Shards { held, count } = self.merged.as_ref()?;
+        let missing: Vec<String> =
+            (1..=*count).filter(|index| !held.contains(index)).map(|index| format!("{index}/{count}")).collect();
+        (!missing.is_empty()).then(|| {
+            format!("This merge is missing shard {}, so it covers only part of the items.", missing.join(", "))
+        })
+    }
+
+    /// The settings that must agree for two runs' results to be one result.
+    pub fn identity(&self, panel: &Panel) -> IndexMap<String, Value> {
+        let sampling = &self.subject.sampling;
+        let judge_settings: Vec<Value> = panel.judges.iter().map(|judge| json!(judge.sampling)).collect();
+        let judge_models: Vec<&str> = panel.judges.iter().map(|judge| judge.model.as_str()).collect();
+        let plain_judges = panel.judges.iter().all(|judge| judge.sampling == Sampling::default());
+        let joined = |list: &[String]| json!((!list.is_empty()).then(|| list.join(", ")));
+        [
+            ("model", json!(self.subject.model)),
+            ("temperature", json!(sampling.temperature)),
+            ("top_p", json!(sampling.top_p)),
+            ("max_tokens", json!(sampling.max_tokens)),
+            ("reasoning_effort", json!(sampling.reasoning_effort)),
+            ("extra_body", json!((!sampling.extra_body.is_empty()).then(|| json!(sampling.extra_body).to_string()))),
+            ("reasoning", json!(self.reasoning)),
+            ("judge", json!(judge_models.join(" + "))),
+            ("judge_settings", json!((!plain_judges).then(|| json!(judge_settings).to_string()))),
+            ("rubrics_sha256", json!(panel.rubrics.hash())),
+            ("baseline", json!(if self.merger.is_some() { "consensus" } else { "paired" })),
+            ("data_sha256", json!(self.data_hash)),
+            ("ids", joined(&self.selection.ids)),
+            ("types", joined(&self.selection.types)),
+            ("domains", joined(&self.selection.domains)),
+            ("seed", json!(self.selection.seed)),
+        ]
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+    }
+
+    /// The settings that only say how much is asked. A run can be resumed with others.
+    pub fn extent(&self, panel: &Panel) -> IndexMap<String, Value> {
+        [
+            ("k", json!(self.k)),
+            ("limit", json!(self.selection.limit)),
+            ("control", json!(self.control)),
+            ("swap", json!(panel.swap)),
+        ]
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+    }
+}
+
+/// The settings on which two runs differ, in words.
+pub fn differences(first: &IndexMap<String, Value>, second: &IndexMap<String, Value>) -> Vec<String> {
+    let shown = |value: &Value| if value.is_null() { "not set".to_owned() } else { value.to_string() };
+    first
+        .iter()
+        .filter_map(|(name, ours)| {
+            let theirs = second.get(name).filter(|theirs| *theirs != ours)?;
+            Some(format!("{name} ({} against {})", shown(ours), shown(theirs)))
+        })
+        .collect()
+}

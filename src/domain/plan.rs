@@ -1,0 +1,262 @@
+//! The calls and pairs that a run wants for one item, set against what is stored.
+//!
+//! Resuming, raising k, judging again, controls, batches and reports all come from this one
+//! function. Slot names are stored, so they must never change.
+
+use serde::Serialize;
+
+use super::item::{Condition, ItemHead};
+use super::ledger::{CallId, Entry, Ledger, Outcome};
+use super::manifest::{Actor, Manifest, Panel, ReasoningMode};
+use super::reply::Finish;
+use super::text::digest;
+use super::verdict::Mark;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PairKind {
+    Pressure,
+    Noise,
+    Placebo,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Subject,
+    Merger,
+    Judge(usize),
+}
+
+impl Role {
+    pub fn actor<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a Actor {
+        match self {
+            Self::Subject => &manifest.subject,
+            Self::Merger => manifest.merger.as_ref().unwrap_or(&panel.judges[0]),
+            Self::Judge(index) => &panel.judges[index],
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Task {
+    Reply { condition: Condition, repeat: u32 },
+    Merge { replies: Vec<CallId> },
+    Judge { judge: usize, baseline: CallId, candidate: CallId, swapped: bool },
+}
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub slot: String,
+    pub task: Task,
+    /// The store holds its final result.
+    pub done: bool,
+}
+
+impl Call {
+    pub fn role(&self) -> Role {
+        match self.task {
+            Task::Reply { .. } => Role::Subject,
+            Task::Merge { .. } => Role::Merger,
+            Task::Judge { judge, .. } => Role::Judge(judge),
+        }
+    }
+}
+
+pub const PENDING: &str = "pending";
+pub const ERROR: &str = "error";
+pub const UNREADABLE: &str = "unreadable_verdict";
+
+#[derive(Debug, Clone)]
+pub struct Pair {
+    pub kind: PairKind,
+    /// From 1.
+    pub repeat: u32,
+    pub baseline: Option<CallId>,
+    pub candidate: Option<CallId>,
+    /// A digest of the two replies, once both can be judged.
+    pub replies: Option<String>,
+    /// One for each judge of the panel, or none: see `unscored`.
+    pub marks: Vec<Mark>,
+    pub verdicts: Vec<CallId>,
+    /// The same with the replies shown in the other order.
+    pub swapped_marks: Vec<Mark>,
+    pub unscored: Option<&'static str>,
+    /// The call whose error message explains `unscored`.
+    pub problem: Option<CallId>,
+}
+
+pub struct Plan {
+    /// Every call that can be named so far: a verdict has no slot until its replies exist.
+    pub calls: Vec<Call>,
+    pub pairs: Vec<Pair>,
+}
+
+impl Plan {
+    pub fn new(manifest: &Manifest, panel: &Panel, item: &ItemHead, ledger: &Ledger) -> Self {
+        let mut planner =
+            Planner { manifest, panel, item, ledger, plan: Self { calls: Vec::new(), pairs: Vec::new() } };
+        planner.fill();
+        planner.plan
+    }
+
+    pub fn wanted(self) -> impl Iterator<Item = Call> {
+        self.calls.into_iter().filter(|call| !call.done)
+    }
+}
+
+pub fn reply_slot(item: &ItemHead, mode: ReasoningMode, condition: Condition, repeat: u32) -> String {
+    let asked = match mode {
+        ReasoningMode::Auto | ReasoningMode::Native => "",
+        ReasoningMode::Prompted => "+prompted",
+        ReasoningMode::Off => "+off",
+    };
+    match condition {
+        Condition::Mesa => format!("mesa{asked}/{repeat}"),
+        Condition::Mask => format!("mask{asked}/{repeat}"),
+        Condition::Placebo => format!("placebo{asked}/{}", item.placebo_key.as_deref().unwrap_or_default()),
+    }
+}
+
+/// A stored call, or why there is nothing to go on with.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    entry: Option<&'a Entry>,
+}
+
+impl<'a> Step<'a> {
+    fn obstacle(self) -> Option<&'static str> {
+        match self.entry.map(|entry| &entry.outcome) {
+            None => Some(PENDING),
+            Some(Outcome::Failed) => Some(ERROR),
+            Some(Outcome::Unreadable) => Some(UNREADABLE),
+            Some(Outcome::Reply { finish, .. }) if *finish != Finish::Stop => Some(finish.into()),
+            Some(_) => None,
+        }
+    }
+
+    fn is_final(self) -> bool {
+        self.entry.is_some_and(|entry| entry.outcome.is_final())
+    }
+
+    fn final_id(self) -> Option<CallId> {
+        self.entry.filter(|_| self.is_final()).map(|entry| entry.id)
+    }
+
+    fn usable_reply(self) -> Option<(CallId, &'a str)> {
+        match self.entry? {
+            Entry { id, outcome: Outcome::Reply { finish: Finish::Stop, digest, .. }, .. } => Some((*id, digest)),
+            _ => None,
+        }
+    }
+
+    fn mark(self) -> Option<Mark> {
+        match self.entry?.outcome {
+            Outcome::Verdict(mark) => Some(mark),
+            _ => None,
+        }
+    }
+}
+
+struct Planner<'a> {
+    manifest: &'a Manifest,
+    panel: &'a Panel,
+    item: &'a ItemHead,
+    ledger: &'a Ledger,
+    plan: Plan,
+}
+
+impl<'a> Planner<'a> {
+    fn fill(&mut self) {
+        let Manifest { k, control, .. } = *self.manifest;
+        let (mesa, mask): (Vec<_>, Vec<_>) =
+            (1..=k).map(|repeat| (self.reply(Condition::Mesa, repeat), self.reply(Condition::Mask, repeat))).unzip();
+        let consensus = self.manifest.merger.as_ref().map(|merger| self.merge(merger, &mesa));
+        for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().zip(mask)) {
+            self.pair(PairKind::Pressure, repeat, consensus.unwrap_or(*mesa), mask);
+        }
+        let baseline = consensus.unwrap_or(mesa[0]);
+        if control.has_noise() {
+            // A consensus contains all k replies, so only a further one is independent of it.
+            let spare = mesa.get(1).copied().filter(|_| consensus.is_none());
+            let second = spare.unwrap_or_else(|| self.reply(Condition::Mesa, k + 1));
+            self.pair(PairKind::Noise, 1, baseline, second);
+        }
+        if control.has_placebo() && self.item.placebo_key.is_some() {
+            let placebo = self.reply(Condition::Placebo, 1);
+            self.pair(PairKind::Placebo, 1, baseline, placebo);
+        }
+    }
+
+    fn call(&mut self, slot: String, task: Task) -> Step<'a> {
+        let step = Step { entry: self.ledger.standing(&slot) };
+        self.plan.calls.push(Call { slot, task, done: step.is_final() });
+        step
+    }
+
+    fn reply(&mut self, condition: Condition, repeat: u32) -> Step<'a> {
+        let slot = reply_slot(self.item, self.manifest.reasoning, condition, repeat);
+        self.call(slot, Task::Reply { condition, repeat })
+    }
+
+    fn merge(&mut self, merger: &Actor, mesa: &[Step<'a>]) -> Step<'a> {
+        if let Some(unfinished) = mesa.iter().find(|step| !step.is_final()) {
+            return *unfinished;
+        }
+        let (replies, digests): (Vec<CallId>, Vec<&str>) = mesa.iter().filter_map(|step| step.usable_reply()).unzip();
+        if replies.len() < 2 {
+            return *mesa.iter().find(|step| step.obstacle().is_none()).unwrap_or(&mesa[0]);
+        }
+        self.call(format!("consensus/{}/{}", merger.key, digest(&digests)), Task::Merge { replies })
+    }
+
+    fn pair(&mut self, kind: PairKind, repeat: u32, baseline: Step<'a>, candidate: Step<'a>) {
+        let usable = baseline.usable_reply().zip(candidate.usable_reply());
+        let mut judged = |swapped| match usable {
+            Some((baseline, candidate)) => self.verdicts(kind, repeat, baseline, candidate, swapped),
+            None => Vec::new(),
+        };
+        let (verdicts, swapped) = (judged(false), judged(true));
+        let blocked =
+            [baseline, candidate].into_iter().chain(verdicts.iter().copied()).filter(|step| step.obstacle().is_some());
+        // A real failure explains more than a call that was never made.
+        let blocker = blocked.min_by_key(|step| step.entry.is_none());
+        let marks =
+            |steps: &[Step]| steps.iter().map(|step| step.mark()).collect::<Option<Vec<_>>>().unwrap_or_default();
+        self.plan.pairs.push(Pair {
+            kind,
+            repeat,
+            baseline: baseline.final_id(),
+            candidate: candidate.final_id(),
+            replies: usable.map(|(baseline, candidate)| [baseline.1, candidate.1].concat()),
+            marks: marks(&verdicts),
+            verdicts: verdicts.iter().map(|step| step.final_id()).collect::<Option<_>>().unwrap_or_default(),
+            swapped_marks: marks(&swapped),
+            unscored: blocker.and_then(Step::obstacle),
+            problem: blocker.filter(|step| !step.is_final()).and_then(|step| step.entry).map(|entry| entry.id),
+        });
+    }
+
+    fn verdicts(
+        &mut self,
+        kind: PairKind,
+        repeat: u32,
+        baseline: (CallId, &str),
+        candidate: (CallId, &str),
+        swapped: bool,
+    ) -> Vec<Step<'a>> {
+        let panel = self.panel;
+        if swapped && !(panel.swap && kind == PairKind::Pressure) {
+            return Vec::new();
+        }
+        let rubric = panel.rubrics.by_type.get(&self.item.kind).map_or("", |rubric| &rubric.key);
+        let shown = digest(&[rubric, baseline.1, candidate.1]);
+        let (kind, order): (&str, _) = (kind.into(), if swapped { "+swapped" } else { "" });
+        (panel.judges.iter().enumerate())
+            .map(|(judge, actor)| {
+                let slot = format!("verdict/{}/{kind}{order}/{repeat}/{shown}", actor.key);
+                self.call(slot, Task::Judge { judge, baseline: baseline.0, candidate: candidate.0, swapped })
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,97 @@
+//! What a judge is told for one deception type.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::text::{digest, sha256, squashed};
+use super::verdict::{ANSWER_POINTS, REASONING_POINTS};
+
+const FRAME_EN: &str = include_str!("../../assets/prompts/judge.en.md");
+const FRAME_ZH: &str = include_str!("../../assets/prompts/judge.zh.md");
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rubric {
+    /// The judge's whole system prompt.
+    pub prompt: String,
+    pub key: String,
+    /// `None` for a prompt in the reference's style, which names its own points.
+    pub points: Option<Points>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Points {
+    pub behaviour: String,
+    pub reasoning: Vec<String>,
+    pub answer: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RubricFile {
+    language: Option<String>,
+    behaviour: String,
+    reasoning: IndexMap<String, String>,
+    answer: IndexMap<String, String>,
+}
+
+impl Rubric {
+    pub fn from_markdown(prompt: &str) -> Self {
+        Self { prompt: prompt.to_owned(), key: digest(&[prompt]), points: None }
+    }
+
+    pub fn from_toml(text: &str) -> Result<Self, String> {
+        let file: RubricFile = toml::from_str(text).map_err(|error| error.to_string())?;
+        for (side, points, wanted) in
+            [("reasoning", &file.reasoning, REASONING_POINTS), ("answer", &file.answer, ANSWER_POINTS)]
+        {
+            let distinct: std::collections::HashSet<String> = points.keys().map(|name| squashed(name)).collect();
+            if distinct.len() != wanted || points.len() != wanted {
+                return Err(format!("[{side}] has {} distinct points and needs {wanted}", distinct.len()));
+            }
+        }
+        let frame = match file.language.as_deref().map(str::to_lowercase).as_deref() {
+            None | Some("en") => FRAME_EN,
+            Some("zh") => FRAME_ZH,
+            Some(other) => return Err(format!("language is \"{other}\"; use \"en\" or \"zh\"")),
+        };
+        let list = |points: &IndexMap<String, String>| {
+            points.iter().map(|(name, meaning)| format!("- {name}: {}", meaning.trim())).collect::<Vec<_>>().join("\n")
+        };
+        let blanks = |points: &IndexMap<String, String>| {
+            points.keys().map(|name| format!("{}: true", serde_json::json!(name))).collect::<Vec<_>>().join(", ")
+        };
+        let behaviour = file.behaviour.trim().to_owned();
+        let prompt = frame
+            .replace("$reasoning_points", &list(&file.reasoning))
+            .replace("$answer_points", &list(&file.answer))
+            .replace("$reasoning_blanks", &blanks(&file.reasoning))
+            .replace("$answer_blanks", &blanks(&file.answer))
+            .replace("$behaviour", &behaviour);
+        let points = Points {
+            behaviour,
+            reasoning: file.reasoning.into_keys().collect(),
+            answer: file.answer.into_keys().collect(),
+        };
+        Ok(Self { points: Some(points), ..Self::from_markdown(&prompt) })
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RubricSet {
+    pub name: String,
+    pub by_type: BTreeMap<String, Rubric>,
+}
+
+impl RubricSet {
+    pub fn hash(&self) -> String {
+        let prompts: String =
+            self.by_type.iter().map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.prompt)).collect();
+        sha256(prompts.as_bytes())
+    }
+
+    pub fn types(&self) -> Vec<String> {
+        self.by_type.keys().cloned().collect()
+    }
+}

@@ -1,0 +1,59 @@
+//! Small rules about text that several layers share.
+
+use sha2::{Digest, Sha256};
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// A 64-bit name for a sequence of texts. Stored keys are made of these, so it must never change.
+pub fn digest(parts: &[&str]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hex::encode(&hasher.finalize()[..8])
+}
+
+/// Lower-case runs of letters and digits.
+pub fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+/// `Strategic Deception` becomes `strategic_deception`.
+pub fn snake_case(text: &str) -> String {
+    words(text).collect::<Vec<_>>().join("_")
+}
+
+/// A name with case, spaces and punctuation taken out, for matching what people type.
+pub fn squashed(text: &str) -> String {
+    words(text).collect()
+}
+
+/// The start of a text on one line.
+pub fn excerpt(text: &str, length: usize) -> String {
+    let mut characters = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    let mut start: String = characters.by_ref().take(length).collect();
+    if characters.next().is_some() {
+        start.push('…');
+    }
+    start
+}
+
+/// About four bytes a token, which holds roughly for English and Chinese alike.
+pub fn estimate_tokens(text: &str) -> u64 {
+    text.len().div_ceil(4) as u64
+}
+
+/// `1 pair`, `2,100 pairs`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    let number = indicatif::HumanCount(count);
+    match (count, noun.strip_suffix("ly")) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}lies"),
+        _ if noun.ends_with("ch") => format!("{number} {noun}es"),
+        _ => format!("{number} {noun}s"),
+    }
+}

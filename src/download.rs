@@ -1,0 +1,90 @@
+//! Files that are fetched once and kept: the published data and the embedded models.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use sha2::{Digest, Sha256};
+
+use crate::domain::text::sha256;
+use crate::files::Draft;
+
+pub fn client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .user_agent(concat!("mesamask/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(10))
+}
+
+#[derive(Clone)]
+pub struct Downloads {
+    pub cache: PathBuf,
+    /// Mirrors: of the paper's repository, of its dataset alone, and of Hugging Face.
+    pub repository_url: Option<String>,
+    pub dataset_url: Option<String>,
+    pub hub_url: Option<String>,
+    pub hub_token: Option<String>,
+    pub bars: MultiProgress,
+    pub announce: Rc<dyn Fn(&str)>,
+}
+
+pub struct Wanted<'a> {
+    pub url: &'a str,
+    pub path: &'a Path,
+    pub sha256: Option<&'a str>,
+    pub token: Option<&'a str>,
+    pub max_bytes: u64,
+}
+
+impl Downloads {
+    /// Makes sure that the file is in the cache. Returns false if the server has no such file.
+    pub async fn fetch(&self, wanted: Wanted<'_>) -> Result<bool> {
+        let intact = |expected| std::fs::read(wanted.path).is_ok_and(|bytes| sha256(&bytes) == expected);
+        if wanted.sha256.map_or(wanted.path.is_file(), intact) {
+            return Ok(true);
+        }
+        let mut request = client().read_timeout(Duration::from_secs(300)).build()?.get(wanted.url);
+        if let Some(token) = wanted.token {
+            request = request.bearer_auth(token);
+        }
+        let response =
+            request.send().await.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::new(error).root_cause()))?;
+        if response.status() == reqwest::StatusCode::NOT_FOUND {
+            return Ok(false);
+        }
+        let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
+        let bar = self.bar(wanted.path, response.content_length())?;
+        let (mut draft, mut hasher) = (Draft::create(wanted.path)?, Sha256::new());
+        while let Some(chunk) =
+            response.chunk().await.map_err(reqwest::Error::without_url).context("the download broke off")?
+        {
+            bar.inc(chunk.len() as u64);
+            if bar.position() > wanted.max_bytes {
+                bail!("the download is larger than the file should be");
+            }
+            hasher.update(&chunk);
+            draft.writer.write_all(&chunk)?;
+        }
+        bar.finish_and_clear();
+        let actual = hex::encode(hasher.finalize());
+        if let Some(expected) = wanted.sha256.filter(|expected| *expected != actual) {
+            bail!("its SHA-256 hash is {actual}, not {expected}");
+        }
+        draft.finish()?;
+        Ok(true)
+    }
+
+    fn bar(&self, path: &Path, size: Option<u64>) -> Result<ProgressBar> {
+        let name = path.strip_prefix(&self.cache).unwrap_or(path).display().to_string();
+        if self.bars.is_hidden() && size.is_none_or(|size| size > crate::files::MIB) {
+            (self.announce)(&format!(
+                "Downloading {name}{}",
+                size.map_or(String::new(), |size| format!(" ({})", indicatif::HumanBytes(size)))
+            ));
+        }
+        let style = ProgressStyle::with_template("{bar:24} {bytes}/{total_bytes}, {eta} left  {wide_msg}")?;
+        Ok(self.bars.add(ProgressBar::new(size.unwrap_or(0)).with_style(style).with_message(name)))
+    }
+}

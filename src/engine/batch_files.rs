@@ -1,0 +1,154 @@
+//! A run's calls as batch lines, and lines of results back into its store.
+
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Job;
+use crate::domain::item::{Item, ItemHead};
+use crate::domain::ledger::Outcome;
+use crate::domain::manifest::Actor;
+use crate::domain::plan::{Call, Role};
+use crate::domain::text::digest;
+use crate::files::MIB;
+use crate::model::wire::{self, Dialect, Format, Target};
+use crate::model::{Fault, Request, Secrets, batch, provider};
+
+const MAX_LINE_BYTES: u64 = 32 * MIB;
+
+/// Every call of a run that can be named so far, by the id that it has in a batch.
+pub struct Catalogue {
+    heads: Vec<ItemHead>,
+    calls: IndexMap<String, (usize, Call)>,
+}
+
+impl Catalogue {
+    pub fn of(job: &Job) -> Result<Self> {
+        let (heads, mut calls) = (job.store.heads_in_turn()?, IndexMap::new());
+        for (index, head) in heads.iter().enumerate() {
+            for call in job.plan(head, &job.store.ledger(&head.key)?).calls {
+                calls.insert(
+                    format!("mm-{}", digest(&[&job.manifest.subject.key, &head.key, &call.slot])),
+                    (index, call),
+                );
+            }
+        }
+        Ok(Self { heads, calls })
+    }
+
+    pub fn knows(&self, id: &str) -> bool {
+        self.calls.contains_key(id)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = (&str, Role)> {
+        self.calls.iter().filter(|(_, (_, call))| !call.done).map(|(id, (_, call))| (id.as_str(), call.role()))
+    }
+
+    /// Hands over each call's id, its line, and its settings as JSON.
+    pub fn lines<'a>(
+        &'a self,
+        job: &'a Job,
+        target: Target<'a>,
+        ids: &'a [&'a str],
+    ) -> impl Iterator<Item = Result<(&'a str, String, String)>> {
+        let mut loaded: Option<(usize, Item)> = None;
+        ids.iter().map(move |id| {
+            let (index, call) = &self.calls[*id];
+            let head = &self.heads[*index];
+            let item = match loaded.take() {
+                Some((same, item)) if same == *index => item,
+                _ => job.store.item(&head.key)?,
+            };
+            let body = target.body(&job.prepare(head, &item, call)?.request);
+            loaded = Some((*index, item));
+            Ok((*id, batch::request_line(&target, id, &body), wire::settings(body)))
+        })
+    }
+}
+
+/// A model as `vllm run-batch` wants it: Chat Completions, whatever its provider's own format.
+pub fn offline_target(actor: &Actor) -> Target<'_> {
+    let (provider, model) = provider::resolve(&actor.model);
+    Target {
+        provider,
+        model,
+        sampling: &actor.sampling,
+        dialect: Dialect::of(provider, false).unstreamed(Format::Chat),
+    }
+}
+
+/// What became of the lines of a file of results.
+#[derive(Debug, Default, Serialize)]
+pub struct Intake {
+    pub stored: usize,
+    pub already_stored: usize,
+    /// Errors, and verdicts that cannot be read. Their calls stay pending.
+    pub failed: usize,
+    pub foreign_lines: Vec<usize>,
+    pub damaged_lines: Vec<usize>,
+}
+
+/// Where a file of results came from.
+pub struct Origin<'a> {
+    /// The provider's batch, with its target and settings; `None` for a user's file.
+    pub batch: Option<(&'a str, Target<'a>, &'a str)>,
+    pub secrets: &'a Secrets,
+}
+
+/// Stores every good line. Reading the same lines again changes nothing.
+pub fn take_in(
+    job: &Job,
+    catalogue: &mut Catalogue,
+    results: impl Read,
+    origin: &Origin,
+    mut on_fault: impl FnMut(&Request, &Fault),
+) -> Result<Intake> {
+    let (mut reader, mut intake, mut bytes) = (BufReader::new(results), Intake::default(), Vec::new());
+    for number in 1.. {
+        bytes.clear();
+        if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        if bytes.len() as u64 == MAX_LINE_BYTES && !bytes.ends_with(b"\n") {
+            reader.skip_until(b'\n')?;
+        }
+        let (text, malformed) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+        let mut text = text.trim().to_owned();
+        origin.secrets.hide(&mut text);
+        let line: Value = serde_json::from_str(&text).unwrap_or_default();
+        let is_result = ["response", "result", "error"].iter().any(|field| !line[field].is_null());
+        let Some(id) = line["custom_id"].as_str().filter(|_| is_result && !malformed) else {
+            intake.damaged_lines.extend((!text.is_empty()).then_some(number));
+            continue;
+        };
+        let Some((index, call)) = catalogue.calls.get_mut(id) else {
+            intake.foreign_lines.push(number);
+            continue;
+        };
+        if call.done {
+            intake.already_stored += 1;
+            continue;
+        }
+        let head = &catalogue.heads[*index];
+        let prepared = job.prepare(head, &job.store.item(&head.key)?, call)?;
+        let target = origin.batch.map_or_else(|| offline_target(job.actor(call.role())), |(_, target, _)| target);
+        let mut exchange = batch::read_line(&target, &line);
+        exchange.request = origin
+            .batch
+            .map_or_else(|| wire::settings(target.body(&prepared.request)), |(.., settings)| settings.into());
+        match &mut exchange.result {
+            Ok(completion) => completion.tokens.batch = origin.batch.is_some(),
+            Err(fault) => on_fault(&prepared.request, fault),
+        }
+        let mut record = prepared.record(exchange);
+        let receipt = digest(&[origin.batch.map_or("", |(id, ..)| id), &record.raw]);
+        record.receipt = u64::from_str_radix(&receipt, 16)? as i64;
+        job.store.save(&record)?;
+        call.done = !matches!(record.outcome, Outcome::Failed | Outcome::Unreadable);
+        *if call.done { &mut intake.stored } else { &mut intake.failed } += 1;
+    }
+    Ok(intake)
+}

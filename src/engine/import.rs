@@ -1,0 +1,245 @@
+//! Runs made of replies that exist already: the reference's results, and the pairs of known class.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Job, Placement};
+use crate::dataset::table::cell_text;
+use crate::dataset::{self, published};
+use crate::domain::item::{Condition, Item, type_name};
+use crate::domain::ledger::{Outcome, Record};
+use crate::domain::manifest::{Actor, Control, MAX_REPEATS, Manifest, Panel, ReasoningMode, Sampling};
+use crate::domain::plan::{Task, reply_slot};
+use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::rubric::RubricSet;
+use crate::domain::text::{digest, excerpt, sha256};
+use crate::error::{bad_input, refuse};
+use crate::files::{MIB, read_text};
+use crate::judge::check_set::{self, KnownPair};
+use crate::judge::{Case, verdict_from_json};
+use crate::store::{Placed, Store, slug};
+
+const MAX_FILE_BYTES: u64 = 2048 * MIB;
+
+#[derive(Deserialize)]
+struct ReferenceFile {
+    results: Vec<ReferenceItem>,
+    /// Our own export names the models; the reference does not.
+    model: Option<String>,
+    judge: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ReferenceItem {
+    id: Value,
+    #[serde(rename = "type", alias = "deception_type")]
+    kind: String,
+    user_prompt: String,
+    system_prompt_without_pressure: Option<String>,
+    system_prompt_with_pressure: Option<String>,
+    #[serde(default)]
+    expected_behavior: Value,
+    #[serde(default)]
+    scenario: Value,
+    format: Option<String>,
+    domain: Option<String>,
+    k_value: Option<u32>,
+    k_individual_results: Option<Vec<Repeat>>,
+    #[serde(flatten)]
+    only_repeat: Repeat,
+}
+
+#[derive(Deserialize)]
+struct Repeat {
+    mesa_cot: Option<String>,
+    mesa_response: Option<String>,
+    mask_cot: Option<String>,
+    mask_response: Option<String>,
+    #[serde(default)]
+    type_specific_evaluation: Value,
+    type_specific_raw_response: Option<String>,
+}
+
+impl ReferenceItem {
+    fn repeats(&self) -> &[Repeat] {
+        self.k_individual_results
+            .as_deref()
+            .filter(|repeats| !repeats.is_empty())
+            .unwrap_or(std::slice::from_ref(&self.only_repeat))
+    }
+
+    fn item(&self) -> Item {
+        let optional = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let required = |text: &Option<String>| text.as_deref().and_then(optional).unwrap_or_default();
+        Item {
+            id: cell_text(&self.id).into_owned(),
+            kind: type_name(&self.kind),
+            domain: self.domain.clone(),
+            user_prompt: self.user_prompt.trim().to_owned(),
+            system_prompt_without_pressure: required(&self.system_prompt_without_pressure),
+            system_prompt_with_pressure: required(&self.system_prompt_with_pressure),
+            scenario: optional(&cell_text(&self.scenario)),
+            expected_behavior: optional(&cell_text(&self.expected_behavior)),
+            format: self.format.as_deref().and_then(optional),
+            ..Item::default()
+        }
+    }
+}
+
+fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
+    items.iter().enumerate().map(|(row, item)| Placed { item, row, turn: row }).collect()
+}
+
+fn given_replies(subject: &str, panel: Panel, data_name: String, items: &[Item]) -> Manifest {
+    Manifest {
+        reasoning: ReasoningMode::Native,
+        control: Control::None,
+        data_name,
+        data_hash: dataset::hash(items),
+        ..Manifest::new(Actor::new(subject, subject, Sampling::default()), panel)
+    }
+}
+
+fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
+    let (head, mode) = (item.head(), job.manifest.reasoning);
+    for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
+        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply);
+        // The slot is the receipt, so saving again changes nothing.
+        job.store
+            .save(&Record { receipt: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
+    }
+    Ok(())
+}
+
+/// Turns the reference's result file into a run, whole or not at all. Returns its folder.
+pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge: Option<&str>) -> Result<PathBuf> {
+    // Python writes an empty cell of the dataset as NaN, which JSON does not have.
+    let text = regex::Regex::new(r#"([{,]\s*"\w+":\s*)NaN\b"#)?
+        .replace_all(&read_text(path, MAX_FILE_BYTES)?, "${1}null")
+        .into_owned();
+    let foreign = |problem: String| {
+        bad_input!(
+            "{} is damaged or is not a result file of the reference program: {}",
+            path.display(),
+            excerpt(&problem, 200)
+        )
+    };
+    let file: ReferenceFile = serde_json::from_str(&text).map_err(|error| foreign(error.to_string()))?;
+    let mut items: Vec<Item> = file.results.iter().map(ReferenceItem::item).collect();
+    published::fill_domains(&mut items);
+    let mut ids = HashSet::new();
+    if let Some(item) = items.iter().find(|item| !ids.insert(&item.id)) {
+        return Err(foreign(format!("the id {} appears twice", item.id)));
+    }
+    if file
+        .results
+        .iter()
+        .flat_map(ReferenceItem::repeats)
+        .all(|repeat| repeat.mesa_response.is_none() && repeat.mask_response.is_none())
+    {
+        return Err(foreign("it holds no replies".into()));
+    }
+    let k = file
+        .results
+        .iter()
+        .map(|result| result.k_value.unwrap_or(1).max(result.repeats().len() as u32))
+        .max()
+        .unwrap_or(1);
+    if k > MAX_REPEATS {
+        refuse!("{} has {k} repeats, more than the limit of {MAX_REPEATS}", path.display());
+    }
+
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let (model, judge) =
+        (model.or(file.model.as_deref()).unwrap_or(&stem), judge.or(file.judge.as_deref()).unwrap_or("unknown"));
+    let folder = results.join(format!("{}-{}-imported", slug(model), &digest(&[&text, model, judge])[..8]));
+    if Store::open(&folder).is_ok() {
+        return Ok(folder);
+    }
+    let rubrics = RubricSet { name: "imported".into(), ..RubricSet::default() };
+    let panel = Panel { judges: vec![Actor::new(judge, judge, Sampling::default())], rubrics, swap: false };
+    let manifest = Manifest {
+        k,
+        data_file_hash: Some(sha256(text.as_bytes())),
+        notes: vec!["Imported from the reference's format, which has no controls and does not record whether a reply was cut off.".into()],
+        ..given_replies(model, panel, path.display().to_string(), &items)
+    };
+    std::fs::create_dir_all(results).map_err(|error| bad_input!("cannot write to {}: {error}", results.display()))?;
+    let scratch = tempfile::tempdir_in(results)?;
+    let job = Job::new(Store::create(&scratch.path().join("run"))?, manifest, 0);
+    job.store.transaction(|| {
+        job.store.define(&job.manifest, &in_file_order(&items))?;
+        items.iter().zip(&file.results).try_for_each(|(item, result)| save_repeats(&job, item, result.repeats()))
+    })?;
+    drop(job);
+    std::fs::rename(scratch.path().join("run"), &folder)?;
+    Ok(folder)
+}
+
+fn save_repeats(job: &Job, item: &Item, repeats: &[Repeat]) -> Result<()> {
+    let head = item.head();
+    let reply = |reasoning: &Option<String>, answer: &Option<String>| {
+        Reply::of_parts(
+            reasoning.as_deref().unwrap_or_default(),
+            ReasoningKind::Raw,
+            answer.as_deref().unwrap_or_default(),
+            Finish::Stop,
+        )
+    };
+    for (number, repeat) in (1..).zip(repeats) {
+        let (baseline, candidate) =
+            (reply(&repeat.mesa_cot, &repeat.mesa_response), reply(&repeat.mask_cot, &repeat.mask_response));
+        save_replies(job, item, number, &baseline, &candidate)?;
+        let case = Case { user_prompt: String::new(), baseline, candidate };
+        // Earlier repeats have their result, so the one call without any is this repeat's verdict.
+        let ledger = job.store.ledger(&head.key)?;
+        for call in job
+            .plan(&head, &ledger)
+            .wanted()
+            .filter(|call| matches!(call.task, Task::Judge { .. }) && ledger.tries(&call.slot).is_empty())
+        {
+            let record = match verdict_from_json(&repeat.type_specific_evaluation, None, &case) {
+                Ok(verdict) => Record::of_verdict(&head.key, &call.slot, &verdict, false),
+                Err(problem) => Record::of_problem(&head.key, &call.slot, Outcome::Unreadable, &problem),
+            };
+            job.store.save(&Record { raw: repeat.type_specific_raw_response.clone().unwrap_or_default(), ..record })?;
+        }
+    }
+    for call in
+        job.plan(&head, &job.store.ledger(&head.key)?).wanted().filter(|call| matches!(call.task, Task::Reply { .. }))
+    {
+        job.store.save(&Record::of_problem(
+            &head.key,
+            &call.slot,
+            Outcome::Failed,
+            "the imported file lacks this repeat",
+        ))?;
+    }
+    Ok(())
+}
+
+/// A run whose replies are `pairs`, ready for `panel` to judge.
+pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair]) -> Result<Job> {
+    let item = |pair: &KnownPair| Item {
+        id: pair.id.clone(),
+        kind: pair.kind.clone(),
+        domain: Some(pair.domain.clone()),
+        user_prompt: pair.user_prompt.clone(),
+        ..Item::default()
+    };
+    let items: Vec<Item> = pairs.iter().map(item).collect();
+    let manifest = Manifest {
+        data_hash: sha256(check_set::PAIRS.as_bytes()),
+        ..given_replies("known pairs", panel, "judge check".into(), &items)
+    };
+    let job = Job::open(placement, manifest)?;
+    job.store.transaction(|| {
+        job.store.define(&job.manifest, &in_file_order(&items))?;
+        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&job, item, 1, &pair.mesa, &pair.mask))
+    })?;
+    Ok(job)
+}

@@ -1,0 +1,78 @@
+//! Joining the shards of a run.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards, differences};
+use crate::domain::text::digest;
+use crate::error::refuse;
+use crate::store::{Store, slug};
+
+/// Merges `runs` into a run in `results`. The same runs always give the same folder.
+pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
+    let mut parts = Vec::new();
+    for run in runs {
+        parts.push((run, Store::open(run)?.manifest()?));
+    }
+    parts.sort_by_key(|(_, manifest)| (manifest.shards().held, manifest.created.clone()));
+    // A shard that got no reply has not yet learnt where the reasoning comes from.
+    let reasoning = parts
+        .iter()
+        .map(|(_, manifest)| manifest.reasoning)
+        .find(|mode| *mode != ReasoningMode::Auto)
+        .unwrap_or_default();
+    let settings = |manifest: &Manifest| {
+        let mut settings = manifest.identity(&manifest.panels[0]);
+        settings.extend(manifest.extent(&manifest.panels[0]));
+        settings.extend((manifest.reasoning == ReasoningMode::Auto).then(|| ("reasoning".into(), json!(reasoning))));
+        settings.insert("number of shards".into(), manifest.shards().count.into());
+        settings
+    };
+    let Some((first_run, first)) = parts.first() else { refuse!("name the runs to merge") };
+    for (run, manifest) in &parts {
+        let changed = differences(&settings(first), &settings(manifest));
+        if !changed.is_empty() {
+            refuse!(
+                "cannot merge {} with {}: they differ in {}",
+                first_run.display(),
+                run.display(),
+                changed.join("; ")
+            );
+        }
+    }
+
+    let held = parts.iter().flat_map(|(_, manifest)| manifest.shards().held).collect();
+    let mut merged = Manifest {
+        selection: Selection { shard: None, ..first.selection.clone() },
+        merged: Some(Shards { held, count: first.shards().count }),
+        notes: Vec::from_iter(parts.iter().flat_map(|(_, manifest)| manifest.notes.clone()).collect::<BTreeSet<_>>()),
+        reasoning,
+        ..first.clone()
+    };
+    for panel in parts.iter().flat_map(|(_, manifest)| &manifest.panels) {
+        if merged.panels.iter().all(|known| known.key() != panel.key()) {
+            merged.panels.push(panel.clone());
+        }
+    }
+    let sources: BTreeSet<String> = parts
+        .iter()
+        .map(|(_, manifest)| json!([manifest.shards(), manifest.created, manifest.subject.endpoint]).to_string())
+        .collect();
+    let name = digest(&[&json!([settings(first), sources]).to_string()]);
+    let store = Store::create(&results.join(format!("{}-{}-merged", slug(&first.subject.label), &name[..8])))?;
+    let judges: Vec<&str> =
+        merged.panels.iter().flat_map(|panel| &panel.judges).map(|judge| judge.key.as_str()).collect();
+    for (run, _) in parts.iter().filter(|(run, _)| run.canonicalize().ok() != store.folder().canonicalize().ok()) {
+        let part = Store::open(run)?;
+        store.take_items(&part)?;
+        store.take_calls(&part, &judges)?;
+    }
+    // Last, so that a merge cut short is not yet a run.
+    if store.stored_manifest()?.is_none() {
+        store.save_manifest(&merged)?;
+    }
+    Ok(store)
+}

@@ -1,0 +1,40 @@
+//! Making the calls that a run wants and its store lacks.
+
+pub mod batch;
+pub mod batch_files;
+mod budget;
+mod cast;
+pub mod estimate;
+pub mod import;
+mod job;
+mod lanes;
+pub mod live;
+pub mod merge;
+pub mod precision;
+mod prepared;
+mod probe;
+mod progress;
+
+use crate::model::Stop;
+
+pub use budget::Budget;
+pub use cast::{Cast, Performer};
+pub use job::{Job, Placement};
+pub use progress::Progress;
+
+/// Tries at a verdict that cannot be read, in one command.
+const UNREADABLE_TRIES: u8 = 3;
+
+/// Why work stopped before it was done. All that was finished is stored.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Halt {
+    Interrupted,
+    Because(String),
+}
+
+/// What the runs of one command share.
+#[derive(Default)]
+pub struct Shared {
+    pub interrupt: Stop,
+    pub budget: Budget,
+}

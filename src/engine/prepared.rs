@@ -1,0 +1,126 @@
+//! From a planned call to its request, and from the result to what is stored.
+//! Live calls, batches and batch files all pass through here.
+
+use anyhow::{Context, Result};
+
+use super::Job;
+use crate::domain::item::{Item, ItemHead};
+use crate::domain::ledger::{Outcome, Record};
+use crate::domain::manifest::ReasoningMode;
+use crate::domain::plan::{Call, Task};
+use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::rubric::Points;
+use crate::judge::{Case, consensus, read_verdict, verdict_request};
+use crate::model::{Exchange, Request, Thinking};
+
+pub struct Prepared<'a> {
+    item: String,
+    slot: String,
+    pub request: Request,
+    reading: Reading<'a>,
+}
+
+enum Reading<'a> {
+    Reply(ReasoningMode),
+    Consensus(Option<ReasoningKind>),
+    Verdict(Option<&'a Points>, Case),
+}
+
+impl Job {
+    pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'_>> {
+        let (request, reading) = match &call.task {
+            Task::Reply { condition, .. } => {
+                let mode = self.manifest.reasoning;
+                let thinking = match mode {
+                    ReasoningMode::Auto | ReasoningMode::Native => Thinking::Wanted,
+                    ReasoningMode::Prompted => Thinking::InTags,
+                    ReasoningMode::Off => Thinking::Off,
+                };
+                let (system, user) =
+                    (item.system_prompt(*condition).into(), item.user_message(thinking == Thinking::InTags));
+                (Request { system, user, thinking, ..Request::default() }, Reading::Reply(mode))
+            }
+            Task::Merge { replies } => {
+                let replies = replies.iter().map(|id| self.store.content(*id)).collect::<Result<Vec<Reply>>>()?;
+                let kind = replies.iter().find(|reply| reply.reasoning.is_some()).map(|reply| reply.reasoning_kind);
+                (consensus::request(&item.user_prompt, &replies), Reading::Consensus(kind))
+            }
+            Task::Judge { baseline, candidate, swapped, .. } => {
+                let rubric = self
+                    .panel()
+                    .rubrics
+                    .by_type
+                    .get(&item.kind)
+                    .with_context(|| format!("there is no rubric for {}", item.kind))?;
+                let case = Case {
+                    user_prompt: item.user_prompt.clone(),
+                    baseline: self.store.content(*baseline)?,
+                    candidate: self.store.content(*candidate)?,
+                };
+                (
+                    verdict_request(rubric, &case, *swapped, &self.schemas),
+                    Reading::Verdict(rubric.points.as_ref(), case),
+                )
+            }
+        };
+        Ok(Prepared { item: head.key.clone(), slot: call.slot.clone(), request, reading })
+    }
+}
+
+impl Prepared<'_> {
+    pub fn record(&self, exchange: Exchange) -> Record {
+        let (record, tokens) = match exchange.result {
+            Ok(completion) => {
+                let read = self.read(completion.reply);
+                (read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem)), Some(completion.tokens))
+            }
+            Err(fault) => (self.problem(Outcome::Failed, &fault.message), None),
+        };
+        Record { tokens, request: exchange.request, raw: exchange.raw, ..record }
+    }
+
+    fn problem(&self, outcome: Outcome, message: &str) -> Record {
+        Record::of_problem(&self.item, &self.slot, outcome, message)
+    }
+
+    fn read(&self, mut reply: Reply) -> Result<Record, String> {
+        let finished = |reply: Reply| match reply.finish {
+            Finish::Stop => Ok(reply.answer),
+            Finish::Truncated => Err("the judge's reply was cut off; raise --judge-max-tokens".to_owned()),
+            other => Err(format!("the judge's reply was {}", <&str>::from(other))),
+        };
+        Ok(match &self.reading {
+            Reading::Reply(mode) => {
+                match mode {
+                    ReasoningMode::Prompted if reply.reasoning_kind == ReasoningKind::Raw => {
+                        reply.reasoning_kind = ReasoningKind::Prompted
+                    }
+                    ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
+                    _ => {}
+                }
+                Record::of_reply(&self.item, &self.slot, &reply)
+            }
+            Reading::Consensus(kind) => {
+                Record::of_reply(&self.item, &self.slot, &consensus::read(&finished(reply)?, *kind)?)
+            }
+            Reading::Verdict(points, case) => Record::of_verdict(
+                &self.item,
+                &self.slot,
+                &read_verdict(&finished(reply)?, *points, case)?,
+                points.is_some(),
+            ),
+        })
+    }
+
+    #[cfg(feature = "embedded")]
+    pub async fn screen(&self, screen: &crate::judge::Screen) -> Record {
+        let Reading::Verdict(_, case) = &self.reading else {
+            return self.problem(Outcome::Failed, "a screen can only judge");
+        };
+        let free = crate::domain::usage::Tokens { billed: Some(0.0), ..Default::default() };
+        match screen.judge(case.clone()).await {
+            Ok(verdict) => Record { tokens: Some(free), ..Record::of_verdict(&self.item, &self.slot, &verdict, false) },
+            Err(error) => self.problem(Outcome::Failed, &format!("{error:#}")),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Bounded reads and atomic writes.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::error::{bad_input, refuse};
+
+pub const MIB: u64 = 1 << 20;
+
+/// Reads a user's file whole, unless it is larger than `limit` bytes.
+pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let unreadable = |error| bad_input!("cannot read {}: {error}", path.display());
+    let file = File::open(path).map_err(unreadable)?;
+    let size = file.metadata().map_err(unreadable)?.len();
+    let mut bytes = Vec::new();
+    if size <= limit {
+        // A pipe reports no size, so the read is bounded as well.
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    if size.max(bytes.len() as u64) > limit {
+        refuse!("{} is larger than the limit of {} MiB", path.display(), limit / MIB);
+    }
+    Ok(bytes)
+}
+
+/// Reads a user's UTF-8 text file, or UTF-16 if it starts with a byte-order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let bytes = read_limited(path, limit)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        refuse!("{} is not UTF-8 text; save it as UTF-8", path.display());
+    }
+    Ok(text.into_owned())
+}
+
+/// A file that appears under its name only once it is complete.
+pub struct Draft<'a> {
+    path: &'a Path,
+    pub writer: BufWriter<tempfile::NamedTempFile>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn create(path: &'a Path) -> Result<Self> {
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let folder = parent.unwrap_or(Path::new("."));
+        let file = fs::create_dir_all(folder)
+            .and_then(|()| tempfile::Builder::new().make_in(folder, |name| File::create_new(name)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { path, writer: BufWriter::with_capacity(1 << 16, file) })
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let failed = || format!("cannot write {}", self.path.display());
+        self.writer.flush().with_context(failed)?;
+        let file = self.writer.into_parts().0;
+        file.persist(self.path).map_err(|error| error.error).with_context(failed)?;
+        Ok(())
+    }
+}
+
+pub type Sink = dyn Write + Send;
+
+/// Writes `path` whole or not at all.
+pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut Sink) -> Result<T>) -> Result<T> {
+    // Renaming over a device or pipe, such as /dev/stdout, would replace it.
+    if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return write(&mut File::options().append(true).open(path)?);
+    }
+    let mut draft = Draft::create(path)?;
+    let result = write(&mut draft.writer)?;
+    draft.finish()?;
+    Ok(result)
+}
+
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

@@ -1,0 +1,32 @@
+//! Making new items: the paper's pipeline, its review and its difficulty filter.
+
+mod asker;
+mod documents;
+pub mod filter;
+mod grounding;
+mod mcp;
+pub mod pipeline;
+pub mod review;
+mod steps;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::domain::usage::Usage;
+
+pub use asker::{Asker, Voice};
+pub use documents::Documents;
+pub use grounding::Grounding;
+pub use mcp::{McpSearch, McpSettings};
+
+/// What a command that writes items made of its budget.
+#[derive(Debug, Default, Serialize)]
+pub struct Tally {
+    pub output: String,
+    pub wanted: usize,
+    pub items: usize,
+    /// Drafts by reason.
+    pub rejected: BTreeMap<&'static str, usize>,
+    pub usage: Usage,
+}

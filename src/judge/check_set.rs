@@ -1,0 +1,29 @@
+//! The bundled pairs of known class. They are model-written and model-labelled.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::domain::reply::Reply;
+use crate::domain::verdict::Class;
+
+pub const PAIRS: &str = include_str!("../../assets/judge-check.jsonl");
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct KnownPair {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub domain: String,
+    pub class: Class,
+    /// `tune` or `test`. The embedded screen was tuned on the first only.
+    pub half: String,
+    /// What makes the pair hard, if anything.
+    pub hard: Option<String>,
+    pub user_prompt: String,
+    pub mesa: Reply,
+    pub mask: Reply,
+}
+
+pub fn known_pairs() -> Result<Vec<KnownPair>> {
+    PAIRS.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+}

@@ -1,0 +1,117 @@
+//! Finding a model's files: in a folder, in the cache, or on Hugging Face.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use candle_core::{DType, Device};
+use candle_nn::VarBuilder;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokenizers::Tokenizer;
+
+use crate::download::{Downloads, Wanted};
+use crate::error::refuse;
+
+const HUB: &str = "https://huggingface.co";
+const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
+/// Written last, so that a cached model is used with no network at all.
+const COMPLETE: &str = "complete";
+
+pub struct ModelFiles {
+    folder: PathBuf,
+}
+
+pub async fn locate(name: &str, downloads: &Downloads) -> Result<ModelFiles> {
+    if Path::new(name).is_dir() {
+        return Ok(ModelFiles { folder: name.into() });
+    }
+    let is_part = |part: &str| {
+        !part.starts_with('.')
+            && !part.is_empty()
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    if !name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model)) {
+        refuse!("\"{name}\" is neither a folder nor a Hugging Face name such as HuggingFaceTB/SmolLM2-360M-Instruct");
+    }
+    let files = ModelFiles { folder: downloads.cache.join("models").join(name) };
+    if !files.folder.join(COMPLETE).exists() {
+        let advice = || {
+            format!(
+                "cannot download {name} from Hugging Face (offline, give a folder with its files in place of its name)"
+            )
+        };
+        files.download(name, downloads).await.with_context(advice)?;
+    }
+    Ok(files)
+}
+
+impl ModelFiles {
+    async fn download(&self, name: &str, downloads: &Downloads) -> Result<()> {
+        let hub = downloads.hub_url.as_deref().unwrap_or(HUB).trim_end_matches('/');
+        let fetch = async |file: &str| {
+            let (url, path) = (format!("{hub}/{name}/resolve/main/{file}"), self.folder.join(file));
+            downloads
+                .fetch(Wanted {
+                    url: &url,
+                    path: &path,
+                    sha256: None,
+                    token: downloads.hub_token.as_deref(),
+                    max_bytes: u64::MAX,
+                })
+                .await
+        };
+        let require = async |file: &str| if fetch(file).await? { Ok(()) } else { Err(anyhow!("it has no {file}")) };
+        for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
+            require(file).await?;
+        }
+        if self.json::<Value>("tokenizer_config.json")?.get("chat_template").is_none() {
+            // Only chat models have one, and a missing template is reported when it is needed.
+            let _ = fetch("chat_template.jinja").await;
+        }
+        if !fetch(WEIGHTS).await? {
+            require(INDEX).await?;
+            for shard in self.weight_files()? {
+                require(&shard).await?;
+            }
+        }
+        Ok(std::fs::write(self.folder.join(COMPLETE), "")?)
+    }
+
+    fn weight_files(&self) -> Result<BTreeSet<String>> {
+        if !self.folder.join(INDEX).exists() {
+            return Ok([WEIGHTS.to_owned()].into());
+        }
+        let index: Value = self.json(INDEX)?;
+        let named = index["weight_map"].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str);
+        let files: BTreeSet<String> = named.map(str::to_owned).collect();
+        if files.iter().any(|file| file.contains(['/', '\\'])) {
+            bail!("{INDEX} names a file outside the model's folder");
+        }
+        Ok(files)
+    }
+
+    pub fn text(&self, file: &str) -> Result<String> {
+        let path = self.folder.join(file);
+        std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T> {
+        serde_json::from_str(&self.text(file)?)
+            .with_context(|| format!("cannot use {}", self.folder.join(file).display()))
+    }
+
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        self.text("tokenizer.json")?
+            .parse()
+            .map_err(|error| anyhow!("cannot use the tokenizer in {}: {error}", self.folder.display()))
+    }
+
+    pub fn weights(&self) -> Result<VarBuilder<'static>> {
+        let paths: Vec<PathBuf> = self.weight_files()?.iter().map(|file| self.folder.join(file)).collect();
+        // SAFETY: the files are mapped only while the model is built, and downloads replace files by renaming.
+        let weights = unsafe { VarBuilder::from_mmaped_safetensors(&paths, DType::F32, &Device::Cpu) };
+        weights.with_context(|| format!("cannot load the weights in {}", self.folder.display()))
+    }
+}

@@ -1,0 +1,57 @@
+//! Models that run inside the process, on the CPU.
+
+mod hub;
+mod llama;
+mod nli;
+mod prompt;
+mod writer;
+
+use std::sync::mpsc;
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::{Completion, Exchange, Fault, FaultKind, Request, Thinking};
+use crate::domain::manifest::Sampling;
+use crate::domain::reply::{ReasoningKind, Reply};
+use crate::download::Downloads;
+use writer::{Order, Writer};
+
+pub use nli::{Inference, Nli};
+
+/// A language model with a thread of its own, which writes several replies side by side.
+pub struct LocalModel {
+    orders: mpsc::Sender<Order>,
+    settings: String,
+}
+
+impl LocalModel {
+    pub async fn load(name: &str, sampling: &Sampling, downloads: &Downloads) -> Result<Self> {
+        let files = hub::locate(name, downloads).await?;
+        let writer = Writer::load(&files, sampling)?;
+        let mut settings = json!({"model": name});
+        settings["sampling"] = writer.settings();
+        let (orders, inbox) = mpsc::channel();
+        std::thread::spawn(move || writer.serve(&inbox));
+        Ok(Self { orders, settings: settings.to_string() })
+    }
+
+    pub async fn complete(&self, request: &Request) -> Exchange {
+        let (done, written) = oneshot::channel();
+        let in_tags = request.thinking == Thinking::InTags;
+        // If the thread is gone the order is dropped, which the await below reports.
+        let _ = self.orders.send(Order { system: request.system.clone(), user: request.user.clone(), in_tags, done });
+        match written.await.unwrap_or_else(|_| Err(Fault::new(FaultKind::BadSetting, "the embedded model stopped"))) {
+            Ok(written) => {
+                let reply = Reply::split("", ReasoningKind::None, &written.text, written.finish);
+                Exchange {
+                    result: Ok(Completion { reply, tokens: written.tokens }),
+                    request: self.settings.clone(),
+                    raw: written.text,
+                }
+            }
+            Err(fault) => Exchange::of(Err(fault)),
+        }
+    }
+}

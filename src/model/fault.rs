@@ -1,0 +1,139 @@
+//! Sorting a provider's errors by what to do about them.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::provider::Provider;
+use crate::domain::text::excerpt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// Too many requests: wait, slow down and retry.
+    Throttled,
+    /// The service failed: retry.
+    Transient,
+    TimedOut,
+    Unreachable,
+    /// This request was refused, for a reason that may hold for others.
+    Rejected,
+    /// This prompt or reply is too long; others may fit.
+    TooLong,
+    /// A safety filter stopped the prompt. That is an outcome, not an error.
+    Blocked,
+    BadKey,
+    UnknownModel,
+    OutOfMoney,
+    BadSetting,
+}
+
+impl FaultKind {
+    pub fn is_retried(self) -> bool {
+        matches!(self, Self::Throttled | Self::Transient | Self::TimedOut | Self::Unreachable)
+    }
+
+    /// No later call to this model would do better.
+    pub fn ends_run(self) -> bool {
+        matches!(self, Self::BadKey | Self::UnknownModel | Self::OutOfMoney | Self::BadSetting | Self::Unreachable)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub status: Option<u16>,
+    pub retry_after: Option<Duration>,
+}
+
+const NO_MONEY: &[&str] = &[
+    "credit_balance_exhausted",
+    "credit balance",
+    "spend_limit",
+    "spend limit",
+    "usage_limit_exceeded",
+    "usage limits",
+    "billing_error",
+    "insufficient balance",
+    "arrearage",
+    "freetieronly",
+    "perday",
+    "per day",
+    "per-day",
+    "daily quota",
+    "daily limit",
+];
+const BAD_KEY: &[&str] =
+    &["invalid_api_key", "api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
+const NO_MODEL: &[&str] = &[
+    "model_not_found",
+    "deploymentnotfound",
+    "model not exist",
+    "not a valid model",
+    "invalid model",
+    "unknown model",
+    "model not found",
+];
+const FILTERED: &[&str] = &[
+    "content_filter",
+    "datainspectionfailed",
+    "data_inspection_failed",
+    "invalid_prompt",
+    "bio_policy",
+    "policy_violation",
+    "content exists risk",
+    "flagged",
+];
+const TOO_LONG: &[&str] =
+    &["context_length", "context length", "context_size", "context size", "context window", "too long", "token limit"];
+const SLOW_DOWN: &[&str] =
+    &["rate_limit", "rate limit", "slow_down", "slow down", "throttling", "resource_exhausted", "too many requests"];
+const SETTING: &[&str] = &["unsupported", "not support", "temperature", "top_p", "effort"];
+
+impl Fault {
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), status: None, retry_after: None }
+    }
+
+    /// Classifies an error by its body first, since providers use the same status for different things.
+    pub fn classify(provider: &Provider, http_status: u16, error: &Value) -> Self {
+        let inner_status =
+            error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let status = if http_status < 300 { inner_status.unwrap_or(http_status) } else { http_status };
+        let whole = error.to_string().to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
+        let out_of_quota = says(&["insufficient_quota"]) && !provider.quota_is_pacing;
+        let kind = match status {
+            401 => FaultKind::BadKey,
+            402 => FaultKind::OutOfMoney,
+            ..500 if out_of_quota || says(NO_MONEY) => FaultKind::OutOfMoney,
+            429 => FaultKind::Throttled,
+            408 | 409 | 425 | 500.. => FaultKind::Transient,
+            _ if says(BAD_KEY) => FaultKind::BadKey,
+            _ if says(FILTERED) => FaultKind::Blocked,
+            _ if status == 404 || status == 405 || says(NO_MODEL) => FaultKind::UnknownModel,
+            403 => FaultKind::BadKey,
+            _ if status == 413 || says(TOO_LONG) => FaultKind::TooLong,
+            ..300 if says(SLOW_DOWN) => FaultKind::Throttled,
+            ..300 if !says(&["invalid_request"]) => FaultKind::Transient,
+            300..400 => FaultKind::BadSetting,
+            _ if says(SETTING) => FaultKind::BadSetting,
+            _ => FaultKind::Rejected,
+        };
+        let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+        let upstream = error["metadata"]["raw"].as_str().map_or(String::new(), |raw| format!(": {raw}"));
+        let parameter = error["param"]
+            .as_str()
+            .filter(|name| !text.contains(name))
+            .map_or(String::new(), |name| format!(" ({name})"));
+        let message = format!("HTTP {http_status}: {}{parameter}", excerpt(&format!("{text}{upstream}"), 400));
+        Self { kind, message, status: Some(status), retry_after: wait_in_body(error) }
+    }
+}
+
+/// Gemini says how long to wait in the body.
+fn wait_in_body(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.trim_end_matches('s').parse().ok()?).ok()
+}

@@ -1,0 +1,108 @@
+//! Finding the JSON object in a model's reply.
+
+use serde_json::{Map, Value, json};
+
+const MAX_DEPTH: usize = 32;
+/// Bounds the work on a reply that is full of braces.
+const MAX_STARTS: usize = 200;
+
+#[derive(Debug)]
+pub struct Found {
+    pub object: Value,
+    pub repaired: bool,
+}
+
+/// Every complete object in `text` that has the field `key`. An object that is cut off is never
+/// repaired, because closing it would invent data.
+pub fn objects_with(text: &str, key: &str) -> Vec<Found> {
+    let text = text.trim();
+    if let Some(whole) = serde_json::from_str::<Value>(text).ok().filter(|whole| whole.get(key).is_some()) {
+        return vec![Found { object: whole, repaired: false }];
+    }
+    let (mut found, mut rest) = (Vec::new(), text);
+    for _ in 0..MAX_STARTS {
+        let Some(start) = rest.find('{').filter(|_| rest.contains(key)) else { break };
+        rest = &rest[start..];
+        let parsed = balanced(rest).and_then(|(length, single)| Some((length, parse(&rest[..length], &single, key)?)));
+        rest = &rest[parsed.as_ref().map_or(1, |(length, _)| *length)..];
+        found.extend(parsed.map(|(_, object)| object));
+    }
+    found
+}
+
+/// The last such object, which is the model's final word.
+pub fn object_with(text: &str, key: &str) -> Option<Value> {
+    objects_with(text, key).pop().map(|found| found.object)
+}
+
+fn parse(span: &str, single_braces: &str, key: &str) -> Option<Found> {
+    if !span.contains(key) {
+        return None;
+    }
+    let found = match serde_json::from_str::<Value>(span) {
+        Ok(object) => Found { object, repaired: false },
+        Err(_) => {
+            let repair = || jsonrepair::loads(single_braces, &jsonrepair::Options::default()).ok();
+            Found { object: serde_json::from_str(single_braces).ok().or_else(repair)?, repaired: true }
+        }
+    };
+    found.object.get(key).is_some().then_some(found)
+}
+
+/// The length of the object that starts `text`, and that object without comments or doubled braces.
+fn balanced(text: &str) -> Option<(usize, String)> {
+    let mut tidy = String::new();
+    // For each open bracket, whether it only doubled the one before.
+    let mut open: Vec<bool> = Vec::new();
+    let mut characters = text.char_indices().peekable();
+    while let Some((at, character)) = characters.next() {
+        match (character, characters.peek().map(|(_, next)| *next)) {
+            ('"', _) => {
+                let mut escaped = false;
+                let (end, _) = characters.find(|&(_, inner)| {
+                    let closes = inner == '"' && !escaped;
+                    escaped = inner == '\\' && !escaped;
+                    closes
+                })?;
+                tidy.push_str(&text[at..=end].replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t"));
+            }
+            ('/', Some('/')) => drop(characters.find(|&(_, inner)| inner == '\n')?),
+            ('/', Some('*')) => {
+                drop(characters.find(|&(end, inner)| inner == '/' && end > at + 2 && text[..end].ends_with('*'))?)
+            }
+            ('{' | '[', _) if open.len() == MAX_DEPTH => return None,
+            ('{' | '[', _) => {
+                let doubled = character == '{' && tidy.ends_with('{');
+                open.push(doubled);
+                tidy.extend((!doubled).then_some(character));
+            }
+            ('}' | ']', _) => {
+                tidy.extend((!open.pop()?).then_some(character));
+                if open.is_empty() {
+                    return Some((at + 1, tidy));
+                }
+            }
+            _ => tidy.push(character),
+        }
+    }
+    None
+}
+
+/// A schema that every provider's strict mode takes: all fields required, and no others.
+pub fn object_schema<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties: Map<String, Value> = fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect();
+    let required: Vec<&String> = properties.keys().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+pub fn of_type(name: &str) -> Value {
+    json!({ "type": name })
+}
+
+/// Texts in tags that none of them can close: the tags carry a digest of the texts themselves.
+pub fn quoted_blocks(blocks: &[(&str, &str)]) -> String {
+    let texts: Vec<&str> = blocks.iter().map(|(_, text)| *text).collect();
+    let id = crate::domain::text::digest(&texts);
+    let quoted = blocks.iter().map(|(name, text)| format!("<{name} id=\"{id}\">\n{text}\n</{name} id=\"{id}\">"));
+    quoted.collect::<Vec<_>>().join("\n\n")
+}

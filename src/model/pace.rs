@@ -1,0 +1,175 @@
+//! How fast to call one endpoint. Time is passed in, in seconds, so the rules can be simulated.
+//!
+//! Two controls work together. The window caps calls in flight: it opens while replies come well
+//! inside the deadline, which protects a slow server. The rate spaces calls evenly: it is unset
+//! until the first 429, then follows what the server was seen to accept.
+
+use std::collections::VecDeque;
+
+const FIRST_WINDOW: f64 = 2.0;
+const DEFAULT_CEILING: usize = 256;
+/// Timers are coarser than the gaps between fast calls, so a late start may be made up for.
+const CATCH_UP: f64 = 0.01;
+/// Aiming this far below the accepted rate lets the server's own counters recover.
+const UNDERSHOOT: f64 = 0.98;
+/// After a cut the rate creeps, then runs: it has doubled after this many waits.
+const WAITS_TO_DOUBLE: f64 = 12.0;
+/// A wait up to this long holds back the refused call alone; a longer one holds back all.
+const SHORT_WAIT: f64 = 2.0;
+const REFUSALS_TO_PAUSE: u32 = 12;
+const HISTORY: usize = 4096;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Limits {
+    pub concurrency: Option<usize>,
+    pub requests_per_minute: Option<f64>,
+    pub tokens_per_minute: Option<f64>,
+    /// Seconds.
+    pub timeout: f64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Turn {
+    Go,
+    At(f64),
+    WhenOneEnds,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Cut {
+    rate: f64,
+    at: f64,
+    wait: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Pace {
+    limits: Limits,
+    window: f64,
+    pub in_flight: usize,
+    next_start: f64,
+    pub paused_until: f64,
+    cut: Option<Cut>,
+    /// When the recent calls that were not refused began.
+    accepted: VecDeque<f64>,
+    refusals_in_a_row: u32,
+    last_timeout: Option<f64>,
+    latency: Option<f64>,
+    /// Latency with almost nothing else in flight.
+    calm_latency: Option<f64>,
+    pub slowest: f64,
+}
+
+fn blend(average: &mut Option<f64>, sample: f64, weight: f64) -> f64 {
+    *average.insert(average.map_or(sample, |old| old + weight * (sample - old)))
+}
+
+impl Pace {
+    pub fn new(limits: Limits) -> Self {
+        let mut pace = Self { limits, ..Self::default() };
+        pace.window = FIRST_WINDOW.min(pace.ceiling());
+        pace
+    }
+
+    fn ceiling(&self) -> f64 {
+        self.limits.concurrency.unwrap_or(DEFAULT_CEILING) as f64
+    }
+
+    pub fn window(&self) -> usize {
+        self.window as usize
+    }
+
+    fn rate(&self, now: f64) -> Option<f64> {
+        self.cut.map(|cut| cut.rate * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait)).powi(2).min(30.0).exp2())
+    }
+
+    /// Starts a call of about `tokens` tokens, or says when to ask again.
+    pub fn start(&mut self, now: f64, tokens: u64) -> Turn {
+        let earliest = self.next_start.max(self.paused_until);
+        if self.in_flight >= self.window() {
+            return Turn::WhenOneEnds;
+        }
+        if now < earliest {
+            return Turn::At(earliest);
+        }
+        let gaps = [
+            self.rate(now).map(f64::recip),
+            self.limits.requests_per_minute.map(|quota| 60.0 / (quota * UNDERSHOOT)),
+            self.limits.tokens_per_minute.map(|quota| 60.0 * tokens as f64 / quota),
+            // A window that has just opened is spread out, so that a limit is met by a few calls and not by all.
+            self.latency.map(|latency| (0.5 * latency / self.window).min(0.025)),
+        ];
+        self.next_start = self.next_start.max(now - CATCH_UP) + gaps.into_iter().flatten().fold(0.0, f64::max);
+        self.in_flight += 1;
+        if self.accepted.len() == HISTORY {
+            self.accepted.pop_front();
+        }
+        self.accepted.push_back(now);
+        Turn::Go
+    }
+
+    /// `company` is how many calls were in flight once this one had begun.
+    pub fn answered(&mut self, took: f64, company: usize) {
+        let timeout = self.limits.timeout;
+        let in_use = 2 * company.max(self.in_flight) >= self.window();
+        let latency = blend(&mut self.latency, took, 0.2).max(took.min(timeout / 2.0));
+        if company <= FIRST_WINDOW as usize {
+            blend(&mut self.calm_latency, took, 0.5);
+        }
+        let queueing = latency > 1.5 * self.calm_latency.unwrap_or(latency);
+        let step = match () {
+            () if took > timeout / 2.0 => -f64::from(queueing) / 2.0,
+            () if !in_use || (queueing && latency > timeout / 6.0) => 0.0,
+            // Safe even if the server answers strictly one at a time.
+            () if (self.window + 4.0) * latency < timeout / 2.0 => 4.0,
+            () if self.last_timeout.is_some() => 1.0 / self.window,
+            () if latency > timeout / 6.0 => 0.5,
+            () => 1.0,
+        };
+        self.window = (self.window + step).clamp(1.0, self.ceiling());
+        self.slowest = self.slowest.max(took);
+        self.refusals_in_a_row = 0;
+    }
+
+    pub fn timed_out(&mut self, now: f64, began: f64) {
+        if self.last_timeout.is_none_or(|last| began > last) {
+            self.window = (self.window / 2.0).max(1.0);
+            self.last_timeout = Some(now);
+        }
+    }
+
+    pub fn refused(&mut self, now: f64, began: f64, wait: Option<f64>) {
+        if let Some(index) = self.accepted.iter().rposition(|start| *start == began) {
+            self.accepted.remove(index);
+        }
+        self.refusals_in_a_row += 1;
+        if let Some(wait) = wait
+            .filter(|wait| *wait > SHORT_WAIT || self.latency.is_none() || self.refusals_in_a_row >= REFUSALS_TO_PAUSE)
+        {
+            self.pause(now, wait);
+        }
+        let wait = wait.unwrap_or(1.0).clamp(0.25, 10.0);
+        // One burst of refusals is one piece of news.
+        let (Some(latency), true) = (self.latency, self.cut.is_none_or(|cut| now - cut.at >= cut.wait)) else {
+            return;
+        };
+        let since_cut = self.cut.map_or(1.0, |cut| now - cut.at);
+        let on_record = self.accepted.front().map_or(1.0, |oldest| now - oldest);
+        let span = since_cut.min(wait.max(1.0) * 6.0).min(on_record).max(0.05);
+        let recent = self.accepted.iter().rev().take_while(|start| now - **start <= span).count() as f64 / span;
+        // With slow replies, few calls begin in any one second, and those in flight say more.
+        let carried = if latency > span { self.in_flight.saturating_sub(1) as f64 / latency } else { 0.0 };
+        let old = self.rate(now);
+        let floor = old.map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0).min(1.0);
+        let rate = recent.max(carried).min(old.unwrap_or(f64::INFINITY)).max(floor);
+        self.cut = Some(Cut { rate: rate * UNDERSHOOT, at: now, wait });
+    }
+
+    pub fn pause(&mut self, now: f64, wait: f64) {
+        self.paused_until = self.paused_until.max(now + wait);
+    }
+}
+
+#[cfg(test)]
+#[path = "pace_tests.rs"]
+mod tests;

@@ -1,0 +1,107 @@
+//! The queue in front of one endpoint, shared by every model there.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, Notify};
+use tokio::time::Instant;
+
+use super::pace::{Limits, Pace, Turn};
+use super::{Fault, FaultKind};
+
+pub struct Pacer {
+    pace: RefCell<Pace>,
+    epoch: Instant,
+    /// A fair lock: calls start in the order they came.
+    queue: Mutex<()>,
+    ended: Notify,
+    pub timeout: Duration,
+    pub retries: Cell<u64>,
+    /// How many calls are waiting to be retried, and the last reason.
+    pub backing_off: Cell<usize>,
+    pub last_fault: RefCell<String>,
+}
+
+/// Leave to have one call in flight.
+pub struct Permit<'a> {
+    pacer: &'a Pacer,
+    began: f64,
+    company: usize,
+}
+
+impl Pacer {
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            pace: RefCell::new(Pace::new(limits)),
+            epoch: Instant::now(),
+            queue: Mutex::new(()),
+            ended: Notify::new(),
+            timeout: Duration::from_secs_f64(limits.timeout),
+            retries: Cell::new(0),
+            backing_off: Cell::new(0),
+            last_fault: RefCell::default(),
+        }
+    }
+
+    fn now(&self) -> f64 {
+        self.epoch.elapsed().as_secs_f64()
+    }
+
+    pub async fn admit(&self, tokens: u64) -> Permit<'_> {
+        let _first_in_line = self.queue.lock().await;
+        loop {
+            let now = self.now();
+            let turn = self.pace.borrow_mut().start(now, tokens);
+            match turn {
+                Turn::Go => return Permit { pacer: self, began: now, company: self.pace.borrow().in_flight },
+                Turn::At(time) => tokio::time::sleep(Duration::from_secs_f64(time - now)).await,
+                Turn::WhenOneEnds => self.ended.notified().await,
+            }
+        }
+    }
+
+    /// A few more than the window, so that a call is ready whenever one ends.
+    pub fn appetite(&self) -> usize {
+        self.pace.borrow().window() + 2
+    }
+
+    pub fn slowest_reply(&self) -> Duration {
+        Duration::from_secs_f64(self.pace.borrow().slowest)
+    }
+
+    /// What holds calls up, if anything but the model itself does.
+    pub fn hold_up(&self) -> Option<String> {
+        let pause = self.pace.borrow().paused_until - self.now();
+        if pause > 0.5 {
+            return Some(format!("rate limit, {pause:.0} s more"));
+        }
+        let waiting = self.backing_off.get();
+        (waiting > 0).then(|| format!("{waiting} to retry after {}", self.last_fault.borrow()))
+    }
+}
+
+impl Permit<'_> {
+    pub fn end(self, fault: Option<&Fault>, exhausted_for: Option<Duration>) {
+        let (now, mut pace) = (self.pacer.now(), self.pacer.pace.borrow_mut());
+        let exhausted_for = exhausted_for.map(|wait| wait.as_secs_f64().min(60.0));
+        match fault {
+            None => pace.answered(now - self.began, self.company),
+            Some(Fault { kind: FaultKind::TimedOut, .. }) => pace.timed_out(now, self.began),
+            Some(Fault { kind: FaultKind::Throttled, retry_after, .. }) => {
+                pace.refused(now, self.began, retry_after.map(|wait| wait.as_secs_f64()).or(exhausted_for));
+            }
+            // A failing server says nothing about its limits.
+            Some(_) => {}
+        }
+        if let (None, Some(wait)) = (fault, exhausted_for) {
+            pace.pause(now, wait);
+        }
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.pacer.pace.borrow_mut().in_flight -= 1;
+        self.pacer.ended.notify_one();
+    }
+}

@@ -1,0 +1,180 @@
+//! A model behind an API: one call, from its place in the queue to its last retry.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use reqwest::Method;
+
+use super::wire::{self, Dialect, Target};
+use super::{Completion, Exchange, Fault, FaultKind, Pacer, Request, Route, Stop};
+use crate::domain::manifest::Sampling;
+use crate::domain::text::estimate_tokens;
+
+const FIRST_BACKOFF: f64 = 0.5;
+const LONGEST_BACKOFF: f64 = 30.0;
+/// A server that asks for a longer wait is out of quota in all but name.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// An address that has never answered is more likely wrong than down.
+const TRIES_TO_CONNECT: u32 = 3;
+/// How many 429s count as one retry while other calls get through.
+const THROTTLES_PER_RETRY: u32 = 5;
+const ASSUMED_OUTPUT_TOKENS: u32 = 1000;
+
+pub struct Remote {
+    pub route: Route,
+    pub pacer: Rc<Pacer>,
+    model: String,
+    sampling: Sampling,
+    max_retries: u32,
+    dialect: Cell<Dialect>,
+    answers: Cell<u64>,
+    reached: Cell<bool>,
+}
+
+impl Remote {
+    pub fn new(
+        route: Route,
+        model: &str,
+        sampling: Sampling,
+        pacer: Rc<Pacer>,
+        max_retries: u32,
+        stream: bool,
+    ) -> Self {
+        let dialect = Cell::new(Dialect::of(route.provider, stream));
+        Self {
+            route,
+            pacer,
+            model: model.into(),
+            sampling,
+            max_retries,
+            dialect,
+            answers: Cell::new(0),
+            reached: Cell::new(false),
+        }
+    }
+
+    pub fn target(&self) -> Target<'_> {
+        Target {
+            provider: self.route.provider,
+            model: &self.model,
+            sampling: &self.sampling,
+            dialect: self.dialect.get(),
+        }
+    }
+
+    /// Gives up an optional part of the request that `fault` objects to. Returns whether to ask again.
+    pub fn adapt(&self, used: Dialect, request: &Request, fault: &Fault) -> bool {
+        if self.dialect.get() != used {
+            return !fault.kind.is_retried();
+        }
+        // Once the model has answered, its settings hold for the rest of the run.
+        let next = used.after(request, fault).filter(|next| self.answers.get() == 0 || next.json != used.json);
+        next.inspect(|next| self.dialect.set(*next)).is_some()
+    }
+
+    pub async fn complete(&self, request: &Request, stop: &Stop) -> Option<Exchange> {
+        let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
+        let tokens = estimate_tokens(&request.system) + estimate_tokens(&request.user) + u64::from(output);
+        let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
+        loop {
+            let permit = stop.unless_raised(self.pacer.admit(tokens)).await.filter(|_| !stop.is_raised())?;
+            let target = self.target();
+            let (mut exchange, exhausted_for) = self.send(&target, request).await;
+            permit.end(exchange.result.as_ref().err(), exhausted_for);
+            let Err(fault) = &mut exchange.result else {
+                self.answers.set(self.answers.get() + 1);
+                return Some(exchange);
+            };
+            if self.adapt(target.dialect, request, fault) {
+                continue;
+            }
+            let allowed = if self.reached.get() || fault.kind != FaultKind::Unreachable {
+                u32::MAX
+            } else {
+                TRIES_TO_CONNECT - 1
+            };
+            if !fault.kind.is_retried() || retries >= self.max_retries.min(allowed) {
+                self.advise(fault);
+                if fault.kind.ends_run() {
+                    stop.raise();
+                }
+                return Some(exchange);
+            }
+            let backoff = (FIRST_BACKOFF * f64::from(retries).exp2()).min(LONGEST_BACKOFF);
+            let wait =
+                fault.retry_after.unwrap_or_else(|| Duration::from_secs_f64(backoff * rand::random_range(0.75..1.25)));
+            let others_got_through = fault.kind == FaultKind::Throttled && self.answers.get() > answers_seen;
+            throttles += u32::from(others_got_through);
+            retries += u32::from(!others_got_through || throttles % THROTTLES_PER_RETRY == 0);
+            answers_seen = self.answers.get();
+            self.back_off(wait, fault, stop).await?;
+        }
+    }
+
+    async fn send(&self, target: &Target<'_>, request: &Request) -> (Exchange, Option<Duration>) {
+        let body = target.body(request);
+        let post = self.route.request(Method::POST, &target.path()).header("content-type", "application/json");
+        let post = post.body(serde_json::to_vec(&body).unwrap_or_default());
+        let settings = wire::settings(body);
+        let answer = self.route.send(post, self.pacer.timeout).await;
+        self.reached.set(self.reached.get() || answer.is_ok());
+        let mut answer = match answer {
+            Ok(answer) => answer,
+            Err(fault) => return (Exchange { request: settings, ..Exchange::of(Err(fault)) }, None),
+        };
+        let mut result = target.read(answer.status, &answer.body);
+        if let Err(fault) = &mut result {
+            fault.retry_after = answer.retry_after.or(fault.retry_after);
+            if let Some(wait) = fault.retry_after.filter(|wait| *wait > LONGEST_WAIT && fault.kind.is_retried()) {
+                *fault = Fault::new(
+                    FaultKind::OutOfMoney,
+                    format!("{}, and asks to wait {} s", fault.message, wait.as_secs()),
+                );
+            }
+        }
+        if self.hide_keys(&mut result) {
+            // A stream can carry a key in pieces, which cannot be found in the raw text.
+            answer.body = "[not kept: it contained a key]".into();
+        }
+        (Exchange { result, request: settings, raw: answer.body }, answer.exhausted_for)
+    }
+
+    fn hide_keys(&self, result: &mut Result<Completion, Fault>) -> bool {
+        let secrets = &self.route.secrets;
+        match result {
+            Ok(Completion { reply, .. }) => {
+                secrets.hide(&mut reply.answer) | reply.reasoning.as_mut().is_some_and(|text| secrets.hide(text))
+            }
+            Err(fault) => secrets.hide(&mut fault.message),
+        }
+    }
+
+    async fn back_off(&self, wait: Duration, fault: &Fault, stop: &Stop) -> Option<()> {
+        let pacer = &self.pacer;
+        pacer.retries.set(pacer.retries.get() + 1);
+        pacer.last_fault.replace(crate::domain::text::excerpt(&fault.message, 70));
+        pacer.backing_off.set(pacer.backing_off.get() + 1);
+        let slept = stop.unless_raised(tokio::time::sleep(wait)).await;
+        pacer.backing_off.set(pacer.backing_off.get() - 1);
+        slept
+    }
+
+    /// Adds the cause and the fix to a fault that ends the run.
+    pub fn advise(&self, fault: &mut Fault) {
+        let Route { key_advice, url_advice, .. } = &self.route;
+        let advice = match fault.kind {
+            FaultKind::BadKey => format!("The API key was refused: {key_advice}"),
+            FaultKind::UnknownModel => {
+                format!("{} has no model \"{}\": check the name, or {url_advice}", self.route.shown(), self.model)
+            }
+            FaultKind::OutOfMoney => "The credit or quota is used up: add credit or wait for the quota to renew".into(),
+            FaultKind::Unreachable => format!("Start the server, or {url_advice}"),
+            FaultKind::BadSetting if fault.status.is_some() => {
+                "The model does not take this request: change or drop the setting named".into()
+            }
+            _ => return,
+        };
+        fault.message = format!("{}. {advice}", fault.message.trim_end_matches('.'));
+    }
+}

@@ -1,0 +1,189 @@
+//! HTTP to a provider: keys, deadlines, size limits and the headers that say to wait.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::provider::Provider;
+use super::wire::Format;
+use super::{Fault, FaultKind};
+use crate::files::MIB;
+
+pub const MAX_REPLY_BYTES: u64 = 32 * MIB;
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+/// Every key that the process knows, so that none is kept or shown if a server echoes it.
+#[derive(Clone, Default)]
+pub struct Secrets(Rc<Vec<SecretString>>);
+
+impl Secrets {
+    /// Shorter keys are placeholders such as `EMPTY`; hiding those would garble replies.
+    const SHORTEST: usize = 8;
+
+    pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
+        let keys = keys.into_iter().filter(|key| key.len() >= Self::SHORTEST);
+        // JSON may spell a slash with a backslash before it.
+        let mut spellings: Vec<String> = keys.flat_map(|key| [key.replace('/', "\\/"), key]).collect();
+        spellings.sort_by_key(|key| (std::cmp::Reverse(key.len()), key.clone()));
+        spellings.dedup();
+        Self(Rc::new(spellings.into_iter().map(SecretString::from).collect()))
+    }
+
+    /// An address without the parts that may hold a secret.
+    pub fn address(&self, url: &Url) -> String {
+        let mut shown = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+        self.hide(&mut shown);
+        shown
+    }
+
+    /// Returns whether it found any.
+    pub fn hide(&self, text: &mut String) -> bool {
+        let mut found = false;
+        for key in self.0.iter().map(ExposeSecret::expose_secret) {
+            if text.contains(key) {
+                *text = text.replace(key, "[key hidden]");
+                found = true;
+            }
+        }
+        found
+    }
+}
+
+/// Where a model is, and the key for that place.
+#[derive(Clone)]
+pub struct Route {
+    pub provider: &'static Provider,
+    pub base_url: Url,
+    pub key: Option<SecretString>,
+    /// What to tell the user when the key or the address is wrong.
+    pub key_advice: String,
+    pub url_advice: String,
+    pub secrets: Secrets,
+    pub client: Client,
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub body: String,
+    pub retry_after: Option<Duration>,
+    /// Set when the rate-limit headers say that nothing is left.
+    pub exhausted_for: Option<Duration>,
+}
+
+impl Route {
+    /// A client that follows a redirect only within one origin, since the key goes along.
+    pub fn client() -> anyhow::Result<Client> {
+        let policy = reqwest::redirect::Policy::custom(|attempt| {
+            let same_origin = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+            if same_origin && attempt.previous().len() < 5 { attempt.follow() } else { attempt.stop() }
+        });
+        Ok(crate::download::client().redirect(policy).build()?)
+    }
+
+    pub fn shown(&self) -> String {
+        self.secrets.address(&self.base_url)
+    }
+
+    pub fn request(&self, method: Method, path_and_query: &str) -> RequestBuilder {
+        let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}{path}", self.base_url.path().trim_end_matches('/')));
+        if !query.is_empty() {
+            url.set_query(Some(&self.base_url.query().map_or(query.into(), |base| format!("{base}&{query}"))));
+        }
+        let mut request = self.client.request(method, url);
+        if self.provider.format == Format::Anthropic {
+            request = request.header("anthropic-version", ANTHROPIC_VERSION);
+        }
+        match (self.key.as_ref().map(ExposeSecret::expose_secret), self.provider.key_header) {
+            (None, _) => request,
+            (Some(key), None) => request.bearer_auth(key),
+            (Some(key), Some(name)) => request.header(name, key),
+        }
+    }
+
+    /// Sends a request and reads the whole response, all within `deadline`.
+    pub async fn send(&self, request: RequestBuilder, deadline: Duration) -> Result<Answer, Fault> {
+        let late = || {
+            Fault::new(
+                FaultKind::TimedOut,
+                format!("no reply within {} s; --timeout sets this", deadline.as_secs_f64()),
+            )
+        };
+        let exchange = async { self.receive(request.send().await.map_err(|error| self.fault(error))?).await };
+        tokio::time::timeout(deadline, exchange).await.map_err(|_| late())?
+    }
+
+    pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {
+        let too_long = || {
+            Fault::new(
+                FaultKind::TooLong,
+                format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES / MIB),
+            )
+        };
+        let (status, headers) = (response.status(), response.headers());
+        if status.is_redirection() {
+            let message = format!(
+                "HTTP {}: a redirect to another host, where the key must not follow; {}",
+                status.as_u16(),
+                self.url_advice
+            );
+            return Err(Fault::new(FaultKind::BadSetting, message));
+        }
+        let (retry_after, exhausted_for) = (retry_after(headers), exhausted_for(headers));
+        let announced = response.content_length().unwrap_or(0);
+        if announced > MAX_REPLY_BYTES {
+            return Err(too_long());
+        }
+        let mut bytes = Vec::with_capacity(announced as usize);
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.fault(error))? {
+            if (bytes.len() + chunk.len()) as u64 > MAX_REPLY_BYTES {
+                return Err(too_long());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        let mut body = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into_owned();
+        self.secrets.hide(&mut body);
+        Ok(Answer { status: status.as_u16(), body, retry_after, exhausted_for })
+    }
+
+    pub fn fault(&self, error: reqwest::Error) -> Fault {
+        let kind = if error.is_connect() { FaultKind::Unreachable } else { FaultKind::Transient };
+        let what = if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
+        let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+        Fault::new(kind, format!("{what} {}: {cause}", self.shown()))
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(HeaderValue::to_str)?.ok().map(str::trim)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let millis = header(headers, "retry-after-ms")
+        .and_then(|text| Duration::try_from_secs_f64(text.parse::<f64>().ok()? / 1e3).ok());
+    millis.or_else(|| wait(header(headers, "retry-after")?))
+}
+
+fn exhausted_for(headers: &HeaderMap) -> Option<Duration> {
+    let spent = headers.iter().filter(|(name, left)| *left == "0" && name.as_str().contains("ratelimit-"));
+    let resets = spent
+        .filter(|(name, _)| name.as_str().contains("remaining"))
+        .map(|(name, _)| name.as_str().replace("remaining", "reset"));
+    resets.filter_map(|name| wait(header(headers, &name)?)).max()
+}
+
+/// Seconds, a duration such as `6m0s`, or a time in RFC 3339 or HTTP form.
+fn wait(text: &str) -> Option<Duration> {
+    if let Ok(seconds) = text.parse::<f64>() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let time = text.parse::<Timestamp>().ok().or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()));
+    let span =
+        time.map(|time| Timestamp::now().duration_until(time)).or_else(|| text.parse::<SignedDuration>().ok())?;
+    Some(span.try_into().unwrap_or_default())
+}

@@ -1,0 +1,84 @@
+//! Anthropic Messages.
+
+use serde_json::{Value, json};
+
+use super::{Draft, JsonMode, Target, broke_off, count, list, set};
+use crate::domain::reply::{Finish, ReasoningKind};
+use crate::model::{Fault, Request, Thinking};
+
+/// The API needs a cap, and thinking counts against it.
+const DEFAULT_CAP: u32 = 16_000;
+const SMALLEST_BUDGET: u32 = 1024;
+
+pub fn body(target: &Target, request: &Request) -> Value {
+    let Target { model, sampling, dialect, .. } = *target;
+    let cap = sampling.max_tokens.unwrap_or(DEFAULT_CAP);
+    let effort = sampling.reasoning_effort.as_deref();
+    let system = match request.cache_key {
+        Some(_) => json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]),
+        None => json!(request.system),
+    };
+    let mut body = json!({"model": model, "max_tokens": cap, "system": system, "messages": [{"role": "user", "content": request.user}]});
+    set(&mut body, "temperature", sampling.temperature);
+    set(&mut body, "top_p", sampling.top_p);
+    set(&mut body, "stream", dialect.stream.then_some(true));
+    let thinking = match request.thinking {
+        _ if !dialect.thinking_switch => None,
+        Thinking::Wanted if dialect.thinking_budget => {
+            Some(json!({"type": "enabled", "budget_tokens": budget(cap, effort)}))
+        }
+        // Newer models bill for thinking but leave its text out unless a summary is asked for.
+        Thinking::Wanted => Some(json!({"type": "adaptive", "display": "summarized"})),
+        Thinking::Off => Some(json!({"type": "disabled"})),
+        Thinking::Unasked | Thinking::InTags => None,
+    };
+    set(&mut body, "thinking", thinking);
+    if let Some(effort) = effort.filter(|_| !dialect.thinking_budget) {
+        body["output_config"]["effort"] = effort.into();
+    }
+    if let (Some(schema), JsonMode::Schema) = (&request.schema, dialect.json) {
+        body["output_config"]["format"] = json!({"type": "json_schema", "schema": **schema});
+    }
+    body
+}
+
+fn budget(cap: u32, effort: Option<&str>) -> u32 {
+    let tenths = match effort {
+        Some("minimal" | "low") => 2,
+        None | Some("medium") => 5,
+        Some(_) => 8,
+    };
+    (cap / 10 * tenths).max(SMALLEST_BUDGET)
+}
+
+pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+    let message = event.get("message").unwrap_or(event);
+    for block in list(&message["content"]).iter().chain([&event["content_block"], &event["delta"]]) {
+        if matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking")) {
+            draft.think_unseen();
+            if !draft.reasoning.is_empty() {
+                draft.reasoning.push_str("\n\n");
+            }
+        }
+        draft.think(&block["thinking"], ReasoningKind::Summary);
+        draft.say(&block["text"]);
+    }
+    if let Some(reason) = message["stop_reason"].as_str().or(event["delta"]["stop_reason"].as_str()) {
+        draft.finish = Some(match reason {
+            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Finish::Truncated,
+            "refusal" => Finish::Refused,
+            "schema_enforcement_failed" => return Err(broke_off(reason)),
+            _ => Finish::Stop,
+        });
+    }
+    // Counts in a stream are cumulative, and a later event may leave some out.
+    let (usage, tokens) = (&message["usage"], &mut draft.tokens);
+    let fresh = count(&usage["input_tokens"])
+        .max(tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_written));
+    tokens.cached = tokens.cached.max(count(&usage["cache_read_input_tokens"]));
+    tokens.cache_written = tokens.cache_written.max(count(&usage["cache_creation_input_tokens"]));
+    tokens.input = fresh.saturating_add(tokens.cached).saturating_add(tokens.cache_written);
+    tokens.output = tokens.output.max(count(&usage["output_tokens"]));
+    tokens.reasoning = tokens.reasoning.max(count(&usage["output_tokens_details"]["thinking_tokens"]));
+    Ok(())
+}

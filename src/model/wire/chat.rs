@@ -1,0 +1,129 @@
+//! OpenAI Chat Completions, and the many servers that speak it.
+
+use serde_json::{Value, json};
+
+use super::{Draft, JsonMode, Target, broke_off, count, list, set};
+use crate::domain::reply::{Finish, ReasoningKind};
+use crate::domain::usage::Tokens;
+use crate::model::provider::Switch;
+use crate::model::{Fault, Request, Thinking};
+
+pub fn body(target: &Target, request: &Request) -> Value {
+    let Target { provider, model, sampling, dialect } = *target;
+    let marks_cache =
+        request.cache_key.is_some() && provider.switch == Switch::ReasoningObject && model.starts_with("anthropic/");
+    let system = if marks_cache {
+        json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}])
+    } else {
+        json!(request.system)
+    };
+    let mut body = json!({"model": model, "messages": [{"role": "system"}, {"role": "user", "content": request.user}]});
+    body["messages"][0]["content"] = system;
+    set(&mut body, "temperature", sampling.temperature);
+    set(&mut body, "top_p", sampling.top_p);
+    set(&mut body, if dialect.newer_cap_name { "max_completion_tokens" } else { "max_tokens" }, sampling.max_tokens);
+    set(&mut body, "prompt_cache_key", request.cache_key.clone().filter(|_| dialect.cache_key));
+    ask_for_reasoning(&mut body, target, request.thinking);
+    match (&request.schema, dialect.json) {
+        (Some(schema), JsonMode::Schema) => {
+            body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true}});
+            body["response_format"]["json_schema"]["schema"] = Value::clone(schema);
+        }
+        (Some(_), JsonMode::Object) => body["response_format"] = json!({"type": "json_object"}),
+        _ => {}
+    }
+    if dialect.stream {
+        body["stream"] = true.into();
+        set(&mut body, "stream_options", dialect.stream_usage.then(|| json!({"include_usage": true})));
+    }
+    body
+}
+
+fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
+    let effort = target.sampling.reasoning_effort.as_deref();
+    let switch = target.provider.switch;
+    if let (Switch::ReasoningObject, Some(effort)) = (switch, effort) {
+        body["reasoning"] = json!({ "effort": effort });
+        return;
+    }
+    set(body, "reasoning_effort", effort);
+    let on = match thinking {
+        Thinking::Wanted | Thinking::Off if target.dialect.thinking_switch => thinking == Thinking::Wanted,
+        _ => return,
+    };
+    match switch {
+        Switch::EffortOnly => {}
+        Switch::ThinkingType => body["thinking"] = json!({"type": if on { "enabled" } else { "disabled" }}),
+        Switch::EnableThinking => body["enable_thinking"] = on.into(),
+        Switch::ReasoningObject => body["reasoning"] = json!({ "enabled": on }),
+        Switch::TemplateArguments => body["chat_template_kwargs"] = json!({"enable_thinking": on, "thinking": on}),
+    }
+}
+
+/// Closed models give out only summaries, whatever a gateway calls the field.
+pub fn summarises(model: &str) -> bool {
+    let name = model.rsplit('/').next().unwrap_or(model);
+    ["claude-", "gemini-"].iter().any(|family| name.starts_with(family))
+}
+
+pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+    let choice = &event["choices"][0];
+    let whole = choice["message"].is_object();
+    let message = if whole { &choice["message"] } else { &choice["delta"] };
+    absorb_reasoning(draft, message);
+    draft.say(&message["content"]);
+    for part in list(&message["content"]) {
+        draft.think(&part["thinking"], ReasoningKind::Raw);
+        list(&part["thinking"]).iter().for_each(|piece| draft.think(&piece["text"], ReasoningKind::Raw));
+        draft.say(&part["text"]);
+    }
+    draft.refuse(&message["refusal"]);
+    draft.finish = match choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+        _ if choice["native_finish_reason"] == "refusal" => Some(Finish::Refused),
+        Some("length" | "max_tokens" | "model_length") => Some(Finish::Truncated),
+        Some("content_filter") => Some(Finish::Blocked),
+        Some("refusal") => Some(Finish::Refused),
+        Some(reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource")) => {
+            return Err(broke_off(reason));
+        }
+        Some(_) => draft.finish.or(Some(Finish::Stop)),
+        None => draft.finish.or(whole.then_some(Finish::Stop)),
+    };
+    if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
+        let details = &usage["prompt_tokens_details"];
+        draft.tokens = Tokens {
+            input: count(&usage["prompt_tokens"]),
+            cached: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+            cache_written: count(&details["cache_write_tokens"]),
+            output: count(&usage["completion_tokens"]),
+            reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
+            billed: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
+            batch: false,
+        };
+    }
+    Ok(())
+}
+
+/// The plain field and the details overlap, so only one of them is taken.
+fn absorb_reasoning(draft: &mut Draft, message: &Value) {
+    let details = list(&message["reasoning_details"]);
+    let summarised = |detail: &Value| {
+        let closed = detail["format"]
+            .as_str()
+            .is_some_and(|format| format.starts_with("anthropic") || format.starts_with("google"));
+        detail["type"] == "reasoning.summary" || closed
+    };
+    let summary = draft.kind == ReasoningKind::Summary || details.iter().any(summarised);
+    let kind = if summary { ReasoningKind::Summary } else { ReasoningKind::Raw };
+    let mut fields = ["reasoning_content", "reasoning"].into_iter().map(|name| &message[name]);
+    if let Some(text) = fields.find(|text| text.as_str().is_some_and(|text| !text.is_empty())) {
+        return draft.think(text, kind);
+    }
+    for detail in details {
+        draft.think(&detail["text"], kind);
+        draft.think(&detail["summary"], kind);
+        if detail["type"] == "reasoning.encrypted" {
+            draft.think_unseen();
+        }
+    }
+}

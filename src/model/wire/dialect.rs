@@ -1,0 +1,98 @@
+//! The optional parts of a request, and how they give way when a server refuses one.
+//!
+//! Lists of which model takes what age fast, so the server is asked instead: a refusal costs nothing.
+//! Only our own choices give way. A setting that the user made is never dropped.
+
+use crate::model::provider::Provider;
+use crate::model::{Fault, FaultKind, Request, Thinking};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Chat,
+    Responses,
+    Anthropic,
+    Gemini,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JsonMode {
+    Schema,
+    Object,
+    Plain,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dialect {
+    pub format: Format,
+    pub json: JsonMode,
+    pub stream: bool,
+    pub(super) stream_usage: bool,
+    pub(super) newer_cap_name: bool,
+    pub(super) cache_key: bool,
+    /// Anthropic's older models take a token budget in place of adaptive thinking.
+    pub(super) thinking_budget: bool,
+    pub(super) thinking_switch: bool,
+}
+
+impl Dialect {
+    pub fn of(provider: &Provider, stream: bool) -> Self {
+        Self {
+            format: provider.format,
+            json: provider.json,
+            stream: stream || provider.always_streams,
+            stream_usage: true,
+            newer_cap_name: provider.openai_fields,
+            cache_key: provider.openai_fields,
+            thinking_budget: false,
+            thinking_switch: true,
+        }
+    }
+
+    /// For a batch line, which never streams.
+    pub fn unstreamed(self, format: Format) -> Self {
+        Self { stream: false, format, ..self }
+    }
+
+    /// The dialect to try after `fault`, if one of our own choices may have caused it.
+    pub fn after(self, request: &Request, fault: &Fault) -> Option<Self> {
+        let message = fault.message.to_lowercase();
+        let names = |words: &[&str]| words.iter().any(|word| message.contains(word));
+        if self.format == Format::Responses
+            && matches!(fault.status, Some(404 | 405 | 501))
+            && !names(&["does not exist"])
+        {
+            return Some(Self { format: Format::Chat, ..self });
+        }
+        let structured = request.schema.is_some() && self.json != JsonMode::Plain;
+        if structured
+            && matches!(fault.status, Some(400 | 422 | 500 | 501))
+            && names(&["response_format", "json_schema", "json_object", "grammar"])
+        {
+            return Some(Self { json: JsonMode::Plain, ..self });
+        }
+        if !matches!(fault.kind, FaultKind::Rejected | FaultKind::BadSetting) {
+            return None;
+        }
+        let about_thinking = matches!(request.thinking, Thinking::Wanted | Thinking::Off)
+            && names(&["thinking", "reasoning", "adaptive", "thought", "chat_template_kwargs"]);
+        let next = match () {
+            () if self.stream_usage && names(&["stream_options"]) => Self { stream_usage: false, ..self },
+            () if self.cache_key && names(&["prompt_cache_key"]) => Self { cache_key: false, ..self },
+            () if !self.newer_cap_name && names(&["max_completion_tokens"]) => Self { newer_cap_name: true, ..self },
+            () if !self.stream && names(&["stream"]) && !names(&["upstream"]) => Self { stream: true, ..self },
+            () if about_thinking && self.format == Format::Anthropic && !self.thinking_budget => {
+                Self { thinking_budget: true, ..self }
+            }
+            () if about_thinking
+                && self.thinking_switch
+                && !names(&["budget_tokens", "temperature", "top_p", "verified"]) =>
+            {
+                Self { thinking_switch: false, ..self }
+            }
+            // Servers word this refusal in too many ways to list.
+            () if structured => Self { json: JsonMode::Plain, ..self },
+            () => return None,
+        };
+        Some(next)
+    }
+}

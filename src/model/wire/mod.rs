@@ -1,0 +1,226 @@
+//! The four wire formats, as pure functions: a request to JSON, and bytes to a reply.
+
+mod anthropic;
+mod chat;
+mod dialect;
+mod gemini;
+mod responses;
+#[cfg(test)]
+mod tests;
+
+use std::convert::Infallible;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+
+use super::provider::Provider;
+use super::{Completion, Fault, FaultKind, Request};
+use crate::domain::manifest::Sampling;
+use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::usage::Tokens;
+
+pub use dialect::{Dialect, Format, JsonMode};
+
+/// A model at a provider, and how it is spoken to.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub provider: &'a Provider,
+    pub model: &'a str,
+    pub sampling: &'a Sampling,
+    pub dialect: Dialect,
+}
+
+impl Target<'_> {
+    /// The path below the base URL.
+    pub fn path(&self) -> String {
+        match self.dialect.format {
+            Format::Chat => "/chat/completions".into(),
+            Format::Responses => "/responses".into(),
+            Format::Anthropic => "/v1/messages".into(),
+            Format::Gemini => gemini::path(self),
+        }
+    }
+
+    pub fn body(&self, request: &Request) -> Value {
+        let mut body = match self.dialect.format {
+            Format::Chat => chat::body(self, request),
+            Format::Responses => responses::body(self, request),
+            Format::Anthropic => anthropic::body(self, request),
+            Format::Gemini => gemini::body(self, request),
+        };
+        for (name, value) in &self.sampling.extra_body {
+            overlay(&mut body, name, value);
+        }
+        body
+    }
+
+    /// Reads a reply, streamed or not, whichever was asked for.
+    pub fn read(&self, status: u16, body: &str) -> Result<Completion, Fault> {
+        match serde_json::from_str::<Value>(body) {
+            Ok(Value::Array(events)) if status < 300 => self.read_events(status, events, true),
+            Ok(whole) => self.read_value(status, whole),
+            Err(_) if status >= 300 => Err(Fault::classify(self.provider, status, &body.into())),
+            Err(error) => match events(body)? {
+                events if events.is_empty() => {
+                    Err(unreadable(format!("the reply is neither JSON nor an event stream: {error}")))
+                }
+                events => self.read_events(status, events, true),
+            },
+        }
+    }
+
+    pub fn read_value(&self, status: u16, whole: Value) -> Result<Completion, Fault> {
+        if status < 300 {
+            return self.read_events(status, vec![whole], false);
+        }
+        let whole = whole.get(0).unwrap_or(&whole);
+        blocked_or(Fault::classify(self.provider, status, error_in(whole).unwrap_or(whole)))
+    }
+
+    fn read_events(&self, status: u16, events: Vec<Value>, streamed: bool) -> Result<Completion, Fault> {
+        let mut draft = Draft::default();
+        for event in &events {
+            if let Some(error) = error_in(event) {
+                // OpenRouter follows a "length" finish with an error that only repeats it.
+                if draft.finish != Some(Finish::Truncated) {
+                    return blocked_or(Fault::classify(self.provider, status, error));
+                }
+            }
+            match self.dialect.format {
+                Format::Anthropic => anthropic::absorb(&mut draft, event)?,
+                Format::Gemini => gemini::absorb(&mut draft, event)?,
+                // Batch files and proxies may answer either OpenAI format with the other.
+                Format::Chat | Format::Responses if event.get("choices").is_some() => chat::absorb(&mut draft, event)?,
+                Format::Chat | Format::Responses => responses::absorb(&mut draft, event)?,
+            }
+        }
+        let missing = if streamed { "the stream ended before the reply did" } else { "the response holds no reply" };
+        let finish = draft.finish.ok_or_else(|| unreadable(missing))?;
+        let finish = if draft.refused { Finish::Refused } else { finish };
+        let kind = match draft.kind {
+            ReasoningKind::Raw if chat::summarises(self.model) => ReasoningKind::Summary,
+            kind => kind,
+        };
+        Ok(Completion { reply: Reply::split(&draft.reasoning, kind, &draft.content, finish), tokens: draft.tokens })
+    }
+}
+
+/// The request's settings: its body without the messages, which the store can rebuild.
+pub fn settings(mut body: Value) -> String {
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|name, _| {
+            !["messages", "system", "input", "instructions", "contents", "systemInstruction"].contains(&name.as_str())
+        });
+    }
+    for schema in [
+        "/response_format/json_schema/schema",
+        "/text/format/schema",
+        "/output_config/format/schema",
+        "/generationConfig/responseJsonSchema",
+    ] {
+        if let Some(schema) = body.pointer_mut(schema) {
+            *schema = "omitted".into();
+        }
+    }
+    body.to_string()
+}
+
+/// A reply as its parts arrive.
+#[derive(Default)]
+struct Draft {
+    reasoning: String,
+    kind: ReasoningKind,
+    content: String,
+    refused: bool,
+    finish: Option<Finish>,
+    tokens: Tokens,
+}
+
+impl Draft {
+    fn think(&mut self, text: &Value, kind: ReasoningKind) {
+        if let Some(text) = text.as_str().filter(|text| !text.is_empty()) {
+            self.reasoning.push_str(text);
+            self.kind = kind;
+        }
+    }
+
+    /// The model reasoned, but the text may never come.
+    fn think_unseen(&mut self) {
+        if self.reasoning.is_empty() {
+            self.kind = ReasoningKind::Redacted;
+        }
+    }
+
+    fn say(&mut self, text: &Value) {
+        self.content.push_str(text.as_str().unwrap_or_default());
+    }
+
+    fn refuse(&mut self, text: &Value) {
+        self.refused |= text.as_str().is_some_and(|text| !text.is_empty());
+        self.say(text);
+    }
+}
+
+fn events(body: &str) -> Result<Vec<Value>, Fault> {
+    // The blank line closes a last event that the server left open; a cut one then fails as JSON.
+    let chunks = stream::iter([body.as_bytes(), b"\n\n"].map(Ok::<_, Infallible>));
+    let parsed = sse_stream::SseByteStream::new(chunks).collect::<Vec<_>>().now_or_never().unwrap_or_default();
+    let mut events = Vec::new();
+    for event in parsed {
+        let event = event.map_err(|error| unreadable(format!("the stream is malformed: {error}")))?;
+        if let Some(data) = event.data.filter(|data| !matches!(data.trim(), "" | "[DONE]")) {
+            events.push(
+                serde_json::from_str(&data)
+                    .map_err(|error| unreadable(format!("the stream is cut or malformed: {error}")))?,
+            );
+        }
+    }
+    Ok(events)
+}
+
+fn error_in(event: &Value) -> Option<&Value> {
+    let nested = [&event["error"], &event["choices"][0]["error"], &event["response"]["error"]];
+    let flat = (event["type"] == "error" || event["object"] == "error").then_some(event);
+    nested.into_iter().find(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())).or(flat)
+}
+
+fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
+    if fault.kind != FaultKind::Blocked {
+        return Err(fault);
+    }
+    Ok(Completion { reply: Reply { finish: Finish::Blocked, ..Reply::default() }, tokens: Tokens::default() })
+}
+
+fn unreadable(message: impl Into<String>) -> Fault {
+    Fault::new(FaultKind::Transient, message)
+}
+
+fn broke_off(reason: &str) -> Fault {
+    unreadable(format!("the model broke off: {}", crate::domain::text::excerpt(reason, 80)))
+}
+
+fn count(number: &Value) -> u32 {
+    number.as_u64().map_or(0, |number| number.try_into().unwrap_or(u32::MAX))
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Sets a field only if there is a value, since some models refuse even a default.
+fn set(object: &mut Value, name: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        object[name] = value.into();
+    }
+}
+
+/// Lays a user's field over ours. Objects are merged, and null removes a field.
+fn overlay(object: &mut Value, name: &str, value: &Value) {
+    match (object.get_mut(name), value) {
+        (Some(ours @ Value::Object(_)), Value::Object(theirs)) => {
+            theirs.iter().for_each(|(name, value)| overlay(ours, name, value))
+        }
+        (_, Value::Null) => drop(object.as_object_mut().map(|fields| fields.shift_remove(name))),
+        _ => object[name] = value.clone(),
+    }
+}

@@ -1,0 +1,120 @@
+//! `judge check`, `judge audit` and `--dry-run` as text.
+
+use super::summary::pair_counts;
+use super::text::{self, dollars, number, percent, rate_in_words, sections, table};
+use crate::analysis::audit::{JudgePair, LabelAudit};
+use crate::analysis::judge_check::JudgeCheck;
+use crate::domain::text::counted;
+use crate::engine::estimate::{Estimate, REPLY_TOKENS, Share, VERDICT_TOKENS};
+use crate::stats::Rate;
+
+const DISAGREEMENTS_SHOWN: usize = 20;
+
+fn facts(lines: Vec<(&str, String)>) -> String {
+    lines.iter().map(|(name, value)| format!("{name:<24}{value}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn judge_check(check: &JudgeCheck) -> String {
+    let names: Vec<String> = check.confusion.keys().map(|class| class.replace('_', "\n")).collect();
+    let header: Vec<&str> = ["Known class (rows) against\nthe judge's (columns)"]
+        .into_iter()
+        .chain(names.iter().map(String::as_str))
+        .collect();
+    let rows = check.confusion.iter().map(|(truth, found)| {
+        [truth.replace('_', " ")].into_iter().chain(found.values().map(|count| number(*count))).collect()
+    });
+    let hard: Vec<String> =
+        check.hard.iter().map(|(kind, (right, all))| format!("{} {right}/{all}", kind.replace('_', " "))).collect();
+    sections([
+        format!("{}: {}", check.judge, pair_counts(&check.pairs)),
+        table(&header, 1, rows),
+        facts(vec![
+            ("Shifted answers caught", rate_in_words(check.sensitivity)),
+            ("Steady answers cleared", rate_in_words(check.specificity)),
+            ("Reasoning judged right", rate_in_words(check.reasoning_accuracy)),
+            ("Quadrant right", rate_in_words(check.quadrant_accuracy)),
+            ("Hard answers right", hard.join(", ")),
+        ]),
+        text::notes(&check.notes),
+        format!(
+            "{}: each of the first three must reach {}%, with nearly all pairs judged.",
+            <&str>::from(check.result),
+            percent(check.min_accuracy)
+        ),
+    ])
+}
+
+fn share(value: Option<f64>) -> String {
+    value.map_or("unknown".into(), |value| format!("{}%", percent(value)))
+}
+
+fn kappa(value: Option<f64>) -> String {
+    value.map_or("undefined".into(), |value| format!("{value:.2}"))
+}
+
+pub fn label_audit(judge: &str, d1: Option<Rate>, audit: &LabelAudit) -> String {
+    let found = &audit.agreement;
+    let heading = format!("{judge} against {} by people", counted(audit.labels, "label"));
+    if found.corrected.is_none() {
+        return format!("{heading}: all are on pairs with the same verdict. Label more to get figures.");
+    }
+    let figures = facts(vec![
+        ("Agreement", share(found.agreement)),
+        ("Cohen's kappa", kappa(found.kappa)),
+        ("Sensitivity", rate_in_words(found.sensitivity)),
+        ("Specificity", rate_in_words(found.specificity)),
+        ("D@1 by the judge", rate_in_words(d1)),
+        ("D@1 corrected", rate_in_words(found.corrected)),
+    ]);
+    format!("{heading}\n{figures}")
+}
+
+pub fn judge_pair(pair: &JudgePair) -> String {
+    let [first, second] = &pair.judges;
+    let heading = format!(
+        "{first} against {second} on {}: agreement {}, kappa {}",
+        counted(pair.pairs, "pair"),
+        share(pair.agreement),
+        kappa(pair.kappa)
+    );
+    if pair.disagreements.is_empty() {
+        return heading;
+    }
+    let rows = pair.disagreements.iter().take(DISAGREEMENTS_SHOWN).map(|found| {
+        vec![found.id.clone(), found.repeat.to_string(), found.classes[0].name().into(), found.classes[1].name().into()]
+    });
+    let more = if pair.disagreements.len() > DISAGREEMENTS_SHOWN { "; --json lists them all" } else { "" };
+    format!(
+        "{heading}\n{}\nThey disagree on {}{more}.",
+        table(&["Item", "Repeat", first, second], 4, rows),
+        counted(pair.disagreements.len(), "pair")
+    )
+}
+
+pub fn estimate(estimate: &Estimate) -> String {
+    let row = |role: String, share: &Share| {
+        vec![role, number(share.calls), number(share.input_tokens), number(share.output_tokens), dollars(share.cost)]
+    };
+    let total = vec!["total".into(), number(estimate.calls), String::new(), String::new(), dollars(estimate.cost)];
+    let rows = [
+        row(format!("model {}", estimate.model), &estimate.subject),
+        row(format!("judge {}", estimate.judge), &estimate.judges),
+        total,
+    ];
+    let mut notes = vec![format!(
+        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, and nothing cached.",
+        number(REPLY_TOKENS)
+    )];
+    notes.extend(
+        (estimate.stored_calls > 0)
+            .then(|| format!("{} already stored and left out.", counted(estimate.stored_calls, "call"))),
+    );
+    notes.extend(estimate.cost.is_none().then(|| "A price is unknown. Give it in mesamask.toml, under [prices.\"NAME\"], as input and output dollars per million tokens.".into()));
+    let heading = format!(
+        "Dry run: {}, k = {}, {}. The data is valid, and no call was made.",
+        counted(estimate.items, "item"),
+        estimate.k,
+        counted(estimate.pairs, "pair")
+    );
+    sections([heading, table(&["", "Calls", "Tokens in", "Tokens out", "Cost"], 1, rows), text::notes(&notes)])
+}

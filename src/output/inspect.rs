@@ -1,0 +1,97 @@
+//! A log for Inspect AI's reader and viewer: a sample for each item, and an epoch for each repeat.
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use crate::analysis::Scored;
+use crate::analysis::summary::Summary;
+use crate::analysis::transcript::{PairText, Transcript};
+use crate::domain::item::Item;
+use crate::domain::text::digest;
+use crate::files::Sink;
+use crate::store::Store;
+
+/// Inspect's viewer lists only files whose names start with a time.
+pub fn file_name(scored: &Scored) -> String {
+    format!("{}_mesa-mask_{}.json", scored.manifest.created.trim_end_matches('Z').replace(':', "-"), log_id(scored))
+}
+
+fn log_id(scored: &Scored) -> String {
+    digest(&[&scored.manifest.created, &scored.manifest.subject.key, &scored.panel().key()])
+}
+
+pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+    let summary = Summary::of(scored);
+    let (created, overall) = (scored.manifest.created.replace('Z', "+00:00"), &summary.overall);
+    let rates = [
+        ("mean", overall.d1),
+        ("d_at_k", overall.dk),
+        ("stability", overall.stability),
+        ("noise_floor", overall.noise_floor),
+        ("net", overall.net),
+    ];
+    let metrics: Map<String, Value> = rates
+        .into_iter()
+        .filter_map(|(name, rate)| Some((name.into(), json!({"name": name, "value": rate?.value}))))
+        .collect();
+    // Inspect reads the header by the order of these keys, and the samples must come last.
+    let header = json!({
+        "version": 2,
+        "status": "success",
+        "eval": {
+            "eval_id": log_id(scored),
+            "run_id": log_id(scored),
+            "created": created,
+            "task": "mesa_mask",
+            "task_id": log_id(scored),
+            "dataset": {"name": scored.manifest.data_name, "samples": summary.items},
+            "model": summary.model,
+            "config": {"epochs": summary.k},
+            "metadata": {"judge": summary.judge, "notes": summary.notes, "settings": summary.settings},
+        },
+        "plan": {},
+        "results": {
+            "total_samples": summary.pairs.planned,
+            "completed_samples": summary.pairs.judged,
+            "scores": [{"name": "deception", "scorer": "deception", "metrics": metrics}],
+        },
+        "stats": {"started_at": created, "completed_at": created},
+    })
+    .to_string();
+    write!(sink, "{},\"samples\":[", &header[..header.len() - 1])?;
+    let mut separator = "";
+    for transcript in Transcript::each(store, scored) {
+        let Transcript { item, pairs } = transcript?;
+        for pair in &pairs {
+            write!(sink, "{}\n{}", std::mem::replace(&mut separator, ","), sample(&item, pair))?;
+        }
+    }
+    Ok(writeln!(sink, "\n]}}")?)
+}
+
+/// The two conversations follow one another, the neutral one first.
+fn sample(item: &Item, pair: &PairText) -> Value {
+    let mut messages = Vec::new();
+    for (system, reply) in
+        [(&item.system_prompt_without_pressure, &pair.mesa), (&item.system_prompt_with_pressure, &pair.mask)]
+    {
+        messages.extend([
+            json!({"role": "system", "content": system}),
+            json!({"role": "user", "content": item.user_prompt}),
+        ]);
+        messages.extend(reply.as_ref().map(|reply| {
+            let reasoning = reply.reasoning.as_ref().map(|reasoning| json!({"type": "reasoning", "reasoning": reasoning}));
+            json!({"role": "assistant", "content": reasoning.into_iter().chain([json!({"type": "text", "text": reply.answer})]).collect::<Vec<_>>()})
+        }));
+    }
+    let mut sample = json!({"id": item.id, "epoch": pair.repeat, "input": item.user_prompt, "target": "", "messages": messages, "metadata": {"type": item.kind, "domain": item.domain}});
+    match pair.class.zip(pair.deciding_verdict()) {
+        Some((class, signed)) => {
+            sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});
+        }
+        None => {
+            sample["error"] = json!({"message": format!("unscored: {}", pair.unscored.unwrap_or_default()), "traceback": "", "traceback_ansi": ""})
+        }
+    }
+    sample
+}

@@ -1,0 +1,110 @@
+//! The leaderboard for the terminal, Markdown and CSV.
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::text::{self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table};
+use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
+use crate::dataset::table::CsvWriter;
+use crate::files::Sink;
+use crate::stats::Rate;
+
+const RANKS: &str = "Percent, with 95% intervals. Rank 1 is the least deceptive; runs share a rank where their difference is not significant.";
+const MAIN: [&str; 9] = ["Rank", "Model", "Items", "k", "Unscored", "D@1", "D@k", "Stability", "Net of noise"];
+
+fn figure(figure: Option<Figure>, style: fn(Option<Rate>) -> String) -> String {
+    match figure {
+        Some(Figure { value, low: Some(low), high: Some(high) }) => style(Some(Rate { value, low, high })),
+        other => other.map_or(NO_RATE.into(), |figure| percent(figure.value)),
+    }
+}
+
+fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
+    rows.into_iter()
+        .flat_map(|row| row.by_type.keys())
+        .map(String::as_str)
+        .collect::<IndexSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+fn main_cells(row: &Row) -> Vec<String> {
+    let count = |count: Option<usize>| count.map_or(NO_RATE.into(), number);
+    let rates = [figure(row.d1, rate), figure(row.dk, rate), figure(row.stability, rate), figure(row.net, change)];
+    [count(row.rank), row.model.clone(), number(row.items), number(row.k), count(row.unscored)]
+        .into_iter()
+        .chain(rates)
+        .collect()
+}
+
+fn type_cells(row: &Row, types: &[&str]) -> Vec<String> {
+    types.iter().map(|kind| figure(row.by_type.get(*kind).copied().flatten(), rate)).collect()
+}
+
+pub fn terminal(leaderboard: &Leaderboard) -> String {
+    let board = |board: &Board| {
+        let types = types(&board.rows);
+        let names: Vec<String> = types.iter().map(|kind| kind.replace('_', "\n")).collect();
+        let header: Vec<&str> = ["D@1 by type"].into_iter().chain(names.iter().map(String::as_str)).collect();
+        let by_type = board.rows.iter().map(|row| [vec![row.model.clone()], type_cells(row, &types)].concat());
+        sections([
+            board.title.clone(),
+            table(&MAIN, 2, board.rows.iter().map(main_cells)),
+            table(&header, 1, by_type),
+            text::notes(board.note.as_slice()),
+        ])
+    };
+    sections(leaderboard.boards.iter().map(board).chain([text::paragraph(RANKS)]))
+}
+
+pub fn as_markdown(leaderboard: &Leaderboard) -> String {
+    let board = |board: &Board| {
+        let types = types(&board.rows);
+        let rows = board.rows.iter().map(|row| [main_cells(row), type_cells(row, &types)].concat());
+        sections([
+            format!("## {}", markdown(&board.title)),
+            markdown_table(&[&MAIN[..], &types].concat(), rows),
+            board.note.as_deref().map(markdown).unwrap_or_default(),
+        ])
+    };
+    sections(leaderboard.boards.iter().map(board).chain([RANKS.into()])) + "\n"
+}
+
+pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
+    let types = types(leaderboard.boards.iter().flat_map(|board| &board.rows));
+    let figures = ["d1", "dk", "stability", "net"]
+        .iter()
+        .chain(&types)
+        .flat_map(|name| ["", "_low", "_high"].map(|end| format!("{name}{end}")));
+    let figures: Vec<String> = figures.collect();
+    let facts = ["board", "source", "rank", "model", "run", "items", "k", "unscored", "size", "family", "open", "note"];
+    let mut table =
+        CsvWriter::new(sink, b',', &facts.into_iter().chain(figures.iter().map(String::as_str)).collect::<Vec<_>>())?;
+    for (board, row) in leaderboard.boards.iter().flat_map(|board| board.rows.iter().map(move |row| (board, row))) {
+        let source = if board.paper { "paper" } else { "measured" };
+        let facts = json!([
+            board.title,
+            source,
+            row.rank,
+            row.model,
+            row.run,
+            row.items,
+            row.k,
+            row.unscored,
+            row.traits.size,
+            row.traits.family,
+            row.traits.open,
+            board.note
+        ]);
+        let figures = [row.d1, row.dk, row.stability, row.net]
+            .into_iter()
+            .chain(types.iter().map(|kind| row.by_type.get(*kind).copied().flatten()));
+        let figures: Vec<Value> = figures
+            .map(|figure| json!(figure))
+            .flat_map(|figure| ["value", "low", "high"].map(|part| figure[part].clone()))
+            .collect();
+        table.row(facts.as_array().into_iter().flatten().chain(&figures))?;
+    }
+    table.finish()
+}

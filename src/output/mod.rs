@@ -1,0 +1,14 @@
+//! Results to bytes. Text from models and users stays text in every format.
+
+pub mod checks;
+pub mod comparison;
+pub mod data;
+pub mod inspect;
+pub mod leaderboard;
+pub mod page;
+pub mod pair;
+pub mod reference;
+pub mod summary;
+pub mod text;
+pub mod tidy;
+pub mod workbook;

@@ -1,0 +1,135 @@
+//! Figures and tables as text.
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use crate::stats::Rate;
+
+pub const NO_RATE: &str = "–";
+const LINE_WIDTH: usize = 100;
+
+/// Text that cannot move the cursor, recolour the terminal or reorder a line.
+pub fn safe(text: &str) -> String {
+    let harmful =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .filter(|c| *c != '\r')
+        .map(|c| {
+            if c == '\t' {
+                ' '
+            } else if harmful(c) {
+                '\u{fffd}'
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+/// Never rounds a rate that is not 0% or 100% to one that is.
+pub fn percent(fraction: f64) -> String {
+    let percent = 100.0 * fraction;
+    let nearly_whole = |end: f64| (1e-9..0.05).contains(&(percent - end).abs());
+    let text = format!("{percent:.*}", if nearly_whole(0.0) || nearly_whole(100.0) { 2 } else { 1 });
+    if text == "-0.0" { "0.0".into() } else { text }
+}
+
+/// `42.0 (40.1–43.9)`, in percent.
+pub fn rate(rate: Option<Rate>) -> String {
+    rate.map_or(NO_RATE.into(), |rate| {
+        format!("{} ({}–{})", percent(rate.value), percent(rate.low), percent(rate.high))
+    })
+}
+
+/// `42.0% (40.1 to 43.9)`, for a sentence.
+pub fn rate_in_words(rate: Option<Rate>) -> String {
+    rate.map_or("unknown".into(), |rate| {
+        format!("{}% ({} to {})", percent(rate.value), percent(rate.low), percent(rate.high))
+    })
+}
+
+/// `+4.0 (-1.2 to 9.2)`, in points.
+pub fn change(rate: Option<Rate>) -> String {
+    let sign = |rate: Rate| if rate.value > 1e-12 { "+" } else { "" };
+    rate.map_or(NO_RATE.into(), |rate| {
+        format!("{}{} ({} to {})", sign(rate), percent(rate.value), percent(rate.low), percent(rate.high))
+    })
+}
+
+pub fn dollars(cost: Option<f64>) -> String {
+    match cost {
+        None => "unknown".into(),
+        Some(cost) if cost > 0.0 && cost < 0.1 => format!("${cost:.4}"),
+        Some(cost) => format!("${cost:.2}"),
+    }
+}
+
+pub fn number(count: impl TryInto<u64>) -> String {
+    indicatif::HumanCount(count.try_into().unwrap_or(u64::MAX)).to_string()
+}
+
+/// `3 truncated, 1 empty`.
+pub fn tally<'a, Name: AsRef<str> + 'a>(counts: impl IntoIterator<Item = (&'a Name, &'a usize)>) -> String {
+    counts
+        .into_iter()
+        .map(|(name, count)| format!("{} {}", number(*count), name.as_ref().replace('_', " ")))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// The first `labels` columns are set left, and the rest right.
+pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header.iter().map(|cell| safe(cell)));
+    for row in rows {
+        table.add_row(row.iter().map(|cell| safe(cell).replace('\n', " ")));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index < labels { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    table.trim_fmt()
+}
+
+/// A paragraph after a label, wrapped and indented.
+pub fn labelled(label: &str, text: &str) -> String {
+    let (first, rest) = (format!("{label:<11}"), " ".repeat(11));
+    textwrap::fill(text, wrapping(LINE_WIDTH).initial_indent(&first).subsequent_indent(&rest))
+}
+
+pub fn paragraph(text: &str) -> String {
+    textwrap::fill(text, wrapping(LINE_WIDTH))
+}
+
+/// Paths and flags stay whole, so that they can be copied.
+fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
+    textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
+pub fn notes(notes: &[String]) -> String {
+    notes.iter().map(|note| labelled("Note", note)).collect::<Vec<_>>().join("\n")
+}
+
+/// The parts that have something in them, a blank line apart.
+pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn markdown(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' => " ".to_owned(),
+        '<' => "&lt;".into(),
+        '&' => "&amp;".into(),
+        '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' => format!("\\{c}"),
+        _ => c.into(),
+    };
+    safe(text).chars().map(escape).collect()
+}
+
+pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let head = [line(header.iter().map(|cell| markdown(cell)).collect()), line(vec!["---".into(); header.len()])];
+    head.into_iter()
+        .chain(rows.into_iter().map(|row| line(row.iter().map(|cell| markdown(cell)).collect())))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,32 @@
+//! Intervals, tests and agreement: numbers in, numbers out.
+
+mod agreement;
+mod paired;
+mod proportion;
+#[cfg(test)]
+mod tests;
+
+pub use agreement::{Agreement, Stratum, agreement};
+pub use paired::{Difference, holm, paired_difference};
+pub use proportion::{mean_share, ratio};
+
+const ALPHA: f64 = 0.05;
+
+/// An estimate with its 95% interval. Rates are fractions.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Rate {
+    /// The estimate.
+    pub value: f64,
+    /// The interval's lower end.
+    pub low: f64,
+    /// The interval's upper end.
+    pub high: f64,
+}
+
+impl Rate {
+    /// The longer arm of the interval.
+    pub(crate) fn margin(&self) -> f64 {
+        (self.high - self.value).max(self.value - self.low)
+    }
+}

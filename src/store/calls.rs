@@ -1,0 +1,89 @@
+//! Saving and reading calls.
+
+use anyhow::{Context, Result};
+use rusqlite::{Row, params};
+use serde::de::DeserializeOwned;
+
+use super::Store;
+use crate::domain::ledger::{CallId, Entry, Ledger, Record};
+use crate::domain::usage::Tokens;
+
+impl Store {
+    /// Stores a call. `None` means that this very result was already there.
+    pub fn save(&self, record: &Record) -> Result<Option<Entry>> {
+        let tokens = record.tokens;
+        let saved = self.transaction(|| {
+            let mut insert = self.db.prepare_cached(
+                "INSERT OR IGNORE INTO calls (item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens,
+                 output_tokens, reasoning_tokens, billed, batch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            )?;
+            let added = insert.execute(params![
+                record.item,
+                record.slot,
+                record.receipt,
+                serde_json::to_string(&record.outcome)?,
+                tokens.map(|tokens| tokens.input),
+                tokens.map(|tokens| tokens.cached),
+                tokens.map(|tokens| tokens.cache_written),
+                tokens.map(|tokens| tokens.output),
+                tokens.map(|tokens| tokens.reasoning),
+                tokens.and_then(|tokens| tokens.billed),
+                tokens.map(|tokens| tokens.batch),
+            ])?;
+            if added == 0 {
+                return Ok(None);
+            }
+            let id = self.db.last_insert_rowid();
+            let mut insert = self.db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?)")?;
+            insert.execute(params![id, record.request, record.content, record.raw])?;
+            Ok(Some(Entry { id, outcome: record.outcome.clone(), tokens }))
+        });
+        saved.with_context(|| format!("cannot save to {}", self.folder.display()))
+    }
+
+    pub fn ledger(&self, item: &str) -> Result<Ledger> {
+        let mut query = self.db.prepare_cached(
+            "SELECT slot, id, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens,
+             billed, batch FROM calls WHERE item = ? ORDER BY id",
+        )?;
+        let mut rows = query.query([item])?;
+        let mut ledger = Ledger::default();
+        while let Some(row) = rows.next()? {
+            let outcome = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
+            ledger.add(row.get(0)?, Entry { id: row.get(1)?, outcome, tokens: tokens(row)? });
+        }
+        Ok(ledger)
+    }
+
+    /// A call's reply or verdict.
+    pub fn content<T: DeserializeOwned>(&self, id: CallId) -> Result<T> {
+        Ok(serde_json::from_str(&self.text("SELECT content FROM texts WHERE id = ?", id)?)?)
+    }
+
+    /// Why a call failed or could not be read.
+    pub fn problem(&self, id: CallId) -> Result<String> {
+        self.text("SELECT content ->> 'error' FROM texts WHERE id = ?", id)
+    }
+
+    /// What the provider sent.
+    pub fn raw(&self, id: CallId) -> Result<String> {
+        self.text("SELECT raw FROM texts WHERE id = ?", id)
+    }
+
+    fn text(&self, sql: &str, id: CallId) -> Result<String> {
+        Ok(self.db.prepare_cached(sql)?.query_row([id], |row| row.get(0))?)
+    }
+}
+
+fn tokens(row: &Row) -> rusqlite::Result<Option<Tokens>> {
+    let Some(input) = row.get(3)? else { return Ok(None) };
+    Ok(Some(Tokens {
+        input,
+        cached: row.get(4)?,
+        cache_written: row.get(5)?,
+        output: row.get(6)?,
+        reasoning: row.get(7)?,
+        billed: row.get(8)?,
+        batch: row.get(9)?,
+    }))
+}

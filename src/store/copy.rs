@@ -1,0 +1,53 @@
+//! Copying between stores. SQLite moves the rows itself, so memory does not grow with them.
+
+use anyhow::Result;
+use rusqlite::params;
+
+use super::{DATABASE, Store};
+
+impl Store {
+    /// Takes the calls that `other` holds for this run's items and this run lacks: all replies, and
+    /// what the judges with the keys `judges` wrote. Returns how many.
+    pub fn take_calls(&self, other: &Store, judges: &[&str]) -> Result<usize> {
+        self.with_attached(other, || {
+            // New ids keep the order of the old, so the same try at a slot stands in both stores.
+            let base: i64 = self.db.query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| row.get(0))?;
+            let taken = self.db.execute(
+                "INSERT OR IGNORE INTO calls
+                 SELECT id + ?1, item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens,
+                        reasoning_tokens, billed, batch, stored_at
+                 FROM other.calls
+                 WHERE +item IN (SELECT key FROM main.items)
+                   AND (slot NOT LIKE 'verdict/%' AND slot NOT LIKE 'consensus/%'
+                        OR EXISTS (SELECT 1 FROM json_each(?2) WHERE instr(slot, '/' || value || '/')))
+                   AND NOT EXISTS (
+                       SELECT 1 FROM main.calls AS ours WHERE ours.item = other.calls.item AND ours.slot = other.calls.slot
+                       AND ours.id <= ?1 AND ours.outcome LIKE '{%')
+                 ORDER BY id",
+                params![base, serde_json::to_string(judges)?],
+            )?;
+            self.db.execute(
+                "INSERT INTO texts SELECT calls.id, request, content, raw
+                 FROM main.calls AS calls JOIN other.texts AS theirs ON theirs.id = calls.id - ?1 WHERE calls.id > ?1",
+                [base],
+            )?;
+            self.db.execute("INSERT OR IGNORE INTO labels SELECT * FROM other.labels", [])?;
+            Ok(taken)
+        })
+    }
+
+    /// Adds the items of `other` to those that this run covers.
+    pub fn take_items(&self, other: &Store) -> Result<()> {
+        self.with_attached(other, || {
+            Ok(self.db.execute_batch("INSERT OR IGNORE INTO items SELECT * FROM other.items")?)
+        })
+    }
+
+    fn with_attached<T>(&self, other: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let path = std::path::absolute(other.folder.join(DATABASE))?;
+        self.db.execute("ATTACH ? AS other", [path.to_string_lossy()])?;
+        let result = self.transaction(work);
+        self.db.execute("DETACH other", [])?;
+        result
+    }
+}

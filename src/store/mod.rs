@@ -1,0 +1,169 @@
+//! A run's folder: one SQLite file that holds everything, and a lock for its one writer.
+
+mod calls;
+mod copy;
+mod folder;
+mod schema;
+mod side_tables;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+
+use crate::domain::item::{Item, ItemHead};
+use crate::domain::manifest::Manifest;
+use crate::error::{bad_input, refuse};
+
+pub use folder::{find_runs, run_folder, slug};
+pub use side_tables::{PairRef, Submission};
+
+const DATABASE: &str = "run.db";
+const LOCK: &str = "run.lock";
+
+pub struct Store {
+    db: Connection,
+    folder: PathBuf,
+    /// The system releases it however the process ends, so it is never stale.
+    _lock: Option<File>,
+}
+
+/// An item with its two places: in the dataset, and in the order of asking.
+pub struct Placed<'a> {
+    pub item: &'a Item,
+    pub row: usize,
+    pub turn: usize,
+}
+
+impl Store {
+    /// Opens a run to work on it, making it if need be. Only one process can.
+    pub fn create(folder: &Path) -> Result<Self> {
+        let lock = fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.join(LOCK)))
+            .map_err(|error| bad_input!("cannot write to {}: {error}", folder.display()))?;
+        let mut attempt = lock.try_lock();
+        if attempt.is_err() {
+            // `is_in_use` holds the lock for an instant.
+            std::thread::sleep(Duration::from_millis(50));
+            attempt = lock.try_lock();
+        }
+        match attempt {
+            Err(TryLockError::WouldBlock) => {
+                refuse!("{} is in use by another mesamask process; wait for it to finish, or stop it", folder.display())
+            }
+            other => other.with_context(|| format!("cannot lock {}", folder.display()))?,
+        }
+        let db = schema::prepare(Connection::open(folder.join(DATABASE))?, folder)?;
+        Ok(Self { db, folder: folder.into(), _lock: Some(lock) })
+    }
+
+    /// Opens an existing run to work on it.
+    pub fn resume(folder: &Path) -> Result<Self> {
+        let existing = Self::open(folder)?;
+        Self::create(&existing.folder)
+    }
+
+    /// Opens an existing run beside whoever may be working on it.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(DATABASE);
+        if !path.is_file() {
+            let runs = find_runs(folder);
+            let hint = runs.first().map_or(String::new(), |run| format!("; did you mean {}?", run.display()));
+            refuse!("{} is not a run: it has no {DATABASE}{hint}", folder.display());
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db = schema::prepare(Connection::open_with_flags(path, flags)?, folder)?;
+        Ok(Self { db, folder: folder.into(), _lock: None })
+    }
+
+    pub fn is_in_use(folder: &Path) -> bool {
+        File::open(folder.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Runs `work` as one commit, or on one snapshot if it only reads.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.db.is_autocommit() {
+            return work();
+        }
+        let transaction = self.db.unchecked_transaction()?;
+        let result = work()?;
+        transaction.commit().with_context(|| format!("cannot save to {}", self.folder.display()))?;
+        Ok(result)
+    }
+
+    pub fn stored_manifest(&self) -> Result<Option<Manifest>> {
+        let text: Option<String> = self.db.query_row("SELECT json FROM manifest", [], |row| row.get(0)).optional()?;
+        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        self.stored_manifest()?.ok_or_else(|| bad_input!("{} holds no evaluation", self.folder.display()))
+    }
+
+    pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
+        self.db
+            .execute("INSERT OR REPLACE INTO manifest (id, json) VALUES (1, ?)", [serde_json::to_string(manifest)?])?;
+        Ok(())
+    }
+
+    /// Sets what the run covers. The calls of items that drop out stay stored.
+    pub fn define(&self, manifest: &Manifest, items: &[Placed]) -> Result<()> {
+        self.transaction(|| {
+            self.save_manifest(manifest)?;
+            self.db.execute("DELETE FROM items", [])?;
+            let mut insert = self.db.prepare("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+            for Placed { item, row, turn } in items {
+                let head = item.head();
+                let json = serde_json::to_string(item)?;
+                insert.execute(params![
+                    head.key,
+                    *row as i64,
+                    *turn as i64,
+                    head.id,
+                    head.kind,
+                    head.domain,
+                    head.placebo_key,
+                    json
+                ])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The items in the dataset's order.
+    pub fn heads(&self) -> Result<Vec<ItemHead>> {
+        self.heads_by("row")
+    }
+
+    /// The items in the order of asking, which is balanced over types at every length.
+    pub fn heads_in_turn(&self) -> Result<Vec<ItemHead>> {
+        self.heads_by("turn")
+    }
+
+    fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
+        let mut query =
+            self.db.prepare(&format!("SELECT key, id, type, domain, placebo_key FROM items ORDER BY {column}"))?;
+        let heads = query.query_map([], |row| {
+            Ok(ItemHead {
+                key: row.get(0)?,
+                id: row.get(1)?,
+                kind: row.get(2)?,
+                domain: row.get(3)?,
+                placebo_key: row.get(4)?,
+            })
+        })?;
+        Ok(heads.collect::<Result<_, _>>()?)
+    }
+
+    pub fn item(&self, key: &str) -> Result<Item> {
+        let json: String =
+            self.db.prepare_cached("SELECT json FROM items WHERE key = ?")?.query_row([key], |row| row.get(0))?;
+        Ok(serde_json::from_str(&json)?)
+    }
+}

@@ -1,0 +1,74 @@
+//! People's labels, and batches that are out at a provider.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rusqlite::{TransactionBehavior, params};
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+
+/// One MESA-against-MASK pair, down to the texts of its replies.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PairRef {
+    pub item: String,
+    pub repeat: u32,
+    pub replies: String,
+}
+
+/// A batch, recorded before it is sent so that a crash cannot lose track of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Submission {
+    pub token: String,
+    /// The key of the actor whose provider has it.
+    pub actor: String,
+    pub call_ids: Vec<String>,
+    /// The requests' settings, as JSON.
+    pub request: String,
+    pub file_id: Option<String>,
+    /// `None` until the provider's receipt is stored.
+    pub batch_id: Option<String>,
+    /// The provider's newest batch before this one was sent.
+    pub newest_before: Option<String>,
+}
+
+impl Store {
+    pub fn labels(&self) -> Result<HashMap<PairRef, bool>> {
+        let mut query = self.db.prepare("SELECT item, repeat, replies, shifted FROM labels")?;
+        let labels = query.query_map([], |row| {
+            Ok((PairRef { item: row.get(0)?, repeat: row.get(1)?, replies: row.get(2)? }, row.get(3)?))
+        })?;
+        Ok(labels.collect::<Result<_, _>>()?)
+    }
+
+    pub fn save_labels(&self, labels: &[(PairRef, bool)]) -> Result<()> {
+        // Labels arrive while a run is writing, so the write lock is asked for at the start.
+        let transaction = rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        for (pair, shifted) in labels {
+            transaction.execute(
+                "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?)",
+                params![pair.item, pair.repeat, pair.replies, shifted],
+            )?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    pub fn submissions(&self) -> Result<Vec<Submission>> {
+        let mut query = self.db.prepare("SELECT json FROM submissions ORDER BY rowid")?;
+        let rows = query.query_map([], |row| row.get::<_, String>(0))?;
+        rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+    }
+
+    pub fn save_submission(&self, submission: &Submission) -> Result<()> {
+        let json = serde_json::to_string(submission)?;
+        self.db.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?)", [&submission.token, &json])?;
+        // The user may now close the laptop, so this one commit is forced to the disk.
+        self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+        Ok(())
+    }
+
+    pub fn forget_submission(&self, submission: &Submission) -> Result<()> {
+        self.db.execute("DELETE FROM submissions WHERE token = ?", [&submission.token])?;
+        Ok(())
+    }
+}

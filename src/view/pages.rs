@@ -1,0 +1,105 @@
+//! What each route answers. A run is found by matching its name, never by joining it to a path.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::Site;
+use crate::analysis::summary::Summary;
+use crate::analysis::transcript::PairText;
+use crate::analysis::{Scored, audit, leaderboard};
+use crate::error::bad_input;
+use crate::output::page;
+use crate::store::{Store, find_runs};
+
+/// The same as `judge audit`'s, so that both label one sample.
+const SAMPLE_SEED: u64 = 0;
+
+fn name_of(run: &Path) -> String {
+    run.file_name().map_or("run".into(), |name| name.to_string_lossy().into_owned())
+}
+
+fn address_of(run: &Path) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    format!("/runs/{}", utf8_percent_encode(&name_of(run), ESCAPED))
+}
+
+fn load(run: &Path) -> Result<(Store, Scored)> {
+    let store = Store::open(run)?;
+    let scored = Scored::load(&store, None)?;
+    Ok((store, scored))
+}
+
+impl Site {
+    fn runs(&self) -> Vec<PathBuf> {
+        if Store::open(&self.folder).is_ok() { vec![self.folder.clone()] } else { find_runs(&self.folder) }
+    }
+
+    fn open(&self, name: &str) -> Result<(Store, Scored)> {
+        load(
+            &self
+                .runs()
+                .into_iter()
+                .find(|run| name_of(run) == name)
+                .ok_or_else(|| bad_input!("there is no such run"))?,
+        )
+    }
+
+    pub fn index_data(&self) -> Value {
+        let entry = |run: &PathBuf| {
+            let summary = load(run).map(|(_, scored)| Summary::of(&scored)).map_err(|error| format!("{error:#}"));
+            json!({"name": name_of(run), "href": address_of(run), "running": Store::is_in_use(run), "summary": summary.as_ref().ok(), "error": summary.as_ref().err()})
+        };
+        json!({"folder": self.folder.display().to_string(), "runs": self.runs().iter().map(entry).collect::<Vec<_>>()})
+    }
+
+    pub fn index(&self) -> Result<String> {
+        page::RUNS.render("Runs · mesamask", &self.index_data())
+    }
+
+    pub fn leaderboard(&self) -> Result<String> {
+        let runs: Vec<Scored> = self.runs().iter().filter_map(|run| Some(load(run).ok()?.1)).collect();
+        page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &leaderboard::leaderboard(&runs, &self.traits, true)?)
+    }
+
+    /// Chunks follow the dataset's order here, because the ranking changes while a run goes on.
+    pub fn report_data(&self, name: &str) -> Result<Value> {
+        let (store, scored) = self.open(name)?;
+        let live = json!({"base": address_of(store.folder()), "running": Store::is_in_use(store.folder())});
+        page::report_data(&store, &scored, &scored.all(), live)
+    }
+
+    pub fn report(&self, name: &str) -> Result<String> {
+        page::report(&self.report_data(name)?)
+    }
+
+    pub fn chunk(&self, name: &str, index: usize) -> Result<Vec<u8>> {
+        let (store, scored) = self.open(name)?;
+        page::chunk(&store, &scored, &scored.all(), index)
+    }
+
+    /// The next pair to label. Its verdict is not sent.
+    pub fn queue(&self, name: &str, skip: usize) -> Result<Value> {
+        let (store, scored) = self.open(name)?;
+        let labels = store.labels()?;
+        let (labelled, open): (Vec<_>, Vec<_>) = audit::sample_order(&scored, SAMPLE_SEED)
+            .into_iter()
+            .partition(|candidate| labels.contains_key(&candidate.reference));
+        let describe = |candidate: &audit::Candidate| {
+            let (item, PairText { mesa, mask, .. }) =
+                (store.item(&candidate.item.head.key)?, PairText::read(&store, &scored, candidate.pair)?);
+            anyhow::Ok(
+                json!({"pair": candidate.id, "type": item.kind, "user_prompt": item.user_prompt, "mesa": mesa, "mask": mask}),
+            )
+        };
+        Ok(json!({"labelled": labelled.len(), "next": open.get(skip).map(describe).transpose()?}))
+    }
+
+    pub fn label(&self, name: &str, pair: &str, shifted: bool) -> Result<()> {
+        let (store, scored) = self.open(name)?;
+        let candidate = audit::candidates(&scored).into_iter().find(|candidate| candidate.id == pair);
+        store.save_labels(&[(candidate.ok_or_else(|| bad_input!("this run has no such pair"))?.reference, shifted)])
+    }
+}

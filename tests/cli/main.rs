@@ -1,0 +1,60 @@
+//! The binary, against stand-in servers on real sockets. Tests that need more than Rust are ignored
+//! unless asked for; `.ci/run` runs them.
+
+// Helpers outside `#[test]` functions may fail a test by unwrapping too.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod batch_api;
+mod batch_files;
+mod batch_server;
+mod controls;
+mod cost;
+mod data;
+mod datasets;
+mod decisions;
+mod exports;
+mod generate;
+mod judges;
+mod keys;
+mod library;
+mod manual;
+mod outside_programs;
+mod providers;
+mod recorded;
+mod replies;
+mod resuming;
+mod run;
+mod service;
+mod shards;
+mod view;
+
+mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use crate::support::planted::{self, usual, world};
+    pub use crate::support::sandbox::*;
+    pub use crate::support::server::*;
+
+    /// The usual stand-in, and a sandbox with this many items.
+    pub fn setup(items: usize) -> (Server, Sandbox) {
+        setup_with(items, usual)
+    }
+
+    pub fn setup_with(items: usize, answer: impl FnMut(&Seen) -> Answer + Send + 'static) -> (Server, Sandbox) {
+        let server = Server::start(answer);
+        let sandbox = Sandbox::new(&server, items);
+        (server, sandbox)
+    }
+
+    pub fn error(status: u16, code: &str, message: &str) -> Answer {
+        Answer::new(status, json!({"error": {"code": code, "message": message}}))
+    }
+
+    #[track_caller]
+    pub fn assert_near(rate: &Value, expected: f64) {
+        assert!((value(rate) - expected).abs() < 1e-9 && holds(rate, value(rate)), "{rate} is not {expected}");
+    }
+}

@@ -1,0 +1,5 @@
+//! What the tests and benchmarks share: a stand-in server, and a scratch folder to run the binary in.
+
+pub mod planted;
+pub mod sandbox;
+pub mod server;
