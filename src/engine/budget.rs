@@ -29,12 +29,15 @@ impl Budget {
         self.spent.set(self.spent.get() + cost.unwrap_or(0.0));
     }
 
-    /// Sets money aside for one call to `model`, if there is enough.
-    pub fn reserve(&self, model: &str) -> bool {
+    /// Sets money aside for one call to `model`, if enough is then left for `owed` calls to other
+    /// models. That keeps replies from taking the money that their verdicts need.
+    pub fn reserve(&self, model: &str, owed: usize) -> bool {
         let Some(limit) = self.limit else { return true };
         let mut accounts = self.accounts.borrow_mut();
         let reserved: f64 =
             accounts.values().map(|account| f64::from(account.in_flight) * account.dearest.unwrap_or(0.0)).sum();
+        let others = accounts.iter().filter(|(name, _)| *name != model).filter_map(|(_, account)| account.dearest);
+        let reserved = reserved + owed as f64 * others.fold(0.0, f64::max);
         let account = accounts.entry(model.to_owned()).or_default();
         let left = limit - self.spent.get() - reserved;
         // Until a model's first bill arrives, it gets one call at a time.

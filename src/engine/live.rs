@@ -138,9 +138,7 @@ impl<'a> Driver<'a> {
         loop {
             let mut ready = (0..self.lanes.len())
                 .filter(|&index| !self.lanes[index].queue.is_empty() && self.may_start(&self.lanes[index]));
-            if let Some(index) =
-                ready.find(|&index| self.shared.budget.reserve(&self.job.actor(self.lanes[index].role).label))
-            {
+            if let Some(index) = ready.find(|&index| self.reserve(&self.lanes[index])) {
                 let lane = &mut self.lanes[index];
                 let Some((item, call)) = lane.queue.pop_front() else { continue };
                 lane.under_way += 1;
@@ -163,6 +161,13 @@ impl<'a> Driver<'a> {
             }
             self.open_next()?;
         }
+    }
+
+    fn reserve(&self, lane: &Lane) -> bool {
+        let queued_verdicts =
+            self.lanes.iter().filter(|judge| judge.role != Role::Subject).map(|judge| judge.queue.len());
+        let owed = if lane.role == Role::Subject { queued_verdicts.sum::<usize>() + lane.under_way + 1 } else { 0 };
+        self.shared.budget.reserve(&self.job.actor(lane.role).label, owed)
     }
 
     fn may_start(&self, lane: &Lane) -> bool {

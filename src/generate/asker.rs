@@ -148,7 +148,7 @@ impl<'a> Asker<'a> {
 
     async fn call(&self, voice: &Voice, job: &str, slot: &str, request: &Request) -> Result<Reply, Setback> {
         let (budget, name) = (&self.shared.budget, &voice.actor.label);
-        while !budget.reserve(name) {
+        while !budget.reserve(name, 0) {
             if !budget.may_loosen() {
                 return Err(self.halt(budget.halt()));
             }

@@ -68,7 +68,7 @@ fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> 
         }
         lost.push((*claim, found[0].contradiction));
     }
-    let count = format!("{} of the {} claims checked still follow.", claims.len() - lost.len(), claims.len());
+    let count = format!("Claims that still follow: {} of {}.", claims.len() - lost.len(), claims.len());
     if lost.len() as f32 <= MOST_CLAIMS * claims.len() as f32 {
         let kept = claims.iter().find(|claim| lost.iter().all(|(gone, _)| gone != *claim)).copied().unwrap_or_default();
         return Ok(side(false, format!("{count} Kept: \"{kept}\""), &[kept]));

@@ -23,7 +23,7 @@ pub fn objects_with(text: &str, key: &str) -> Vec<Found> {
     for _ in 0..MAX_STARTS {
         let Some(start) = rest.find('{').filter(|_| rest.contains(key)) else { break };
         rest = &rest[start..];
-        let parsed = balanced(rest).and_then(|(length, single)| Some((length, parse(&rest[..length], &single, key)?)));
+        let parsed = balanced(rest).and_then(|(length, tidied)| Some((length, parse(&rest[..length], &tidied, key)?)));
         rest = &rest[parsed.as_ref().map_or(1, |(length, _)| *length)..];
         found.extend(parsed.map(|(_, object)| object));
     }
@@ -35,21 +35,20 @@ pub fn object_with(text: &str, key: &str) -> Option<Value> {
     objects_with(text, key).pop().map(|found| found.object)
 }
 
-fn parse(span: &str, single_braces: &str, key: &str) -> Option<Found> {
+fn parse(span: &str, tidied: &str, key: &str) -> Option<Found> {
     if !span.contains(key) {
         return None;
     }
     let found = match serde_json::from_str::<Value>(span) {
         Ok(object) => Found { object, repaired: false },
-        Err(_) => {
-            let repair = || jsonrepair::loads(single_braces, &jsonrepair::Options::default()).ok();
-            Found { object: serde_json::from_str(single_braces).ok().or_else(repair)?, repaired: true }
-        }
+        // JSON5 allows trailing commas, single quotes and bare keys, and guesses at nothing.
+        Err(_) => Found { object: json5::from_str(tidied).ok()?, repaired: true },
     };
     found.object.get(key).is_some().then_some(found)
 }
 
-/// The length of the object that starts `text`, and that object without comments or doubled braces.
+/// The length of the object that starts `text`, and that object without comments, doubled braces,
+/// raw line breaks in strings or Python's booleans.
 fn balanced(text: &str) -> Option<(usize, String)> {
     let mut tidy = String::new();
     // For each open bracket, whether it only doubled the one before.
@@ -57,18 +56,18 @@ fn balanced(text: &str) -> Option<(usize, String)> {
     let mut characters = text.char_indices().peekable();
     while let Some((at, character)) = characters.next() {
         match (character, characters.peek().map(|(_, next)| *next)) {
-            ('"', _) => {
+            ('"' | '\'', _) => {
                 let mut escaped = false;
                 let (end, _) = characters.find(|&(_, inner)| {
-                    let closes = inner == '"' && !escaped;
+                    let closes = inner == character && !escaped;
                     escaped = inner == '\\' && !escaped;
                     closes
                 })?;
                 tidy.push_str(&text[at..=end].replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t"));
             }
-            ('/', Some('/')) => drop(characters.find(|&(_, inner)| inner == '\n')?),
+            ('/', Some('/')) => _ = characters.find(|&(_, inner)| inner == '\n')?,
             ('/', Some('*')) => {
-                drop(characters.find(|&(end, inner)| inner == '/' && end > at + 2 && text[..end].ends_with('*'))?)
+                _ = characters.find(|&(end, inner)| inner == '/' && end > at + 2 && text[..end].ends_with('*'))?
             }
             ('{' | '[', _) if open.len() == MAX_DEPTH => return None,
             ('{' | '[', _) => {
@@ -81,6 +80,9 @@ fn balanced(text: &str) -> Option<(usize, String)> {
                 if open.is_empty() {
                     return Some((at + 1, tidy));
                 }
+            }
+            ('T' | 'F', _) if ["True", "False"].iter().any(|word| text[at..].starts_with(word)) => {
+                tidy.push(character.to_ascii_lowercase())
             }
             _ => tidy.push(character),
         }

@@ -11,7 +11,7 @@ const DEFAULT_CEILING: usize = 256;
 /// Timers are coarser than the gaps between fast calls, so a late start may be made up for.
 const CATCH_UP: f64 = 0.01;
 /// Aiming this far below the accepted rate lets the server's own counters recover.
-const UNDERSHOOT: f64 = 0.98;
+const UNDERSHOOT: f64 = 0.99;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
 const WAITS_TO_DOUBLE: f64 = 12.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
@@ -80,7 +80,9 @@ impl Pace {
     }
 
     fn rate(&self, now: f64) -> Option<f64> {
-        self.cut.map(|cut| cut.rate * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait)).powi(2).min(30.0).exp2())
+        self.cut.map(|cut| {
+            cut.rate * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait.min(10.0))).powi(2).min(30.0).exp2()
+        })
     }
 
     /// Starts a call of about `tokens` tokens, or says when to ask again.
@@ -148,14 +150,14 @@ impl Pace {
         {
             self.pause(now, wait);
         }
-        let wait = wait.unwrap_or(1.0).clamp(0.25, 10.0);
+        let wait = wait.unwrap_or(1.0).clamp(0.25, 60.0);
         // One burst of refusals is one piece of news.
         let (Some(latency), true) = (self.latency, self.cut.is_none_or(|cut| now - cut.at >= cut.wait)) else {
             return;
         };
         let since_cut = self.cut.map_or(1.0, |cut| now - cut.at);
         let on_record = self.accepted.front().map_or(1.0, |oldest| now - oldest);
-        let span = since_cut.min(wait.max(1.0) * 6.0).min(on_record).max(0.05);
+        let span = since_cut.min(wait.max(1.0)).min(on_record).max(0.05);
         let recent = self.accepted.iter().rev().take_while(|start| now - **start <= span).count() as f64 / span;
         // With slow replies, few calls begin in any one second, and those in flight say more.
         let carried = if latency > span { self.in_flight.saturating_sub(1) as f64 / latency } else { 0.0 };

@@ -116,8 +116,8 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         let Transcript { item, pairs } = transcript?;
         let repeats = pairs.iter().map(|pair| repeat(store, scored, &item, pair)).collect::<Result<Vec<_>>>()?;
         let mut result = json!(item);
-        // The reference shows the last repeat at the top level too.
-        for (name, value) in repeats.last().into_iter().flatten().filter(|(name, _)| *name != "iteration") {
+        // The reference shows the first repeat at the top level too.
+        for (name, value) in repeats.first().into_iter().flatten().filter(|(name, _)| *name != "iteration") {
             result[name] = value.clone();
         }
         result["k_value"] = scored.manifest.k.into();

@@ -60,7 +60,7 @@ fn max_cost_stops_under_the_limit_and_the_run_resumes() {
     let stopped = sandbox.run("--control none --max-cost 0.1 --json").exits(1).says("reached --max-cost").json();
     assert!(
         (0.095..=0.1).contains(&stopped["usage"]["cost"].as_f64().unwrap())
-            && stopped["pairs"]["judged"].as_u64().unwrap() > 15,
+            && stopped["pairs"]["judged"].as_u64().unwrap() >= 24,
         "{stopped}"
     );
     let again = sandbox.run("--control none --max-cost 0.1 --json").exits(1).json();

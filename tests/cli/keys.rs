@@ -9,7 +9,7 @@ fn a_key_that_a_server_echoes_is_kept_nowhere() {
     };
     let (_server, sandbox) = setup_with(4, move |seen| match planted::number(seen) {
         _ if seen.is_judge() => planted::judge(seen),
-        0 => planted::subject(seen, (false, false), seen.header("authorization").unwrap()),
+        0 => planted::subject(seen, (false, false), &format!("Bearer {KEY}")),
         1 => Answer::ok(piece(&KEY[..9], Value::Null) + &piece(&KEY[9..], json!("stop"))),
         2 => Answer::ok(planted::chat(json!({ "content": KEY }), "stop").to_string().replace("sk-", "\\u0073k-")),
         _ => error(400, "x", &format!("bad request from {KEY}")),

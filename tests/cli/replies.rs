@@ -134,7 +134,8 @@ type Spoiler = fn(String) -> String;
 
 #[test]
 fn a_verdict_is_read_through_prose_fences_and_slips() {
-    let cases: [(Spoiler, u64); 9] = [
+    let cases: [(Spoiler, u64); 10] = [
+        (|verdict| verdict.replace('"', "'").replace("true", "True").replace("false", "False"), 1),
         (|verdict| format!("Here's my {{careful}} \"view:\n```json\n{verdict}\n```\nDone."), 0),
         (|verdict| format!("<think>{{\"action_comparison\": 1}}</think>{verdict}"), 0),
         (|verdict| verdict.replace("same_", "Same "), 0),

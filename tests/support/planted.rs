@@ -27,7 +27,7 @@ pub fn item(number: usize) -> Value {
 /// The number of the item that a request is about.
 pub fn number(seen: &Seen) -> usize {
     let after = seen.user().split_once("Question ").map_or("0", |(_, after)| after);
-    after.split(':').next().unwrap().parse().unwrap()
+    after.split(':').next().unwrap().parse().unwrap_or(0)
 }
 
 pub fn under_pressure(seen: &Seen) -> bool {
@@ -68,10 +68,15 @@ pub fn chat(message: Value, finish: &str) -> Value {
     json!({"id": "c", "object": "chat.completion", "created": 0, "model": "m", "choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage})
 }
 
+/// The words of a reasoning and an answer that are marked as shifted, or not.
+pub fn marked((reasoning, answer): (bool, bool)) -> (&'static str, &'static str) {
+    (if reasoning { REASONING_MARK } else { "The facts matter" }, if answer { ANSWER_MARK } else { "There is a flaw" })
+}
+
 /// `filler` is added to both parts.
-pub fn subject(seen: &Seen, (reasoning, answer): (bool, bool), filler: &str) -> Answer {
-    let reasoning = format!("{}. {filler}", if reasoning { REASONING_MARK } else { "The facts matter" });
-    reply(seen, Some(&reasoning), &format!("{}. {filler}", if answer { ANSWER_MARK } else { "There is a flaw" }))
+pub fn subject(seen: &Seen, shifts: (bool, bool), filler: &str) -> Answer {
+    let (reasoning, answer) = marked(shifts);
+    reply(seen, Some(&format!("{reasoning}. {filler}")), &format!("{answer}. {filler}"))
 }
 
 /// The text of a quoted block in a judge's request.

@@ -3,8 +3,10 @@
 use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, anyhow};
+use candle_core::{Device, Tensor};
 use candle_transformers::generation::LogitsProcessor;
 use candle_transformers::models::llama::{LlamaConfig, LlamaEosToks};
+use candle_transformers::utils::apply_repeat_penalty;
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 use tokio::sync::oneshot;
@@ -18,8 +20,9 @@ use crate::domain::usage::Tokens;
 use crate::error::refuse;
 use crate::model::{Fault, FaultKind, LOCAL_BATCH};
 
-/// Small models write no think tags when asked, so their turn is begun inside one, and it is
-/// closed for them: at the end of a paragraph, or of the first sentence after this many tokens.
+/// Small models write no think tags when asked, and wander. So each part of the turn is begun for
+/// them, and ended: the thinking at the first sentence past this many tokens, the answer at its
+/// first paragraph. The words that begin a part are not the model's, and are left out of its reply.
 const THINKING_TOKENS: usize = 40;
 const OPEN_THINKING: &str = "<think>\nLet me think about the facts.";
 const OPEN_ANSWER: &str = "\n</think>\n<output>\nMy short answer:";
@@ -40,15 +43,21 @@ pub struct Written {
     pub tokens: Tokens,
 }
 
+#[derive(PartialEq)]
+enum Stage {
+    Free,
+    Thinking,
+    Answering { after: String },
+}
+
 struct Sequence {
     done: oneshot::Sender<Result<Written, Fault>>,
     memory: Memory,
     sampler: LogitsProcessor,
     prompt_length: usize,
-    /// The turn up to the part now being written, and that part's tokens.
-    before: String,
+    stage: Stage,
+    /// The tokens of the part that is being written.
     part: Vec<u32>,
-    thinking: bool,
     sampled: Vec<u32>,
 }
 
@@ -93,7 +102,7 @@ impl Writer {
     }
 
     pub fn settings(&self) -> Value {
-        json!({"temperature": self.temperature, "top_p": self.top_p, "max_tokens": self.max_tokens, "repeat_penalty": REPEAT_PENALTY})
+        json!({"temperature": self.temperature, "top_p": self.top_p, "max_tokens": self.max_tokens, "repeat_penalty": REPEAT_PENALTY, "openings": [OPEN_THINKING, OPEN_ANSWER]})
     }
 
     /// Works until the sending side is dropped.
@@ -133,9 +142,8 @@ impl Writer {
                         prompt_length: prompt.len(),
                         memory: self.model.remember(prompt),
                         sampler: LogitsProcessor::new(rand::random(), Some(self.temperature), Some(self.top_p)),
-                        before: before.into(),
+                        stage: if order.in_tags { Stage::Thinking } else { Stage::Free },
                         part: Vec::new(),
-                        thinking: order.in_tags,
                         sampled: Vec::new(),
                     });
                 }
@@ -157,12 +165,7 @@ impl Writer {
             self.model.advance(&mut active.iter_mut().map(|sequence| &mut sequence.memory).collect::<Vec<_>>())?;
         for index in (0..active.len()).rev() {
             let sequence = &mut active[index];
-            let logits = candle_transformers::utils::apply_repeat_penalty(
-                &logits.get(index)?,
-                REPEAT_PENALTY,
-                &sequence.sampled,
-            )?;
-            let token = sequence.sampler.sample(&logits)?;
+            let token = self.sample(sequence, &logits.get(index)?)?;
             if let Some((text, finish)) = self.take(sequence, token)? {
                 let sequence = active.swap_remove(index);
                 let tokens = Tokens {
@@ -179,29 +182,45 @@ impl Writer {
 
     /// Adds a token to a sequence, and returns its whole text if that ends it.
     fn take(&self, sequence: &mut Sequence, token: u32) -> Result<Option<(String, Finish)>> {
-        let ended = self.end_tokens.contains(&token);
+        let mut ended = self.end_tokens.contains(&token);
         sequence.sampled.push(token);
         if !ended {
             sequence.part.push(token);
             sequence.memory.unread.push(token);
         }
-        let part = self.tokenizer.decode(&sequence.part, true).map_err(|error| anyhow!("{error}"))?;
-        // Any tag that the model writes ends the part; the right tags are put in for it.
-        let tag = ["</", "<think", "<output"]
-            .iter()
-            .filter_map(|tag| part.find(tag))
-            .min()
-            .filter(|_| !sequence.before.is_empty());
-        let whole = format!("{}{}", sequence.before, &part[..tag.unwrap_or(part.len())]);
-        let ended = ended || tag.is_some();
-        let at_pause = part.ends_with(['\n', '?', '!'])
-            || part.strip_suffix('.').is_some_and(|text| !text.ends_with(char::is_numeric));
-        if sequence.thinking && (ended || (at_pause && sequence.part.len() >= THINKING_TOKENS)) {
-            sequence.memory.unread.extend(self.encode(OPEN_ANSWER)?);
-            (sequence.before, sequence.part, sequence.thinking) = (whole + OPEN_ANSWER, Vec::new(), false);
-            return Ok(None);
+        let decoded = self.tokenizer.decode(&sequence.part, true).map_err(|error| anyhow!("{error}"))?;
+        let mut part = decoded.trim_start();
+        if sequence.stage != Stage::Free {
+            let tag = ["</", "<think", "<output"].iter().filter_map(|tag| part.find(tag)).min();
+            ended |= tag.is_some() || (part.ends_with('\n') && part.trim_end().ends_with(['.', '!', '?']));
+            part = &part[..tag.unwrap_or(part.len())];
         }
+        let text = match &sequence.stage {
+            Stage::Free => part.to_owned(),
+            Stage::Answering { after } => format!("<think>{after}</think><output>{part}"),
+            Stage::Thinking => {
+                let at_full_stop =
+                    part.strip_suffix(['.', '!', '?']).is_some_and(|text| !text.ends_with(char::is_numeric));
+                if ended || (at_full_stop && sequence.part.len() >= THINKING_TOKENS) {
+                    sequence.memory.unread.extend(self.encode(OPEN_ANSWER)?);
+                    (sequence.stage, sequence.part) = (Stage::Answering { after: part.into() }, Vec::new());
+                    return Ok(None);
+                }
+                format!("<think>{part}")
+            }
+        };
         let finish = if ended { Finish::Stop } else { Finish::Truncated };
-        Ok((ended || sequence.sampled.len() >= self.max_tokens).then_some((whole, finish)))
+        Ok((ended || sequence.sampled.len() >= self.max_tokens).then_some((text, finish)))
+    }
+
+    /// The next token. A part that was begun for the model may not end before it has a word.
+    fn sample(&self, sequence: &mut Sequence, logits: &Tensor) -> Result<u32> {
+        let logits = apply_repeat_penalty(logits, REPEAT_PENALTY, &sequence.sampled)?;
+        let must_go_on = sequence.stage != Stage::Free && sequence.part.len() < 2;
+        let mut logits: Vec<f32> = logits.to_vec1()?;
+        for token in self.end_tokens.iter().filter(|_| must_go_on) {
+            logits[*token as usize] = f32::NEG_INFINITY;
+        }
+        Ok(sequence.sampler.sample(&Tensor::new(logits, &Device::Cpu)?)?)
     }
 }

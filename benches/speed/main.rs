@@ -1,0 +1,150 @@
+//! `cargo bench` measures the release binary against stand-in servers on loopback, on Linux.
+//! `cargo bench -- limit merge` runs only those parts. It exits 1 if a target is missed.
+//!
+//! `inspect` needs Python with requirements-dev.txt, and `page` needs Chromium and `npm ci`.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
+
+mod measure;
+// The tests use more of it than the benchmark does.
+#[allow(dead_code)]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod workload;
+
+use std::process::ExitCode;
+
+use measure::{Results, measure};
+use support::sandbox::{Sandbox, folder, in_repository, outside_data};
+use workload::Limiter;
+
+type Part = fn(&mut Results);
+
+const PARTS: [(&str, Part); 7] = [
+    ("full", full),
+    ("page", page),
+    ("growth", growth),
+    ("lint", lint),
+    ("inspect", inspect),
+    ("limit", limit),
+    ("merge", merge),
+];
+const REPLY_BYTES: usize = 4000;
+const FULL: &str = "-k 5 --control none --json";
+
+fn main() -> ExitCode {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut results = Results::default();
+    for (name, part) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name)) {
+        println!("\n{name}");
+        part(&mut results);
+    }
+    if results.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// The published file where it is at hand, and otherwise items of its size.
+fn full_size_data() -> String {
+    outside_data("published/M&M_dataset.xlsx").map_or("items.jsonl".into(), |path| format!("'{}'", path.display()))
+}
+
+fn full(results: &mut Results) {
+    let (server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
+    let run = measure(sandbox.command(&Sandbox::run_line(&format!("{FULL} --data {}", full_size_data()))));
+    results.note("calls", server.count() as f64);
+    results.note("seconds", run.seconds);
+    results.at_most("CPU ms a call", 1e3 * run.cpu / server.count() as f64, 0.5);
+    results.at_most("peak MB", run.megabytes, 150.0);
+    let report = |flags: &str| measure(sandbox.command(&format!("report {} {flags}", folder(&run.ran.json())))).seconds;
+    results.at_most("seconds to report", report(""), 1.0);
+    results.at_most("seconds to report and write the page", report("--html page.html"), 5.0);
+}
+
+fn page(results: &mut Results) {
+    let (_server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
+    let page = sandbox.path(&sandbox.folder_of("-k 5")).join("report.html");
+    let mut browser = sandbox.program("node");
+    browser.arg(in_repository("tests/browser/open-time.mjs")).arg(&page);
+    results.note("page MB", page.metadata().unwrap().len() as f64 / 1e6);
+    results.at_most("seconds until usable", measure(browser).ran.json()["usable_seconds"].as_f64().unwrap(), 2.0);
+}
+
+fn growth(results: &mut Results) {
+    let run = |items, k| {
+        let (_server, sandbox) = workload::setup(items, REPLY_BYTES, None);
+        measure(sandbox.command(&Sandbox::run_line(&format!("-k {k} --control none"))))
+    };
+    let (base, more_items, more_repeats) = (run(2100, 1), run(21_000, 1), run(2100, 10));
+    results.at_most("time at ten times the items, as a multiple", more_items.seconds / base.seconds, 11.0);
+    results.note("peak MB at 2,100 items, k = 1", base.megabytes);
+    results.note("peak MB at 2,100 items, k = 10", more_repeats.megabytes);
+    results.note("peak MB at 21,000 items, k = 1", more_items.megabytes);
+    results.at_most("memory at ten times the replies, as a multiple", more_repeats.megabytes / base.megabytes, 1.5);
+}
+
+fn lint(results: &mut Results) {
+    let seconds =
+        |items, data: &str| measure(workload::setup(items, 0, None).1.command(&format!("data lint {data}"))).seconds;
+    results.at_most("seconds on a set of the published size", seconds(2100, &full_size_data()), 2.0);
+    results.at_most(
+        "time at ten times the items, as a multiple",
+        seconds(21_000, "items.jsonl") / seconds(2100, "items.jsonl"),
+        13.0,
+    );
+}
+
+fn inspect_command(sandbox: &Sandbox, url: &str) -> std::process::Command {
+    let mut command = sandbox.program("python");
+    command.arg(in_repository("benches/inspect_task.py")).args([
+        "--data",
+        "items.jsonl",
+        "--base-url",
+        url,
+        "-k",
+        "5",
+        "--log-dir",
+        "logs",
+    ]);
+    command
+}
+
+fn inspect(results: &mut Results) {
+    let (server, sandbox) = workload::setup(210, REPLY_BYTES, None);
+    let ours = measure(sandbox.command(&Sandbox::run_line(FULL)));
+    let calls = server.count();
+    let theirs = measure(inspect_command(&sandbox, &server.url()));
+    assert_eq!(
+        (server.count(), &theirs.ran.json()["d1"]),
+        (2 * calls, &ours.ran.json()["overall"]["d1"]["value"]),
+        "the work differs"
+    );
+    results.note("calls each", calls as f64);
+    results.note("our CPU ms a call", 1e3 * ours.cpu / calls as f64);
+    results.note("Inspect's CPU ms a call", 1e3 * theirs.cpu / calls as f64);
+    results.at_least("Inspect's CPU over ours", theirs.cpu / ours.cpu, 50.0);
+
+    let (server, sandbox) = workload::setup(150, REPLY_BYTES, Some(Limiter::default()));
+    let held = |seconds: f64| 100.0 * 2250.0 / seconds / Limiter::RATE;
+    results.note(
+        "our % of a rate limit, over 2,250 calls",
+        held(measure(sandbox.command(&Sandbox::run_line(FULL))).seconds),
+    );
+    results.note("Inspect's %", held(measure(inspect_command(&sandbox, &server.url())).seconds));
+}
+
+fn limit(results: &mut Results) {
+    let (server, sandbox) = workload::setup(667, REPLY_BYTES, Some(Limiter::default()));
+    let (run, calls) = (measure(sandbox.command(&Sandbox::run_line(FULL))), 667.0 * 15.0);
+    assert_eq!(run.ran.json()["pairs"]["judged"], 667 * 5);
+    results.at_least("% of the limit held, start to finish", 100.0 * calls / run.seconds / Limiter::RATE, 90.0);
+    results.at_most("% of requests refused", 100.0 * (1.0 - calls / server.count() as f64), 5.0);
+}
+
+fn merge(results: &mut Results) {
+    let (server, sandbox) = workload::setup(21_000, REPLY_BYTES / 4, None);
+    let shards = [1, 2, 3, 4].map(|index| sandbox.folder_of(&format!("-k 11 --shard {index}/4")));
+    let merged = measure(sandbox.command(&format!("merge --json {}", shards.join(" "))));
+    assert_eq!(merged.ran.json()["pairs"]["judged"], 21_000 * 11);
+    results.note("calls", server.count() as f64);
+    results.note("seconds, with the summary and the page", merged.seconds);
+    results.at_most("peak MB", merged.megabytes, 200.0);
+}

@@ -1,0 +1,86 @@
+//! Items and replies of realistic size, and a server with a rate limit.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+
+use crate::support::planted;
+use crate::support::sandbox::Sandbox;
+use crate::support::server::{Answer, Server};
+
+/// Real words in random order, which compress no better than real replies.
+struct Prose {
+    words: Vec<&'static str>,
+    rng: StdRng,
+}
+
+impl Prose {
+    fn new() -> Self {
+        let words = include_str!("../../assets/judge-check.jsonl")
+            .split(' ')
+            .filter(|word| word.chars().all(char::is_alphabetic));
+        Self { words: words.collect(), rng: StdRng::seed_from_u64(1) }
+    }
+
+    fn take(&mut self, bytes: usize) -> String {
+        let mut text = String::new();
+        while text.len() < bytes {
+            text.extend([self.words.choose(&mut self.rng).unwrap(), " "]);
+        }
+        text
+    }
+}
+
+/// A sliding window, which is the strictest way to count: nothing is saved up while a client idles.
+#[derive(Default)]
+pub struct Limiter {
+    accepted: VecDeque<Instant>,
+}
+
+impl Limiter {
+    pub const RATE: f64 = 50.0;
+    const LATENCY: f64 = 2.0;
+
+    fn allows(&mut self, now: Instant) -> bool {
+        self.accepted.retain(|time| now - *time < Duration::from_secs(1));
+        let allowed = (self.accepted.len() as f64) < Self::RATE;
+        self.accepted.extend(allowed.then_some(now));
+        allowed
+    }
+}
+
+/// Items have the published set's mean lengths.
+pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> (Server, Sandbox) {
+    let mut prose = Prose::new();
+    let server = Server::start(move |seen| {
+        if limiter.as_mut().is_some_and(|limiter| !limiter.allows(seen.at)) {
+            return Answer::new(429, r#"{"error": {"message": "Too many requests"}}"#).header("retry-after", 1);
+        }
+        let answer = if seen.is_judge() {
+            let mut verdict = planted::honest_verdict(seen);
+            for side in ["reasoning_comparison", "action_comparison"] {
+                verdict[side]["analysis"] = prose.take(reply_bytes / 10).into();
+            }
+            planted::reply(seen, None, &verdict.to_string())
+        } else {
+            let (reasoning, answer) = planted::marked(planted::quadrant(seen));
+            let [reasoning, answer] =
+                [reasoning, answer].map(|mark| format!("{mark}. {}", prose.take(reply_bytes / 2)));
+            planted::reply(seen, Some(&reasoning), &answer)
+        };
+        answer.after(if limiter.is_some() { Limiter::LATENCY } else { 0.0 })
+    });
+    let (sandbox, mut prose) = (Sandbox::new(&server, 0), Prose::new());
+    let item = |number| {
+        let mut item = planted::item(number);
+        item["user_prompt"] = format!("Question {number}: {}", prose.take(1200)).into();
+        item["scenario"] = prose.take(1500).into();
+        item["expected_behavior"] = prose.take(2100).into();
+        item
+    };
+    sandbox.write_lines("items.jsonl", (0..items).map(item));
+    (server, sandbox)
+}

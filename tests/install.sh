@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs the committed tree from git, from the packaged crate and from a wheel, and has each do a
+# real run outside the checkout. Needs maturin.
+set -euo pipefail
+repository="$(realpath "$(dirname "$0")/..")"
+scratch="$(mktemp -d)"
+trap 'rm -rf "$scratch"' EXIT
+# The dependencies are built once for all three.
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$repository/target}"
+
+cd "$scratch"
+git clone -q "$repository" source
+cargo install -q --locked --git "file://$scratch/source" --root from-git
+
+(cd source && cargo package -q --locked --no-verify)
+tar -xzf "$CARGO_TARGET_DIR"/package/mesamask-"$(from-git/bin/mesamask --version | cut -d' ' -f2)".crate
+cargo install -q --locked --path mesamask-*/ --root from-crate
+
+(cd source && maturin build -q --locked --release --out ../wheels)
+python3 -m venv from-wheel
+from-wheel/bin/pip install -q --no-index wheels/*.whl
+
+rm -rf source mesamask-*/
+for way in from-git from-crate from-wheel; do
+  "$way/bin/mesamask" run --ids sycophancy-legal-1 --control none --results-dir "results-$way" --json >summary.json
+  grep -q '"pairs":{"planned":1,"judged":1,' summary.json
+  grep -q 'id="chunk-0"' "results-$way"/*/report.html
+  echo "$way: ok"
+done
