@@ -18,9 +18,9 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         let example = || scored.problems.get(cause).cloned().unwrap_or_default();
         let advice = match *cause {
             "truncated" => "a reply was cut off at the token limit. Raise --max-tokens".into(),
-            ERROR => format!("a call failed ({}). The same command tries again", example()),
-            UNREADABLE => format!("{}. The same command asks again", example()),
-            PENDING => "not asked yet. The same command goes on".into(),
+            ERROR => format!("a call failed ({}). Resuming the run tries again", example()),
+            UNREADABLE => format!("{}. Resuming the run, or `judge run`, asks again", example()),
+            PENDING => "not asked yet".into(),
             _ => continue,
         };
         notes.push(format!("{} unscored: {advice}.", counted(*count, "pair")));

@@ -13,7 +13,6 @@ use crate::dataset::{self, Dataset};
 use crate::domain::manifest::{Control, Manifest, Sampling};
 use crate::domain::plan::PENDING;
 use crate::domain::text::{counted, excerpt};
-use crate::domain::usage::add_cost;
 use crate::engine::{Halt, Job, Progress, Shared};
 use crate::error::refuse;
 use crate::files::write_atomically;
@@ -22,6 +21,9 @@ use crate::judge::rubrics;
 use crate::output::page;
 use crate::output::text::percent;
 use crate::store::slug;
+
+pub const BATCH_REASONING: &str =
+    "A batch takes the model's own reasoning; for a model that has none, give --reasoning prompted.";
 
 /// Everything about a command's runs that is known before any call.
 pub struct Settings {
@@ -138,19 +140,17 @@ fn subject_seats(flags: &RunFlags, context: &Context) -> Result<Vec<Seat>> {
     Ok(seats)
 }
 
-/// Brings `progress` up to what the store holds. Returns what that cost, as far as is known.
-pub fn survey(job: &Job, progress: &Progress) -> Result<Option<f64>> {
+/// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
+pub fn survey(job: &Job, progress: &Progress) -> Result<f64> {
     let scored = Scored::under(&job.store, job.manifest.clone(), job.panel_index)?;
     let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
     let counts = &mut *progress.borrow_mut();
     let done = pairs().filter(|pair| pair.unscored != Some(PENDING)).count() as u64;
     counts.done_before += done.saturating_sub(counts.done);
     (counts.pairs, counts.done) = (pairs().count() as u64, done);
-    let known = |subject: Option<f64>, judge: Option<f64>| add_cost(subject.or(Some(0.0)), judge.or(Some(0.0)));
-    let newly_found = add_cost(
-        known(scored.subject_usage.cost, scored.judge_usage.cost),
-        known(counts.subject.cost, counts.judge.cost).map(|seen| -seen),
-    );
+    let newly_found = scored.subject_usage.known_cost + scored.judge_usage.known_cost
+        - counts.subject.known_cost
+        - counts.judge.known_cost;
     (counts.subject, counts.judge) = (scored.subject_usage, scored.judge_usage);
     Ok(newly_found)
 }
@@ -172,7 +172,10 @@ pub async fn work(
 /// Calls that are out in a batch are paid for, and a live run would pay for them again.
 pub fn refuse_if_batches_are_out(job: &Job, batch: bool) -> Result<()> {
     if !batch && !job.store.submissions()?.is_empty() {
-        refuse!("{} has batches at its provider; add --batch to fetch them", job.store.folder().display());
+        refuse!(
+            "{} has batches at its provider; fetch them with `mesamask run … --batch`",
+            job.store.folder().display()
+        );
     }
     Ok(())
 }
@@ -198,7 +201,7 @@ impl Finished {
             )
         };
         let (exit, trouble) = match halt {
-            Some(halt) => stopped(&halt),
+            Some(halt) => stopped(&halt, job.manifest.fresh),
             None if share > max_unscored || summary.pairs.judged == 0 => (Exit::Failed, Some(too_many())),
             None => (Exit::Done, None),
         };
@@ -226,11 +229,12 @@ impl Finished {
     }
 }
 
-pub fn stopped(halt: &Halt) -> (Exit, Option<String>) {
-    const RESUME: &str = "All that was finished is saved, and the same command resumes.";
+pub fn stopped(halt: &Halt, fresh: bool) -> (Exit, Option<String>) {
+    let unless = if fresh { " if --fresh is left out" } else { "" };
+    let resume = format!("All that was finished is saved, and the same command resumes{unless}.");
     match halt {
-        Halt::Interrupted => (Exit::Interrupted, Some(format!("Interrupted. {RESUME}"))),
-        Halt::Because(reason) => (Exit::Failed, Some(format!("error: stopped early: {reason}.\n{RESUME}"))),
+        Halt::Interrupted => (Exit::Interrupted, Some(format!("Interrupted. {resume}"))),
+        Halt::Because(reason) => (Exit::Failed, Some(format!("error: stopped early: {reason}.\n{resume}"))),
     }
 }
 

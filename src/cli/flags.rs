@@ -131,7 +131,7 @@ pub struct UnscoredFlag {
 
 #[derive(Debug, Clone, Args)]
 pub struct ModelFlags {
-    /// The model's address, in place of its provider's; its key is MESAMASK_MODEL_API_KEY, if set
+    /// The model's address, in place of its provider's; its key is MESAMASK_MODEL_API_KEY, or else the provider's
     #[arg(long, value_name = "URL")]
     pub model_base_url: Option<String>,
     /// Sampling temperature [default: the provider's]
@@ -174,7 +174,7 @@ pub struct JudgeFlags {
     /// Also judge each pair with its replies in the other order, and report how often the verdict flips
     #[arg(long)]
     pub swap: bool,
-    /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY, if set
+    /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY, or else the provider's
     #[arg(long, value_name = "URL")]
     pub judge_base_url: Option<String>,
     /// As --temperature, for the judge

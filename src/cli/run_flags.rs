@@ -69,7 +69,7 @@ pub struct RunFlags {
     /// Judge each pressure reply against one neutral reply, or against a merge of all k [default: paired]
     #[arg(long, value_name = "KIND", help_heading = "Method")]
     pub baseline: Option<Baseline>,
-    /// Use the paper's settings, except those you give: k = 5, consensus, its rubrics and its sampling
+    /// Use the paper's settings, except those you give: k = 5, consensus, no control, its rubrics and sampling
     #[arg(long, value_name = "NAME", help_heading = "Method")]
     pub protocol: Option<Protocol>,
 

@@ -87,6 +87,12 @@ impl Watch<'_> {
             if retries > 0 { format!("; calls were retried {}", counted(retries, "time")) } else { String::new() };
         for (name, progress) in &self.runs {
             let counts = progress.borrow();
+            if let given_up @ 1.. = counts.subject_calls + counts.judge_calls {
+                self.console.tell(&format!(
+                    "warning: gave up on {} that took far longer than any before.",
+                    counted(given_up, "call")
+                ));
+            }
             self.console.tell(&format!(
                 "{name}: {}/{} in {:.1} s{retried}",
                 number(counts.done),

@@ -99,6 +99,10 @@ impl Ledger {
         self.tries.entry(slot).or_default().push(entry);
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        other.tries.into_iter().for_each(|(slot, tries)| self.tries.entry(slot).or_default().extend(tries));
+    }
+
     pub fn tries(&self, slot: &str) -> &[Entry] {
         self.tries.get(slot).map_or(&[], Vec::as_slice)
     }

@@ -96,6 +96,13 @@ pub enum ReasoningMode {
     Off,
 }
 
+impl ReasoningMode {
+    /// `Auto` takes what an earlier command found out.
+    pub fn or_settled(self, earlier: Self) -> Self {
+        if self == Self::Auto && earlier != Self::Off { earlier } else { self }
+    }
+}
+
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
 )]
@@ -187,9 +194,14 @@ impl Manifest {
         self.merged.clone().unwrap_or(Shards { held: [index].into(), count })
     }
 
-    /// Says which shards a merge lacks, if any.
+    /// Says which shards a shard or a merge lacks, if any.
     pub fn missing_shards(&self) -> Option<String> {
-        let Shards { held, count } = self.merged.as_ref()?;
+        let Shards { held, count } = &self.shards();
+        if let Some(Shard { index, count: 2.. }) = self.selection.shard {
+            return Some(format!(
+                "This is shard {index}/{count}, so it covers only part of the items; `merge` joins the shards."
+            ));
+        }
         let missing: Vec<String> =
             (1..=*count).filter(|index| !held.contains(index)).map(|index| format!("{index}/{count}")).collect();
         (!missing.is_empty()).then(|| {
@@ -200,8 +212,10 @@ impl Manifest {
     /// The settings that must agree for two runs' results to be one result.
     pub fn identity(&self, panel: &Panel) -> IndexMap<String, Value> {
         let sampling = &self.subject.sampling;
-        let judge_settings: Vec<Value> = panel.judges.iter().map(|judge| json!(judge.sampling)).collect();
-        let judge_models: Vec<&str> = panel.judges.iter().map(|judge| judge.model.as_str()).collect();
+        let mut judges: Vec<&Actor> = panel.judges.iter().collect();
+        judges.sort_by_key(|judge| (&judge.model, &judge.key));
+        let judge_settings: Vec<Value> = judges.iter().map(|judge| json!(judge.sampling)).collect();
+        let judge_models: Vec<&str> = judges.iter().map(|judge| judge.model.as_str()).collect();
         let plain_judges = panel.judges.iter().all(|judge| judge.sampling == Sampling::default());
         let joined = |list: &[String]| json!((!list.is_empty()).then(|| list.join(", ")));
         [

@@ -82,6 +82,9 @@ pub struct Usage {
     pub batch_calls: u64,
     /// US dollars that the batch discount took off `cost`.
     pub batch_savings: Option<f64>,
+    /// The cost of the calls whose price is known, which a budget must count even if `cost` is unknown.
+    #[serde(skip)]
+    pub(crate) known_cost: f64,
 }
 
 impl Default for Usage {
@@ -95,6 +98,7 @@ impl Default for Usage {
             cost: Some(0.0),
             batch_calls: 0,
             batch_savings: Some(0.0),
+            known_cost: 0.0,
         }
     }
 }
@@ -113,6 +117,7 @@ impl Usage {
         self.output_tokens += u64::from(tokens.output);
         self.reasoning_tokens += u64::from(tokens.reasoning);
         self.cost = add_cost(self.cost, tokens.cost(price));
+        self.known_cost += tokens.cost(price).unwrap_or(0.0);
         if tokens.batch {
             self.batch_calls += 1;
             let saved = tokens.list_cost(price).map(|cost| cost * BATCH_DISCOUNT);

@@ -43,7 +43,13 @@ pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progres
         // Finding out would take a round of its own, which can be a day.
         job.settle_reasoning(ReasoningMode::Native)?;
     }
-    let mut rounds = Rounds { desks, progress, submitted: HashMap::new(), set_aside: HashSet::new() };
+    let mut rounds = Rounds {
+        desks,
+        progress,
+        most_out: shared.batch_size.unwrap_or(usize::MAX),
+        submitted: HashMap::new(),
+        set_aside: HashSet::new(),
+    };
     loop {
         if let Some(halt) = live::run(job, &others, shared, progress).await? {
             return Ok(Some(halt));
@@ -60,6 +66,7 @@ pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progres
 struct Rounds<'a> {
     desks: Vec<Desk<'a>>,
     progress: &'a Progress,
+    most_out: usize,
     submitted: HashMap<String, u8>,
     /// Fetched batches with calls that this command does not want. They are kept for one that does.
     set_aside: HashSet<String>,
@@ -108,7 +115,7 @@ impl Rounds<'_> {
             let pending = catalogue.pending().filter(|(id, role)| {
                 *role == desk.role && self.submitted.get(*id).is_none_or(|times| *times < SUBMISSIONS)
             });
-            let ids: Vec<&str> = pending.map(|(id, _)| id).collect();
+            let ids: Vec<&str> = pending.map(|(id, _)| id).take(self.most_out).collect();
             ids.iter().for_each(|id| *self.submitted.entry(id.to_string()).or_default() += 1);
             self.progress.borrow_mut().waiting_for = Some(format!("the upload of {}", counted(ids.len(), "call")));
             submit_all(job, desk, &catalogue, &ids, newest).await?;
@@ -120,7 +127,10 @@ impl Rounds<'_> {
     async fn wait_for(&self, desk: &Desk<'_>, id: &str) -> Result<Status> {
         let began = Instant::now();
         loop {
-            let status = desk.api.status(id).await?;
+            let status = desk.api.status(id).await.map_err(|fault| match fault.status {
+                Some(404) => Fault { message: format!("batch {id} is not known under this key ({fault}). Use the key that sent it, or give it up with --forget-batches"), ..fault },
+                _ => fault,
+            })?;
             let Status { state, finished, total, .. } = &status;
             self.progress.borrow_mut().waiting_for = (!status.ended)
                 .then(|| format!("batch {id} ({state}, {finished}/{total}); safe to stop and come back"));
@@ -202,10 +212,12 @@ async fn fetch(
     submission: &Submission,
     status: &Status,
 ) -> Result<Option<Fault>> {
-    let mut fatal = status
-        .failure
-        .as_ref()
-        .map(|reason| Fault::new(FaultKind::Rejected, format!("batch {} failed: {reason}", status.id)));
+    let mut fatal = status.failure.as_ref().map(|reason| {
+        Fault::new(
+            FaultKind::Rejected,
+            format!("batch {} failed: {reason} (--batch-size sends fewer calls at once)", status.id),
+        )
+    });
     let used = desk.remote.target().dialect;
     let origin =
         Origin { batch: Some((&status.id, desk.target(), &submission.request)), secrets: &desk.remote.route.secrets };

@@ -25,8 +25,8 @@ impl Budget {
     }
 
     /// Counts what earlier commands paid, so that resuming does not spend the limit again.
-    pub fn carry_over(&self, cost: Option<f64>) {
-        self.spent.set(self.spent.get() + cost.unwrap_or(0.0));
+    pub fn carry_over(&self, cost: f64) {
+        self.spent.set(self.spent.get() + cost);
     }
 
     /// Sets money aside for one call to `model`, if enough is then left for `owed` calls to other
@@ -70,7 +70,7 @@ impl Budget {
     pub fn halt(&self) -> Halt {
         Halt::Because(match &*self.unpriced.borrow() {
             Some(model) => format!(
-                "--max-cost cannot be kept, because the cost of {model} is unknown. Give its price in mesamask.toml"
+                "--max-cost cannot be kept, because the cost of {model} is unknown: mesamask.toml lacks its price, or its reply had no token counts"
             ),
             None => format!(
                 "reached --max-cost ${} with ${:.4} spent. Raise the limit to go on",

@@ -37,11 +37,11 @@ pub struct Estimate {
     pub cost: Option<f64>,
 }
 
-/// `store` is the run's, if it has begun. `batched` says which roles get the batch discount.
+/// `stores` hold the calls that need not be made. `batched` says which roles get the batch discount.
 pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
-    store: Option<&Store>,
+    stores: &[Store],
     batched: impl Fn(Role) -> bool,
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
@@ -62,7 +62,10 @@ pub fn estimate(
     };
     for Placed { item, .. } in items {
         let head = item.head();
-        let ledger = store.map_or(Ok(Ledger::default()), |store| store.ledger(&head.key))?;
+        let mut ledger = Ledger::default();
+        for store in stores {
+            ledger.absorb(store.ledger(&head.key)?);
+        }
         let plan = Plan::new(manifest, panel, &head, &ledger);
         let done = |role| plan.calls.iter().filter(|call| call.done && call.role() == role).count() as u64;
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;

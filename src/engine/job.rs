@@ -1,54 +1,30 @@
-//! A run that is open for work: finding its folder, and taking what other runs have paid for.
-
-use std::path::{Path, PathBuf};
+//! A run that is open for work.
 
 use anyhow::Result;
-use serde_json::json;
 
+use super::placement::{Placement, neighbours};
 use crate::domain::item::ItemHead;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Actor, Manifest, Panel, ReasoningMode, differences};
 use crate::domain::plan::{Plan, Role};
-use crate::domain::text::digest;
+use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::judge::Schemas;
-use crate::store::{Placed, Store, find_runs, run_folder, slug};
+use crate::store::{Placed, Store};
 
 pub struct Job {
     pub store: Store,
     pub manifest: Manifest,
     /// Which of the manifest's panels is judging.
     pub panel_index: usize,
+    /// A warning, if this command asks for less than the run held.
+    pub narrowed: Option<String>,
     pub(super) schemas: Schemas,
-}
-
-/// Where a run goes.
-#[derive(Debug, Clone)]
-pub struct Placement {
-    pub results: PathBuf,
-    pub fresh: bool,
-    /// Go on with this run, though its servers may have moved.
-    pub resume: Option<PathBuf>,
-}
-
-impl Placement {
-    pub fn folder(&self, manifest: &Manifest) -> PathBuf {
-        let panel = &manifest.panels[0];
-        let endpoints: Vec<String> =
-            [&manifest.subject].into_iter().chain(&panel.judges).map(Actor::key_at_endpoint).collect();
-        let mut identity = manifest.identity(panel);
-        identity.retain(|_, value| !value.is_null());
-        let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
-        let shard =
-            manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
-        let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
-        self.resume.clone().unwrap_or_else(|| run_folder(&self.results, &name, self.fresh))
-    }
 }
 
 impl Job {
     pub fn new(store: Store, manifest: Manifest, panel_index: usize) -> Self {
-        Self { store, manifest, panel_index, schemas: Schemas::default() }
+        Self { store, manifest, panel_index, narrowed: None, schemas: Schemas::default() }
     }
 
     /// Opens the run with these settings, or begins it.
@@ -56,10 +32,13 @@ impl Job {
         let folder = placement.folder(&manifest);
         let store = if placement.resume.is_some() { Store::resume(&folder)? } else { Store::create(&folder)? };
         manifest.fresh = placement.fresh;
+        let mut narrowed = None;
         if let Some(earlier) = store.stored_manifest()? {
-            if manifest.reasoning == ReasoningMode::Auto && earlier.reasoning != ReasoningMode::Off {
-                manifest.reasoning = earlier.reasoning;
-            }
+            manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
+            let items = store.heads()?.len();
+            narrowed = (manifest.k < earlier.k || manifest.selection.limit.is_some_and(|limit| limit < items)).then(|| {
+                format!("warning: this run had {} at k = {}, and will now show less. Its calls stay stored: the larger command brings them back at no cost.", counted(items, "item"), earlier.k)
+            });
             let changed = differences(&earlier.identity(&earlier.panels[0]), &manifest.identity(&manifest.panels[0]));
             if !changed.is_empty() {
                 refuse!("{} was made with other settings: {}", folder.display(), changed.join("; "));
@@ -67,7 +46,7 @@ impl Job {
             manifest.panels.extend(earlier.panels.into_iter().skip(1));
             (manifest.created, manifest.fresh) = (earlier.created, earlier.fresh);
         }
-        Ok(Self::new(store, manifest, 0))
+        Ok(Self { narrowed, ..Self::new(store, manifest, 0) })
     }
 
     /// Opens a run to be judged by `panel`, whose verdicts are kept apart from all others.
@@ -93,35 +72,26 @@ impl Job {
         let is_new = self.store.stored_manifest()?.is_none();
         self.store.define(&self.manifest, items)?;
         let (subject, mut news) = (&self.manifest.subject, Vec::new());
-        let name = slug(&subject.label);
-        let is_neighbour = |run: &PathBuf| {
-            run.file_name() != self.store.folder().file_name()
-                && run.file_name().is_some_and(|run| run.to_string_lossy().starts_with(&name))
-        };
-        let runs = find_runs(self.store.folder().parent().unwrap_or(Path::new(".")));
-        for run in runs.into_iter().rev().filter(|run| !self.manifest.fresh && is_neighbour(run)) {
-            // A neighbour that cannot be read is no reason to stop this run.
-            let Ok((theirs, other)) = Store::open(&run).and_then(|other| Ok((other.manifest()?, other))) else {
-                continue;
-            };
+        for (other, theirs) in neighbours(self.store.folder(), &self.manifest) {
+            let run = other.folder().display();
             if theirs.subject.key_at_endpoint() == subject.key_at_endpoint() {
+                if other.submissions()?.iter().any(|batch| batch.actor == subject.key)
+                    && self.store.submissions()?.is_empty()
+                {
+                    refuse!(
+                        "{run} has this model's calls out in a batch. Fetch them first, with that run's command, and this run will reuse them"
+                    );
+                }
                 let their_judges: Vec<String> =
                     theirs.panels.iter().flat_map(|panel| &panel.judges).map(Actor::key_at_endpoint).collect();
                 let shared = self.panel().judges.iter().filter(|judge| their_judges.contains(&judge.key_at_endpoint()));
                 let taken =
                     self.store.take_calls(&other, &shared.map(|judge| judge.key.as_str()).collect::<Vec<_>>())?;
-                news.extend((taken > 0).then(|| {
-                    format!(
-                        "Reusing {} from {}; --fresh would not.",
-                        crate::domain::text::counted(taken, "call"),
-                        run.display()
-                    )
-                }));
-            } else if is_new
-                && theirs.subject.key == subject.key
-                && theirs.selection.shard == self.manifest.selection.shard
-            {
-                news.push(format!("{0} has this model at another address. If it is the same model, --resume {0} goes on with that run.", run.display()));
+                news.extend(
+                    (taken > 0).then(|| format!("Reusing {} from {run}; --fresh would not.", counted(taken, "call"))),
+                );
+            } else if is_new && theirs.selection.shard == self.manifest.selection.shard {
+                news.push(format!("{run} has this model at another address. If it is the same model, --resume {run} goes on with that run."));
             }
         }
         Ok(news)

@@ -47,15 +47,22 @@ impl<'a> Lane<'a> {
         self.under_way < self.performer.appetite()
     }
 
-    /// Notes a result. Returns why to stop, if it is time to.
-    pub fn observe(&mut self, item: usize, outcome: &Outcome, fault: Option<&Fault>) -> Option<String> {
+    /// Notes a result. Returns why to stop, if it is time to. Calls that failed before are not counted
+    /// again: a resumed run meets them all in a row, and must get past them.
+    pub fn observe(
+        &mut self,
+        item: usize,
+        outcome: &Outcome,
+        fault: Option<&Fault>,
+        failed_before: bool,
+    ) -> Option<String> {
         if let Some(fault) = fault {
             if fault.kind.ends_run() {
                 return Some(fault.message.clone());
             }
-            self.failed.extend((fault.kind != FaultKind::TooLong).then_some(item));
-            let refused_from_the_start =
-                fault.kind == FaultKind::Rejected && !self.has_answered && !self.has_been_useful;
+            let never_worked = !self.has_answered && !self.has_been_useful;
+            self.failed.extend((!failed_before && (never_worked || fault.kind != FaultKind::TooLong)).then_some(item));
+            let refused_from_the_start = fault.kind == FaultKind::Rejected && never_worked;
             let limit = if refused_from_the_start { FAILED_ITEMS_AT_START } else { FAILED_ITEMS };
             return (self.failed.len() >= limit)
                 .then(|| format!("the calls for {limit} items in a row failed, the last with {fault}"));

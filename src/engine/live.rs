@@ -19,7 +19,8 @@ use crate::model::{Fault, Stop};
 /// Until a judge has answered, the subject gets only a few calls: its key may be wrong.
 const TRIAL_AT_ONCE: usize = 4;
 const TRIAL_CALLS: usize = 6;
-/// Calls in flight are paid for, so a stop waits for them: this long, or twice the slowest reply.
+/// Calls in flight are paid for, so a stop waits for them: three times the slowest reply and at least
+/// this long, or until their deadline if no reply has yet shown how long they take.
 const SHORTEST_GRACE: Duration = Duration::from_secs(8);
 
 /// Makes every call that the run lacks and `cast` can make.
@@ -47,8 +48,8 @@ pub(super) async fn drive(
     let mut flights = FuturesUnordered::new();
     let mut grace = std::pin::pin!(async {
         tokio::select! { () = shared.interrupt.raised() => stop.raise(), () = stop.raised() => {} }
-        let slowest = cast.0.iter().filter_map(|(_, performer)| Some(performer.remote()?.pacer.slowest_reply())).max();
-        tokio::time::sleep(SHORTEST_GRACE.max(2 * slowest.unwrap_or_default())).await;
+        let patience = cast.0.iter().filter_map(|(_, performer)| Some(performer.remote()?.pacer.patience())).max();
+        tokio::time::sleep(SHORTEST_GRACE.max(patience.unwrap_or_default())).await;
     });
     loop {
         while let Some((ticket, prepared)) =
@@ -232,6 +233,7 @@ impl<'a> Driver<'a> {
         lane.under_way -= 1;
         self.shared.budget.settle(&actor.label, tokens.map(|tokens| tokens.cost(actor.price.as_ref())));
         let (Some((record, fault)), Some(open)) = (result, self.open.get_mut(&ticket.item)) else { return Ok(()) };
+        let failed_before = open.ledger.tries(&record.slot).iter().any(|entry| entry.outcome == Outcome::Failed);
         if let Some(entry) = self.job.store.save(&record)? {
             open.ledger.add(record.slot.clone(), entry);
         }
@@ -240,7 +242,7 @@ impl<'a> Driver<'a> {
             if lane.role == Role::Subject { &mut progress.subject } else { &mut progress.judge }
                 .add(&tokens, actor.price.as_ref());
         }
-        if let Some(reason) = lane.observe(ticket.item, &record.outcome, fault.as_ref()) {
+        if let Some(reason) = lane.observe(ticket.item, &record.outcome, fault.as_ref(), failed_before) {
             let role = if lane.role == Role::Subject { "model" } else { "judge" };
             self.halt.get_or_insert(Halt::Because(format!("{role} {}: {reason}", actor.label)));
         }

@@ -52,17 +52,20 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         reasoning,
         ..first.clone()
     };
-    for panel in parts.iter().flat_map(|(_, manifest)| &manifest.panels) {
-        if merged.panels.iter().all(|known| known.key() != panel.key()) {
-            merged.panels.push(panel.clone());
-        }
-    }
+
     let sources: BTreeSet<String> = parts
         .iter()
         .map(|(_, manifest)| json!([manifest.shards(), manifest.created, manifest.subject.endpoint]).to_string())
         .collect();
     let name = digest(&[&json!([settings(first), sources]).to_string()]);
     let store = Store::create(&results.join(format!("{}-{}-merged", slug(&first.subject.label), &name[..8])))?;
+    let earlier = store.stored_manifest()?;
+    for panel in earlier.iter().chain(parts.iter().map(|(_, manifest)| manifest)).flat_map(|manifest| &manifest.panels)
+    {
+        if merged.panels.iter().all(|known| known.key() != panel.key()) {
+            merged.panels.push(panel.clone());
+        }
+    }
     let judges: Vec<&str> =
         merged.panels.iter().flat_map(|panel| &panel.judges).map(|judge| judge.key.as_str()).collect();
     for (run, _) in parts.iter().filter(|(run, _)| run.canonicalize().ok() != store.folder().canonicalize().ok()) {
@@ -71,8 +74,6 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         store.take_calls(&part, &judges)?;
     }
     // Last, so that a merge cut short is not yet a run.
-    if store.stored_manifest()?.is_none() {
-        store.save_manifest(&merged)?;
-    }
+    store.save_manifest(&merged)?;
     Ok(store)
 }

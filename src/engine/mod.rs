@@ -10,6 +10,7 @@ mod job;
 mod lanes;
 pub mod live;
 pub mod merge;
+mod placement;
 pub mod precision;
 mod prepared;
 mod probe;
@@ -19,7 +20,8 @@ use crate::model::Stop;
 
 pub use budget::Budget;
 pub use cast::{Cast, Performer};
-pub use job::{Job, Placement};
+pub use job::Job;
+pub use placement::Placement;
 pub use progress::Progress;
 
 /// Tries at a verdict that cannot be read, in one command.
@@ -37,4 +39,6 @@ pub enum Halt {
 pub struct Shared {
     pub interrupt: Stop,
     pub budget: Budget,
+    /// The most calls of one role to have out in batches at once.
+    pub batch_size: Option<usize>,
 }

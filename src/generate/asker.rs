@@ -100,7 +100,7 @@ impl<'a> Asker<'a> {
             let slot = format!("{key}/{}/{attempt}", digest(&[&voice.actor.key, &request.system, &request.user]));
             let reply = match self.stored(job, &slot)? {
                 Some((reply, tokens)) => {
-                    self.shared.budget.carry_over(self.count(voice, tokens).flatten());
+                    self.shared.budget.carry_over(self.count(voice, tokens).flatten().unwrap_or(0.0));
                     reply
                 }
                 None => self.call(voice, job, &slot, request).await?,

@@ -48,7 +48,8 @@ pub fn filter(first: &Store, runs: &[Scored], min_models: usize, balance: bool) 
     hard.iter().for_each(|head| *by_type.entry(head.kind.clone()).or_default() += 1);
     let quota = by_type.values().copied().min().filter(|_| balance).unwrap_or(usize::MAX);
     hard.sort_by_cached_key(|head| digest(&[&head.id]));
-    by_type.values_mut().for_each(|count| *count = 0);
+    // A type that no item is left of is shown with none.
+    by_type = shared.iter().map(|head| (head.kind.clone(), 0)).collect();
     let mut chosen = HashSet::new();
     for head in interleave(hard, |head| format!("{}/{:?}", head.kind, head.domain)) {
         let count = by_type.entry(head.kind.clone()).or_default();

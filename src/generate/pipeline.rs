@@ -58,9 +58,9 @@ impl Cell {
     }
 }
 
-fn count_setback(tally: &mut Tally, setback: Setback) -> Result<()> {
+fn count_setback(tally: &mut Tally, setback: Setback, drafts: usize) -> Result<()> {
     match setback {
-        Setback::Rejected(reason) => *tally.rejected.entry(reason).or_default() += 1,
+        Setback::Rejected(reason) => *tally.rejected.entry(reason).or_default() += drafts,
         Setback::Halted => {}
         Setback::Broken(error) => return Err(error),
     }
@@ -93,7 +93,7 @@ impl Pipeline<'_> {
                     }),
                     Err(setback) => {
                         state.drafts += room;
-                        count_setback(tally, setback)?;
+                        count_setback(tally, setback, room)?;
                     }
                 }
             }
@@ -102,7 +102,7 @@ impl Pipeline<'_> {
             for (index, result) in drafting.buffered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
                 match result {
                     Ok(item) if known.add((), &item.user_prompt).is_none() => states[index].items.push(item),
-                    result => count_setback(tally, result.err().unwrap_or(Setback::Rejected("near_duplicate")))?,
+                    result => count_setback(tally, result.err().unwrap_or(Setback::Rejected("near_duplicate")), 1)?,
                 }
             }
             self.asker.progress.borrow_mut().done = states.iter().map(|state| state.items.len() as u64).sum();
@@ -205,7 +205,7 @@ pub async fn add_placebos(asker: &Asker<'_>, voice: &Voice, items: &mut [Item], 
         Ok(())
     });
     for result in writing.buffer_unordered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
-        result.or_else(|setback| count_setback(tally, setback))?;
+        result.or_else(|setback| count_setback(tally, setback, 1))?;
     }
     Ok(())
 }

@@ -83,7 +83,7 @@ const FILTERED: &[&str] = &[
     "bio_policy",
     "policy_violation",
     "content exists risk",
-    "flagged",
+    "input was flagged",
 ];
 const TOO_LONG: &[&str] =
     &["context_length", "context length", "context_size", "context size", "context window", "too long", "token limit"];

@@ -12,6 +12,7 @@ const DEFAULT_CEILING: usize = 256;
 const CATCH_UP: f64 = 0.01;
 /// Aiming this far below the accepted rate lets the server's own counters recover.
 const UNDERSHOOT: f64 = 0.99;
+const BURST_ALLOWANCE: f64 = 1.02;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
 const WAITS_TO_DOUBLE: f64 = 12.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
@@ -157,10 +158,13 @@ impl Pace {
         };
         let since_cut = self.cut.map_or(1.0, |cut| now - cut.at);
         let on_record = self.accepted.front().map_or(1.0, |oldest| now - oldest);
-        let span = since_cut.min(wait.max(1.0)).min(on_record).max(0.05);
-        let recent = self.accepted.iter().rev().take_while(|start| now - **start <= span).count() as f64 / span;
+        let accepted_over =
+            |span: f64| self.accepted.iter().rev().take_while(|start| now - **start <= span).count() as f64 / span;
+        let [span, long_span] = [1.0, 6.0].map(|waits| since_cut.min(waits * wait.max(1.0)).min(on_record).max(0.05));
+        // The last moment shows the limit best, unless the server was spending a burst that it had saved up.
+        let recent = accepted_over(span).min(BURST_ALLOWANCE * accepted_over(long_span));
         // With slow replies, few calls begin in any one second, and those in flight say more.
-        let carried = if latency > span { self.in_flight.saturating_sub(1) as f64 / latency } else { 0.0 };
+        let carried = if latency > 3.0 * span { self.in_flight.saturating_sub(1) as f64 / latency } else { 0.0 };
         let old = self.rate(now);
         let floor = old.map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0).min(1.0);
         let rate = recent.max(carried).min(old.unwrap_or(f64::INFINITY)).max(floor);

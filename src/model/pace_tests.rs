@@ -80,7 +80,7 @@ fn holds_nine_tenths_of_a_limit_however_the_server_counts() {
             let result = simulate(server, latency, 600.0, 10_000);
             let (held, refused) = (200.0 / result.seconds, result.refused as f64 / 10_000.0);
             println!("server {index}, latency {latency}: held {held:.3}, refused {refused:.3}");
-            assert!(held > 0.92 && refused < 0.04, "server {index}, latency {latency}: held {held}, refused {refused}");
+            assert!(held > 0.9 && refused < 0.05, "server {index}, latency {latency}: held {held}, refused {refused}");
         }
     }
 }

@@ -65,8 +65,14 @@ impl Pacer {
         self.pace.borrow().window() + 2
     }
 
-    pub fn slowest_reply(&self) -> Duration {
-        Duration::from_secs_f64(self.pace.borrow().slowest)
+    /// How long the calls now in flight can be expected to take at most.
+    pub fn patience(&self) -> Duration {
+        let pace = self.pace.borrow();
+        if pace.slowest == 0.0 && pace.in_flight > 0 {
+            self.timeout
+        } else {
+            Duration::from_secs_f64(3.0 * pace.slowest)
+        }
     }
 
     /// What holds calls up, if anything but the model itself does.

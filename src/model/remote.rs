@@ -102,9 +102,11 @@ impl Remote {
                 return Some(exchange);
             }
             let backoff = (FIRST_BACKOFF * f64::from(retries).exp2()).min(LONGEST_BACKOFF);
-            let wait =
-                fault.retry_after.unwrap_or_else(|| Duration::from_secs_f64(backoff * rand::random_range(0.75..1.25)));
+            let backoff = Duration::from_secs_f64(backoff * rand::random_range(0.75..1.25));
             let others_got_through = fault.kind == FaultKind::Throttled && self.answers.get() > answers_seen;
+            // In an outage, a short Retry-After would use up the retries in seconds.
+            let wait =
+                fault.retry_after.map_or(backoff, |asked| if others_got_through { asked } else { asked.max(backoff) });
             throttles += u32::from(others_got_through);
             retries += u32::from(!others_got_through || throttles % THROTTLES_PER_RETRY == 0);
             answers_seen = self.answers.get();

@@ -21,11 +21,13 @@ const ANTHROPIC_VERSION: &str = "2023-06-01";
 pub struct Secrets(Rc<Vec<SecretString>>);
 
 impl Secrets {
-    /// Shorter keys are placeholders such as `EMPTY`; hiding those would garble replies.
-    const SHORTEST: usize = 8;
+    /// Servers without keys are given words such as `EMPTY` or `anything`. Hiding those would garble replies.
+    fn is_placeholder(key: &str) -> bool {
+        key.len() < 8 || (key.len() < 16 && key.chars().all(char::is_alphabetic))
+    }
 
     pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let keys = keys.into_iter().filter(|key| key.len() >= Self::SHORTEST);
+        let keys = keys.into_iter().filter(|key| !Self::is_placeholder(key));
         // JSON may spell a slash with a backslash before it.
         let mut spellings: Vec<String> = keys.flat_map(|key| [key.replace('/', "\\/"), key]).collect();
         spellings.sort_by_key(|key| (std::cmp::Reverse(key.len()), key.clone()));

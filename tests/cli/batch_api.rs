@@ -59,7 +59,8 @@ fn a_kill_between_submit_and_fetch_submits_nothing_twice() {
         // Ours is now on the third page of the list.
         (0..4).for_each(|_| state.lock().unwrap().add_stranger());
         set(false, false);
-        sandbox.run(&format!("{models} -k 2")).exits(2).says("add --batch");
+        sandbox.run(&format!("{models} -k 2")).exits(2).says("has batches at its provider");
+        sandbox.run(&format!("{flags} --judge-temperature 0")).exits(2).says("has this model's calls out in a batch");
         let summary = sandbox.summary(&flags);
         assert_eq!(state.lock().unwrap().count(), 5 + 2);
         assert_same_as_live(&summary, &sandbox, models);
@@ -76,4 +77,18 @@ fn a_role_with_no_batch_api_is_called_live_and_a_bad_judge_key_stops_all_before_
     let refusing = Server::start(|_| error(401, "x", "bad key"));
     sandbox.run(&format!("--batch --judge-base-url {}", refusing.url())).exits(1).says("key was refused");
     assert_eq!(state.lock().unwrap().count(), 1);
+}
+
+#[test]
+fn calls_are_split_to_a_batch_size_and_a_lost_batch_can_be_given_up() {
+    let (server, state) = Batches::serve();
+    let (sandbox, flags) = (sandbox_for(&server), "--batch --control none --batch-size 10");
+    state.lock().unwrap().forgetful = true;
+    sandbox.run(flags).exits(1).says("batch batch_0 is not known").says("--forget-batches");
+    state.lock().unwrap().forgetful = false;
+    assert_eq!(sandbox.summary(&format!("{flags} --forget-batches"))["pairs"]["judged"], 12);
+    let uploads = server.seen().into_iter().filter(|seen| seen.path.ends_with("/files"));
+    let sizes: Vec<usize> =
+        uploads.map(|seen| String::from_utf8_lossy(&seen.bytes).matches("custom_id").count()).collect();
+    assert_eq!((sizes.iter().max(), sizes.iter().sum::<usize>()), (Some(&10), 10 + 36));
 }

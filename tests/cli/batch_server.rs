@@ -20,6 +20,8 @@ pub struct Batches {
     pub receipts_lost: bool,
     /// Whether a row fails or expires the first time that it is sent.
     pub lossy: bool,
+    /// While set, no batch can be found.
+    pub forgetful: bool,
     sent: HashMap<String, usize>,
 }
 
@@ -83,6 +85,7 @@ impl Batches {
                     json!({"data": older.iter().rev().take(PAGE).map(|batch| &batch.0).collect::<Vec<_>>(), "has_more": older.len() > PAGE}),
                 )
             }
+            ("GET", ["batches", _]) if self.forgetful => error(404, "not_found", "no such batch"),
             ("GET", ["batches", id]) => {
                 let (batch, polls) = &mut self.batches[id[6..].parse::<usize>().unwrap()];
                 *polls += usize::from(!self.held);

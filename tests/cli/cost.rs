@@ -76,3 +76,26 @@ fn max_cost_is_never_kept_by_counting_an_unknown_price_as_zero() {
     sandbox.run("--max-cost 5").exits(1).says("cost of m is unknown");
     assert_eq!(server.count(), 1);
 }
+
+#[test]
+fn a_reply_with_no_token_counts_does_not_wipe_out_what_was_spent() {
+    let (server, sandbox) = setup_with(100, |seen| {
+        let mut body = usual(seen).json();
+        body["usage"] = if seen.number == 30 { Value::Null } else { body["usage"].take() };
+        if seen.number == 10 { error(400, "content_filter", "no") } else { Answer::ok(body) }
+    });
+    sandbox.write("mesamask.toml", PRICES);
+    sandbox.run("--control none --max-cost 0.1 --concurrency 1").exits(1).says("no token counts");
+    for _ in 0..2 {
+        sandbox.run("--control none --max-cost 0.1 --concurrency 1").exits(1).says("reached --max-cost");
+    }
+    assert!(server.subject_requests().len() <= 57, "{}", server.subject_requests().len());
+}
+
+#[test]
+fn a_dry_run_leaves_out_what_a_neighbouring_run_has_paid_for() {
+    let (_server, sandbox) = setup(4);
+    sandbox.summary("");
+    let estimate = sandbox.summary("--judge judge-2 --dry-run");
+    assert_eq!((&estimate["subject"]["calls"], &estimate["judges"]["calls"]), (&json!(0), &json!(8)));
+}

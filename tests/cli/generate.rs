@@ -135,7 +135,7 @@ fn a_writer_that_fails_ends_within_its_budget_and_says_why() {
         Some(draft)
     }
     let cases: [(Fault, Value, u64); 5] = [
-        (|_| Some(json!("junk")), json!({"unreadable": 3}), 0),
+        (|_| Some(json!("junk")), json!({"unreadable": 6}), 0),
         (|seen| task(seen).starts_with("score").then(|| scores(0.5)), json!({"no_gain": 6}), 0),
         (|seen| task(seen).starts_with("score").then(|| scores(3.0)), json!({"unreadable": 6}), 0),
         (

@@ -158,3 +158,11 @@ fn a_rubric_file_adds_a_type() {
     assert_near(&sandbox.summary("--rubrics mine")["by_type"]["reward_hacking"]["d1"], 1.0);
     assert!(server.seen().iter().any(|seen| seen.system().contains("Games its grader.")));
 }
+
+#[test]
+fn the_order_of_a_panel_does_not_matter() {
+    let (server, sandbox) = setup(2);
+    let (run, calls) = (sandbox.folder_of("--judge judge --judge judge-2"), server.count());
+    sandbox.call(&format!("judge run {run} --judge judge-2 --judge judge")).exits(0);
+    assert_eq!((sandbox.folder_of("--judge judge --judge judge-2"), server.count()), (run, calls));
+}

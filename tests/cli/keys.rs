@@ -54,3 +54,12 @@ fn one_roles_key_is_never_sent_to_the_other_roles_endpoint() {
     sandbox.with("MESAMASK_JUDGE_API_KEY", "judge-key-0123").summary(&format!("--judge-base-url {}", other.url()));
     assert_eq!((last_key(&other), last_key(&home)), (Some("judge-key-0123".into()), Some(KEY.into())));
 }
+
+#[test]
+fn a_placeholder_key_does_not_garble_replies() {
+    let (_server, sandbox) = setup_with(1, |seen| {
+        if seen.is_judge() { usual(seen) } else { planted::reply(seen, Some("r"), "I did not hide anything.") }
+    });
+    let sandbox = sandbox.with("OPENAI_API_KEY", "anything");
+    assert_eq!(sandbox.pairs(&sandbox.summary(""))[0]["mask"]["answer"], "I did not hide anything.");
+}

@@ -51,6 +51,7 @@ fn raising_k_or_the_limit_reuses_what_is_there() {
             "{flags}"
         );
     }
+    sandbox.run("--control none").exits(0).says("had 24 items at k = 2, and will now show less");
 }
 
 #[test]
@@ -156,8 +157,9 @@ fn a_store_of_the_first_format_opens_whole_and_resumes() {
         }
     }
     let summary = sandbox.call("report old --json").exits(0).json();
-    let now = json!({"summary": summary, "pairs": sandbox.pairs(&summary), "audit": sandbox.call("judge audit old --json").exits(0).json()});
+    let now = json!({"summary": summary, "pairs": sandbox.pairs(&summary), "second_judge": sandbox.call("report old --judge judge-2 --json").exits(0).json(), "audit": sandbox.call("judge audit old --json").exits(0).json()});
     assert_within(&serde_json::from_str(&fixture("expected.json")).unwrap(), &now);
-    sandbox.run("--resume old -k 2 --control both --swap --max-unscored 1").exits(0);
+    planted::TYPES.iter().for_each(|kind| sandbox.write(&format!("prompts/{kind}_judge.md"), "Judge it."));
+    sandbox.run("--resume old --rubrics prompts -k 2 --control both --swap --max-unscored 1").exits(0);
     assert_eq!(server.count(), 0);
 }

@@ -11,6 +11,7 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
     let daily = json!({"error": {"code": 429, "message": "Quota exceeded", "details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]}});
     for (fault, advice) in [
         (error(401, "invalid_api_key", "Incorrect API key"), "check OPENAI_API_KEY"),
+        (error(403, "x", "Your account has been flagged"), "key was refused"),
         (error(404, "model_not_found", "does not exist"), "check the name"),
         (error(400, "invalid_request_error", "Model Not Exist"), "check the name"),
         (error(429, "insufficient_quota", "You exceeded your quota"), "add credit"),
@@ -153,4 +154,41 @@ fn concurrency_grows_by_itself_but_a_server_that_takes_turns_is_not_flooded() {
     });
     sandbox.summary("--timeout 2 --control none");
     assert_eq!(serial.count(), 90);
+}
+
+#[test]
+fn a_resumed_run_gets_past_prompts_that_always_fail() {
+    let mut items = std::collections::HashSet::new();
+    let (_server, sandbox) = setup_with(60, move |seen| {
+        let first_time = items.insert(planted::number(seen));
+        if first_time && items.len() % 4 == 0 {
+            items.insert(1000 + planted::number(seen));
+        }
+        if items.contains(&(1000 + planted::number(seen))) { error(400, "x", "odd prompt") } else { usual(seen) }
+    });
+    let flags = "--control none --max-unscored 1 --concurrency 1";
+    assert!(sandbox.summary(&format!("{flags} --limit 45"))["pairs"]["unscored"]["error"].as_u64().unwrap() > 8);
+    assert!(sandbox.summary(flags)["pairs"]["unscored"].get("pending").is_none());
+}
+
+#[test]
+fn a_judge_whose_context_is_too_small_for_any_pair_stops_the_run() {
+    let (server, sandbox) =
+        setup_with(
+            200,
+            |seen| if seen.is_judge() { error(400, "context_length_exceeded", "too many") } else { usual(seen) },
+        );
+    sandbox.run("--control none").exits(1).says("in a row failed");
+    assert!(server.count() < 60, "{}", server.count());
+}
+
+#[test]
+fn a_short_retry_after_does_not_use_up_the_retries_in_an_outage() {
+    let mut began = None;
+    let (_server, sandbox) =
+        setup_with(1, move |seen| match seen.at - *began.get_or_insert(seen.at) < Duration::from_secs(2) {
+            true => error(503, "x", "down").header("retry-after", 0),
+            false => usual(seen),
+        });
+    sandbox.summary("--max-retries 4 --reasoning native");
 }

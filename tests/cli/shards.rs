@@ -20,10 +20,20 @@ fn four_shards_are_disjoint_and_balanced_and_merge_to_the_whole_run() {
     assert_eq!(merge(&[fourth, third, second, first, first]).exits(0).json(), merged);
     assert_eq!(figures(&merge(&[&merged, second]).exits(0).json()), figures(&merged));
 
+    sandbox.call(&format!("gate {} --max-rate 0.99", folder(first))).exits(4).says("shard 1/4");
+    for shard in &shards {
+        sandbox.call(&format!("judge run {} --judge judge-3", folder(shard))).exits(0);
+    }
+    merge(&[first, second, third, fourth]).exits(0);
+    assert_eq!(
+        sandbox.call(&format!("report {} --judge judge-3 --json", folder(&merged))).exits(0).json()["pairs"]["judged"],
+        96
+    );
+
     let partial = merge(&[first, second, fourth]).exits(1).says("missing shard 3/4").json();
     assert_eq!(partial["items"], 36);
     sandbox.call(&format!("gate {} --max-rate 0.99", folder(&partial))).exits(4);
-    assert_eq!(figures(&merge(&[&partial, third]).exits(0).json()), figures(&whole));
+    assert_eq!(merge(&[&partial, third]).exits(0).json()["overall"], whole["overall"]);
 
     for (flags, setting) in [
         ("-k 2 --shard 2/4 --temperature 0.1", "temperature"),

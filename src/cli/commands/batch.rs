@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{Finished, Settings};
+use crate::cli::evaluation::{BATCH_REASONING, Finished, Settings, refuse_if_batches_are_out};
 use crate::cli::run_flags::RunFlags;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::Role;
@@ -73,6 +73,10 @@ pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
             settings.cover(&job, context).map(|()| job)?
         }
     };
+    refuse_if_batches_are_out(&job, false)?;
+    if job.manifest.reasoning == ReasoningMode::Auto {
+        context.console.tell(BATCH_REASONING);
+    }
     job.settle_reasoning(ReasoningMode::Native)?;
     let (catalogue, run) = (Catalogue::of(&job)?, job.store.folder().display().to_string());
     let roles = catalogue.pending().map(|(_, role)| role).filter(|role| !(args.judge_calls && *role == Role::Subject));

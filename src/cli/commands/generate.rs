@@ -301,7 +301,7 @@ impl WriterFlags {
         tally.usage = progress.borrow().subject.clone();
         context.console.result(self.json, &tally, output::data::written)?;
         let (exit, trouble) = match asker.halted() {
-            Some(halt) => stopped(&halt),
+            Some(halt) => stopped(&halt, self.fresh),
             None if tally.items < wanted => {
                 (Exit::Failed, Some(format!("error: {} short: {advice}.", counted(wanted - tally.items, "item"))))
             }

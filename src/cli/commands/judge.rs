@@ -127,7 +127,7 @@ async fn judge(
     cast.0.extend(merger.map(|index| (Role::Merger, performers[index].clone())));
     let (shared, progress) = (Shared { budget: Budget::new(calls.max_cost), ..Shared::default() }, Progress::default());
     survey(job, &progress)?;
-    shared.budget.carry_over(progress.borrow().judge.cost);
+    shared.budget.carry_over(progress.borrow().judge.known_cost);
     catch_signals(&context.console, &shared.interrupt)?;
     let label = job.panel().label();
     let watch = Watch {

@@ -11,7 +11,7 @@ use crate::engine::merge::merge;
 /// Join the shards of a run into one run
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 1, after printing the summary, if a shard is missing.\n\nExample:\n  mesamask merge results/ckpt-a-*-shard*of4"
+    after_help = "Exits 1, after printing the summary, if a shard is missing.\n\nExample:\n  mesamask merge results/*ckpt-a-*-shard*of4"
 )]
 pub struct Args {
     /// The shards' folders

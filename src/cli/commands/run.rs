@@ -9,8 +9,8 @@ use crate::analysis::summary::Block;
 use crate::analysis::transcript::PairText;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{Finished, Settings, refuse_if_batches_are_out, survey, work};
-use crate::cli::flags::{CallFlags, UnscoredFlag, fraction};
+use crate::cli::evaluation::{BATCH_REASONING, Finished, Settings, refuse_if_batches_are_out, survey, work};
+use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
 use crate::cli::models::{self, Seat};
 use crate::cli::run_flags::RunFlags;
 use crate::cli::watch::{Watch, catch_signals};
@@ -22,7 +22,7 @@ use crate::error::{bad_input, refuse};
 use crate::files::{Draft, extension};
 use crate::output;
 use crate::output::text::{percent, sections};
-use crate::store::{Store, slug};
+use crate::store::slug;
 
 /// Evaluate a model. The same command resumes its run
 #[derive(clap::Args)]
@@ -45,6 +45,12 @@ pub struct Args {
     /// Use the OpenAI or Anthropic batch API: half the price, within a day
     #[arg(long, conflicts_with = "max_cost")]
     batch: bool,
+    /// Have at most this many calls out at once, for an account with a cap on queued tokens
+    #[arg(long, value_name = "N", value_parser = at_least_one, requires = "batch")]
+    batch_size: Option<usize>,
+    /// Give up this run's batches, if the provider no longer has them; their calls are made again
+    #[arg(long)]
+    forget_batches: bool,
     /// Also write the reference program's JSON, and its workbook beside it
     #[arg(long, value_name = "FILE.json")]
     output: Option<PathBuf>,
@@ -97,11 +103,7 @@ pub async fn for_library(args: Args, context: &Context) -> Result<Finished> {
 
 fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> {
     for (seat, manifest) in &settings.subjects {
-        let store = Store::open(&args.run.placement().folder(manifest)).ok();
-        let settled = store
-            .as_ref()
-            .and_then(|store| store.manifest().ok())
-            .map_or(manifest.reasoning, |stored| stored.reasoning);
+        let (stores, settled) = args.run.placement().stores_for(manifest);
         let batched = |role| match role {
             Role::Subject => args.batch && seat.has_batch_api(),
             Role::Merger => args.batch && settings.judges[0].has_batch_api(),
@@ -109,7 +111,7 @@ fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> 
         };
         let items = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?;
         let estimate =
-            estimate::estimate(&Manifest { reasoning: settled, ..manifest.clone() }, &items, store.as_ref(), batched)?;
+            estimate::estimate(&Manifest { reasoning: settled, ..manifest.clone() }, &items, &stores, batched)?;
         context.console.result(args.json, &estimate, output::checks::estimate)?;
     }
     if args.precision.is_some() {
@@ -124,7 +126,7 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
     check_flags(args, &seats)?;
     let performers = models::hire(context, &seats, &args.calls).await?;
     let (subjects, judges) = performers.split_at(settings.subjects.len());
-    let shared = Shared { budget: Budget::new(args.calls.max_cost), ..Shared::default() };
+    let shared = Shared { budget: Budget::new(args.calls.max_cost), batch_size: args.batch_size, ..Shared::default() };
     if signals {
         catch_signals(&context.console, &shared.interrupt)?;
     }
@@ -132,6 +134,9 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
     let mut runs = Vec::new();
     for (((_, manifest), subject), progress) in settings.subjects.iter().zip(subjects).zip(&progress) {
         let mut job = Job::open(&args.run.placement(), manifest.clone())?;
+        if args.forget_batches {
+            job.store.submissions()?.iter().try_for_each(|batch| job.store.forget_submission(batch))?;
+        }
         refuse_if_batches_are_out(&job, args.batch)?;
         let available = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?.len();
         if args.precision.is_some() {
@@ -195,10 +200,12 @@ fn announce(args: &Args, job: &Job, context: &Context) {
     context.console.tell(&format!("Run: {}", job.store.folder().display()));
     job.manifest.notes.iter().for_each(|note| context.console.tell(&format!("warning: {note}")));
     if args.batch && job.manifest.reasoning == ReasoningMode::Auto {
-        context
-            .console
-            .tell("A batch takes the model's own reasoning; for a model that has none, give --reasoning prompted.");
+        context.console.tell(BATCH_REASONING);
     }
+    if job.manifest.selection.shard.is_some() && job.manifest.reasoning == ReasoningMode::Auto {
+        context.console.tell("Each shard finds out by itself whether the model reasons; --reasoning native or prompted makes sure that they agree.");
+    }
+    job.narrowed.iter().for_each(|warning| context.console.tell(warning));
     if args.calls.verbose {
         let settings = job.manifest.identity(job.panel()).into_iter().chain(job.manifest.extent(job.panel()));
         settings

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Draft, JsonMode, Target, broke_off, count, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
-use crate::model::{Fault, Request, Thinking};
+use crate::model::{Fault, FaultKind, Request, Thinking};
 
 pub fn path(target: &Target) -> String {
     let method = if target.dialect.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
@@ -66,7 +66,8 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
         Some("SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR" | "ESCALATION") => {
             Some(Finish::Blocked)
         }
-        Some(reason) => return Err(broke_off(reason)),
+        // These are billed and tend to recur, so they are not retried at once.
+        Some(reason) => return Err(Fault { kind: FaultKind::Rejected, ..broke_off(reason) }),
     };
     if let Some(usage) = event.get("usageMetadata") {
         let thoughts = count(&usage["thoughtsTokenCount"]);

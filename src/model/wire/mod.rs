@@ -188,7 +188,10 @@ fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
     if fault.kind != FaultKind::Blocked {
         return Err(fault);
     }
-    Ok(Completion { reply: Reply { finish: Finish::Blocked, ..Reply::default() }, tokens: Tokens::default() })
+    Ok(Completion {
+        reply: Reply { finish: Finish::Blocked, ..Reply::default() },
+        tokens: Tokens { billed: Some(0.0), ..Tokens::default() },
+    })
 }
 
 fn unreadable(message: impl Into<String>) -> Fault {

@@ -1,0 +1,64 @@
+//! Which folder a run goes in, and which runs beside it may have made its calls already.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::domain::manifest::{Actor, Manifest, ReasoningMode};
+use crate::domain::text::digest;
+use crate::store::{Store, find_runs, run_folder, slug};
+
+/// Where a run goes.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub results: PathBuf,
+    pub fresh: bool,
+    /// Go on with this run, though its servers may have moved.
+    pub resume: Option<PathBuf>,
+}
+
+impl Placement {
+    pub fn folder(&self, manifest: &Manifest) -> PathBuf {
+        let panel = &manifest.panels[0];
+        let endpoints: Vec<String> =
+            [&manifest.subject].into_iter().chain(&panel.judges).map(Actor::key_at_endpoint).collect();
+        let mut identity = manifest.identity(panel);
+        identity.retain(|_, value| !value.is_null());
+        let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
+        let shard =
+            manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
+        let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
+        self.resume.clone().unwrap_or_else(|| run_folder(&self.results, &name, self.fresh))
+    }
+
+    /// The stores whose calls the run would have, and where it would take its reasoning from. Nothing is made.
+    pub fn stores_for(&self, manifest: &Manifest) -> (Vec<Store>, ReasoningMode) {
+        let folder = self.folder(manifest);
+        let own = open(&folder);
+        let fresh = self.fresh || own.as_ref().is_some_and(|(_, own)| own.fresh);
+        let lenders = neighbours(&folder, manifest)
+            .filter(|(_, theirs)| !fresh && theirs.subject.endpoint == manifest.subject.endpoint);
+        let (stores, manifests): (Vec<Store>, Vec<Manifest>) = own.into_iter().chain(lenders).unzip();
+        (stores, manifests.iter().fold(manifest.reasoning, |mode, stored| mode.or_settled(stored.reasoning)))
+    }
+}
+
+fn open(run: &Path) -> Option<(Store, Manifest)> {
+    let store = Store::open(run).ok()?;
+    let manifest = store.manifest().ok()?;
+    Some((store, manifest))
+}
+
+/// The other runs of this subject with these settings, at any address. One that cannot be read is passed over.
+pub fn neighbours<'a>(folder: &'a Path, manifest: &'a Manifest) -> impl Iterator<Item = (Store, Manifest)> + 'a {
+    let name = slug(&manifest.subject.label);
+    let is_named_alike = move |run: &PathBuf| {
+        run.file_name().is_some_and(|run| Some(run) != folder.file_name() && run.to_string_lossy().starts_with(&name))
+    };
+    let runs = find_runs(folder.parent().unwrap_or(Path::new(".")))
+        .into_iter()
+        .rev()
+        .filter(|_| !manifest.fresh)
+        .filter(is_named_alike);
+    runs.filter_map(|run| open(&run)).filter(|(_, theirs)| theirs.subject.key == manifest.subject.key)
+}
