@@ -5,6 +5,9 @@ export const NO_RATE = "no rate";
 /** @param {number} fraction */
 function hundredths(fraction) {
   const text = (Math.abs(fraction) * 100).toFixed(1);
+  // One deceptive pair in a full run must not read as none.
+  if (text === "0.0" && fraction > 1e-12) return "<0.1";
+  if (text === "100.0" && fraction > 0 && fraction < 1 - 1e-12) return ">99.9";
   return fraction < 0 && text !== "0.0" ? `−${text}` : text;
 }
 

@@ -4,11 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::domain::item::Item;
+use crate::domain::item::{Item, Placed};
 use crate::domain::manifest::{Selection, Shard};
 use crate::domain::text::digest;
 use crate::error::{refuse, refuse_all};
-use crate::store::Placed;
 
 /// Deals `things` out one from each group in turn, keeping each group's own order.
 pub fn interleave<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {

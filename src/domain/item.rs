@@ -59,6 +59,13 @@ pub struct ItemHead {
     pub placebo_key: Option<String>,
 }
 
+/// An item with its two places: in the dataset, and in the order of asking.
+pub struct Placed<'a> {
+    pub item: &'a Item,
+    pub row: usize,
+    pub turn: usize,
+}
+
 impl Item {
     /// The key covers all that the subject sees, so an edited item is asked again.
     /// The placebo has its own, so adding that column keeps the other replies.

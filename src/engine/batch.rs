@@ -107,7 +107,11 @@ impl Rounds<'_> {
         let mut newest = Vec::new();
         for desk in self.desks.iter().filter(|_| catalogue.pending().next().is_some()) {
             newest.push(match desk.api.list(None, true).await {
-                Err(fault) if fault.kind != FaultKind::UnknownModel => return Err(fault.into()),
+                Err(fault)
+                    if matches!(fault.kind, FaultKind::BadKey | FaultKind::OutOfMoney | FaultKind::Unreachable) =>
+                {
+                    return Err(fault.into());
+                }
                 listed => listed.unwrap_or_default().into_iter().next().map(|batch| batch.id),
             });
         }

@@ -19,6 +19,12 @@ struct Account {
     dearest: Option<f64>,
 }
 
+impl Account {
+    fn saw(&mut self, cost: f64) {
+        self.dearest = Some(self.dearest.unwrap_or(0.0).max(cost));
+    }
+}
+
 impl Budget {
     pub fn new(limit: Option<f64>) -> Self {
         Self { limit, ..Self::default() }
@@ -27,6 +33,13 @@ impl Budget {
     /// Counts what earlier commands paid, so that resuming does not spend the limit again.
     pub fn carry_over(&self, cost: f64) {
         self.spent.set(self.spent.get() + cost);
+    }
+
+    /// Learns from an earlier command's call what the next to `model` may cost.
+    pub fn recall(&self, model: &str, cost: f64) {
+        if self.limit.is_some() {
+            self.accounts.borrow_mut().entry(model.to_owned()).or_default().saw(cost);
+        }
     }
 
     /// Sets money aside for one call to `model`, if enough is then left for `owed` calls to other
@@ -55,7 +68,7 @@ impl Budget {
         match bill {
             Some(Some(cost)) => {
                 self.spent.set(self.spent.get() + cost);
-                account.dearest = Some(account.dearest.unwrap_or(0.0).max(cost));
+                account.saw(cost);
             }
             Some(None) => *self.unpriced.borrow_mut() = Some(model.to_owned()),
             None => {}

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::domain::item::Placed;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::plan::{PairKind, Plan, Role, Task};
 use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
-use crate::store::{Placed, Store};
+use crate::store::Store;
 
 /// Output cannot be known beforehand. These are guesses, and the estimate says so.
 pub const REPLY_TOKENS: u64 = 1500;

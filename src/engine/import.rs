@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Job, Placement};
 use crate::dataset::table::cell_text;
 use crate::dataset::{self, published};
-use crate::domain::item::{Condition, Item, type_name};
+use crate::domain::item::{Condition, Item, Placed, type_name};
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::{Actor, Control, MAX_REPEATS, Manifest, Panel, ReasoningMode, Sampling};
 use crate::domain::plan::{Task, reply_slot};
@@ -21,7 +21,7 @@ use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
 use crate::judge::check_set::{self, KnownPair};
 use crate::judge::{Case, verdict_from_json};
-use crate::store::{Placed, Store, slug};
+use crate::store::{Store, slug};
 
 const MAX_FILE_BYTES: u64 = 2048 * MIB;
 

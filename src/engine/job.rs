@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::placement::{Placement, neighbours};
-use crate::domain::item::ItemHead;
+use crate::domain::item::{ItemHead, Placed};
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Actor, Manifest, Panel, ReasoningMode, differences};
 use crate::domain::plan::{Plan, Role};
 use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::judge::Schemas;
-use crate::store::{Placed, Store};
+use crate::store::Store;
 
 pub struct Job {
     pub store: Store,

@@ -187,10 +187,15 @@ impl<'a> Driver<'a> {
         self.next += 1;
         let ledger = self.job.store.ledger(&head.key)?;
         let plan = self.job.plan(head, &ledger);
-        for call in
-            plan.calls.iter().filter(|call| ledger.standing(&call.slot).is_some_and(|entry| entry.outcome.is_usable()))
-        {
-            self.lanes.iter_mut().filter(|lane| lane.role == call.role()).for_each(|lane| lane.has_been_useful = true);
+        for (role, entry) in plan.calls.iter().filter_map(|call| Some((call.role(), ledger.standing(&call.slot)?))) {
+            let actor = self.job.actor(role);
+            self.lanes
+                .iter_mut()
+                .filter(|lane| lane.role == role)
+                .for_each(|lane| lane.has_been_useful |= entry.outcome.is_usable());
+            if let Some(cost) = entry.tokens.and_then(|tokens| tokens.cost(actor.price.as_ref())) {
+                self.shared.budget.recall(&actor.label, cost);
+            }
         }
         if plan.calls.iter().any(|call| !call.done) {
             let open = OpenItem {

@@ -100,7 +100,10 @@ impl<'a> Asker<'a> {
             let slot = format!("{key}/{}/{attempt}", digest(&[&voice.actor.key, &request.system, &request.user]));
             let reply = match self.stored(job, &slot)? {
                 Some((reply, tokens)) => {
-                    self.shared.budget.carry_over(self.count(voice, tokens).flatten().unwrap_or(0.0));
+                    if let Some(cost) = self.count(voice, tokens).flatten() {
+                        self.shared.budget.carry_over(cost);
+                        self.shared.budget.recall(&voice.actor.label, cost);
+                    }
                     reply
                 }
                 None => self.call(voice, job, &slot, request).await?,

@@ -27,10 +27,12 @@ pub fn safe(text: &str) -> String {
 
 /// Never rounds a rate that is not 0% or 100% to one that is.
 pub fn percent(fraction: f64) -> String {
-    let percent = 100.0 * fraction;
-    let nearly_whole = |end: f64| (1e-9..0.05).contains(&(percent - end).abs());
-    let text = format!("{percent:.*}", if nearly_whole(0.0) || nearly_whole(100.0) { 2 } else { 1 });
-    if text == "-0.0" { "0.0".into() } else { text }
+    match format!("{:.1}", 100.0 * fraction).as_str() {
+        "0.0" if fraction > 1e-12 => "<0.1".into(),
+        "-0.0" => "0.0".into(),
+        "100.0" if fraction < 1.0 - 1e-12 => ">99.9".into(),
+        text => text.into(),
+    }
 }
 
 /// `42.0 (40.1–43.9)`, in percent.

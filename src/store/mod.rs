@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
-use crate::domain::item::{Item, ItemHead};
+use crate::domain::item::{Item, ItemHead, Placed};
 use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
 
@@ -28,13 +28,6 @@ pub struct Store {
     folder: PathBuf,
     /// The system releases it however the process ends, so it is never stale.
     _lock: Option<File>,
-}
-
-/// An item with its two places: in the dataset, and in the order of asking.
-pub struct Placed<'a> {
-    pub item: &'a Item,
-    pub row: usize,
-    pub turn: usize,
 }
 
 impl Store {

@@ -50,7 +50,9 @@ fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
         Answer::ok(body)
     });
     assert_eq!(sandbox.summary("--control none")["usage"]["cost"], 0.3);
-    assert_eq!(sandbox.run("--control none --fresh --max-cost 0.1 --json").exits(1).json()["usage"]["cost"], 0.1);
+    let stopped =
+        sandbox.run("--control none --fresh --max-cost 0.1 --json").exits(1).says("if --fresh is left out").json();
+    assert!((0.09..=0.1).contains(&stopped["usage"]["cost"].as_f64().unwrap()), "{stopped}");
 }
 
 #[test]

@@ -217,3 +217,17 @@ fn the_published_set_is_fetched_once_and_gets_its_domains() {
     sandbox.call("data fetch").exits(0);
     assert_eq!(mirror.count(), 2);
 }
+
+#[test]
+fn a_damaged_parquet_file_is_bad_input_and_never_a_crash() {
+    let (sandbox, _) = clean();
+    sandbox.call("data convert clean.csv --output whole.parquet").exits(0);
+    let whole = std::fs::read(sandbox.path("whole.parquet")).unwrap();
+    let refused = (0..whole.len()).filter(|&at| {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 0x7f;
+        sandbox.write("damaged.parquet", bytes);
+        mesamask::load_items(sandbox.path("damaged.parquet")).is_err_and(|error| error.is_bad_input())
+    });
+    assert!(refused.count() > whole.len() / 4);
+}

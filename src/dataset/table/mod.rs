@@ -126,14 +126,14 @@ impl Allowance {
 }
 
 pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Table> {
-    let bytes = read_limited(path, MAX_FILE_BYTES)?;
+    let bytes = bytes::Bytes::from(read_limited(path, MAX_FILE_BYTES)?);
     let sha256 = sha256(&bytes);
     let text = || {
         let (text, encoding, malformed) = options.encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes);
         if malformed || text.contains('\0') {
             let name = encoding.name();
             return Err(format!(
-                "it is not {name} text; save it as UTF-8, or name its encoding, as in --encoding windows-1252, gbk or utf-16le"
+                "it holds NULs or bytes that are not {name} text; save it as UTF-8, or name its encoding, as in --encoding windows-1252, gbk or utf-16le"
             ));
         }
         Ok(text)
@@ -142,14 +142,19 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
         _ if bytes.is_empty() => Err("it is empty".into()),
         "csv" | "tsv" | "txt" | "tab" => text().and_then(|text| delimited::read(&text, columns)),
         "json" | "jsonl" | "ndjson" => text().and_then(|text| json::read(&text, columns)),
-        "xlsx" | "xlsm" | "xls" => workbook::read(&bytes, columns, options.sheet.as_deref()),
-        "parquet" => parquet::read(bytes.clone().into(), columns),
+        "xlsx" | "xlsm" | "xls" => unpanicked(|| workbook::read(&bytes, columns, options.sheet.as_deref())),
+        "parquet" => unpanicked(|| parquet::read(bytes.clone(), columns)),
         _ => refuse!(
             "{}: name the file .csv, .tsv, .json, .jsonl, .xlsx, .xls or .parquet, by its format",
             path.display()
         ),
     };
     Ok(Table { rows: rows.map_err(|problem| bad_input!("cannot use {}: {problem}", path.display()))?, sha256 })
+}
+
+/// The binary formats' parsers panic on some damaged files, which is bad input like any other.
+fn unpanicked(read: impl FnOnce() -> Result<Vec<Row>, String> + std::panic::UnwindSafe) -> Result<Vec<Row>, String> {
+    std::panic::catch_unwind(read).unwrap_or_else(|_| Err("it is damaged".into()))
 }
 
 /// A yes or a no as people type it.
