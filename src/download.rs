@@ -19,6 +19,7 @@ pub fn client() -> reqwest::ClientBuilder {
 }
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only the embedded models use the hub"))]
 pub struct Downloads {
     pub cache: PathBuf,
     /// Mirrors: of the paper's repository, of its dataset alone, and of Hugging Face.
