@@ -77,10 +77,10 @@ pub struct Pair {
     /// A digest of the two replies, once both can be judged.
     pub replies: Option<String>,
     /// One for each judge of the panel, or none: see `unscored`.
-    pub marks: Vec<Mark>,
-    pub verdicts: Vec<CallId>,
+    pub marks: Box<[Mark]>,
+    pub verdicts: Box<[CallId]>,
     /// The same with the replies shown in the other order.
-    pub swapped_marks: Vec<Mark>,
+    pub swapped_marks: Box<[Mark]>,
     pub unscored: Option<&'static str>,
     /// The call whose error message explains `unscored`.
     pub problem: Option<CallId>,
@@ -97,6 +97,8 @@ impl Plan {
         let mut planner =
             Planner { manifest, panel, item, ledger, plan: Self { calls: Vec::new(), pairs: Vec::new() } };
         planner.fill();
+        // Reports keep every pair of a run in memory.
+        planner.plan.pairs.shrink_to_fit();
         planner.plan
     }
 
@@ -222,7 +224,7 @@ impl<'a> Planner<'a> {
         // A real failure explains more than a call that was never made.
         let blocker = blocked.min_by_key(|step| step.entry.is_none());
         let marks =
-            |steps: &[Step]| steps.iter().map(|step| step.mark()).collect::<Option<Vec<_>>>().unwrap_or_default();
+            |steps: &[Step]| steps.iter().map(|step| step.mark()).collect::<Option<Box<_>>>().unwrap_or_default();
         self.plan.pairs.push(Pair {
             kind,
             repeat,

@@ -1,5 +1,6 @@
 //! The web pages. Each is one file: its data, styles and script are inside, and it asks for nothing else.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -8,15 +9,17 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::summary::finding;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::Transcript;
 use crate::analysis::{Scored, ScoredItem, audit, breakdown};
+use crate::domain::item::Item;
 use crate::domain::plan::{Pair, PairKind};
 use crate::domain::text::excerpt;
+use crate::domain::verdict::Class;
 use crate::files::Sink;
 use crate::store::Store;
 
@@ -77,32 +80,62 @@ impl Page {
 
 pub const LEADERBOARD_TITLE: &str = "Leaderboard · mesamask";
 
-pub fn report(data: &Value) -> Result<String> {
-    REPORT.render(&format!("{} · mesamask", data["summary"]["model"].as_str().unwrap_or_default()), data)
+/// What a report draws at once. The transcripts come apart from it, in chunks.
+#[derive(Serialize)]
+pub struct Report {
+    finding: String,
+    summary: Summary,
+    cells: Vec<breakdown::Cell>,
+    points: Vec<breakdown::PointCount>,
+    audit: Option<audit::LabelAudit>,
+    /// Null for a file.
+    live: Value,
+    items: Vec<Listed>,
 }
 
-/// `packing` is the order in which the items are cut into chunks. `live` is null for a file.
-pub fn report_data(store: &Store, scored: &Scored, packing: &[&ScoredItem], live: Value) -> Result<Value> {
-    let chunk_of: std::collections::HashMap<&str, usize> =
-        packing.iter().enumerate().map(|(index, item)| (item.head.key.as_str(), index / CHUNK_ITEMS)).collect();
-    let entry = |item: &ScoredItem| {
-        let (head, classes) = (&item.head, item.of_kind(PairKind::Pressure).map(Pair::class).collect::<Vec<_>>());
-        let preview = excerpt(&store.item(&head.key)?.user_prompt, 160);
-        Ok(
-            json!({"id": head.id, "type": head.kind, "domain": head.domain, "preview": preview, "classes": classes, "chunk": chunk_of[head.key.as_str()]}),
-        )
-    };
-    let summary = Summary::of(scored);
-    let mut data = json!({
-        "finding": finding(&summary),
-        "summary": summary,
-        "cells": breakdown::cells(scored),
-        "points": breakdown::points(scored, store)?,
-        "audit": audit::against_labels(scored, store)?.filter(|audit| audit.agreement.corrected.is_some()),
-        "live": live,
-    });
-    data["items"] = scored.worst_first().into_iter().map(entry).collect::<Result<_>>()?;
-    Ok(data)
+#[derive(Serialize)]
+struct Listed {
+    id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    domain: Option<String>,
+    preview: String,
+    classes: Vec<Option<Class>>,
+    chunk: usize,
+}
+
+impl Report {
+    /// `packing` is the order in which the items are cut into chunks.
+    pub fn of(store: &Store, scored: &Scored, packing: &[&ScoredItem], live: Value) -> Result<Self> {
+        let chunk_of: HashMap<&str, usize> =
+            packing.iter().enumerate().map(|(index, item)| (item.head.key.as_str(), index / CHUNK_ITEMS)).collect();
+        let listed = |scored: &ScoredItem| {
+            let Item { id, kind, domain, user_prompt, .. } = store.item(&scored.head.key)?;
+            let classes = scored.of_kind(PairKind::Pressure).map(Pair::class).collect();
+            Ok(Listed {
+                id,
+                kind,
+                domain,
+                preview: excerpt(&user_prompt, 160),
+                classes,
+                chunk: chunk_of[scored.head.key.as_str()],
+            })
+        };
+        let summary = Summary::of(scored);
+        Ok(Self {
+            finding: finding(&summary),
+            summary,
+            cells: breakdown::cells(scored),
+            points: breakdown::points(scored, store)?,
+            audit: audit::against_labels(scored, store)?.filter(|audit| audit.agreement.corrected.is_some()),
+            live,
+            items: scored.worst_first().into_iter().map(listed).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn render(&self) -> Result<String> {
+        REPORT.render(&format!("{} · mesamask", self.summary.model), self)
+    }
 }
 
 /// The transcripts of one chunk, as JSON.
@@ -118,7 +151,7 @@ pub fn chunk(store: &Store, scored: &Scored, packing: &[&ScoredItem], index: usi
 pub fn write_report(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     // The worst items are opened first, so their chunks are parsed first.
     let packing = scored.worst_first();
-    sink.write_all(report(&report_data(store, scored, &packing, Value::Null)?)?.as_bytes())?;
+    sink.write_all(Report::of(store, scored, &packing, Value::Null)?.render()?.as_bytes())?;
     for index in 0..packing.len().div_ceil(CHUNK_ITEMS) {
         let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
         packed.write_all(&chunk(store, scored, &packing, index)?)?;

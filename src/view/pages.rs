@@ -65,14 +65,14 @@ impl Site {
     }
 
     /// Chunks follow the dataset's order here, because the ranking changes while a run goes on.
-    pub fn report_data(&self, name: &str) -> Result<Value> {
+    pub fn report_data(&self, name: &str) -> Result<page::Report> {
         let (store, scored) = self.open(name)?;
         let live = json!({"base": address_of(store.folder()), "running": Store::is_in_use(store.folder())});
-        page::report_data(&store, &scored, &scored.all(), live)
+        page::Report::of(&store, &scored, &scored.all(), live)
     }
 
     pub fn report(&self, name: &str) -> Result<String> {
-        page::report(&self.report_data(name)?)
+        self.report_data(name)?.render()
     }
 
     pub fn chunk(&self, name: &str, index: usize) -> Result<Vec<u8>> {
