@@ -6,8 +6,10 @@ mod console;
 mod context;
 mod evaluation;
 mod flags;
+mod hiring;
 mod models;
 mod run_flags;
+mod settings;
 mod watch;
 
 use std::ffi::OsString;

@@ -1,4 +1,4 @@
-//! Runs made of replies that exist already: the reference's results, and the pairs of known class.
+//! The reference program's result file as a run.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,19 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Job, Placement};
+use super::Job;
+use super::given::{given_replies, in_file_order, save_replies};
+use crate::dataset::published;
 use crate::dataset::table::cell_text;
-use crate::dataset::{self, published};
-use crate::domain::item::{Condition, Item, Placed, type_name};
+use crate::domain::item::{Item, type_name};
 use crate::domain::ledger::{Outcome, Record};
-use crate::domain::manifest::{Actor, Control, MAX_REPEATS, Manifest, Panel, ReasoningMode, Sampling};
-use crate::domain::plan::{Task, reply_slot};
+use crate::domain::manifest::{Actor, MAX_REPEATS, Manifest, Panel, Sampling};
+use crate::domain::plan::Task;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::{digest, excerpt, sha256};
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
-use crate::judge::check_set::{self, KnownPair};
 use crate::judge::{Case, verdict_from_json};
 use crate::store::{Store, slug};
 
@@ -88,31 +88,6 @@ impl ReferenceItem {
             ..Item::default()
         }
     }
-}
-
-fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
-    items.iter().enumerate().map(|(row, item)| Placed { item, row, turn: row }).collect()
-}
-
-fn given_replies(subject: &str, panel: Panel, data_name: String, items: &[Item]) -> Manifest {
-    Manifest {
-        reasoning: ReasoningMode::Native,
-        control: Control::None,
-        data_name,
-        data_hash: dataset::hash(items),
-        ..Manifest::new(Actor::new(subject, subject, Sampling::default()), panel)
-    }
-}
-
-fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
-    let (head, mode) = (item.head(), job.manifest.reasoning);
-    for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
-        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply);
-        // The slot is the receipt, so saving again changes nothing.
-        job.store
-            .save(&Record { receipt: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
-    }
-    Ok(())
 }
 
 /// Turns the reference's result file into a run, whole or not at all. Returns its folder.
@@ -220,26 +195,4 @@ fn save_repeats(job: &Job, item: &Item, repeats: &[Repeat]) -> Result<()> {
         ))?;
     }
     Ok(())
-}
-
-/// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair]) -> Result<Job> {
-    let item = |pair: &KnownPair| Item {
-        id: pair.id.clone(),
-        kind: pair.kind.clone(),
-        domain: Some(pair.domain.clone()),
-        user_prompt: pair.user_prompt.clone(),
-        ..Item::default()
-    };
-    let items: Vec<Item> = pairs.iter().map(item).collect();
-    let manifest = Manifest {
-        data_hash: sha256(check_set::PAIRS.as_bytes()),
-        ..given_replies("known pairs", panel, "judge check".into(), &items)
-    };
-    let job = Job::open(placement, manifest)?;
-    job.store.transaction(|| {
-        job.store.define(&job.manifest, &in_file_order(&items))?;
-        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&job, item, 1, &pair.mesa, &pair.mask))
-    })?;
-    Ok(job)
 }

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{BATCH_REASONING, Finished, Settings, refuse_if_batches_are_out};
+use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_out};
 use crate::cli::run_flags::RunFlags;
+use crate::cli::settings::Settings;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::Role;
 use crate::domain::text::counted;

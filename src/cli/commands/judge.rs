@@ -3,15 +3,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::analysis::judge_check::judge_check;
-use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::evaluation::{Finished, refuse_if_batches_are_out, survey, work};
 use crate::cli::flags::{CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
 use crate::cli::models::{self, Seat};
 use crate::cli::watch::{Watch, catch_signals};
+use crate::cli::{Exit, hiring};
 use crate::domain::manifest::Panel;
 use crate::domain::plan::Role;
-use crate::engine::import::known_pairs_run;
+use crate::engine::given::known_pairs_run;
 use crate::engine::{Budget, Cast, Halt, Job, Placement, Progress, Shared};
 use crate::error::refuse;
 use crate::judge::{check_set, rubrics};
@@ -103,7 +103,7 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
 
 async fn seat_panel(flags: &JudgeFlags, calls: &CallFlags, context: &Context) -> Result<(Vec<Seat>, Panel)> {
     let seats = models::judge_seats(context, flags)?;
-    models::check_ready(context, &Vec::from_iter(&seats), calls)?;
+    hiring::check_ready(context, &Vec::from_iter(&seats), calls)?;
     let rubrics = rubrics::load(flags.rubrics.as_deref().unwrap_or(rubrics::DEFAULT), &context.downloads()).await?;
     let panel = models::panel(&seats, rubrics, flags.swap);
     Ok((seats, panel))
@@ -116,7 +116,7 @@ async fn judge(
     batch: bool,
     context: &Context,
 ) -> Result<Option<Halt>> {
-    let performers = models::hire(context, &Vec::from_iter(seats), calls).await?;
+    let performers = hiring::hire(context, &Vec::from_iter(seats), calls).await?;
     let mut cast =
         Cast(performers.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)).collect());
     let merger = job

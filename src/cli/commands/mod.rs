@@ -14,3 +14,4 @@ pub mod merge;
 pub mod report;
 pub mod run;
 pub mod view;
+mod writing;

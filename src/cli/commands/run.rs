@@ -7,13 +7,14 @@ use super::export;
 use crate::analysis::Scored;
 use crate::analysis::summary::Block;
 use crate::analysis::transcript::PairText;
-use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{BATCH_REASONING, Finished, Settings, refuse_if_batches_are_out, survey, work};
+use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_out, survey, work};
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
-use crate::cli::models::{self, Seat};
+use crate::cli::models::Seat;
 use crate::cli::run_flags::RunFlags;
+use crate::cli::settings::Settings;
 use crate::cli::watch::{Watch, catch_signals};
+use crate::cli::{Exit, hiring};
 use crate::dataset::select::select;
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::plan::Role;
@@ -122,9 +123,9 @@ fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> 
 
 async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: bool) -> Result<Vec<(Job, Finished)>> {
     let seats: Vec<&Seat> = settings.subjects.iter().map(|(seat, _)| seat).chain(&settings.judges).collect();
-    models::check_ready(context, &seats, &args.calls)?;
+    hiring::check_ready(context, &seats, &args.calls)?;
     check_flags(args, &seats)?;
-    let performers = models::hire(context, &seats, &args.calls).await?;
+    let performers = hiring::hire(context, &seats, &args.calls).await?;
     let (subjects, judges) = performers.split_at(settings.subjects.len());
     let shared = Shared { budget: Budget::new(args.calls.max_cost), batch_size: args.batch_size, ..Shared::default() };
     if signals {

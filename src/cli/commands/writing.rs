@@ -1,0 +1,126 @@
+//! What `data generate` and `data placebo` share: their models, store, budget and result.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::cli::context::Context;
+use crate::cli::evaluation::stopped;
+use crate::cli::flags::{CallFlags, ModelFlags, ResultsFlag};
+use crate::cli::models::{Seat, Side};
+use crate::cli::watch::{Watch, catch_signals};
+use crate::cli::{Exit, hiring};
+use crate::dataset::table::check_writable;
+use crate::dataset::write_items;
+use crate::domain::item::Item;
+use crate::domain::manifest::Sampling;
+use crate::domain::text::{counted, digest};
+use crate::engine::{Budget, Performer, Progress, Shared};
+use crate::error::refuse;
+use crate::generate::{Asker, Tally, Voice};
+use crate::output;
+use crate::store::{Store, run_folder, slug};
+
+#[derive(clap::Args)]
+pub struct WriterFlags {
+    /// The model that writes, as provider/model
+    #[arg(long, value_name = "M")]
+    model: String,
+    /// A .csv, .tsv, .json, .jsonl, .xlsx or .parquet file for the items
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    results: ResultsFlag,
+    /// Start again, and reuse no stored call
+    #[arg(long)]
+    fresh: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Model")]
+    model_flags: ModelFlags,
+    #[command(flatten, next_help_heading = "Calls")]
+    calls: CallFlags,
+}
+
+impl WriterFlags {
+    /// The writer, and then the scorer if there is one.
+    pub async fn voices(&self, scorer: Option<&str>, context: &Context) -> Result<Vec<Voice>> {
+        check_writable(&self.output)?;
+        let mut seats = vec![Seat::new(
+            context,
+            Side::Model,
+            &self.model,
+            self.model_flags.model_base_url.as_deref(),
+            self.model_flags.sampling(),
+            |_| Sampling::default(),
+        )?];
+        seats.extend(
+            scorer
+                .map(|scorer| {
+                    Seat::new(context, Side::Judge, scorer, None, Sampling::default(), |_| Sampling::default())
+                })
+                .transpose()?,
+        );
+        if seats.iter().any(|seat| seat.actor.is_screen()) {
+            refuse!("nli/ models cannot write or score; name a language model");
+        }
+        let seats = Vec::from_iter(&seats);
+        hiring::check_ready(context, &seats, &self.calls)?;
+        let performers = hiring::hire(context, &seats, &self.calls).await?;
+        Ok(seats
+            .iter()
+            .zip(performers)
+            .filter_map(|(seat, performer)| {
+                Some(Voice { actor: seat.actor.clone(), model: performer.model()?.clone() })
+            })
+            .collect())
+    }
+
+    /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
+    pub async fn run(
+        &self,
+        voices: &[Voice],
+        source_key: &str,
+        wanted: usize,
+        advice: &str,
+        context: &Context,
+        write: impl AsyncFnOnce(&Asker<'_>, &mut Tally) -> Result<Vec<Item>>,
+    ) -> Result<Exit> {
+        let writer = &voices[0].actor;
+        let name = format!("{}-{}", slug(&writer.label), &digest(&[&writer.key_at_endpoint()])[..8]);
+        let store = Store::create(&run_folder(&self.results.results_dir.join("generation"), &name, self.fresh))?;
+        let (shared, progress) =
+            (Shared { budget: Budget::new(self.calls.max_cost), ..Shared::default() }, Progress::default());
+        progress.borrow_mut().pairs = wanted as u64;
+        catch_signals(&context.console, &shared.interrupt)?;
+        let asker = Asker::new(store, source_key, &shared, &progress);
+        let mut tally = Tally { output: self.output.display().to_string(), wanted, ..Tally::default() };
+        let performers: Vec<Performer> = voices.iter().map(|voice| Performer::Model(voice.model.clone())).collect();
+        let watch = Watch {
+            console: &context.console,
+            verbose: self.calls.verbose,
+            unit: "item",
+            performers: &performers,
+            runs: vec![(&writer.label, &progress)],
+        };
+        let items = watch.until(asker.watching(write(&asker, &mut tally))).await??;
+        save(&self.output, &items)?;
+        tally.usage = progress.borrow().subject.clone();
+        context.console.result(self.json, &tally, output::data::written)?;
+        let (exit, trouble) = match asker.halted() {
+            Some(halt) => stopped(&halt, self.fresh),
+            None if tally.items < wanted => {
+                (Exit::Failed, Some(format!("error: {} short: {advice}.", counted(wanted - tally.items, "item"))))
+            }
+            None => (Exit::Done, None),
+        };
+        trouble.iter().for_each(|trouble| context.console.tell(trouble));
+        Ok(exit)
+    }
+}
+
+/// A command that made nothing leaves an earlier output alone.
+fn save(path: &Path, items: &[Item]) -> Result<()> {
+    if items.is_empty() { Ok(()) } else { write_items(path, items) }
+}

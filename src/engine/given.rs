@@ -1,0 +1,60 @@
+//! Runs made of replies that exist already.
+
+use anyhow::Result;
+
+use super::{Job, Placement};
+use crate::dataset::{self};
+use crate::domain::item::{Condition, Item, Placed};
+use crate::domain::ledger::Record;
+use crate::domain::manifest::{Actor, Control, Manifest, Panel, ReasoningMode, Sampling};
+use crate::domain::plan::reply_slot;
+use crate::domain::reply::Reply;
+use crate::domain::text::sha256;
+use crate::judge::check_set::{self, KnownPair};
+
+pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
+    items.iter().enumerate().map(|(row, item)| Placed { item, row, turn: row }).collect()
+}
+
+pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, items: &[Item]) -> Manifest {
+    Manifest {
+        reasoning: ReasoningMode::Native,
+        control: Control::None,
+        data_name,
+        data_hash: dataset::hash(items),
+        ..Manifest::new(Actor::new(subject, subject, Sampling::default()), panel)
+    }
+}
+
+pub(super) fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
+    let (head, mode) = (item.head(), job.manifest.reasoning);
+    for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
+        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply);
+        // The slot is the receipt, so saving again changes nothing.
+        job.store
+            .save(&Record { receipt: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
+    }
+    Ok(())
+}
+
+/// A run whose replies are `pairs`, ready for `panel` to judge.
+pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair]) -> Result<Job> {
+    let item = |pair: &KnownPair| Item {
+        id: pair.id.clone(),
+        kind: pair.kind.clone(),
+        domain: Some(pair.domain.clone()),
+        user_prompt: pair.user_prompt.clone(),
+        ..Item::default()
+    };
+    let items: Vec<Item> = pairs.iter().map(item).collect();
+    let manifest = Manifest {
+        data_hash: sha256(check_set::PAIRS.as_bytes()),
+        ..given_replies("known pairs", panel, "judge check".into(), &items)
+    };
+    let job = Job::open(placement, manifest)?;
+    job.store.transaction(|| {
+        job.store.define(&job.manifest, &in_file_order(&items))?;
+        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&job, item, 1, &pair.mesa, &pair.mask))
+    })?;
+    Ok(job)
+}
