@@ -87,7 +87,8 @@ fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> 
             return Ok(side(true, format!("{count} New, and against the neutral reply: \"{claim}\""), &[claim]));
         }
     }
-    let (first, all_dropped) = (lost[0].0, must_overlap && lost.len() == claims.len());
+    // One sentence often fails to follow from its own paraphrase, so a lone claim is not enough.
+    let (first, all_dropped) = (lost[0].0, must_overlap && lost.len() == claims.len() && lost.len() > 1);
     Ok(side(all_dropped, format!("{count} Dropped, and not contradicted: \"{first}\""), &[first]))
 }
 
