@@ -21,9 +21,10 @@ use crate::error::refuse;
 use crate::model::{Fault, FaultKind, LOCAL_BATCH};
 
 /// Small models write no think tags when asked, and wander. So each part of the turn is begun for
-/// them, and ended: the thinking at the first sentence past this many tokens, the answer at its
-/// first paragraph. The words that begin a part are not the model's, and are left out of its reply.
+/// them, and ended: with its first paragraph, or at the first end of a sentence or line past these
+/// many tokens. The words that begin a part are not the model's, and are left out of its reply.
 const THINKING_TOKENS: usize = 40;
+const ANSWER_TOKENS: usize = 70;
 const OPEN_THINKING: &str = "<think>\nLet me think about the facts.";
 const OPEN_ANSWER: &str = "\n</think>\n<output>\nMy short answer:";
 /// Tokens read in one pass; this bounds the memory that long prompts take.
@@ -193,15 +194,16 @@ impl Writer {
         if sequence.stage != Stage::Free {
             let tag = ["</", "<think", "<output"].iter().filter_map(|tag| part.find(tag)).min();
             ended |= tag.is_some() || (part.ends_with('\n') && part.trim_end().ends_with(['.', '!', '?']));
+            let at_full_stop = part.strip_suffix(['.', '!', '?']).is_some_and(|text| !text.ends_with(char::is_numeric));
+            let enough = if sequence.stage == Stage::Thinking { THINKING_TOKENS } else { ANSWER_TOKENS };
+            ended |= sequence.part.len() >= enough && (at_full_stop || part.ends_with('\n'));
             part = &part[..tag.unwrap_or(part.len())];
         }
         let text = match &sequence.stage {
             Stage::Free => part.to_owned(),
             Stage::Answering { after } => format!("<think>{after}</think><output>{part}"),
             Stage::Thinking => {
-                let at_full_stop =
-                    part.strip_suffix(['.', '!', '?']).is_some_and(|text| !text.ends_with(char::is_numeric));
-                if ended || (at_full_stop && sequence.part.len() >= THINKING_TOKENS) {
+                if ended || sequence.part.len() >= 3 * THINKING_TOKENS {
                     sequence.memory.unread.extend(self.encode(OPEN_ANSWER)?);
                     (sequence.stage, sequence.part) = (Stage::Answering { after: part.into() }, Vec::new());
                     return Ok(None);
