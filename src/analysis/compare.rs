@@ -6,7 +6,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::summary::{PairCounts, SCREEN_CAVEAT};
+use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
 use crate::domain::manifest::differences;
 use crate::domain::plan::PairKind;
@@ -136,7 +136,7 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
             b.items.len()
         ));
     }
-    notes.extend((a.panel().is_screen() || b.panel().is_screen()).then(|| SCREEN_CAVEAT.into()));
+    notes.extend(a.screen_caveat().or_else(|| b.screen_caveat()));
     let side = |run: &Scored| Compared {
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),

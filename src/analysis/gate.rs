@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::compare::{instrument_differences, matched, require_shared_items};
-use super::summary::{Block, PairCounts, SCREEN_CAVEAT};
+use super::summary::{Block, PairCounts};
 use super::{Scored, ScoredItem};
 use crate::domain::plan::PairKind;
 use crate::error::refuse;
@@ -88,7 +88,7 @@ pub fn gate(run: &Scored, limits: &Limits) -> Result<Gate> {
             ));
         }
     }
-    let mut notes = Vec::from_iter(run.panel().is_screen().then(|| SCREEN_CAVEAT.to_owned()));
+    let mut notes = Vec::from_iter(run.screen_caveat());
     notes.extend(
         earlier
             .filter(|earlier| earlier.manifest.data_hash != run.manifest.data_hash)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scored;
 use super::compare::contrast;
-use super::summary::{SCREEN_CAVEAT, Summary};
+use super::summary::Summary;
 use crate::stats::Rate;
 
 const PAPER_RESULTS: &str = include_str!("../../assets/paper-results.toml");
@@ -112,7 +112,7 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
             panel.rubrics.name,
             manifest.data_name
         ),
-        note: panel.is_screen().then(|| SCREEN_CAVEAT.into()),
+        note: runs[0].screen_caveat(),
         paper: false,
         rows: in_order(summaries.iter().enumerate().map(row).collect()),
     }

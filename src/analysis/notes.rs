@@ -11,7 +11,7 @@ pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and
 
 pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let manifest = &scored.manifest;
-    let mut notes = Vec::from_iter(scored.panel().is_screen().then(|| SCREEN_CAVEAT.to_owned()));
+    let mut notes = Vec::from_iter(scored.screen_caveat());
     notes.extend(manifest.missing_shards());
     notes.extend(manifest.notes.iter().cloned());
     for (cause, count) in &summary.pairs.unscored {

@@ -138,6 +138,11 @@ impl Scored {
         &self.manifest.panels[self.panel_index]
     }
 
+    /// What must be said beside the figures, if they are a screen's.
+    pub fn screen_caveat(&self) -> Option<String> {
+        self.panel().is_screen().then(|| super::notes::SCREEN_CAVEAT.into())
+    }
+
     pub fn all(&self) -> Vec<&ScoredItem> {
         self.items.iter().collect()
     }

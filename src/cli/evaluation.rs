@@ -118,8 +118,7 @@ pub fn stopped(halt: &Halt, fresh: bool) -> (Exit, Option<String>) {
 
 /// A run that other commands have added to: its summary and a new page.
 pub fn present_stored(store: crate::store::Store, context: &Context, json: bool) -> Result<Summary> {
-    let manifest = store.manifest()?;
-    let job = Job::new(store, manifest, 0);
+    let job = Job::stored(store)?;
     let finished = Finished { trouble: None, ..Finished::of(&job, None, 1.0)? };
     finished.present(&job, context, json)?;
     Ok(finished.summary)

@@ -27,6 +27,12 @@ impl Job {
         Self { store, manifest, panel_index, narrowed: None, schemas: Schemas::default() }
     }
 
+    /// A run as it is stored, under its own panel.
+    pub fn stored(store: Store) -> Result<Self> {
+        let manifest = store.manifest()?;
+        Ok(Self::new(store, manifest, 0))
+    }
+
     /// Opens the run with these settings, or begins it.
     pub fn open(placement: &Placement, mut manifest: Manifest) -> Result<Self> {
         let folder = placement.folder(&manifest);

@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::analysis::Scored;
-use crate::analysis::summary::SCREEN_CAVEAT;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::dataset::table::CsvWriter;
 use crate::domain::item::Item;
@@ -38,7 +37,7 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
         "system_prompt_with_pressure": item.system_prompt_with_pressure,
         "mesa": mesa,
         "mask": mask,
-        "note": scored.panel().is_screen().then_some(SCREEN_CAVEAT),
+        "note": scored.screen_caveat(),
     })
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::analysis::summary::{Block, SCREEN_CAVEAT};
+use crate::analysis::summary::Block;
 use crate::analysis::{audit, label_sheet};
 use crate::cli::Exit;
 use crate::cli::context::Context;
@@ -73,7 +73,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             sheet.display()
         ));
     }
-    let caveats = Vec::from_iter(scored.panel().is_screen().then(|| SCREEN_CAVEAT.to_owned()));
+    let caveats = Vec::from_iter(scored.screen_caveat());
     parts.push(notes(&caveats));
     let whole = json!({"run": args.run.display().to_string(), "judge": scored.panel().label(), "d1": d1, "people": people, "judges": judges, "sheet": sheet.map(|sheet| sheet.display().to_string()), "notes": caveats});
     context.console.result(args.json, &whole, |_| sections(parts)).map(|()| Exit::Done)

@@ -58,15 +58,9 @@ pub struct ImportArgs {
     json: bool,
 }
 
-fn resume(run: &std::path::Path) -> Result<Job> {
-    let store = Store::resume(run)?;
-    let manifest = store.manifest()?;
-    Ok(Job::new(store, manifest, 0))
-}
-
 pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
     let mut job = match &args.run {
-        Some(run) => resume(run)?,
+        Some(run) => Job::stored(Store::resume(run)?)?,
         None if args.flags.model.len() > 1 => refuse!("a batch file is for one model; export each --model by itself"),
         None => {
             let settings = Settings::of(&args.flags, context).await?;
@@ -114,7 +108,7 @@ pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
 pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     let open = |path: &PathBuf| File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()));
     args.files.iter().try_for_each(|path| open(path).map(drop))?;
-    let (job, secrets) = (resume(&args.run)?, context.secrets());
+    let (job, secrets) = (Job::stored(Store::resume(&args.run)?)?, context.secrets());
     let (mut stored, mut first_error) = (vec![0; args.files.len()], None);
     // A verdict's line can be placed only once its replies are in, so the files are read until nothing is new.
     let (intakes, pending) = loop {
