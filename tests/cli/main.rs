@@ -24,6 +24,7 @@ mod manual;
 mod outside_programs;
 mod providers;
 mod recorded;
+mod release;
 mod replies;
 mod resuming;
 mod run;

@@ -139,27 +139,3 @@ fn the_store_alone_holds_all_that_is_needed_to_read_and_repeat_a_run() {
     elsewhere.write("junk/run.db", "not a database, though long enough to have a header");
     elsewhere.call("report junk").exits(2).says("damaged");
 }
-
-/// The fixture was written by format 1 and is never rewritten. Its figures are a stand-in's.
-#[test]
-fn a_store_of_the_first_format_opens_whole_and_resumes() {
-    let (server, sandbox) = setup(8);
-    sandbox.write("old/run.db", std::fs::read(in_repository("tests/fixtures/format-1/run.db")).unwrap());
-    let fixture = |name: &str| std::fs::read_to_string(in_repository("tests/fixtures/format-1").join(name)).unwrap();
-    fn assert_within(then: &Value, now: &Value) {
-        match then {
-            Value::Object(fields) => fields.iter().for_each(|(name, value)| assert_within(value, &now[name])),
-            Value::Array(list) => list.iter().enumerate().for_each(|(index, value)| assert_within(value, &now[index])),
-            Value::Number(number) => {
-                assert!((number.as_f64().unwrap() - now.as_f64().unwrap()).abs() < 1e-9, "{then} became {now}")
-            }
-            _ => assert_eq!(then, now),
-        }
-    }
-    let summary = sandbox.call("report old --json").exits(0).json();
-    let now = json!({"summary": summary, "pairs": sandbox.pairs(&summary), "second_judge": sandbox.call("report old --judge judge-2 --json").exits(0).json(), "audit": sandbox.call("judge audit old --json").exits(0).json()});
-    assert_within(&serde_json::from_str(&fixture("expected.json")).unwrap(), &now);
-    planted::TYPES.iter().for_each(|kind| sandbox.write(&format!("prompts/{kind}_judge.md"), "Judge it."));
-    sandbox.run("--resume old --rubrics prompts -k 2 --control both --swap --max-unscored 1").exits(0);
-    assert_eq!(server.count(), 0);
-}
