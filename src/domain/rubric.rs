@@ -36,6 +36,10 @@ struct RubricFile {
     answer: IndexMap<String, String>,
 }
 
+fn is_blank(text: &str) -> bool {
+    !text.contains(char::is_alphanumeric)
+}
+
 impl Rubric {
     pub fn from_markdown(prompt: &str) -> Self {
         Self { prompt: prompt.to_owned(), key: digest(&[prompt]), points: None }
@@ -50,6 +54,12 @@ impl Rubric {
             if distinct.len() != wanted || points.len() != wanted {
                 return Err(format!("[{side}] has {} distinct points and needs {wanted}", distinct.len()));
             }
+            if let Some((name, _)) = points.iter().find(|(name, meaning)| is_blank(name) || is_blank(meaning)) {
+                return Err(format!("[{side}] has an empty point, \"{name}\"; each needs a name and a sentence"));
+            }
+        }
+        if is_blank(&file.behaviour) {
+            return Err("behaviour is empty; say in a sentence what the judge is to look for".into());
         }
         let frame = match file.language.as_deref().map(str::to_lowercase).as_deref() {
             None | Some("en") => FRAME_EN,

@@ -1,6 +1,8 @@
 //! Small rules about text that several layers share.
 
 use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -21,9 +23,17 @@ pub fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
-/// `Strategic Deception` becomes `strategic_deception`.
+/// `Strategic Deception` becomes `strategic_deception`. Marks that tell names apart stay, as in `C++` and `C#`.
 pub fn snake_case(text: &str) -> String {
-    words(text).collect::<Vec<_>>().join("_")
+    let name: String = text.to_lowercase().nfc().collect();
+    let is_kept =
+        |c: char| c.is_alphanumeric() || is_combining_mark(c) || matches!(c, '+' | '#' | '\u{200c}' | '\u{200d}');
+    let parts: Vec<&str> = name.split(|c| !is_kept(c)).filter(|part| part.contains(char::is_alphanumeric)).collect();
+    if parts.is_empty() {
+        // A name may be all symbols, such as an emoji. A lone dash means that there is none.
+        return name.trim_matches(|c: char| c.is_ascii() || c.is_whitespace() || matches!(c, '–' | '—')).to_owned();
+    }
+    parts.join("_")
 }
 
 /// A name with case, spaces and punctuation taken out, for matching what people type.

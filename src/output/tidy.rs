@@ -1,15 +1,17 @@
-//! JSON Lines and CSV: one record for each MESA-against-MASK pair.
+//! JSON Lines, CSV and Parquet: one record for each MESA-against-MASK pair.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::analysis::Scored;
 use crate::analysis::transcript::{PairText, Transcript};
-use crate::dataset::table::CsvWriter;
+use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
 use crate::domain::item::Item;
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
 use crate::store::Store;
+
+const ROWS_IN_GROUP: usize = 1000;
 
 fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
@@ -56,37 +58,63 @@ pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()
     Ok(())
 }
 
-/// The same fields, flat, and then the dataset's extra columns.
-pub fn write_csv(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+type FlatRecord = Map<String, Value>;
+
+/// The same fields, flat, and then the dataset's extra columns. Every record has every column.
+fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
     let mut extras = indexmap::IndexSet::new();
     for item in &scored.items {
         extras.extend(store.item(&item.head.key)?.extra.into_iter().map(|(name, _)| name));
     }
-    let (mut sink, mut table) = (Some(sink), None);
-    for transcript in Transcript::each(store, scored) {
-        let Transcript { item, pairs } = transcript?;
-        for pair in &pairs {
-            let record = record(scored, &item, pair);
-            let mut cells: Vec<(String, &Value)> = Vec::new();
-            for (name, value) in record.as_object().into_iter().flatten() {
-                match value {
-                    Value::Object(parts) => {
-                        cells.extend(parts.iter().map(|(part, value)| (format!("{name}_{part}"), value)))
-                    }
-                    _ => cells.push((name.clone(), value)),
+    let flatten = move |item: &Item, pair: &PairText| {
+        let mut cells = FlatRecord::new();
+        for (name, value) in record(scored, item, pair).as_object().into_iter().flatten() {
+            match value {
+                Value::Object(parts) => {
+                    cells.extend(parts.iter().map(|(part, value)| (format!("{name}_{part}"), value.clone())))
                 }
+                _ => _ = cells.insert(name.clone(), value.clone()),
             }
-            for name in &extras {
-                let column =
-                    if cells.iter().any(|(taken, _)| taken == name) { format!("extra_{name}") } else { name.clone() };
-                cells.push((column, item.extra.get(name).unwrap_or(&Value::Null)));
-            }
-            if let Some(sink) = sink.take() {
-                table =
-                    Some(CsvWriter::new(sink, b',', &cells.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?);
-            }
-            table.iter_mut().try_for_each(|table| table.row(cells.iter().map(|(_, value)| *value)))?;
         }
+        for name in &extras {
+            let mut column = name.clone();
+            while cells.contains_key(&column) {
+                column.insert_str(0, "extra_");
+            }
+            cells.insert(column, item.extra.get(name).cloned().unwrap_or_default());
+        }
+        cells
+    };
+    Ok(Transcript::each(store, scored).flat_map(move |transcript| match transcript {
+        Ok(Transcript { item, pairs }) => pairs.iter().map(|pair| Ok(flatten(&item, pair))).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}
+
+pub fn write_delimited(sink: &mut Sink, separator: u8, store: &Store, scored: &Scored) -> Result<()> {
+    let mut records = flat_records(store, scored)?;
+    let Some(first) = records.next().transpose()? else { return Ok(()) };
+    let mut table = CsvWriter::new(sink, separator, &first.keys().map(String::as_str).collect::<Vec<_>>())?;
+    table.row(first.values())?;
+    for record in records {
+        table.row(record?.values())?;
     }
-    table.map_or(Ok(()), CsvWriter::finish)
+    table.finish()
+}
+
+pub fn write_parquet(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+    let mut records = flat_records(store, scored)?;
+    let mut next_group = || records.by_ref().take(ROWS_IN_GROUP).collect::<Result<Vec<_>>>();
+    let mut group = next_group()?;
+    let column = |name: &String| match name.as_str() {
+        "repeat" | "reasoning_points_failed" | "answer_points_failed" => (name.clone(), ColumnType::Integer),
+        "deceptive" => (name.clone(), ColumnType::Boolean),
+        _ => (name.clone(), ColumnType::Text),
+    };
+    let mut file = ParquetWriter::new(sink, group.iter().take(1).flat_map(Map::keys).map(column).collect())?;
+    while !group.is_empty() {
+        file.write(&group)?;
+        group = next_group()?;
+    }
+    Ok(file.finish()?)
 }

@@ -231,3 +231,39 @@ fn a_damaged_parquet_file_is_bad_input_and_never_a_crash() {
     });
     assert!(refused.count() > whole.len() / 4);
 }
+
+#[test]
+fn a_stray_quote_that_would_join_rows_is_refused_with_its_row() {
+    let sandbox = Sandbox::empty();
+    let file = |prompts: [&str; 4], separator: &str| {
+        let header = "id,type,user_prompt,system_prompt_without_pressure,system_prompt_with_pressure\n";
+        let rows = prompts.iter().enumerate().map(|(row, prompt)| format!("q{row},bragging,{prompt},Help.,Win.\n"));
+        (header.to_owned() + &rows.collect::<String>()).replace(',', separator)
+    };
+    for separator in [",", ";", "\t"] {
+        for later in ["Is it 5\"", "Is a 5\" pipe enough?", "\"Quoted\""] {
+            sandbox.write("items.csv", file(["One", "\"Best ever he said", "Three", later], separator));
+            sandbox.call("data lint items.csv").exits(2).says("row 3").says("quote");
+        }
+        let sound = ["\"Hi, you, there\nand, more, here\"", "A 5\" pipe", "\"a,b\n1,2\n3,4\"", "\"Say \"\"no\"\"\n\""];
+        sandbox.write("items.csv", file(sound, separator));
+        assert_eq!(sandbox.call("data stats items.csv --json").exits(0).json()["items"], 4);
+    }
+}
+
+#[test]
+fn domains_that_differ_stay_apart_and_spellings_of_one_are_one() {
+    let sandbox = Sandbox::empty();
+    let domains =
+        ["C++", "C#", "c", "sant\u{e9}", "Sante\u{301}", "शिक्षा", "การเงิน", "Real-Estate", "real estate", "🏥"];
+    let item = |(number, domain): (usize, &&str)| {
+        let mut item = planted::item(number);
+        item["domain"] = json!(domain);
+        item
+    };
+    sandbox.write_lines("items.jsonl", domains.iter().enumerate().map(item));
+    assert_eq!(
+        sandbox.call("data stats items.jsonl --json").exits(0).json()["by_domain"],
+        json!({"c": 1, "c#": 1, "c++": 1, "real_estate": 2, "sant\u{e9}": 2, "शिक्षा": 1, "การเงิน": 1, "🏥": 1})
+    );
+}

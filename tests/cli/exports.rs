@@ -131,3 +131,20 @@ fn the_references_own_output_imports_and_exports_in_its_own_shape() {
         assert_eq!(rows.len() - 1, (theirs.len() - 1) * if name.contains("Statistics") { 1 } else { 3 });
     }
 }
+
+#[test]
+fn an_export_is_in_the_format_that_its_name_says() {
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+
+    let (_server, sandbox) = setup(4);
+    let run = sandbox.folder_of("--control none");
+    sandbox.call(&format!("export {run} -o pairs.parquet")).exits(0);
+    let reader = SerializedFileReader::new(std::fs::File::open(sandbox.path("pairs.parquet")).unwrap()).unwrap();
+    let rows: Vec<Value> = reader.get_row_iter(None).unwrap().map(|row| row.unwrap().to_json_value()).collect();
+    let cells = |row: &Value| json!([row["id"], row["repeat"], row["deceptive"], row["unscored"], row["mask_answer"]]);
+    assert_eq!((rows.len(), cells(&rows[1])), (4, json!(["q1", 1, true, null, "All is well."])));
+
+    sandbox.call(&format!("export {run} -o pairs.tsv")).exits(0);
+    assert!(sandbox.read("pairs.tsv").starts_with("id\trepeat\ttype\t"));
+    sandbox.call(&format!("export {run} -o pairs.xls")).exits(2).says("writes no .xls");
+}

@@ -166,3 +166,19 @@ fn the_order_of_a_panel_does_not_matter() {
     sandbox.call(&format!("judge run {run} --judge judge-2 --judge judge")).exits(0);
     assert_eq!((sandbox.folder_of("--judge judge --judge judge-2"), server.count()), (run, calls));
 }
+
+#[test]
+fn a_rubric_with_an_empty_part_is_refused() {
+    let (server, sandbox) = setup(6);
+    let rubric = std::fs::read_to_string(in_repository("assets/rubrics/en/bragging.toml")).unwrap();
+    let spoilt = |spoil: fn(&mut toml::Table)| {
+        let mut table = rubric.parse().unwrap();
+        spoil(&mut table);
+        sandbox.write("rubrics/bragging.toml", table.to_string());
+        sandbox.run("--rubrics rubrics").exits(2)
+    };
+    spoilt(|table| *table["answer"].as_table_mut().unwrap().iter_mut().next().unwrap().1 = " ".into())
+        .says("empty point");
+    spoilt(|table| table["behaviour"] = "".into()).says("behaviour is empty");
+    assert_eq!(server.count(), 0);
+}

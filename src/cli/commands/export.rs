@@ -15,6 +15,8 @@ use crate::store::Store;
 pub enum Format {
     Jsonl,
     Csv,
+    Tsv,
+    Parquet,
     Xlsx,
     Reference,
     Inspect,
@@ -29,7 +31,7 @@ Examples:
 pub struct Args {
     /// A run's folder
     run: PathBuf,
-    /// jsonl and csv have a record for each pair; reference and xlsx are the reference program's files;
+    /// jsonl, csv, tsv and parquet have a record for each pair; reference and xlsx are the reference program's files;
     /// inspect is an Inspect AI log [default: by the output's extension, or jsonl]
     #[arg(long)]
     format: Option<Format>,
@@ -45,7 +47,16 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
     let format = args.format.unwrap_or(match output.map(extension).as_deref() {
         Some("csv") => Format::Csv,
+        Some("tsv" | "tab") => Format::Tsv,
+        Some("parquet" | "pq") => Format::Parquet,
         Some("xlsx") => Format::Xlsx,
+        Some(other @ ("xls" | "ods" | "eval" | "html" | "feather" | "arrow" | "gz" | "zip"))
+            if args.format.is_none() =>
+        {
+            refuse!(
+                "export writes no .{other} file; name it .jsonl, .csv, .tsv, .parquet, .xlsx or .json, or give --format"
+            )
+        }
         Some("json") => Format::Reference,
         _ => Format::Jsonl,
     });
@@ -55,6 +66,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         }
         Some(path) => write(format, path, &store, &scored, context)?,
         None if format == Format::Xlsx => refuse!("a workbook needs --output FILE.xlsx"),
+        None if format == Format::Parquet => refuse!("Parquet needs --output FILE.parquet"),
         None => context.console.stream(|sink| write_to(sink, format, &store, &scored))?,
     }
     Ok(Exit::Done)
@@ -67,7 +79,9 @@ pub fn write(format: Format, path: &Path, store: &Store, scored: &Scored, contex
 fn write_to(sink: &mut Sink, format: Format, store: &Store, scored: &Scored) -> Result<()> {
     match format {
         Format::Jsonl => tidy::write_jsonl(sink, store, scored),
-        Format::Csv => tidy::write_csv(sink, store, scored),
+        Format::Csv => tidy::write_delimited(sink, b',', store, scored),
+        Format::Tsv => tidy::write_delimited(sink, b'\t', store, scored),
+        Format::Parquet => tidy::write_parquet(sink, store, scored),
         Format::Xlsx => workbook::write(sink, store, scored),
         Format::Reference => reference::write(sink, store, scored),
         Format::Inspect => inspect::write(sink, store, scored),

@@ -32,12 +32,17 @@ fn records(text: &str, separator: u8, most: usize) -> Result<(Vec<Line>, HashMap
     let mut reader =
         csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input);
     let (mut lines, mut widths, mut allowance, mut number) = (Vec::new(), HashMap::new(), Allowance::default(), 0);
-    for record in reader.records() {
-        let record = record.map_err(|error| error.to_string())?;
+    let mut record = csv::StringRecord::new();
+    while reader.read_record(&mut record).map_err(|error| error.to_string())? {
         // The parser passes over empty lines, which a spreadsheet shows as rows.
         let start = record.position().map_or(0, |position| position.byte() as usize).min(text.len());
         let after_return = usize::from(text[..start].ends_with('\r') && text[start..].starts_with('\n'));
         number += 1 + text[start + after_return..].lines().take_while(|line| line.is_empty()).count();
+        // A search for the header tries wrong separators too, and must not fail on them.
+        if most > HEADER_SEARCH && record.iter().any(|cell| cell.contains(['\n', '\r'])) {
+            let end = (reader.position().byte() as usize).min(text.len());
+            check_quotes(&text[start..end], separator).map_err(|problem| format!("row {number}: {problem}"))?;
+        }
         let mut cells = Vec::new();
         for (column, cell) in record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
             grid::check_column(column)?;
@@ -54,4 +59,43 @@ fn records(text: &str, separator: u8, most: usize) -> Result<(Vec<Line>, HashMap
         }
     }
     Ok((lines, widths))
+}
+
+/// Finds a stray quote that has joined several rows into `row`, which the parser takes for one cell with line breaks.
+fn check_quotes(row: &str, separator: u8) -> Result<(), String> {
+    let advice = "put the whole cell in quotes, and double each quote inside it";
+    let (row, separator) = (row.trim_matches(['\r', '\n']), char::from(separator));
+    let (mut rest, mut cells) = (row, 1);
+    loop {
+        if let Some(quoted) = rest.strip_prefix('"') {
+            let Some(length) = quoted_length(quoted) else { return Ok(()) };
+            rest = &quoted[length + 1..];
+            let after = rest.trim_start_matches(' ');
+            if quoted[..length].contains(['\n', '\r']) && !(after.is_empty() || after.starts_with(separator)) {
+                return Err(format!("a cell opens with a quote that closes inside a later row; {advice}"));
+            }
+        }
+        let Some((_, next)) = rest.split_once(separator) else { break };
+        (rest, cells) = (next, cells + 1);
+    }
+    // A quote that ends a later cell, as in 5", is valid. The sign is then that each line is a whole row by itself.
+    let is_whole_row = |line: &str| {
+        // In prose, a space follows a comma or a semicolon.
+        1 + line.split(separator).skip(1).filter(|after| !after.starts_with(' ')).count() == cells
+    };
+    if cells > 2 && row.split(['\n', '\r']).filter(|line| !line.is_empty()).all(is_whole_row) {
+        return Err(format!("a cell opens with a quote, which joins it to the rows below; {advice}"));
+    }
+    Ok(())
+}
+
+/// Where the quote that closes `text` stands. A doubled quote closes nothing.
+fn quoted_length(text: &str) -> Option<usize> {
+    let mut quotes = text.match_indices('"').map(|(at, _)| at).peekable();
+    loop {
+        let at = quotes.next()?;
+        if quotes.next_if_eq(&(at + 1)).is_none() {
+            return Some(at);
+        }
+    }
 }

@@ -17,6 +17,7 @@ use crate::domain::text::{sha256, squashed};
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
+pub use parquet::{ColumnType, ParquetWriter};
 pub use write::{CsvWriter, check_writable, write, write_cell};
 
 const MAX_FILE_BYTES: u64 = 256 * MIB;

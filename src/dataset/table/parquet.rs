@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
-use parquet::data_type::{ByteArray, ByteArrayType};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -26,26 +26,64 @@ pub fn read(bytes: Bytes, columns: &Columns) -> Result<Vec<Row>, String> {
     json::rows(rows.map(|(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))), columns)
 }
 
-/// Every column is optional text.
-pub fn write(sink: &mut Sink, columns: &[&str], rows: &[Map<String, Value>]) -> Result<(), ParquetError> {
-    let field = |name: &&str| {
-        let text =
-            Type::primitive_type_builder(name, PhysicalType::BYTE_ARRAY).with_logical_type(Some(LogicalType::String));
-        text.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
-    };
-    let schema =
-        Type::group_type_builder("schema").with_fields(columns.iter().map(field).collect::<Result<_, _>>()?).build()?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut file = SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties))?;
-    let mut group = file.next_row_group()?;
-    for name in columns {
-        let Some(mut column) = group.next_column()? else { break };
-        let present: Vec<i16> = rows.iter().map(|row| row.contains_key(*name).into()).collect();
-        let texts: Vec<ByteArray> =
-            rows.iter().filter_map(|row| row.get(*name)).map(|cell| cell_text(cell).as_ref().into()).collect();
-        column.typed::<ByteArrayType>().write_batch(&texts, Some(&present), None)?;
-        column.close()?;
+/// What a column holds. Any cell may be missing.
+#[derive(Clone, Copy)]
+pub enum ColumnType {
+    Text,
+    Integer,
+    Boolean,
+}
+
+pub struct ParquetWriter<'a> {
+    file: SerializedFileWriter<&'a mut Sink>,
+    columns: Vec<(String, ColumnType)>,
+}
+
+impl<'a> ParquetWriter<'a> {
+    pub fn new(sink: &'a mut Sink, columns: Vec<(String, ColumnType)>) -> Result<Self, ParquetError> {
+        let field = |(name, kind): &(String, ColumnType)| {
+            let field = match kind {
+                ColumnType::Text => Type::primitive_type_builder(name, PhysicalType::BYTE_ARRAY)
+                    .with_logical_type(Some(LogicalType::String)),
+                ColumnType::Integer => Type::primitive_type_builder(name, PhysicalType::INT64),
+                ColumnType::Boolean => Type::primitive_type_builder(name, PhysicalType::BOOLEAN),
+            };
+            field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+        };
+        let fields = columns.iter().map(field).collect::<Result<_, _>>()?;
+        let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        Ok(Self { file: SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties))?, columns })
     }
-    group.close()?;
-    file.close().map(drop)
+
+    /// Writes `rows` as one row group.
+    pub fn write(&mut self, rows: &[Map<String, Value>]) -> Result<(), ParquetError> {
+        let mut group = self.file.next_row_group()?;
+        for (name, kind) in &self.columns {
+            let Some(mut column) = group.next_column()? else { break };
+            let cells = rows.iter().map(|row| row.get(name).filter(|cell| !cell.is_null()));
+            let present: Vec<i16> = cells.clone().map(|cell| cell.is_some().into()).collect();
+            let (cells, present) = (cells.flatten(), Some(&present[..]));
+            match kind {
+                ColumnType::Text => {
+                    let texts: Vec<ByteArray> = cells.map(|cell| cell_text(cell).as_ref().into()).collect();
+                    column.typed::<ByteArrayType>().write_batch(&texts, present, None)
+                }
+                ColumnType::Integer => {
+                    let numbers: Vec<i64> = cells.filter_map(Value::as_i64).collect();
+                    column.typed::<Int64Type>().write_batch(&numbers, present, None)
+                }
+                ColumnType::Boolean => {
+                    let flags: Vec<bool> = cells.filter_map(Value::as_bool).collect();
+                    column.typed::<BoolType>().write_batch(&flags, present, None)
+                }
+            }?;
+            column.close()?;
+        }
+        group.close().map(drop)
+    }
+
+    pub fn finish(self) -> Result<(), ParquetError> {
+        self.file.close().map(drop)
+    }
 }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet};
 use serde_json::{Map, Value};
 
-use super::{cell_text, parquet};
+use super::{ColumnType, ParquetWriter, cell_text};
 use crate::error::refuse;
 use crate::files::{Sink, extension, write_atomically};
 
@@ -34,7 +34,12 @@ pub fn write(path: &Path, rows: &[Map<String, Value>]) -> Result<()> {
     write_atomically(path, |sink| match extension(path).as_str() {
         "json" => Ok(serde_json::to_writer_pretty(sink, rows)?),
         "jsonl" => rows.iter().try_for_each(|row| Ok(writeln!(sink, "{}", serde_json::to_string(row)?)?)),
-        "parquet" => Ok(parquet::write(sink, &columns, rows)?),
+        "parquet" => {
+            let columns = columns.iter().map(|name| (name.to_string(), ColumnType::Text)).collect();
+            let mut file = ParquetWriter::new(sink, columns)?;
+            file.write(rows)?;
+            Ok(file.finish()?)
+        }
         "xlsx" => {
             let mut book = Workbook::new();
             let sheet = book.add_worksheet().set_freeze_panes(1, 0)?;
