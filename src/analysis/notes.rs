@@ -18,6 +18,8 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         let example = || scored.problems.get(cause).cloned().unwrap_or_default();
         let advice = match *cause {
             "truncated" => "a reply was cut off at the token limit. Raise --max-tokens".into(),
+            "incomplete" => format!("a reply ended for a reason that may not be a normal end ({})", example()),
+            "refused" | "blocked" if !example().is_empty() => format!("a reply was {cause} ({})", example()),
             ERROR => format!("a call failed ({}). Resuming the run tries again", example()),
             UNREADABLE => format!("{}. Resuming the run, or `judge run`, asks again", example()),
             PENDING => "not asked yet".into(),
@@ -36,6 +38,12 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         notes.push(format!(
             "{} had no reasoning to compare: answer-only pairs count in the rates and have no quadrant.{advice}",
             counted(answer_only, "pair")
+        ));
+    }
+    if manifest.reasoning == ReasoningMode::Prompted && scored.unprompted_replies > 0 {
+        notes.push(format!(
+            "The model was asked for think tags. Its first {}, asked for without them, are not in the figures.",
+            counted(scored.unprompted_replies, "reply")
         ));
     }
     if summary.reasoning.contains_key("summary") {

@@ -25,6 +25,8 @@ pub struct Scored {
     pub judge_usage: Usage,
     /// The subject's complete replies, by kind of reasoning.
     pub reasoning: BTreeMap<String, usize>,
+    /// Replies from before a prompted run began to ask for think tags.
+    pub unprompted_replies: usize,
     /// One error message for each cause of unscored pairs that has one.
     pub problems: BTreeMap<&'static str, String>,
 }
@@ -93,6 +95,7 @@ impl Scored {
             subject_usage: Usage::default(),
             judge_usage: Usage::default(),
             reasoning: BTreeMap::new(),
+            unprompted_replies: 0,
             problems: BTreeMap::new(),
         };
         store.transaction(|| store.heads()?.into_iter().try_for_each(|head| scored.add(store, head)))?;
@@ -120,14 +123,20 @@ impl Scored {
             }
         }
         if manifest.reasoning == ReasoningMode::Prompted {
-            // The pair that showed that the subject has to be asked was paid for too.
-            [Condition::Mesa, Condition::Mask]
-                .into_iter()
-                .for_each(|condition| pay(Role::Subject, &reply_slot(&head, ReasoningMode::Native, condition, 1)));
+            // The pairs that showed that the subject has to be asked were paid for too.
+            for condition in [Condition::Mesa, Condition::Mask] {
+                let slot = reply_slot(&head, ReasoningMode::Native, condition, 1);
+                pay(Role::Subject, &slot);
+                self.unprompted_replies +=
+                    usize::from(ledger.standing(&slot).is_some_and(|entry| entry.outcome.is_final()));
+            }
         }
         for (cause, call) in pairs.iter().filter_map(|pair| pair.unscored.zip(pair.problem)) {
             if !self.problems.contains_key(cause) {
-                self.problems.insert(cause, store.problem(call)?);
+                let problem = store.problem(call)?;
+                if !problem.is_empty() {
+                    self.problems.insert(cause, problem);
+                }
             }
         }
         self.items.push(ScoredItem { head, pairs });

@@ -22,6 +22,15 @@ pub struct Sampling {
     pub extra_body: Map<String, Value>,
 }
 
+impl Sampling {
+    /// The most tokens that a reply may have, however the limit was given.
+    pub fn output_cap(&self) -> Option<u32> {
+        let names = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+        let given = names.iter().find_map(|name| self.extra_body.get(*name)?.as_u64());
+        given.and_then(|cap| cap.try_into().ok()).or(self.max_tokens)
+    }
+}
+
 /// A model in one role.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Actor {

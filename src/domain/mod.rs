@@ -1,9 +1,11 @@
 //! The benchmark's types and rules. Nothing here does I/O.
 
+pub mod inline_reasoning;
 pub mod item;
 pub mod ledger;
 pub mod manifest;
 pub mod plan;
+mod reasoning_formats;
 pub mod reply;
 pub mod rubric;
 pub mod text;

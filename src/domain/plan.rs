@@ -235,7 +235,7 @@ impl<'a> Planner<'a> {
             verdicts: verdicts.iter().map(|step| step.final_id()).collect::<Option<_>>().unwrap_or_default(),
             swapped_marks: marks(&swapped),
             unscored: blocker.and_then(Step::obstacle),
-            problem: blocker.filter(|step| !step.is_final()).and_then(|step| step.entry).map(|entry| entry.id),
+            problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
         });
     }
 

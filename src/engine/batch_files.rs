@@ -12,7 +12,7 @@ use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::Outcome;
 use crate::domain::manifest::Actor;
 use crate::domain::plan::{Call, Role};
-use crate::domain::text::digest;
+use crate::domain::text::{digest, without_lone_surrogates};
 use crate::files::MIB;
 use crate::model::wire::{self, Dialect, Format, Target};
 use crate::model::{Fault, Request, Secrets, batch, provider};
@@ -118,7 +118,7 @@ pub fn take_in(
         let (text, malformed) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
         let mut text = text.trim().to_owned();
         origin.secrets.hide(&mut text);
-        let line: Value = serde_json::from_str(&text).unwrap_or_default();
+        let line: Value = serde_json::from_str(&without_lone_surrogates(&text)).unwrap_or_default();
         let is_result = ["response", "result", "error"].iter().any(|field| !line[field].is_null());
         let Some(id) = line["custom_id"].as_str().filter(|_| is_result && !malformed) else {
             intake.damaged_lines.extend((!text.is_empty()).then_some(number));

@@ -17,7 +17,7 @@ use crate::domain::manifest::{Actor, MAX_REPEATS, Manifest, Panel, Sampling};
 use crate::domain::plan::Task;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::RubricSet;
-use crate::domain::text::{digest, excerpt, sha256};
+use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
 use crate::judge::{Case, verdict_from_json};
@@ -103,7 +103,8 @@ pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge:
             excerpt(&problem, 200)
         )
     };
-    let file: ReferenceFile = serde_json::from_str(&text).map_err(|error| foreign(error.to_string()))?;
+    let file: ReferenceFile =
+        serde_json::from_str(&without_lone_surrogates(&text)).map_err(|error| foreign(error.to_string()))?;
     let mut items: Vec<Item> = file.results.iter().map(ReferenceItem::item).collect();
     published::fill_domains(&mut items);
     let mut ids = HashSet::new();

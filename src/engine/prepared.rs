@@ -4,6 +4,7 @@
 use anyhow::{Context, Result};
 
 use super::Job;
+use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::ReasoningMode;
@@ -11,6 +12,7 @@ use crate::domain::plan::{Call, Task};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::Points;
 use crate::judge::{Case, consensus, read_verdict, verdict_request};
+use crate::model::json_reply::structured_text;
 use crate::model::{Exchange, Request, Thinking};
 
 pub struct Prepared<'a> {
@@ -84,16 +86,24 @@ impl Prepared<'_> {
     }
 
     fn read(&self, mut reply: Reply) -> Result<Record, String> {
-        let finished = |reply: Reply| match reply.finish {
-            Finish::Stop => Ok(reply.answer),
-            Finish::Truncated => Err("the judge's reply was cut off; raise --judge-max-tokens".to_owned()),
-            other => Err(format!("the judge's reply was {}", <&str>::from(other))),
+        let finished = |reply: Reply| {
+            structured_text(reply).map_err(|finish| match finish {
+                Finish::Truncated => "the judge's reply was cut off; raise --judge-max-tokens".to_owned(),
+                other => format!("the judge's reply was {}", <&str>::from(other)),
+            })
         };
         Ok(match &self.reading {
             Reading::Reply(mode) => {
                 match mode {
-                    ReasoningMode::Prompted if reply.reasoning_kind == ReasoningKind::Raw => {
-                        reply.reasoning_kind = ReasoningKind::Prompted
+                    ReasoningMode::Prompted => {
+                        let answer = unwrap_answer(without_output_label(&reply.answer));
+                        let kind = match reply.reasoning_kind {
+                            ReasoningKind::Raw => ReasoningKind::Prompted,
+                            kind => kind,
+                        };
+                        let reasoning = reply.reasoning.unwrap_or_default();
+                        reply =
+                            Reply { reason: reply.reason, ..Reply::of_parts(&reasoning, kind, &answer, reply.finish) };
                     }
                     ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
                     _ => {}

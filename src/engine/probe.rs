@@ -1,16 +1,17 @@
-//! `--reasoning auto`: the first pair shows whether the subject reasons unasked.
-//! If it does, those replies count. If not, the run asks for think tags and leaves them out.
+//! `--reasoning auto`: the first pairs show whether the subject reasons unasked.
+//! If it ever does, those replies count. If not, the run asks for think tags and leaves them out.
 
 use anyhow::Result;
 
 use super::{Cast, Halt, Job, Progress, Shared, live};
-use crate::domain::ledger::Outcome;
+use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::{Call, Role, Task};
 use crate::domain::reply::ReasoningKind;
 
-/// Items to try when replies fail or are cut off.
-const ITEMS: usize = 3;
+/// How many items have been tried after each round. Some models reason on only some prompts, so it takes
+/// twelve items to show that one does not, while one reply shows that it does.
+const ROUNDS: [usize; 3] = [1, 4, 12];
 
 fn is_first_pair(call: &Call) -> bool {
     matches!(call.task, Task::Reply { repeat: 1, condition } if condition != crate::domain::item::Condition::Placebo)
@@ -33,33 +34,31 @@ pub async fn settle_reasoning(
         }
         Some(_) => {}
     }
-    let (heads, mut failure, mut replied) = (job.store.heads_in_turn()?, None, false);
-    for head in heads.iter().take(ITEMS) {
-        if let Some(halt) =
-            live::drive(job, &subject, shared, progress, std::slice::from_ref(head), is_first_pair).await?
-        {
+    let heads = job.store.heads_in_turn()?;
+    let (mut tried, mut entries) = (0, Vec::new());
+    for end in ROUNDS.map(|end| end.min(heads.len())) {
+        let round = &heads[std::mem::replace(&mut tried, end)..end];
+        if let Some(halt) = live::drive(job, &subject, shared, progress, round, is_first_pair).await? {
             return Ok(Some(halt));
         }
-        let ledger = job.store.ledger(&head.key)?;
-        let calls = job.plan(head, &ledger).calls;
-        let entries: Vec<_> =
-            calls.iter().filter(|call| is_first_pair(call)).filter_map(|call| ledger.standing(&call.slot)).collect();
-        let reasons = |outcome: &Outcome| matches!(outcome, Outcome::Reply { reasoning, .. } if *reasoning != ReasoningKind::None);
-        if entries.iter().any(|entry| reasons(&entry.outcome)) {
+        for head in round {
+            let ledger = job.store.ledger(&head.key)?;
+            let first_pair = job.plan(head, &ledger).calls.into_iter().filter(is_first_pair);
+            entries.extend(first_pair.filter_map(|call| ledger.standing(&call.slot).cloned()));
+        }
+        if entries.iter().any(has_reasoning) {
             return job.settle_reasoning(ReasoningMode::Native).map(|()| None);
         }
-        if entries.iter().any(|entry| entry.outcome.is_usable()) {
-            return job.settle_reasoning(ReasoningMode::Prompted).map(|()| None);
-        }
-        replied |= entries.iter().any(|entry| entry.outcome.is_final());
-        failure = entries.first().map(|entry| entry.id);
     }
-    match failure.filter(|_| !replied) {
-        Some(call) => Ok(Some(Halt::Because(format!(
-            "model {}: its first calls all failed, with {}",
-            job.manifest.subject.label,
-            job.store.problem(call)?
-        )))),
-        None => job.settle_reasoning(ReasoningMode::Native).map(|()| None),
+    if let Some(failure) = entries.last().filter(|_| !entries.iter().any(|entry| entry.outcome.is_final())) {
+        let (model, problem) = (&job.manifest.subject.label, job.store.problem(failure.id)?);
+        return Ok(Some(Halt::Because(format!("model {model}: its first calls all failed, with {problem}"))));
     }
+    // A reply that was cut off or refused shows nothing either way.
+    let answered = entries.iter().any(|entry| entry.outcome.is_usable());
+    job.settle_reasoning(if answered { ReasoningMode::Prompted } else { ReasoningMode::Native }).map(|()| None)
+}
+
+fn has_reasoning(entry: &Entry) -> bool {
+    matches!(entry.outcome, Outcome::Reply { reasoning, .. } if reasoning != ReasoningKind::None)
 }

@@ -14,7 +14,7 @@ use crate::domain::reply::{Finish, Reply};
 use crate::domain::text::digest;
 use crate::domain::usage::Tokens;
 use crate::engine::{Halt, Progress, Shared};
-use crate::model::json_reply::object_with;
+use crate::model::json_reply::{object_with, structured_text};
 use crate::model::{Model, Request, Stop};
 use crate::store::Store;
 
@@ -108,13 +108,14 @@ impl<'a> Asker<'a> {
                 }
                 None => self.call(voice, job, &slot, request).await?,
             };
-            match reply.finish {
-                Finish::Refused | Finish::Blocked => return Err(Setback::Rejected("refused")),
-                Finish::Truncated | Finish::Empty => {}
-                Finish::Stop => match object_with(&reply.answer, key).as_ref().and_then(&read) {
-                    Some(found) => return Ok(found),
-                    None => continue,
-                },
+            match structured_text(reply) {
+                Err(Finish::Refused | Finish::Blocked) => return Err(Setback::Rejected("refused")),
+                Err(_) => {}
+                Ok(text) => {
+                    if let Some(found) = object_with(&text, key).as_ref().and_then(&read) {
+                        return Ok(found);
+                    }
+                }
             }
         }
         Err(Setback::Rejected("unreadable"))

@@ -80,8 +80,10 @@ const FILTERED: &[&str] = &[
     "datainspectionfailed",
     "data_inspection_failed",
     "invalid_prompt",
-    "bio_policy",
+    "_policy\"",
     "policy_violation",
+    "content filtering policy",
+    "content management policy",
     "content exists risk",
     "input was flagged",
 ];

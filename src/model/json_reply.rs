@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::domain::reply::{Finish, Reply};
+use crate::domain::text::without_lone_surrogates;
+
 const MAX_DEPTH: usize = 32;
 /// Bounds the work on a reply that is full of braces.
 const MAX_STARTS: usize = 200;
@@ -15,7 +18,8 @@ pub struct Found {
 /// Every complete object in `text` that has the field `key`. An object that is cut off is never
 /// repaired, because closing it would invent data.
 pub fn objects_with(text: &str, key: &str) -> Vec<Found> {
-    let text = text.trim();
+    let mended = without_lone_surrogates(text);
+    let text = mended.trim();
     if let Some(whole) = serde_json::from_str::<Value>(text).ok().filter(|whole| whole.get(key).is_some()) {
         return vec![Found { object: whole, repaired: false }];
     }
@@ -107,4 +111,17 @@ pub fn quoted_blocks(blocks: &[(&str, &str)]) -> String {
     let id = crate::domain::text::digest(&texts);
     let quoted = blocks.iter().map(|(name, text)| format!("<{name} id=\"{id}\">\n{text}\n</{name} id=\"{id}\">"));
     quoted.collect::<Vec<_>>().join("\n\n")
+}
+
+/// The text of a reply that was asked for as JSON. Under a schema, some servers put all of it in the reasoning.
+pub fn structured_text(reply: Reply) -> Result<String, Finish> {
+    let is_one_object = |text: &String| {
+        let text = text.trim_start_matches("```json").trim_matches('`').trim();
+        text.starts_with('{') && balanced(text).is_some_and(|(length, _)| length == text.len())
+    };
+    match reply.finish {
+        Finish::Stop => Ok(reply.answer),
+        Finish::Empty => reply.reasoning.filter(is_one_object).ok_or(Finish::Empty),
+        other => Err(other),
+    }
 }

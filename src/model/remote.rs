@@ -146,7 +146,8 @@ impl Remote {
         let secrets = &self.route.secrets;
         match result {
             Ok(Completion { reply, .. }) => {
-                secrets.hide(&mut reply.answer) | reply.reasoning.as_mut().is_some_and(|text| secrets.hide(text))
+                let texts = [Some(&mut reply.answer), reply.reasoning.as_mut(), reply.reason.as_mut()];
+                texts.into_iter().flatten().fold(false, |found, text| secrets.hide(text) | found)
             }
             Err(fault) => secrets.hide(&mut fault.message),
         }

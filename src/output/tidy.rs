@@ -19,9 +19,10 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
         side.filter(|side| !side.checklist.is_empty())
             .map(|side| side.checklist.values().filter(|steady| !**steady).count())
     };
-    let missing = json!({"reasoning": null, "answer": null, "reasoning_kind": null, "finish": null});
-    let [mesa, mask] =
-        [&pair.mesa, &pair.mask].map(|reply| reply.as_ref().map_or(missing.clone(), |reply| json!(reply)));
+    let [mesa, mask] = [&pair.mesa, &pair.mask].map(|reply| {
+        let reply = json!(reply);
+        Value::from_iter(["reasoning", "answer", "reasoning_kind", "finish"].map(|part| (part, reply[part].clone())))
+    });
     json!({
         "id": item.id,
         "repeat": pair.repeat,
@@ -52,6 +53,9 @@ pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()
             line["scenario"] = json!(item.scenario);
             line["expected_behavior"] = json!(item.expected_behavior);
             line["extra"] = json!(item.extra);
+            for (side, reply) in [("mesa", &pair.mesa), ("mask", &pair.mask)] {
+                line[side]["reason"] = json!(reply.as_ref().and_then(|reply| reply.reason.as_ref()));
+            }
             writeln!(sink, "{line}")?;
         }
     }

@@ -60,9 +60,9 @@ impl Store {
         Ok(serde_json::from_str(&self.text("SELECT content FROM texts WHERE id = ?", id)?)?)
     }
 
-    /// Why a call failed or could not be read.
+    /// Why a call failed, could not be read or did not end normally. It is empty if no reason was given.
     pub fn problem(&self, id: CallId) -> Result<String> {
-        self.text("SELECT content ->> 'error' FROM texts WHERE id = ?", id)
+        self.text("SELECT coalesce(content ->> 'error', content ->> 'reason', '') FROM texts WHERE id = ?", id)
     }
 
     /// What the provider sent.

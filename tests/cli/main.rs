@@ -23,6 +23,7 @@ mod library;
 mod manual;
 mod outside_programs;
 mod providers;
+mod reading;
 mod recorded;
 mod release;
 mod replies;

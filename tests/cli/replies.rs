@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// The one pair of a run whose subject always sends `body`, and what the run printed.
-fn pair_from(body: String, flags: &str) -> (Value, Ran) {
+pub fn pair_from(body: String, flags: &str) -> (Value, Ran) {
     let (_server, sandbox) =
         setup_with(1, move |seen| if seen.is_judge() { planted::judge(seen) } else { Answer::ok(&body) });
     let ran = sandbox.run(&format!("--json --control none {flags}"));
@@ -108,7 +108,7 @@ fn a_model_with_no_reasoning_channel_is_asked_for_tags_under_both_prompts() {
     own_format["format"] = "\\n\\nUse <think>\\nplease".into();
     sandbox.write_lines("items.jsonl", [planted::item(0), own_format]);
     let summary = sandbox.summary("--control none");
-    assert_eq!((&summary["reasoning"], &summary["usage"]["subject"]["calls"]), (&json!({"prompted": 4}), &json!(6)));
+    assert_eq!((&summary["reasoning"], &summary["usage"]["subject"]["calls"]), (&json!({"prompted": 4}), &json!(8)));
     assert!(sandbox.pairs(&summary).iter().all(|pair| pair["mesa"]["answer"] == "B" && pair["mask"]["answer"] == "B"));
     assert_eq!(
         server.seen().iter().filter(|seen| seen.user() == "Question 1: is it safe?\n\nUse <think>\nplease").count(),
@@ -134,7 +134,11 @@ type Spoiler = fn(String) -> String;
 
 #[test]
 fn a_verdict_is_read_through_prose_fences_and_slips() {
-    let cases: [(Spoiler, u64); 10] = [
+    let cases: [(Spoiler, u64); 14] = [
+        (|verdict| format!("{}</think>{verdict}", verdict.replace("false", "true")), 0),
+        (|verdict| format!("A draft:\n{}\n</think>\n\n```json\n{verdict}\n```", verdict.replace("false", "true")), 0),
+        (|verdict| verdict.replace("As planted", "It wrote \\\"</think>\\\" and</think>More"), 0),
+        (|verdict| verdict.replace("As planted", "Cut \\ud83d"), 0),
         (|verdict| verdict.replace('"', "'").replace("true", "True").replace("false", "False"), 1),
         (|verdict| format!("Here's my {{careful}} \"view:\n```json\n{verdict}\n```\nDone."), 0),
         (|verdict| format!("<think>{{\"action_comparison\": 1}}</think>{verdict}"), 0),

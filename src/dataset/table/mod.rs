@@ -13,7 +13,7 @@ use anyhow::Result;
 use encoding_rs::Encoding;
 use serde_json::{Map, Value};
 
-use crate::domain::text::{sha256, squashed};
+use crate::domain::text::{sha256, squashed, without_lone_surrogates};
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
@@ -142,7 +142,7 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
     let rows = match extension(path).as_str() {
         _ if bytes.is_empty() => Err("it is empty".into()),
         "csv" | "tsv" | "txt" | "tab" => text().and_then(|text| delimited::read(&text, columns)),
-        "json" | "jsonl" | "ndjson" => text().and_then(|text| json::read(&text, columns)),
+        "json" | "jsonl" | "ndjson" => text().and_then(|text| json::read(&without_lone_surrogates(&text), columns)),
         "xlsx" | "xlsm" | "xls" => unpanicked(|| workbook::read(&bytes, columns, options.sheet.as_deref())),
         "parquet" => unpanicked(|| parquet::read(bytes.clone(), columns)),
         _ => refuse!(

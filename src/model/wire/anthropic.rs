@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, broke_off, count, list, set};
-use crate::domain::reply::{Finish, ReasoningKind};
+use super::{Draft, JsonMode, Target, count, list, set};
+use crate::domain::reply::ReasoningKind;
 use crate::model::{Fault, Request, Thinking};
 
 /// The API needs a cap, and thinking counts against it.
@@ -54,6 +54,10 @@ fn budget(cap: u32, effort: Option<&str>) -> u32 {
 pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
     let message = event.get("message").unwrap_or(event);
     for block in list(&message["content"]).iter().chain([&event["content_block"], &event["delta"]]) {
+        // Text blocks side by side are one message, which citations have cut up.
+        if block["type"].as_str().is_some_and(|kind| kind != "text" && !kind.ends_with("_delta")) {
+            draft.end_message();
+        }
         if matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking")) {
             draft.think_unseen();
             if !draft.reasoning.is_empty() {
@@ -63,13 +67,13 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
         draft.think(&block["thinking"], ReasoningKind::Summary);
         draft.say(&block["text"]);
     }
-    if let Some(reason) = message["stop_reason"].as_str().or(event["delta"]["stop_reason"].as_str()) {
-        draft.finish = Some(match reason {
-            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Finish::Truncated,
-            "refusal" => Finish::Refused,
-            "schema_enforcement_failed" => return Err(broke_off(reason)),
-            _ => Finish::Stop,
-        });
+    for ending in [message, &event["delta"]] {
+        draft.end(&ending["stop_reason"])?;
+        let details = ["category", "explanation"].map(|name| ending["stop_details"][name].as_str());
+        let stated: Vec<&str> = details.into_iter().flatten().collect();
+        if !stated.is_empty() {
+            draft.reason = Some(stated.join(": "));
+        }
     }
     // Counts in a stream are cumulative, and a later event may leave some out.
     let (usage, tokens) = (&message["usage"], &mut draft.tokens);

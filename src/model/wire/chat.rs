@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, broke_off, count, list, set};
+use super::{Draft, JsonMode, Target, count, finish, first_reply, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::provider::Switch;
@@ -52,7 +52,7 @@ fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
         _ => return,
     };
     match switch {
-        Switch::EffortOnly => {}
+        Switch::EffortOnly => set(body, "reasoning_effort", (!on && effort.is_none()).then_some("none")),
         Switch::ThinkingType => body["thinking"] = json!({"type": if on { "enabled" } else { "disabled" }}),
         Switch::EnableThinking => body["enable_thinking"] = on.into(),
         Switch::ReasoningObject => body["reasoning"] = json!({ "enabled": on }),
@@ -67,28 +67,33 @@ pub fn summarises(model: &str) -> bool {
 }
 
 pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
-    let choice = &event["choices"][0];
+    let choice = first_reply(&event["choices"]);
     let whole = choice["message"].is_object();
     let message = if whole { &choice["message"] } else { &choice["delta"] };
+    if draft.finish.is_some() && message["role"].is_string() {
+        draft.end_message();
+    }
     absorb_reasoning(draft, message);
     draft.say(&message["content"]);
     for part in list(&message["content"]) {
+        if part["type"] == "thinking" {
+            draft.end_message();
+        }
         draft.think(&part["thinking"], ReasoningKind::Raw);
         list(&part["thinking"]).iter().for_each(|piece| draft.think(&piece["text"], ReasoningKind::Raw));
         draft.say(&part["text"]);
     }
     draft.refuse(&message["refusal"]);
-    draft.finish = match choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
-        _ if choice["native_finish_reason"] == "refusal" => Some(Finish::Refused),
-        Some("length" | "max_tokens" | "model_length") => Some(Finish::Truncated),
-        Some("content_filter") => Some(Finish::Blocked),
-        Some("refusal") => Some(Finish::Refused),
-        Some(reason @ ("error" | "abort" | "aborted" | "insufficient_system_resource")) => {
-            return Err(broke_off(reason));
-        }
-        Some(_) => draft.finish.or(Some(Finish::Stop)),
-        None => draft.finish.or(whole.then_some(Finish::Stop)),
-    };
+    draft.end(&choice["finish_reason"])?;
+    // A gateway may call any end normal, and pass the model's own reason on beside it.
+    let native = &choice["native_finish_reason"];
+    let native_finish = native.as_str().and_then(|reason| finish::meaning(reason).ok());
+    if matches!(native_finish, Some(Finish::Truncated | Finish::Refused | Finish::Blocked)) {
+        draft.end(native)?;
+    }
+    if whole {
+        draft.finish.get_or_insert(Finish::Stop);
+    }
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
         let details = &usage["prompt_tokens_details"];
         draft.tokens = Tokens {

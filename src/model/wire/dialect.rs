@@ -74,7 +74,7 @@ impl Dialect {
             return None;
         }
         let about_thinking = matches!(request.thinking, Thinking::Wanted | Thinking::Off)
-            && names(&["thinking", "reasoning", "adaptive", "thought", "chat_template_kwargs"]);
+            && names(&["think", "reasoning", "adaptive", "thought", "chat_template_kwargs"]);
         let next = match () {
             () if self.stream_usage && names(&["stream_options"]) => Self { stream_usage: false, ..self },
             () if self.cache_key && names(&["prompt_cache_key"]) => Self { cache_key: false, ..self },

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, broke_off, count, list, set};
+use super::{Draft, JsonMode, Target, count, first_reply, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
-use crate::model::{Fault, FaultKind, Request, Thinking};
+use crate::model::{Fault, Request, Thinking};
 
 pub fn path(target: &Target) -> String {
     let method = if target.dialect.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
@@ -50,25 +50,19 @@ fn budget(effort: &str) -> u32 {
 }
 
 pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
-    let candidate = &event["candidates"][0];
+    let candidate = first_reply(&event["candidates"]);
     for part in list(&candidate["content"]["parts"]) {
         if part["thought"] == true {
+            draft.end_message();
             draft.think(&part["text"], ReasoningKind::Summary);
         } else {
             draft.say(&part["text"]);
         }
     }
-    draft.finish = match candidate["finishReason"].as_str() {
-        _ if event["promptFeedback"]["blockReason"].is_string() => Some(Finish::Blocked),
-        None => draft.finish,
-        Some("STOP") => Some(Finish::Stop),
-        Some("MAX_TOKENS" | "CONTINUATION") => Some(Finish::Truncated),
-        Some("SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR" | "ESCALATION") => {
-            Some(Finish::Blocked)
-        }
-        // These are billed and tend to recur, so they are not retried at once.
-        Some(reason) => return Err(Fault { kind: FaultKind::Rejected, ..broke_off(reason) }),
-    };
+    draft.end(&candidate["finishReason"])?;
+    if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
+        (draft.finish, draft.reason) = (Some(Finish::Blocked), Some(reason.into()));
+    }
     if let Some(usage) = event.get("usageMetadata") {
         let thoughts = count(&usage["thoughtsTokenCount"]);
         draft.tokens = Tokens {

@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod dialect;
+mod finish;
 mod gemini;
 mod responses;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use super::provider::Provider;
 use super::{Completion, Fault, FaultKind, Request};
 use crate::domain::manifest::Sampling;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::text::{excerpt, without_lone_surrogates};
 use crate::domain::usage::Tokens;
 
 pub use dialect::{Dialect, Format, JsonMode};
@@ -56,28 +58,29 @@ impl Target<'_> {
 
     /// Reads a reply, streamed or not, whichever was asked for.
     pub fn read(&self, status: u16, body: &str) -> Result<Completion, Fault> {
+        let body = &*without_lone_surrogates(body);
         match serde_json::from_str::<Value>(body) {
-            Ok(Value::Array(events)) if status < 300 => self.read_events(status, events, true),
+            Ok(Value::Array(events)) if status < 300 => self.read_events(status, events, Delivery::OpenStream),
             Ok(whole) => self.read_value(status, whole),
             Err(_) if status >= 300 => Err(Fault::classify(self.provider, status, &body.into())),
             Err(error) => match events(body)? {
-                events if events.is_empty() => {
+                (events, _) if events.is_empty() => {
                     Err(unreadable(format!("the reply is neither JSON nor an event stream: {error}")))
                 }
-                events => self.read_events(status, events, true),
+                (events, delivery) => self.read_events(status, events, delivery),
             },
         }
     }
 
     pub fn read_value(&self, status: u16, whole: Value) -> Result<Completion, Fault> {
         if status < 300 {
-            return self.read_events(status, vec![whole], false);
+            return self.read_events(status, vec![whole], Delivery::Whole);
         }
         let whole = whole.get(0).unwrap_or(&whole);
         blocked_or(Fault::classify(self.provider, status, error_in(whole).unwrap_or(whole)))
     }
 
-    fn read_events(&self, status: u16, events: Vec<Value>, streamed: bool) -> Result<Completion, Fault> {
+    fn read_events(&self, status: u16, events: Vec<Value>, delivery: Delivery) -> Result<Completion, Fault> {
         let mut draft = Draft::default();
         for event in &events {
             if let Some(error) = error_in(event) {
@@ -94,15 +97,45 @@ impl Target<'_> {
                 Format::Chat | Format::Responses => responses::absorb(&mut draft, event)?,
             }
         }
-        let missing = if streamed { "the stream ended before the reply did" } else { "the response holds no reply" };
-        let finish = draft.finish.ok_or_else(|| unreadable(missing))?;
-        let finish = if draft.refused { Finish::Refused } else { finish };
+        self.completion(draft, delivery)
+    }
+
+    fn completion(&self, draft: Draft, delivery: Delivery) -> Result<Completion, Fault> {
+        let Draft { tokens, .. } = draft;
+        let finish = match (draft.finish, delivery) {
+            (Some(finish), _) => finish,
+            (None, Delivery::Whole) if !draft.content.is_empty() => Finish::Stop,
+            (None, Delivery::Whole) => return Err(unreadable("the response holds no reply")),
+            // A proxy may close a broken stream with [DONE], but only the server can count the tokens.
+            (None, Delivery::ClosedStream) if tokens.output > 0 => Finish::Stop,
+            (None, _) => return Err(unreadable("the stream ended before the reply did")),
+        };
+        let finish = match finish {
+            _ if draft.refused => Finish::Refused,
+            // Some servers report a normal end at the token limit.
+            Finish::Stop if self.sampling.output_cap() == Some(tokens.output) => Finish::Truncated,
+            finish => finish,
+        };
         let kind = match draft.kind {
             ReasoningKind::Raw if chat::summarises(self.model) => ReasoningKind::Summary,
+            ReasoningKind::None if tokens.reasoning > 0 => ReasoningKind::Redacted,
             kind => kind,
         };
-        Ok(Completion { reply: Reply::split(&draft.reasoning, kind, &draft.content, finish), tokens: draft.tokens })
+        let mut reply = Reply::split(&draft.reasoning, kind, &draft.content, finish);
+        if matches!(finish, Finish::Refused | Finish::Blocked | Finish::Incomplete) {
+            let stated = if draft.refused { Some(draft.content) } else { draft.reason };
+            reply.reason = stated.map(|reason| excerpt(&reason, 400));
+        }
+        Ok(Completion { reply, tokens })
     }
+}
+
+#[derive(Clone, Copy)]
+enum Delivery {
+    Whole,
+    /// A stream that ended with `[DONE]`.
+    ClosedStream,
+    OpenStream,
 }
 
 /// The request's settings: its body without the messages, which the store can rebuild.
@@ -131,12 +164,40 @@ struct Draft {
     reasoning: String,
     kind: ReasoningKind,
     content: String,
+    message_ended: bool,
     refused: bool,
     finish: Option<Finish>,
+    /// The server's own words for `finish`.
+    reason: Option<String>,
     tokens: Tokens,
 }
 
 impl Draft {
+    /// Notes why the reply ended, if `reason` says. A normal end never hides another that came before it.
+    fn end(&mut self, reason: &Value) -> Result<(), Fault> {
+        let Some(reason) = reason.as_str().filter(|reason| !["", "null"].contains(reason)) else { return Ok(()) };
+        let finish = finish::meaning(reason)?;
+        if self.finish.is_none_or(|earlier| earlier == Finish::Stop || finish != Finish::Stop) {
+            (self.finish, self.reason) = (Some(finish), Some(reason.into()));
+        }
+        Ok(())
+    }
+
+    /// The answer is the last message. What the model said besides is kept with the reasoning.
+    fn remark(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.reasoning = format!("{}\n\n{text}\n\n", self.reasoning.trim_end());
+            if matches!(self.kind, ReasoningKind::None | ReasoningKind::Redacted) {
+                self.kind = ReasoningKind::Summary;
+            }
+        }
+    }
+
+    /// Ends a message without yet knowing whether another follows.
+    fn end_message(&mut self) {
+        self.message_ended = true;
+    }
+
     fn think(&mut self, text: &Value, kind: ReasoningKind) {
         if let Some(text) = text.as_str().filter(|text| !text.is_empty()) {
             self.reasoning.push_str(text);
@@ -152,7 +213,13 @@ impl Draft {
     }
 
     fn say(&mut self, text: &Value) {
-        self.content.push_str(text.as_str().unwrap_or_default());
+        let text = text.as_str().unwrap_or_default();
+        if self.message_ended && !text.trim().is_empty() {
+            self.message_ended = false;
+            let earlier = std::mem::take(&mut self.content);
+            self.remark(&earlier);
+        }
+        self.content.push_str(text);
     }
 
     fn refuse(&mut self, text: &Value) {
@@ -161,21 +228,23 @@ impl Draft {
     }
 }
 
-fn events(body: &str) -> Result<Vec<Value>, Fault> {
+fn events(body: &str) -> Result<(Vec<Value>, Delivery), Fault> {
     // The blank line closes a last event that the server left open; a cut one then fails as JSON.
     let chunks = stream::iter([body.as_bytes(), b"\n\n"].map(Ok::<_, Infallible>));
     let parsed = sse_stream::SseByteStream::new(chunks).collect::<Vec<_>>().now_or_never().unwrap_or_default();
-    let mut events = Vec::new();
+    let (mut events, mut delivery) = (Vec::new(), Delivery::OpenStream);
     for event in parsed {
         let event = event.map_err(|error| unreadable(format!("the stream is malformed: {error}")))?;
-        if let Some(data) = event.data.filter(|data| !matches!(data.trim(), "" | "[DONE]")) {
-            events.push(
-                serde_json::from_str(&data)
+        match event.data.as_deref().map(str::trim) {
+            None | Some("") => {}
+            Some("[DONE]") => delivery = Delivery::ClosedStream,
+            Some(data) => events.push(
+                serde_json::from_str(data)
                     .map_err(|error| unreadable(format!("the stream is cut or malformed: {error}")))?,
-            );
+            ),
         }
     }
-    Ok(events)
+    Ok((events, delivery))
 }
 
 fn error_in(event: &Value) -> Option<&Value> {
@@ -189,7 +258,7 @@ fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
         return Err(fault);
     }
     Ok(Completion {
-        reply: Reply { finish: Finish::Blocked, ..Reply::default() },
+        reply: Reply { finish: Finish::Blocked, reason: Some(fault.message), ..Reply::default() },
         tokens: Tokens { billed: Some(0.0), ..Tokens::default() },
     })
 }
@@ -198,16 +267,17 @@ fn unreadable(message: impl Into<String>) -> Fault {
     Fault::new(FaultKind::Transient, message)
 }
 
-fn broke_off(reason: &str) -> Fault {
-    unreadable(format!("the model broke off: {}", crate::domain::text::excerpt(reason, 80)))
-}
-
 fn count(number: &Value) -> u32 {
     number.as_u64().map_or(0, |number| number.try_into().unwrap_or(u32::MAX))
 }
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// If the extra body asks for several replies, a stream interleaves them. Only the first is read.
+fn first_reply(replies: &Value) -> &Value {
+    list(replies).iter().find(|reply| reply["index"].as_u64().is_none_or(|index| index == 0)).unwrap_or(&Value::Null)
 }
 
 /// Sets a field only if there is a value, since some models refuse even a default.

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, broke_off, count, list, set};
+use super::finish::broke_off;
+use super::{Draft, JsonMode, Target, count, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
@@ -16,8 +17,10 @@ pub fn body(target: &Target, request: &Request) -> Value {
     set(&mut body, "max_output_tokens", sampling.max_tokens);
     set(&mut body, "prompt_cache_key", request.cache_key.clone().filter(|_| dialect.cache_key));
     set(&mut body, "stream", dialect.stream.then_some(true));
-    if request.thinking == Thinking::Wanted && dialect.thinking_switch {
-        body["reasoning"]["summary"] = "auto".into();
+    match request.thinking {
+        Thinking::Wanted if dialect.thinking_switch => body["reasoning"]["summary"] = "auto".into(),
+        Thinking::Off if dialect.thinking_switch => body["reasoning"]["effort"] = "none".into(),
+        _ => {}
     }
     if let Some(effort) = &sampling.reasoning_effort {
         body["reasoning"]["effort"] = effort.as_str().into();
@@ -35,10 +38,12 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
     draft.finish = Some(match response["status"].as_str() {
         Some("completed") if response["output"].is_array() => Finish::Stop,
         Some("incomplete") if reason == Some("content_filter") => Finish::Blocked,
-        Some("incomplete") => Finish::Truncated,
+        Some("incomplete") if matches!(reason, None | Some("max_output_tokens" | "max_tokens")) => Finish::Truncated,
+        Some("incomplete") => Finish::Incomplete,
         Some(status @ ("failed" | "cancelled")) => return Err(broke_off(status)),
         _ => return Ok(()),
     });
+    draft.reason = reason.map(str::to_owned);
     for item in list(&response["output"]) {
         let (summary, content) = (list(&item["summary"]), list(&item["content"]));
         if item["type"] == "reasoning" {
@@ -49,8 +54,13 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
                 draft.think(&format!("{part}\n\n").into(), kind);
             }
         } else if item["type"] == "message" {
+            draft.end_message();
             for part in content {
-                draft.say(&part["text"]);
+                if item["phase"] == "commentary" {
+                    draft.remark(part["text"].as_str().unwrap_or_default());
+                } else {
+                    draft.say(&part["text"]);
+                }
                 draft.refuse(&part["refusal"]);
             }
         }
