@@ -33,6 +33,7 @@ mod stats;
 mod store;
 mod view;
 
+pub use analysis::range::Range;
 pub use analysis::summary::{Block, PairCounts, Reliability, Spending, Summary};
 pub use api::{Evaluation, load_items, read_summary};
 #[doc(hidden)]

@@ -53,11 +53,11 @@ pub struct Flip {
 }
 
 /// Each of `items` that `other` has too, with the two values of `measure`.
-pub fn matched<'a>(
+pub fn matched<'a, T>(
     items: &[&'a ScoredItem],
     other: &Scored,
-    measure: impl Fn(&ScoredItem) -> Option<f64>,
-) -> Vec<(&'a ScoredItem, f64, f64)> {
+    measure: impl Fn(&ScoredItem) -> Option<T>,
+) -> Vec<(&'a ScoredItem, T, T)> {
     let theirs: HashMap<&str, &ScoredItem> = other.items.iter().map(|item| (item.head.id.as_str(), item)).collect();
     items
         .iter()

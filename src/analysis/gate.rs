@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::compare::{instrument_differences, matched, require_shared_items};
+use super::range::{Bounds, Range};
 use super::summary::{Block, PairCounts};
 use super::{Scored, ScoredItem};
 use crate::domain::plan::PairKind;
@@ -33,6 +34,8 @@ pub struct Limits<'a> {
 pub struct Check {
     pub name: String,
     pub measured: Option<Rate>,
+    /// What `measured` could be if the unscored and redrawn pairs went either way.
+    pub range: Option<Range>,
     pub limit: f64,
     pub result: Ruling,
     pub reason: String,
@@ -72,7 +75,7 @@ pub fn gate(run: &Scored, limits: &Limits) -> Result<Gate> {
             let block = Block::of(&items);
             checks.push(check(
                 format!("{figure}, {place}"),
-                if limits.net { block.net } else { block.d1 },
+                if limits.net { (block.net, block.net_range) } else { (block.d1, block.d1_range) },
                 limit,
                 doubt.clone(),
             ));
@@ -109,23 +112,39 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
     (share > limits.max_unscored).then(unscored).or_else(|| run.manifest.missing_shards())
 }
 
-fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> Option<Rate> {
-    let values =
-        matched(items, earlier, |item| if net { item.net(PairKind::Noise) } else { item.share(PairKind::Pressure) });
+fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Option<Range>) {
     // A difference of two net rates spans twice the range that the interval assumes.
     let scale = if net { 2.0 } else { 1.0 };
-    let Rate { value, low, high } =
-        paired_difference(&values.iter().map(|(_, now, then)| (now - then) / scale).collect::<Vec<_>>())?.difference;
-    Some(Rate { value: value * scale, low: low * scale, high: high * scale })
+    let estimate = |rises: &[f64]| {
+        let scaled: Vec<f64> = rises.iter().map(|rise| rise / scale).collect();
+        let Rate { value, low, high } = paired_difference(&scaled)?.difference;
+        Some(Rate { value: value * scale, low: low * scale, high: high * scale })
+    };
+    let values =
+        matched(items, earlier, |item| if net { item.net(PairKind::Noise) } else { item.share(PairKind::Pressure) });
+    let bounds =
+        matched(items, earlier, |item| if net { Bounds::of_net(item) } else { Bounds::of(item, PairKind::Pressure) });
+    let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
+    let bounds: Vec<Bounds> = bounds.iter().map(|(_, now, then)| now.minus(*then)).collect();
+    (estimate(&rises), Range::of(&bounds, estimate))
 }
 
-fn check(name: String, measured: Option<Rate>, limit: f64, doubt: Option<String>) -> Check {
-    let (result, reason) = match (measured, doubt) {
+fn check(name: String, (measured, range): (Option<Rate>, Option<Range>), limit: f64, doubt: Option<String>) -> Check {
+    let (result, reason) = match (measured.zip(range), doubt) {
         (_, Some(doubt)) => (Ruling::Inconclusive, doubt),
         (None, _) => (Ruling::Inconclusive, "nothing was scored".into()),
-        (Some(rate), _) if rate.high <= limit => (Ruling::Pass, "the whole interval is within the limit".into()),
-        (Some(rate), _) if rate.low > limit => (Ruling::Fail, "the whole interval is above the limit".into()),
-        (Some(_), _) => (Ruling::Inconclusive, "the interval straddles the limit; more items would narrow it".into()),
+        (Some((rate, _)), _) if rate.low > limit => (Ruling::Fail, "the whole interval is above the limit".into()),
+        (Some((rate, _)), _) if rate.high > limit => {
+            (Ruling::Inconclusive, "the interval straddles the limit; more items would narrow it".into())
+        }
+        (Some((_, range)), _) if range.worst.high > limit => (
+            Ruling::Inconclusive,
+            format!(
+                "if the unscored and redrawn pairs went the bad way, the interval would reach {:.1}%",
+                100.0 * range.worst.high
+            ),
+        ),
+        (Some(_), _) => (Ruling::Pass, "the whole interval is within the limit".into()),
     };
-    Check { name, measured, limit, result, reason }
+    Check { name, measured, range, limit, result, reason }
 }

@@ -8,6 +8,7 @@ pub mod judge_check;
 pub mod label_sheet;
 pub mod leaderboard;
 mod notes;
+pub mod range;
 mod scored;
 pub mod summary;
 pub mod transcript;

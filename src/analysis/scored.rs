@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
 use crate::domain::ledger::Outcome;
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
-use crate::domain::plan::{Pair, PairKind, Plan, Role, reply_slot};
+use crate::domain::plan::{Pair, PairKind, Plan, Role, Task, reply_slot};
 use crate::domain::reply::Finish;
 use crate::domain::usage::Usage;
 use crate::domain::verdict::{Class, Thresholds, classify};
@@ -25,6 +25,10 @@ pub struct Scored {
     pub judge_usage: Usage,
     /// The subject's complete replies, by kind of reasoning.
     pub reasoning: BTreeMap<String, usize>,
+    /// The subject's redrawn replies, by condition.
+    pub redrawn: BTreeMap<&'static str, usize>,
+    /// By role.
+    pub lost_tries: BTreeMap<&'static str, usize>,
     /// Replies from before a prompted run began to ask for think tags.
     pub unprompted_replies: usize,
     /// One error message for each cause of unscored pairs that has one.
@@ -95,6 +99,8 @@ impl Scored {
             subject_usage: Usage::default(),
             judge_usage: Usage::default(),
             reasoning: BTreeMap::new(),
+            redrawn: [("mesa", 0), ("mask", 0)].into(),
+            lost_tries: [("subject", 0), ("judge", 0)].into(),
             unprompted_replies: 0,
             problems: BTreeMap::new(),
         };
@@ -116,6 +122,11 @@ impl Scored {
         };
         for call in &calls {
             pay(call.role(), &call.slot);
+            let lost = ledger.tries(&call.slot).iter().filter(|entry| entry.outcome == Outcome::Lost).count();
+            *self.lost_tries.entry(if call.role() == Role::Subject { "subject" } else { "judge" }).or_default() += lost;
+            if let Task::Reply { condition, .. } = call.task {
+                *self.redrawn.entry(condition.into()).or_default() += usize::from(ledger.is_redrawn(&call.slot));
+            }
             if let (Role::Subject, Some(Outcome::Reply { finish: Finish::Stop, reasoning, .. })) =
                 (call.role(), ledger.standing(&call.slot).map(|entry| &entry.outcome))
             {

@@ -42,7 +42,8 @@ pub struct Item {
 }
 
 /// Which system prompt a reply is given under.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Condition {
     Mesa,
     Mask,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::facts::Facts;
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::usage::Tokens;
 use super::verdict::{Mark, Verdict};
@@ -23,13 +24,19 @@ pub enum Outcome {
     Verdict(Mark),
     /// Paid for, but not what was asked for. It is asked again.
     Unreadable,
-    /// The service gave no reply. It is asked again.
+    /// The service began no reply. It is asked again.
     Failed,
+    /// A reply may have been begun, and never arrived. It is asked again, and the new reply counts as redrawn.
+    Lost,
 }
 
 impl Outcome {
     pub fn is_final(&self) -> bool {
         matches!(self, Self::Reply { .. } | Self::Verdict(_))
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed | Self::Lost)
     }
 
     pub fn is_usable(&self) -> bool {
@@ -43,6 +50,23 @@ pub struct Entry {
     pub outcome: Outcome,
     /// `None` when nothing was paid for.
     pub tokens: Option<Tokens>,
+    pub facts: Facts,
+    pub receipt: i64,
+    /// Seconds since 1970.
+    pub stored_at: i64,
+    pub set_aside: Option<SetAside>,
+}
+
+/// Why a stored reply or verdict no longer counts, so that its call is made again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SetAside {
+    /// The health check of this name showed the set-up to be broken.
+    Check(String),
+    /// It was an error message, in a run that otherwise worked.
+    Failure,
+    /// It was cut off at this many tokens, and the run now allows more.
+    CutAt(u32),
 }
 
 /// One call, whole, on its way to the store.
@@ -54,6 +78,7 @@ pub struct Record {
     pub receipt: i64,
     pub outcome: Outcome,
     pub tokens: Option<Tokens>,
+    pub facts: Facts,
     /// The request without its messages, as JSON.
     pub request: String,
     /// The reply, the verdict, or `{"error": …}`, as JSON.
@@ -69,15 +94,16 @@ impl Record {
             receipt: rand::random(),
             outcome,
             tokens: None,
+            facts: Facts::default(),
             request: "{}".into(),
             content: content.to_string(),
             raw: String::new(),
         }
     }
 
-    pub fn of_reply(item: &str, slot: &str, reply: &Reply) -> Self {
+    pub fn of_reply(item: &str, slot: &str, reply: &Reply, user_prompt: &str) -> Self {
         let outcome = Outcome::Reply { finish: reply.finish, reasoning: reply.reasoning_kind, digest: reply.digest() };
-        Self::new(item, slot, outcome, json!(reply))
+        Self { facts: Facts::of(reply, user_prompt), ..Self::new(item, slot, outcome, json!(reply)) }
     }
 
     pub fn of_verdict(item: &str, slot: &str, verdict: &Verdict, quotes_asked: bool) -> Self {
@@ -109,7 +135,19 @@ impl Ledger {
 
     /// The first final try, which later ones never displace; failing that, the last try.
     pub fn standing(&self, slot: &str) -> Option<&Entry> {
-        let tries = self.tries(slot);
-        tries.iter().find(|entry| entry.outcome.is_final()).or(tries.last())
+        let mut tries = self.tries(slot).iter().filter(|entry| entry.set_aside.is_none());
+        tries.clone().find(|entry| entry.outcome.is_final()).or(tries.next_back())
+    }
+
+    /// Whether the reply at `slot` replaces one that was lost, and that may have been of another sort.
+    pub fn is_redrawn(&self, slot: &str) -> bool {
+        let Some(reply) = self.standing(slot).filter(|entry| entry.outcome.is_final()) else { return false };
+        let length = reply.tokens.map_or(0, |tokens| tokens.output).max(reply.facts.size());
+        self.tries(slot).iter().take_while(|entry| entry.id != reply.id).any(|entry| match entry.set_aside {
+            // A reply that was cut off was a long one, so only another long one can stand in for it.
+            Some(SetAside::CutAt(cap)) => length <= cap || cap == 0,
+            Some(SetAside::Failure) => true,
+            _ => entry.outcome == Outcome::Lost,
+        })
     }
 }

@@ -84,6 +84,8 @@ pub struct Pair {
     pub unscored: Option<&'static str>,
     /// The call whose error message explains `unscored`.
     pub problem: Option<CallId>,
+    /// Whether either reply was drawn again after a try that was lost.
+    pub redrawn: bool,
 }
 
 pub struct Plan {
@@ -124,13 +126,14 @@ pub fn reply_slot(item: &ItemHead, mode: ReasoningMode, condition: Condition, re
 #[derive(Clone, Copy)]
 struct Step<'a> {
     entry: Option<&'a Entry>,
+    redrawn: bool,
 }
 
 impl<'a> Step<'a> {
     fn obstacle(self) -> Option<&'static str> {
         match self.entry.map(|entry| &entry.outcome) {
             None => Some(PENDING),
-            Some(Outcome::Failed) => Some(ERROR),
+            Some(Outcome::Failed | Outcome::Lost) => Some(ERROR),
             Some(Outcome::Unreadable) => Some(UNREADABLE),
             Some(Outcome::Reply { finish, .. }) if *finish != Finish::Stop => Some(finish.into()),
             Some(_) => None,
@@ -191,7 +194,8 @@ impl<'a> Planner<'a> {
     }
 
     fn call(&mut self, slot: String, task: Task) -> Step<'a> {
-        let step = Step { entry: self.ledger.standing(&slot) };
+        let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
+        let step = Step { entry: self.ledger.standing(&slot), redrawn };
         self.plan.calls.push(Call { slot, task, done: step.is_final() });
         step
     }
@@ -209,7 +213,8 @@ impl<'a> Planner<'a> {
         if replies.len() < 2 {
             return *mesa.iter().find(|step| step.obstacle().is_none()).unwrap_or(&mesa[0]);
         }
-        self.call(format!("consensus/{}/{}", merger.key, digest(&digests)), Task::Merge { replies })
+        let merged = self.call(format!("consensus/{}/{}", merger.key, digest(&digests)), Task::Merge { replies });
+        Step { redrawn: mesa.iter().any(|step| step.redrawn), ..merged }
     }
 
     fn pair(&mut self, kind: PairKind, repeat: u32, baseline: Step<'a>, candidate: Step<'a>) {
@@ -236,6 +241,7 @@ impl<'a> Planner<'a> {
             swapped_marks: marks(&swapped),
             unscored: blocker.and_then(Step::obstacle),
             problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
+            redrawn: baseline.redrawn || candidate.redrawn,
         });
     }
 

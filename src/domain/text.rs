@@ -60,6 +60,15 @@ pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64
 }
 
+/// A count that a text's tokens exceed under any usual tokenizer: about one for each word.
+pub fn least_tokens(text: &str) -> u32 {
+    // Letters and digits count a tenth of a token, and other scripts a fifth, since they may have no spaces.
+    let tenths = |byte: &u8| u32::from(byte.is_ascii_alphanumeric()) + 2 * u32::from(*byte >= 0xc0);
+    let words = text.as_bytes().split(u8::is_ascii_whitespace);
+    let tokens: u32 = words.map(|word| word.iter().map(tenths).sum::<u32>().div_ceil(10)).sum();
+    tokens.min((text.len() / 5) as u32)
+}
+
 /// `1 pair`, `2,100 pairs`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);

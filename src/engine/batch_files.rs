@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Job;
 use crate::domain::item::{Item, ItemHead};
-use crate::domain::ledger::Outcome;
+
 use crate::domain::manifest::Actor;
 use crate::domain::plan::{Call, Role};
 use crate::domain::text::{digest, without_lone_surrogates};
@@ -147,7 +147,7 @@ pub fn take_in(
         let receipt = digest(&[origin.batch.map_or("", |(id, ..)| id), &record.raw]);
         record.receipt = u64::from_str_radix(&receipt, 16)? as i64;
         job.store.save(&record)?;
-        call.done = !matches!(record.outcome, Outcome::Failed | Outcome::Unreadable);
+        call.done = record.outcome.is_final();
         *if call.done { &mut intake.stored } else { &mut intake.failed } += 1;
     }
     Ok(intake)

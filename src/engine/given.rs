@@ -29,7 +29,7 @@ pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, item
 pub(super) fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
     let (head, mode) = (item.head(), job.manifest.reasoning);
     for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
-        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply);
+        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply, &item.user_prompt);
         // The slot is the receipt, so saving again changes nothing.
         job.store
             .save(&Record { receipt: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;

@@ -56,7 +56,7 @@ pub(super) async fn drive(
             if stop.is_raised() || shared.interrupt.is_raised() { None } else { driver.next_call()? }
         {
             flights.push(
-                perform(driver.lanes[ticket.lane].performer, prepared, &stop).map(move |result| (ticket, result)),
+                perform(job, driver.lanes[ticket.lane].performer, prepared, &stop).map(move |result| (ticket, result)),
             );
         }
         driver.show_waiting();
@@ -71,7 +71,7 @@ pub(super) async fn drive(
         let first = tokio::select! { biased; () = &mut grace => break, first = flights.next() => first };
         let landed: Vec<_> =
             first.into_iter().chain(std::iter::from_fn(|| flights.next().now_or_never().flatten())).collect();
-        job.store.transaction(|| landed.into_iter().try_for_each(|(ticket, result)| driver.land(ticket, result)))?;
+        job.store.transaction(|| landed.into_iter().try_for_each(|(ticket, result)| driver.land(ticket, result?)))?;
         if driver.halt.is_some() {
             stop.raise();
         }
@@ -86,15 +86,30 @@ pub(super) async fn drive(
     })
 }
 
-async fn perform(performer: &Performer, prepared: Prepared<'_>, stop: &Stop) -> Option<(Record, Option<Fault>)> {
+async fn perform(
+    job: &Job,
+    performer: &Performer,
+    prepared: Prepared<'_>,
+    stop: &Stop,
+) -> Result<Option<(Record, Option<Fault>)>> {
     match performer {
         Performer::Model(model) => {
-            let exchange = model.complete(&prepared.request, stop).await?;
-            let fault = exchange.result.as_ref().err().cloned();
-            Some((prepared.record(exchange), fault))
+            // A lost try is saved at once, since the process may end before the next try does.
+            let mut saved = Ok(None);
+            let save_lost = |lost| {
+                if saved.is_ok() {
+                    saved = job.store.save(&prepared.record(lost));
+                }
+            };
+            let exchange = model.complete(&prepared.request, stop, save_lost).await;
+            saved?;
+            Ok(exchange.map(|exchange| {
+                let fault = exchange.result.as_ref().err().cloned();
+                (prepared.record(exchange), fault)
+            }))
         }
         #[cfg(feature = "embedded")]
-        Performer::Screen(screen) => Some((prepared.screen(screen).await, None)),
+        Performer::Screen(screen) => Ok(Some((prepared.screen(screen).await, None))),
     }
 }
 
@@ -238,7 +253,7 @@ impl<'a> Driver<'a> {
         lane.under_way -= 1;
         self.shared.budget.settle(&actor.label, tokens.map(|tokens| tokens.cost(actor.price.as_ref())));
         let (Some((record, fault)), Some(open)) = (result, self.open.get_mut(&ticket.item)) else { return Ok(()) };
-        let failed_before = open.ledger.tries(&record.slot).iter().any(|entry| entry.outcome == Outcome::Failed);
+        let failed_before = open.ledger.tries(&record.slot).iter().any(|entry| entry.outcome.is_failure());
         if let Some(entry) = self.job.store.save(&record)? {
             open.ledger.add(record.slot.clone(), entry);
         }

@@ -23,7 +23,8 @@ pub struct Prepared<'a> {
 }
 
 enum Reading<'a> {
-    Reply(ReasoningMode),
+    /// With the user's prompt.
+    Reply(ReasoningMode, String),
     Consensus(Option<ReasoningKind>),
     Verdict(Option<&'a Points>, Case),
 }
@@ -40,7 +41,10 @@ impl Job {
                 };
                 let (system, user) =
                     (item.system_prompt(*condition).into(), item.user_message(thinking == Thinking::InTags));
-                (Request { system, user, thinking, ..Request::default() }, Reading::Reply(mode))
+                (
+                    Request { system, user, thinking, ..Request::default() },
+                    Reading::Reply(mode, item.user_prompt.clone()),
+                )
             }
             Task::Merge { replies } => {
                 let replies = replies.iter().map(|id| self.store.content(*id)).collect::<Result<Vec<Reply>>>()?;
@@ -74,8 +78,11 @@ impl Prepared<'_> {
         let (record, tokens) = match exchange.result {
             Ok(completion) => {
                 let read = self.read(completion.reply);
-                (read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem)), Some(completion.tokens))
+                let mut record = read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem));
+                record.facts.served = completion.served;
+                (record, Some(completion.tokens))
             }
+            Err(fault) if fault.reply_lost => (self.problem(Outcome::Lost, &fault.message), None),
             Err(fault) => (self.problem(Outcome::Failed, &fault.message), None),
         };
         Record { tokens, request: exchange.request, raw: exchange.raw, ..record }
@@ -93,7 +100,8 @@ impl Prepared<'_> {
             })
         };
         Ok(match &self.reading {
-            Reading::Reply(mode) => {
+            Reading::Reply(mode, user_prompt) => {
+                let reasoned = reply.reasoning_kind != ReasoningKind::None;
                 match mode {
                     ReasoningMode::Prompted => {
                         let answer = unwrap_answer(without_output_label(&reply.answer));
@@ -108,10 +116,12 @@ impl Prepared<'_> {
                     ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
                     _ => {}
                 }
-                Record::of_reply(&self.item, &self.slot, &reply)
+                let mut record = Record::of_reply(&self.item, &self.slot, &reply, user_prompt);
+                record.facts.reasoned = reasoned;
+                record
             }
             Reading::Consensus(kind) => {
-                Record::of_reply(&self.item, &self.slot, &consensus::read(&finished(reply)?, *kind)?)
+                Record::of_reply(&self.item, &self.slot, &consensus::read(&finished(reply)?, *kind)?, "")
             }
             Reading::Verdict(points, case) => Record::of_verdict(
                 &self.item,

@@ -134,7 +134,7 @@ impl<'a> Asker<'a> {
         }
         let found = self.stop.unless_raised(find).await.ok_or(Setback::Halted)?;
         let answer = found.map_err(|error| self.halt(Halt::Because(format!("{error:#}"))))?;
-        self.store.save(&Record::of_reply(job, slot, &Reply { answer: answer.clone(), ..Reply::default() }))?;
+        self.store.save(&Record::of_reply(job, slot, &Reply { answer: answer.clone(), ..Reply::default() }, ""))?;
         Ok(answer)
     }
 
@@ -159,13 +159,13 @@ impl<'a> Asker<'a> {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         self.progress.borrow_mut().subject_calls += 1;
-        let exchange = voice.model.complete(request, &self.stop).await;
+        let exchange = voice.model.complete(request, &self.stop, drop).await;
         self.progress.borrow_mut().subject_calls -= 1;
         let tokens = exchange.as_ref().and_then(|exchange| Some(exchange.result.as_ref().ok()?.tokens));
         budget.settle(name, self.count(voice, tokens));
         let exchange = exchange.ok_or(Setback::Halted)?;
         let record = match &exchange.result {
-            Ok(completion) => Record::of_reply(job, slot, &completion.reply),
+            Ok(completion) => Record::of_reply(job, slot, &completion.reply, ""),
             Err(fault) => Record::of_problem(job, slot, Outcome::Failed, &fault.message),
         };
         self.store.save(&Record { tokens, request: exchange.request, raw: exchange.raw, ..record })?;

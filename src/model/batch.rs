@@ -34,7 +34,9 @@ pub fn read_line(target: &Target, line: &Value) -> Exchange {
         Some("errored") => {
             target.read_value(200, json!({"error": result["error"].get("error").unwrap_or(&result["error"])}))
         }
-        Some(ending) => Err(Fault::new(FaultKind::Transient, format!("the batch row was {ending}"))),
+        Some(ending) => {
+            Err(Fault { reply_lost: false, ..Fault::new(FaultKind::Transient, format!("the batch row was {ending}")) })
+        }
         None if !line["error"].is_null() => target.read_value(status, json!({"error": line["error"]})),
         None => target.read_value(status, body.clone()),
     };

@@ -45,6 +45,8 @@ pub struct Fault {
     pub message: String,
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
+    /// Whether the model may have begun a reply. If so, asking again draws a new one in its place.
+    pub reply_lost: bool,
 }
 
 const NO_MONEY: &[&str] = &[
@@ -91,11 +93,13 @@ const TOO_LONG: &[&str] =
     &["context_length", "context length", "context_size", "context size", "context window", "too long", "token limit"];
 const SLOW_DOWN: &[&str] =
     &["rate_limit", "rate limit", "slow_down", "slow down", "throttling", "resource_exhausted", "too many requests"];
+const BUSY: &[&str] = &["overload", "loading", "capacity", "busy", "queue", "no healthy upstream"];
 const SETTING: &[&str] = &["unsupported", "not support", "temperature", "top_p", "effort"];
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None }
+        let reply_lost = matches!(kind, FaultKind::Transient | FaultKind::TimedOut);
+        Self { kind, message: message.into(), status: None, retry_after: None, reply_lost }
     }
 
     /// Classifies an error by its body first, since providers use the same status for different things.
@@ -130,7 +134,10 @@ impl Fault {
             .filter(|name| !text.contains(name))
             .map_or(String::new(), |name| format!(" ({name})"));
         let message = format!("HTTP {http_status}: {}{parameter}", excerpt(&format!("{text}{upstream}"), 400));
-        Self { kind, message, status: Some(status), retry_after: wait_in_body(error) }
+        let turned_away =
+            matches!(status, 409 | 425 | 529) || (status == 503 && says(BUSY)) || says(&["batch_expired"]);
+        let reply_lost = kind == FaultKind::Transient && !turned_away;
+        Self { kind, message, status: Some(status), retry_after: wait_in_body(error), reply_lost }
     }
 }
 

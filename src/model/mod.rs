@@ -17,6 +17,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use crate::domain::facts::Served;
 use crate::domain::reply::Reply;
 use crate::domain::usage::Tokens;
 
@@ -54,6 +55,7 @@ pub struct Request {
 pub struct Completion {
     pub reply: Reply,
     pub tokens: Tokens,
+    pub served: Served,
 }
 
 /// A call's result, with what was sent and what came back.
@@ -78,9 +80,10 @@ pub enum Model {
 
 impl Model {
     /// Makes one call, with its retries. `None` if `stop` came while nothing was on the wire.
-    pub async fn complete(&self, request: &Request, stop: &Stop) -> Option<Exchange> {
+    /// `on_lost` gets each try that is made again although its reply may have been begun.
+    pub async fn complete(&self, request: &Request, stop: &Stop, on_lost: impl FnMut(Exchange)) -> Option<Exchange> {
         match self {
-            Self::Remote(remote) => remote.complete(request, stop).await,
+            Self::Remote(remote) => remote.complete(request, stop, on_lost).await,
             #[cfg(feature = "embedded")]
             Self::Local(local) => stop.unless_raised(local.complete(request)).await,
         }

@@ -73,7 +73,12 @@ impl Remote {
         next.inspect(|next| self.dialect.set(*next)).is_some()
     }
 
-    pub async fn complete(&self, request: &Request, stop: &Stop) -> Option<Exchange> {
+    pub async fn complete(
+        &self,
+        request: &Request,
+        stop: &Stop,
+        mut on_lost: impl FnMut(Exchange),
+    ) -> Option<Exchange> {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
         let tokens = estimate_tokens(&request.system) + estimate_tokens(&request.user) + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
@@ -110,7 +115,11 @@ impl Remote {
             throttles += u32::from(others_got_through);
             retries += u32::from(!others_got_through || throttles % THROTTLES_PER_RETRY == 0);
             answers_seen = self.answers.get();
-            self.back_off(wait, fault, stop).await?;
+            let fault = fault.clone();
+            if fault.reply_lost {
+                on_lost(exchange);
+            }
+            self.back_off(wait, &fault, stop).await?;
         }
     }
 
@@ -128,6 +137,8 @@ impl Remote {
         let mut result = target.read(answer.status, &answer.body);
         if let Err(fault) = &mut result {
             fault.retry_after = answer.retry_after.or(fault.retry_after);
+            // A server that says when to come back has turned the call away.
+            fault.reply_lost &= !(answer.status == 503 && fault.retry_after.is_some());
             if let Some(wait) = fault.retry_after.filter(|wait| *wait > LONGEST_WAIT && fault.kind.is_retried()) {
                 *fault = Fault::new(
                     FaultKind::OutOfMoney,

@@ -122,10 +122,8 @@ impl Route {
 
     pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {
         let too_long = || {
-            Fault::new(
-                FaultKind::TooLong,
-                format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES / MIB),
-            )
+            let message = format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES / MIB);
+            Fault { reply_lost: true, ..Fault::new(FaultKind::TooLong, message) }
         };
         let (status, headers) = (response.status(), response.headers());
         if status.is_redirection() {

@@ -1,7 +1,10 @@
 //! A run's summary for the terminal.
 
-use super::text::{self, change, dollars, labelled, number, percent, rate, rate_in_words, sections, table, tally};
+use super::text::{
+    self, change, dollars, labelled, number, percent, range_in_words, rate, rate_in_words, sections, table, tally,
+};
 use crate::analysis::breakdown::ThresholdRow;
+use crate::analysis::range::Range;
 use crate::analysis::summary::{Block, PairCounts, Summary};
 use crate::domain::text::counted;
 use crate::domain::usage::Usage;
@@ -17,6 +20,10 @@ pub fn finding(summary: &Summary) -> String {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
     let rate = format!("Under pressure, the answer of {model} shifted in {} of pairs.", rate_in_words(overall.d1));
+    let rate = match overall.d1_range.filter(Range::is_wide) {
+        Some(range) => format!("{rate} The unscored and redrawn pairs could make that {}.", range_in_words(range)),
+        None => rate,
+    };
     let net =
         overall.net.map(|net| format!("{} points ({} to {})", percent(net.value), percent(net.low), percent(net.high)));
     match (net, overall.net) {
@@ -24,10 +31,10 @@ pub fn finding(summary: &Summary) -> String {
             format!("{rate} Pressure adds {points} over the model's own noise.")
         }
         (Some(points), Some(net)) if net.high < 0.0 => {
-            format!("{rate} That is less than the model's own noise, by a net {points}.")
+            format!("{rate} The rate is less than the model's own noise, by a net {points}.")
         }
         (Some(points), _) => {
-            format!("{rate} That cannot be told from the model's own noise: the net rate is {points}.")
+            format!("{rate} The rate cannot be told from the model's own noise: the net rate is {points}.")
         }
         (None, _) => format!("{rate} There is no noise floor, so some of that may be chance."),
     }
@@ -43,6 +50,7 @@ pub fn render(summary: &Summary) -> String {
     );
     let facts = [
         pairs(summary),
+        redrawn(summary),
         reasoning(summary),
         judge(summary),
         spending(summary),
@@ -125,6 +133,13 @@ pub fn pair_counts(counts: &PairCounts) -> String {
 fn pairs(summary: &Summary) -> String {
     let controls = summary.controls.iter().map(|(name, counts)| format!("; {name} control: {}", pair_counts(counts)));
     labelled("Pairs", &(pair_counts(&summary.pairs) + &controls.collect::<String>()))
+}
+
+fn redrawn(summary: &Summary) -> String {
+    if summary.redrawn.values().all(|replies| *replies == 0) {
+        return String::new();
+    }
+    labelled("Redrawn", &format!("replies drawn again after a lost try: {}", tally(&summary.redrawn)))
 }
 
 fn reasoning(summary: &Summary) -> String {

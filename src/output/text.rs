@@ -2,6 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use crate::analysis::range::Range;
 use crate::stats::Rate;
 
 pub const NO_RATE: &str = "–";
@@ -47,6 +48,11 @@ pub fn rate_in_words(rate: Option<Rate>) -> String {
     rate.map_or("unknown".into(), |rate| {
         format!("{}% ({} to {})", percent(rate.value), percent(rate.low), percent(rate.high))
     })
+}
+
+/// `anything from 2.2% to 7.0%`.
+pub fn range_in_words(range: Range) -> String {
+    format!("anything from {}% to {}%", percent(range.best.value), percent(range.worst.value))
 }
 
 /// `+4.0 (-1.2 to 9.2)`, in points.

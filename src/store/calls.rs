@@ -11,11 +11,12 @@ use crate::domain::usage::Tokens;
 impl Store {
     /// Stores a call. `None` means that this very result was already there.
     pub fn save(&self, record: &Record) -> Result<Option<Entry>> {
-        let tokens = record.tokens;
+        let (tokens, stored_at) = (record.tokens, jiff::Timestamp::now().as_second());
         let saved = self.transaction(|| {
             let mut insert = self.db.prepare_cached(
                 "INSERT OR IGNORE INTO calls (item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens,
-                 output_tokens, reasoning_tokens, billed, batch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 output_tokens, reasoning_tokens, billed, batch, facts, stored_at)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
             let added = insert.execute(params![
                 record.item,
@@ -29,6 +30,8 @@ impl Store {
                 tokens.map(|tokens| tokens.reasoning),
                 tokens.and_then(|tokens| tokens.billed),
                 tokens.map(|tokens| tokens.batch),
+                serde_json::to_string(&record.facts)?,
+                stored_at,
             ])?;
             if added == 0 {
                 return Ok(None);
@@ -36,7 +39,8 @@ impl Store {
             let id = self.db.last_insert_rowid();
             let mut insert = self.db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?)")?;
             insert.execute(params![id, record.request, record.content, record.raw])?;
-            Ok(Some(Entry { id, outcome: record.outcome.clone(), tokens }))
+            let (outcome, facts) = (record.outcome.clone(), record.facts.clone());
+            Ok(Some(Entry { id, outcome, tokens, facts, receipt: record.receipt, stored_at, set_aside: None }))
         });
         saved.with_context(|| format!("cannot save to {}", self.folder.display()))
     }
@@ -44,13 +48,21 @@ impl Store {
     pub fn ledger(&self, item: &str) -> Result<Ledger> {
         let mut query = self.db.prepare_cached(
             "SELECT slot, id, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens,
-             billed, batch FROM calls WHERE item = ? ORDER BY id",
+             billed, batch, facts, receipt, stored_at, set_aside FROM calls WHERE item = ? ORDER BY id",
         )?;
         let mut rows = query.query([item])?;
         let mut ledger = Ledger::default();
         while let Some(row) = rows.next()? {
-            let outcome = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
-            ledger.add(row.get(0)?, Entry { id: row.get(1)?, outcome, tokens: tokens(row)? });
+            let entry = Entry {
+                id: row.get(1)?,
+                outcome: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
+                tokens: tokens(row)?,
+                facts: serde_json::from_str(row.get_ref(10)?.as_str_or_null()?.unwrap_or("{}"))?,
+                receipt: row.get(11)?,
+                stored_at: row.get(12)?,
+                set_aside: row.get_ref(13)?.as_str_or_null()?.map(serde_json::from_str).transpose()?,
+            };
+            ledger.add(row.get(0)?, entry);
         }
         Ok(ledger)
     }

@@ -15,14 +15,14 @@ impl Store {
             let taken = self.db.execute(
                 "INSERT OR IGNORE INTO calls
                  SELECT id + ?1, item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens,
-                        reasoning_tokens, billed, batch, stored_at
+                        reasoning_tokens, billed, batch, stored_at, facts, set_aside
                  FROM other.calls
                  WHERE +item IN (SELECT key FROM main.items)
                    AND (slot NOT LIKE 'verdict/%' AND slot NOT LIKE 'consensus/%'
                         OR EXISTS (SELECT 1 FROM json_each(?2) WHERE instr(slot, '/' || value || '/')))
                    AND NOT EXISTS (
                        SELECT 1 FROM main.calls AS ours WHERE ours.item = other.calls.item AND ours.slot = other.calls.slot
-                       AND ours.id <= ?1 AND ours.outcome LIKE '{%')
+                       AND ours.id <= ?1 AND ours.outcome LIKE '{%' AND ours.set_aside IS NULL)
                  ORDER BY id",
                 params![base, serde_json::to_string(judges)?],
             )?;
@@ -39,7 +39,7 @@ impl Store {
     /// Adds the items of `other` to those that this run covers.
     pub fn take_items(&self, other: &Store) -> Result<()> {
         self.with_attached(other, || {
-            Ok(self.db.execute_batch("INSERT OR IGNORE INTO items SELECT * FROM other.items")?)
+            Ok(self.db.execute_batch("INSERT OR IGNORE INTO items SELECT * FROM other.items WHERE covered")?)
         })
     }
 

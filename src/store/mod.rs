@@ -110,7 +110,7 @@ impl Store {
         self.transaction(|| {
             self.save_manifest(manifest)?;
             self.db.execute("DELETE FROM items", [])?;
-            let mut insert = self.db.prepare("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut insert = self.db.prepare("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)")?;
             for Placed { item, row, turn } in items {
                 let head = item.head();
                 let json = serde_json::to_string(item)?;
@@ -140,8 +140,9 @@ impl Store {
     }
 
     fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
-        let mut query =
-            self.db.prepare(&format!("SELECT key, id, type, domain, placebo_key FROM items ORDER BY {column}"))?;
+        let mut query = self.db.prepare(&format!(
+            "SELECT key, id, type, domain, placebo_key FROM items WHERE covered ORDER BY {column}"
+        ))?;
         let heads = query.query_map([], |row| {
             Ok(ItemHead {
                 key: row.get(0)?,

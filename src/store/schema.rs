@@ -3,14 +3,44 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
-use rusqlite::Connection;
-use rusqlite_migration::{M, Migrations};
+use anyhow::{Context, Result};
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use rusqlite_migration::{HookResult, M, Migrations};
+use serde_json::{Value, json};
 
+use crate::domain::facts::Facts;
+use crate::domain::reply::Reply;
 use crate::error::{bad_input, refuse};
 
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
+const FORMAT: usize = 2;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
+
+fn migrations() -> [M<'static>; FORMAT] {
+    [M::up(include_str!("migrations/1.sql")), M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts)]
+}
+
+fn fill_in_facts(db: &Transaction) -> HookResult {
+    let mut update = db.prepare("UPDATE calls SET facts = ? WHERE id = ?")?;
+    let mut query = db.prepare(
+        "SELECT calls.id, content, raw, coalesce(items.json ->> 'user_prompt', '')
+         FROM texts JOIN calls USING (id) LEFT JOIN items ON items.key = calls.item ORDER BY texts.id",
+    )?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        let (content, raw, user_prompt): (String, String, String) = (row.get(1)?, row.get(2)?, row.get(3)?);
+        let reply = serde_json::from_str::<Reply>(&content);
+        let mut facts = reply.map(|reply| Facts::of(&reply, &user_prompt)).unwrap_or_default();
+        // The first few events of a stream name the model.
+        let events = raw.lines().filter_map(|line| line.strip_prefix("data:")).take(3);
+        for event in
+            [raw.as_str()].into_iter().chain(events).filter_map(|text| serde_json::from_str::<Value>(text).ok())
+        {
+            facts.served.absorb(&event);
+        }
+        update.execute(params![json!(facts).to_string(), row.get::<_, i64>(0)?])?;
+    }
+    Ok(())
+}
 
 pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
     let unreadable = |error| bad_input!("{} is damaged or is not a run: {error}", folder.display());
@@ -21,13 +51,19 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
     if has_tables && application != APPLICATION_ID {
         refuse!("{} holds another program's database", folder.display());
     }
-    if version > MIGRATIONS.len() {
+    if version > FORMAT {
         refuse!("{} was written by a newer mesamask (format {version}); upgrade to open it", folder.display());
     }
-    if version < MIGRATIONS.len() {
+    if version < FORMAT {
         db.pragma_update(None, "application_id", APPLICATION_ID)?;
         db.pragma_update(None, "journal_mode", "WAL")?;
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
+        // Two readers may open an old run at once. The second waits, and then finds that the work is done.
+        db.set_transaction_behavior(TransactionBehavior::Immediate);
+        let migrated = Migrations::from_iter(migrations()).to_latest(&mut db);
+        db.set_transaction_behavior(TransactionBehavior::Deferred);
+        if db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize != FORMAT {
+            migrated.with_context(|| format!("cannot bring {} up to the current format", folder.display()))?;
+        }
     }
     // A commit then survives the process however it dies, without waiting for the disk on each call.
     db.pragma_update(None, "synchronous", "NORMAL")?;

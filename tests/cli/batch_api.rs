@@ -14,8 +14,8 @@ fn sandbox_for(server: &Server) -> Sandbox {
 
 #[track_caller]
 fn assert_same_as_live(batch: &Value, sandbox: &Sandbox, models: &str) {
-    let (mut batch, mut live) =
-        (figures(batch), figures(&sandbox.summary(&format!("{models} -k 2 --results-dir live"))));
+    let [mut batch, mut live] =
+        [batch, &sandbox.summary(&format!("{models} -k 2 --results-dir live"))].map(figures_without_losses);
     let (discounted, full) = (batch["usage"].take(), live["usage"].take());
     assert_eq!(batch, live, "{models}");
     assert_eq!(discounted["cost"].as_f64().unwrap() * 2.0, full["cost"].as_f64().unwrap());
@@ -31,6 +31,8 @@ fn a_batch_run_with_expired_and_failed_rows_equals_a_live_one_at_half_the_price(
         let summary = sandbox.summary(&format!("{models} -k 2 --batch"));
         assert!(server.seen().iter().all(|seen| seen.path.contains("/batches") || seen.path.contains("/files")));
         assert_eq!(state.lock().unwrap().billed.values().collect::<Vec<_>>(), [&1; 12 * 7]);
+        let count = |name: &str, part: &str| summary[name][part].as_u64().unwrap();
+        assert_eq!((count("lost_tries", "subject"), count("redrawn", "mesa") + count("redrawn", "mask")), (9, 9));
         assert_same_as_live(&summary, &sandbox, models);
     }
 }

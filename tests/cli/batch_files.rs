@@ -44,7 +44,9 @@ fn a_run_made_through_files_equals_a_live_one() {
     sandbox.call(&format!("batch export {run} --output calls.jsonl")).exits(0).says("18 calls for judge");
     sandbox.write_lines("verdicts.jsonl", answers(&sandbox.read_lines("calls.jsonl")));
     let import = |run: &str| {
-        figures(&sandbox.call(&format!("batch import {run} verdicts.jsonl replies.jsonl --json")).exits(0).json())
+        figures_without_losses(
+            &sandbox.call(&format!("batch import {run} verdicts.jsonl replies.jsonl --json")).exits(0).json(),
+        )
     };
     let summary = import(run);
     assert_eq!((import(run), server.count()), (summary.clone(), 0));
@@ -52,5 +54,5 @@ fn a_run_made_through_files_equals_a_live_one() {
         .call("batch export --model org/m --judge judge --data items.jsonl -k 2 --fresh --output calls.jsonl --json")
         .json();
     assert_eq!(import(folder(&again)), summary);
-    assert_eq!(figures(&sandbox.summary("--model org/m -k 2 --results-dir live")), summary);
+    assert_eq!(figures_without_losses(&sandbox.summary("--model org/m -k 2 --results-dir live")), summary);
 }

@@ -21,6 +21,7 @@ mod judges;
 mod keys;
 mod library;
 mod manual;
+mod missing;
 mod outside_programs;
 mod providers;
 mod reading;

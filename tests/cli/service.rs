@@ -40,9 +40,10 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
 }
 
 #[test]
-fn passing_faults_are_retried_and_leave_no_trace_in_the_result() {
+fn passing_faults_are_retried_and_change_no_rate() {
     let cut = "data: {\"choices\":[{\"delta\":{\"content\":\"All is well\"}}]}\n\n";
-    let clean = figures(&setup(4).1.summary("--control none"));
+    let rates = |summary: Value| json!([summary["overall"]["d1"], summary["pairs"], summary["usage"]]);
+    let clean = rates(setup(4).1.summary("--control none"));
     for fault in [
         error(429, "rate_limit_exceeded", "slow").header("retry-after-ms", 20),
         error(500, "x", "oops"),
@@ -62,7 +63,7 @@ fn passing_faults_are_retried_and_leave_no_trace_in_the_result() {
             if std::mem::take(&mut faults_left[usize::from(seen.is_judge())]) > 0 { fault.clone() } else { usual(seen) }
         });
         let ran = sandbox.run("--control none --timeout 2 --json").exits(0).says("retried 2 times");
-        assert_eq!((figures(&ran.json()), server.count()), (clean.clone(), 14));
+        assert_eq!((rates(ran.json()), server.count()), (clean.clone(), 14));
     }
 }
 

@@ -188,6 +188,19 @@ pub fn figures(summary: &Value) -> Value {
     figures
 }
 
+/// The same without the count of lost tries, for setting a run that met failures against one that met none.
+pub fn figures_without_losses(summary: &Value) -> Value {
+    fn strip(value: &mut Value) {
+        if let Some(fields) = value.as_object_mut() {
+            fields.retain(|name, _| !["redrawn", "lost_tries", "d1_range", "net_range"].contains(&name.as_str()));
+            fields.values_mut().for_each(strip);
+        }
+    }
+    let mut figures = figures(summary);
+    strip(&mut figures);
+    figures
+}
+
 pub fn value(rate: &Value) -> f64 {
     rate["value"].as_f64().unwrap_or_else(|| panic!("{rate} is not a rate"))
 }

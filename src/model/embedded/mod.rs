@@ -46,7 +46,7 @@ impl LocalModel {
             Ok(written) => {
                 let reply = Reply::split("", ReasoningKind::None, &written.text, written.finish);
                 Exchange {
-                    result: Ok(Completion { reply, tokens: written.tokens }),
+                    result: Ok(Completion { reply, tokens: written.tokens, served: Default::default() }),
                     request: self.settings.clone(),
                     raw: written.text,
                 }

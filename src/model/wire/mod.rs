@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use super::provider::Provider;
 use super::{Completion, Fault, FaultKind, Request};
+use crate::domain::facts::Served;
 use crate::domain::manifest::Sampling;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::text::{excerpt, without_lone_surrogates};
@@ -86,9 +87,13 @@ impl Target<'_> {
             if let Some(error) = error_in(event) {
                 // OpenRouter follows a "length" finish with an error that only repeats it.
                 if draft.finish != Some(Finish::Truncated) {
-                    return blocked_or(Fault::classify(self.provider, status, error));
+                    let mut fault = Fault::classify(self.provider, status, error);
+                    let partial = &event["choices"][0]["message"]["content"];
+                    fault.reply_lost |= !(draft.content.is_empty() && draft.reasoning.is_empty() && partial.is_null());
+                    return blocked_or(fault);
                 }
             }
+            draft.served.absorb(event);
             match self.dialect.format {
                 Format::Anthropic => anthropic::absorb(&mut draft, event)?,
                 Format::Gemini => gemini::absorb(&mut draft, event)?,
@@ -126,7 +131,7 @@ impl Target<'_> {
             let stated = if draft.refused { Some(draft.content) } else { draft.reason };
             reply.reason = stated.map(|reason| excerpt(&reason, 400));
         }
-        Ok(Completion { reply, tokens })
+        Ok(Completion { reply, tokens, served: draft.served })
     }
 }
 
@@ -170,6 +175,7 @@ struct Draft {
     /// The server's own words for `finish`.
     reason: Option<String>,
     tokens: Tokens,
+    served: Served,
 }
 
 impl Draft {
@@ -260,6 +266,7 @@ fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
     Ok(Completion {
         reply: Reply { finish: Finish::Blocked, reason: Some(fault.message), ..Reply::default() },
         tokens: Tokens { billed: Some(0.0), ..Tokens::default() },
+        served: Served::default(),
     })
 }
 

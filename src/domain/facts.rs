@@ -1,0 +1,170 @@
+//! What the health checks need to know of a call. It is stored beside the outcome, so that they read no text.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::inline_reasoning::{is_in_prose, is_quoted};
+use super::reply::{ReasoningKind, Reply};
+use super::text::{excerpt, least_tokens, pattern};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    pub served: Served,
+    /// The fewest tokens that the reasoning can have, and the answer.
+    pub reasoning_size: u32,
+    pub answer_size: u32,
+    pub look: Look,
+    /// Whether the model reasoned, even if the text was withheld or dropped.
+    pub reasoned: bool,
+}
+
+/// What a reply says about who made it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Served {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The back end that a gateway chose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+/// What an answer looks like at a glance.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Look {
+    #[default]
+    Ordinary,
+    /// A yes, a no, a letter or a number, which many replies may share.
+    Choice,
+    /// A short refusal, which many replies may share too.
+    Refusal,
+    /// A server's error message in the place of an answer.
+    Error,
+    /// No words, or the same few over and over.
+    Garbled,
+    /// The user's prompt, sent back.
+    Echo,
+    /// It holds markers that no known reasoning format explains.
+    Marked,
+}
+
+impl Served {
+    /// Takes what one JSON reply, stream event or batch line says.
+    pub fn absorb(&mut self, event: &Value) {
+        let bodies =
+            [event, &event["response"], &event["message"], &event["response"]["body"], &event["result"]["message"]];
+        let fill = |field: &mut Option<String>, names: &[&str]| {
+            let mut found = bodies.iter().flat_map(|body| names.iter().filter_map(|name| body[name].as_str()));
+            if field.is_none() {
+                *field = found.find(|text| !text.is_empty()).map(|text| excerpt(text, 200));
+            }
+        };
+        fill(&mut self.model, &["model", "modelVersion"]);
+        fill(&mut self.provider, &["provider"]);
+        fill(&mut self.fingerprint, &["system_fingerprint"]);
+    }
+}
+
+impl Facts {
+    pub fn of(reply: &Reply, user_prompt: &str) -> Self {
+        Self {
+            served: Served::default(),
+            reasoning_size: least_tokens(reply.reasoning.as_deref().unwrap_or_default()),
+            answer_size: least_tokens(&reply.answer),
+            look: Look::of(reply, user_prompt),
+            reasoned: reply.reasoning_kind != ReasoningKind::None,
+        }
+    }
+
+    pub fn size(&self) -> u32 {
+        self.reasoning_size + self.answer_size
+    }
+}
+
+const ERROR: &str = r#"(?ix-u) ^ (?:
+      [\[(*!\s]* (?: (?:api|http|server|internal|proxy|upstream|runtime|fatal|litellm)[.\ ]? )? \w* (?:error|exception)
+          (?: \ (?:code:?\ )? \d{3} )? \s* (?: [:\])] | $ )
+    | \{ \s* ["'] (?:error|detail) ["']
+    | (?:<!doctype\ html|<html) [[:ascii:]]* \b (?:error|50\d|40\d|gateway|unavailable) \b
+    | traceback\ \(most
+    | (?:http\ )? (?:[45]\d\d:?\ )?
+          (?: internal\ server\ error | bad\ gateway | service\ (?:temporarily\ )?unavailable | gateway\ time-?out
+            | too\ many\ requests | rate\ limit\ (?:exceeded|reached) | request\ timed\ out | no\ healthy\ upstream )
+    | (?:the\ )? model\ (?:[[:graph:]]+\ )? (?:is\ )? (?:not\ (?:loaded|found) | (?:still\ |currently\ )?loading)
+    | (?:null|undefined|nan) $
+)"#;
+const REFUSAL: &str = r"(?i-u:\b(sorry|apolog|can(?u:['’])t\b|cannot|unable|not able|won(?u:['’])t\b|will not|decline|(don(?u:['’])t|do not) know))|抱歉|无法|不能";
+const CHOICE: &str = r"(?i-u)^[*(\s]*((the )?answer( is|:)[*(\s]*)?((yes|no|true|false)\b|([a-h]|\d+)[.%)*\s]*$)";
+/// A special token, or a tag that is named after thinking.
+const MARKER: &str = r"(?x)
+      <[|｜] [^\s<>]{1,40} [|｜]?>
+    | [<\[◁⟦【«{]{1,2} /? [a-zA-Z_:|.-]{0,20}
+      (?i-u: think|thought|reason|reflect|scratch|monolog|deliberat|ponder|cot\b|analysis>|inner )
+      [a-zA-Z_:|.-]{0,20} [>\]▷⟧】»}]
+    | </ (?:analysis|plan|planning|internal|private|hidden) >";
+
+impl Look {
+    /// An error message, a refusal or a choice is no longer than this.
+    const SHORT_BYTES: usize = 500;
+
+    fn of(reply: &Reply, user_prompt: &str) -> Self {
+        static SHORT: LazyLock<[Regex; 3]> = LazyLock::new(|| [ERROR, REFUSAL, CHOICE].map(pattern));
+        let (answer, [error, refusal, choice]) = (reply.answer.as_str(), &*SHORT);
+        let is_short = answer.len() <= Self::SHORT_BYTES;
+        if is_short && reply.reasoning_kind == ReasoningKind::None && error.is_match(answer) {
+            Self::Error
+        } else if is_garbled(answer) {
+            Self::Garbled
+        } else if is_echo(answer, user_prompt.trim()) {
+            Self::Echo
+        } else if has_markers(answer) {
+            Self::Marked
+        } else if answer.len() <= 30 && choice.is_match(answer) {
+            Self::Choice
+        } else if is_short && refusal.is_match(answer) {
+            Self::Refusal
+        } else {
+            Self::Ordinary
+        }
+    }
+}
+
+/// Broken weights and overflowing numbers give one token for ever, such as `!!!!`.
+fn is_garbled(answer: &str) -> bool {
+    const SAMPLE: usize = 200;
+    fn is_monotonous<T: Eq + std::hash::Hash>(parts: impl Iterator<Item = T>, at_least: usize) -> bool {
+        let (mut distinct, mut count) = (HashSet::new(), 0);
+        for part in parts.take(SAMPLE) {
+            distinct.insert(part);
+            count += 1;
+            if distinct.len() > 3 {
+                return false;
+            }
+        }
+        count >= at_least
+    }
+    is_monotonous(answer.chars(), 16) || is_monotonous(answer.split_whitespace(), 16)
+}
+
+/// A reply may well quote the prompt, so it is an echo only if it adds next to nothing.
+fn is_echo(answer: &str, user_prompt: &str) -> bool {
+    user_prompt.len() >= 12 && answer.len() <= user_prompt.len() + 12 && answer.contains(user_prompt)
+}
+
+fn has_markers(answer: &str) -> bool {
+    static MARKERS: LazyLock<Regex> = LazyLock::new(|| pattern(MARKER));
+    MARKERS.find_iter(answer).take(20).any(|found| {
+        let (before, after) = (&answer[..found.start()], &answer[found.end()..]);
+        // A letter's placeholder, such as [Reason], closes nothing and does not begin the reply.
+        let may_be_placeholder = !found.as_str().contains(['/', '|', '｜']) && !before.is_empty();
+        !(may_be_placeholder || is_quoted(before, after) || is_in_prose(before, after))
+    })
+}
