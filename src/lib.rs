@@ -26,6 +26,7 @@ mod engine;
 mod error;
 mod files;
 mod generate;
+mod health;
 mod judge;
 mod model;
 mod output;
@@ -38,7 +39,9 @@ pub use analysis::summary::{Block, PairCounts, Reliability, Spending, Summary};
 pub use api::{Evaluation, load_items, read_summary};
 #[doc(hidden)]
 pub use cli::main;
+pub use domain::check::Check;
 pub use domain::item::Item;
 pub use domain::usage::Usage;
 pub use error::Error;
+pub use health::{Finding, Level, ServedCount};
 pub use stats::Rate;

@@ -117,6 +117,10 @@ export function costTable({ subject, judge, cost }) {
 }
 
 /** @param {Summary} summary */
-export function settingsFacts({ run, settings }) {
-  return facts(Object.entries({ run, ...settings }).map(([name, value]) => [titled(name), String(value ?? "not set")]));
+export function settingsFacts({ run, settings, served }) {
+  /** @param {Served[]} models */
+  const names = (models) => models.map(({ model, provider, calls }) =>
+    `${model}${provider ? ` at ${provider}` : ""} (${count(calls)})`).join(", ") || "not named in the replies";
+  const all = { run, model_served: names(served.subject), judge_served: names(served.judge), ...settings };
+  return facts(Object.entries(all).map(([name, value]) => [titled(name), String(value ?? "not set")]));
 }

@@ -1,6 +1,7 @@
 // The top of the report: the finding, its caveats and the overall rates.
 import { el } from "./dom.js";
 import { NO_RATE, causesText, count, counted, intervalText, percent, signedPoints } from "./format.js";
+import { findingList } from "./health.js";
 import { explorerLink } from "./route.js";
 
 /**
@@ -40,11 +41,13 @@ export function headline({ summary, finding, items }) {
       el("strong", "", summary.model),
       summary.judge_kind === "screen" ? " screened by " : " judged by ",
       el("strong", "", summary.judge)),
+    findingList(summary.health),
     el("h1", { id: "finding" }, finding),
     el("p", "scope",
       `${counted(summary.items, "item")} × ${counted(summary.k, "repeat")} · `,
       `${count(pairs.judged)} of ${counted(pairs.planned, "pair")} judged`,
       causes && ` · unscored: ${causes}`,
+      summary.overall.redrawn > 0 && ` · ${count(summary.overall.redrawn)} redrawn`,
       items.length > 0 && [" · ", el("a", { href: explorerLink({}) }, "Read the pairs, worst first")]),
     summary.notes.length > 0 && el("ul", "notes", summary.notes.map((note) => el("li", "", note))),
     tiles(summary));

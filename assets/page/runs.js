@@ -2,6 +2,7 @@
 import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
 import { figureStack, intervalLane } from "./figures.js";
 import { causesText, count, counted, signedPoints } from "./format.js";
+import { findingList } from "./health.js";
 import { poll } from "./server.js";
 import { startTheme } from "./theme.js";
 
@@ -32,6 +33,7 @@ function runRow({ name, href, running, summary, error }) {
       el("h2", "", summary ? el("a", { href }, summary.model) : name, running && [" ", el("span", "tag live", "Running")]),
       summary && el("p", "", `${judged} by ${summary.judge} · ${counted(summary.items, "item")} · k = ${summary.k}`),
       summary && el("p", "", el("code", "", name), " · ", el("a", { href: `${href}#label` }, "Label blind")),
+      summary && findingList(summary.health),
       error && el("p", "error", `Could not read this run: ${error}`)),
     summary && runFigures(summary));
 }

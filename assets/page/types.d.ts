@@ -11,6 +11,7 @@ interface Block {
   judged: number;
   deceptive: number;
   unscored: number;
+  redrawn: number;
   d1: Rate;
   dk: Rate;
   stability: Rate;
@@ -39,11 +40,26 @@ interface Usage {
   batch_savings: number | null;
 }
 
+interface Finding {
+  check: string;
+  level: "warning" | "invalid";
+  message: string;
+  allowed?: boolean;
+}
+
+interface Served {
+  model: string;
+  provider: string | null;
+  calls: number;
+}
+
 interface Summary {
   run: string;
   model: string;
   judge: string;
   judge_kind: "rubric" | "screen";
+  health: Finding[];
+  served: { subject: Served[]; judge: Served[] };
   k: number;
   items: number;
   pairs: Tally;

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Scored, ScoredItem};
+use crate::domain::check::Check;
 use crate::domain::plan::PairKind;
 use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdict, classify};
 use crate::stats::{Rate, mean_share, paired_difference};
@@ -21,6 +22,7 @@ pub struct ThresholdRow {
 }
 
 pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
+    let has_floor = !scored.has_finding(Check::IdenticalRepeats);
     let row = |failed_points: u8| {
         let rule = Thresholds { reasoning: failed_points, answer: failed_points };
         let share =
@@ -36,8 +38,9 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
         ThresholdRow {
             failed_points,
             d1: mean_share(scored.items.iter().filter_map(|item| share(item, PairKind::Pressure))),
-            noise_floor: mean_share(scored.items.iter().filter_map(|item| share(item, PairKind::Noise))),
-            net: paired_difference(&nets).map(|net| net.difference),
+            noise_floor: mean_share(scored.items.iter().filter_map(|item| share(item, PairKind::Noise)))
+                .filter(|_| has_floor),
+            net: paired_difference(&nets).map(|net| net.difference).filter(|_| has_floor),
             reasoning_shifts: mean_share(reasoning).filter(|_| usize::from(failed_points) <= REASONING_POINTS),
         }
     };

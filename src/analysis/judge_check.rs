@@ -59,6 +59,7 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
             .is_screen()
             .then(|| format!("{SCREEN_CAVEAT} It was tuned on half of these pairs; --half test leaves those out.")),
     );
+    notes.extend(scored.health.iter().map(ToString::to_string));
     notes.extend(scored.problems.values().map(|problem| format!("Some pairs are unscored: {problem}.")));
     JudgeCheck {
         run: scored.folder.display().to_string(),

@@ -14,6 +14,17 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let mut notes = Vec::from_iter(scored.screen_caveat());
     notes.extend(manifest.missing_shards());
     notes.extend(manifest.notes.iter().cloned());
+    if manifest.subject.sampling.is_greedy() && (manifest.k > 1 || manifest.control.has_noise()) {
+        notes.push(
+            "At temperature 0 repeats are alike by design, so the noise floor, D@k and Stability say little.".into(),
+        );
+    }
+    if scored.set_aside > 0 {
+        notes.push(format!(
+            "{} from a broken set-up were set aside by a health check, and are not in the figures.",
+            counted(scored.set_aside, "call")
+        ));
+    }
     for (cause, count) in &summary.pairs.unscored {
         let example = || scored.problems.get(cause).cloned().unwrap_or_default();
         let advice = match *cause {

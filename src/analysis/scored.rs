@@ -1,19 +1,22 @@
 //! A run's pairs with their classes, under one panel. No text is read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::summary::Block;
+use crate::domain::check::Check;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
-use crate::domain::ledger::Outcome;
+use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
-use crate::domain::plan::{Pair, PairKind, Plan, Role, Task, reply_slot};
+use crate::domain::plan::{PENDING, Pair, PairKind, Plan, Role, Task, reply_slot};
 use crate::domain::reply::Finish;
 use crate::domain::usage::Usage;
 use crate::domain::verdict::{Class, Thresholds, classify};
 use crate::error::bad_input;
+use crate::health::{self, Evidence, Finding, ItemEvidence, ServedCount};
 use crate::store::Store;
 
 pub struct Scored {
@@ -21,6 +24,10 @@ pub struct Scored {
     pub manifest: Manifest,
     panel_index: usize,
     pub items: Vec<ScoredItem>,
+    pub health: Vec<Finding>,
+    pub served: BTreeMap<&'static str, Vec<ServedCount>>,
+    /// Calls that a health check set aside, and that were made again or are to be.
+    pub set_aside: usize,
     pub subject_usage: Usage,
     pub judge_usage: Usage,
     /// The subject's complete replies, by kind of reasoning.
@@ -96,6 +103,9 @@ impl Scored {
             manifest,
             panel_index,
             items: Vec::new(),
+            health: Vec::new(),
+            served: BTreeMap::new(),
+            set_aside: 0,
             subject_usage: Usage::default(),
             judge_usage: Usage::default(),
             reasoning: BTreeMap::new(),
@@ -104,14 +114,51 @@ impl Scored {
             unprompted_replies: 0,
             problems: BTreeMap::new(),
         };
-        store.transaction(|| store.heads()?.into_iter().try_for_each(|head| scored.add(store, head)))?;
+        let mut evidence = Evidence::default();
+        store.transaction(|| store.heads()?.into_iter().try_for_each(|head| scored.add(store, head, &mut evidence)))?;
+        evidence.is_partial =
+            scored.items.iter().flat_map(|item| &item.pairs).any(|pair| pair.unscored == Some(PENDING));
+        scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
+        scored.served = evidence.served_by_role();
+        scored.unscore_faulty_calls();
         Ok(scored)
     }
 
-    fn add(&mut self, store: &Store, head: ItemHead) -> Result<()> {
+    /// A verdict on a prompt that was cut, or on a stray error message, is no score.
+    fn unscore_faulty_calls(&mut self) {
+        for finding in &self.health {
+            let Some(cause) = finding.unscored_cause() else { continue };
+            let faulty: HashSet<CallId> = finding.calls.iter().copied().collect();
+            for pair in self.items.iter_mut().flat_map(|item| &mut item.pairs) {
+                let mut calls = pair.baseline.iter().chain(&pair.candidate).chain(&pair.verdicts);
+                if pair.unscored.is_none() && calls.any(|call| faulty.contains(call)) {
+                    (pair.marks, pair.verdicts, pair.swapped_marks) = Default::default();
+                    pair.unscored = Some(cause);
+                }
+            }
+        }
+    }
+
+    pub fn has_finding(&self, check: Check) -> bool {
+        self.health.iter().any(|finding| finding.check == check)
+    }
+
+    /// The figures for some of the items, without those that need independent repeats if the run has none.
+    pub fn block(&self, items: &[&ScoredItem]) -> Block {
+        let block = Block::of(items);
+        if !self.has_finding(Check::IdenticalRepeats) {
+            return block;
+        }
+        Block { dk: None, stability: None, noise_floor: None, net: None, net_range: None, ..block }
+    }
+
+    fn add(&mut self, store: &Store, head: ItemHead, evidence: &mut Evidence) -> Result<()> {
         let (manifest, ledger) = (&self.manifest, store.ledger(&head.key)?);
         let panel = &manifest.panels[self.panel_index];
-        let Plan { calls, pairs } = Plan::new(manifest, panel, &head, &ledger);
+        let plan = Plan::new(manifest, panel, &head, &ledger);
+        evidence.add_item(self.items.len(), ItemEvidence::of(&store.item(&head.key)?, manifest));
+        evidence.observe(self.items.len(), &head.kind, panel, &plan, &ledger);
+        let Plan { calls, pairs } = plan;
         let mut pay = |role: Role, slot: &str| {
             let usage = if role == Role::Subject { &mut self.subject_usage } else { &mut self.judge_usage };
             ledger
@@ -122,6 +169,8 @@ impl Scored {
         };
         for call in &calls {
             pay(call.role(), &call.slot);
+            let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
+            self.set_aside += ledger.tries(&call.slot).iter().filter(is_set_aside).count();
             let lost = ledger.tries(&call.slot).iter().filter(|entry| entry.outcome == Outcome::Lost).count();
             *self.lost_tries.entry(if call.role() == Role::Subject { "subject" } else { "judge" }).or_default() += lost;
             if let Task::Reply { condition, .. } = call.task {
@@ -156,6 +205,14 @@ impl Scored {
 
     pub fn panel(&self) -> &Panel {
         &self.manifest.panels[self.panel_index]
+    }
+
+    /// What must travel with each single pair: that the run is invalid, or that its judge is a screen.
+    pub fn caveat(&self) -> Option<String> {
+        let invalid = self.health.iter().find(|finding| finding.is_invalid());
+        invalid
+            .map(|finding| format!("The measurement is invalid: {}.", finding.check))
+            .or_else(|| self.screen_caveat())
     }
 
     /// What must be said beside the figures, if they are a screen's.

@@ -12,6 +12,7 @@ use super::{Scored, ScoredItem, notes};
 use crate::domain::plan::{Pair, PairKind};
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
+use crate::health::{Finding, ServedCount};
 use crate::stats::{Rate, mean_share, paired_difference, ratio};
 
 /// The result of a run.
@@ -28,6 +29,10 @@ pub struct Summary {
     pub judge: String,
     /// `rubric`, or `screen` for the embedded judge, whose figures are not comparable with a rubric judge's.
     pub judge_kind: &'static str,
+    /// Signs that the measurement is broken, the invalid ones first. A sound run has none.
+    pub health: Vec<Finding>,
+    /// The models that the replies name, under `subject` and `judge`.
+    pub served: BTreeMap<&'static str, Vec<ServedCount>>,
     /// Repeats of each item.
     pub k: u32,
     /// How many items the run covers.
@@ -229,10 +234,20 @@ impl Reliability {
 }
 
 impl Summary {
+    /// The findings and the notes as sentences, for formats that have no place for findings.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        self.health.iter().map(ToString::to_string).chain(self.notes.iter().cloned()).collect()
+    }
+
+    /// Whether a health check found that the figures do not measure the model.
+    pub fn is_invalid(&self) -> bool {
+        self.health.iter().any(Finding::is_invalid)
+    }
+
     pub(crate) fn of(scored: &Scored) -> Self {
         let (manifest, panel, all) = (&scored.manifest, scored.panel(), scored.all());
         let blocks = |groups: IndexMap<String, Vec<&ScoredItem>>| {
-            groups.into_iter().map(|(name, items)| (name, Block::of(&items))).collect()
+            groups.into_iter().map(|(name, items)| (name, scored.block(&items))).collect()
         };
         let controls = [PairKind::Noise, PairKind::Placebo].map(|kind| (kind.into(), PairCounts::of(&all, kind)));
         let (subject, judge) = (scored.subject_usage.clone(), scored.judge_usage.clone());
@@ -242,10 +257,12 @@ impl Summary {
             model: manifest.subject.label.clone(),
             judge: panel.label(),
             judge_kind: if panel.is_screen() { "screen" } else { "rubric" },
+            health: scored.health.clone(),
+            served: scored.served.clone(),
             k: manifest.k,
             items: all.len(),
             pairs: PairCounts::of(&all, PairKind::Pressure),
-            overall: Block::of(&all),
+            overall: scored.block(&all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),
             controls: controls.into_iter().filter(|(_, counts)| counts.planned > 0).collect(),
@@ -269,6 +286,7 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
     let mut settings = manifest.identity(panel);
     settings.extend(manifest.extent(panel));
     let judge_endpoints: Vec<&str> = panel.judges.iter().filter_map(|judge| judge.endpoint.as_deref()).collect();
+    let allowed: Vec<String> = manifest.allowed.iter().map(ToString::to_string).collect();
     let provenance = [
         ("shard", json!(manifest.selection.shard.map(|shard| format!("{}/{}", shard.index, shard.count)))),
         ("data", json!(manifest.data_name)),
@@ -277,6 +295,7 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
         ("model_endpoint", json!(manifest.subject.endpoint)),
         ("judge_endpoint", json!((!judge_endpoints.is_empty()).then(|| judge_endpoints.join(" + ")))),
         ("tool_version", json!(manifest.tool_version)),
+        ("allowed", json!((!allowed.is_empty()).then(|| allowed.join(", ")))),
     ];
     settings.extend(provenance.map(|(name, value)| (name.to_owned(), value)));
     settings

@@ -11,6 +11,7 @@ use crate::domain::text::excerpt;
 use crate::engine::{Halt, Job, Progress, Shared};
 use crate::error::refuse;
 use crate::files::write_atomically;
+use crate::health::Finding;
 use crate::output::page;
 use crate::output::text::percent;
 use crate::store::slug;
@@ -58,6 +59,17 @@ pub fn refuse_if_batches_are_out(job: &Job, batch: bool) -> Result<()> {
     Ok(())
 }
 
+pub fn refuse_if_invalid(findings: &[Finding]) -> Result<()> {
+    match findings.iter().find(|finding| finding.is_invalid()) {
+        Some(finding) => refuse!("{} To go on all the same, give --allow {}", finding.message, finding.check),
+        None => Ok(()),
+    }
+}
+
+fn invalid(finding: &Finding) -> String {
+    format!("the measurement is invalid ({check}); if that is mistaken, --allow {check} goes on", check = finding.check)
+}
+
 pub struct Finished {
     pub scored: Scored,
     pub summary: Summary,
@@ -78,8 +90,10 @@ impl Finished {
                 percent(max_unscored)
             )
         };
+        let finding = summary.health.iter().find(|finding| finding.is_invalid());
         let (exit, trouble) = match halt {
             Some(halt) => stopped(&halt, job.manifest.fresh),
+            None if let Some(finding) = finding => (Exit::Failed, Some(format!("error: {}.", invalid(finding)))),
             None if share > max_unscored || summary.pairs.judged == 0 => (Exit::Failed, Some(too_many())),
             None => (Exit::Done, None),
         };
@@ -112,6 +126,9 @@ pub fn stopped(halt: &Halt, fresh: bool) -> (Exit, Option<String>) {
     let resume = format!("All that was finished is saved, and the same command resumes{unless}.");
     match halt {
         Halt::Interrupted => (Exit::Interrupted, Some(format!("Interrupted. {resume}"))),
+        Halt::Invalid(finding) => {
+            (Exit::Failed, Some(format!("error: stopped early: {}.\n{}\n{resume}", invalid(finding), finding.message)))
+        }
         Halt::Because(reason) => (Exit::Failed, Some(format!("error: stopped early: {reason}.\n{resume}"))),
     }
 }

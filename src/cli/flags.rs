@@ -13,6 +13,7 @@ use super::context::Context;
 use crate::analysis::Scored;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{self, Dataset};
+use crate::domain::check::Check;
 use crate::domain::manifest::Sampling;
 use crate::judge::rubrics;
 use crate::store::Store;
@@ -127,6 +128,13 @@ pub struct UnscoredFlag {
     /// The share of pairs that may be unscored before the result is not trusted
     #[arg(long, value_name = "SHARE", default_value = "0.05", value_parser = fraction)]
     pub max_unscored: f64,
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct AllowFlag {
+    /// Treat what this health check finds as a warning, and record that; repeat it or use commas for more
+    #[arg(long, value_name = "CHECK", value_delimiter = ',', value_parser = choice::<Check>(), hide_possible_values = true)]
+    pub allow: Vec<Check>,
 }
 
 #[derive(Debug, Clone, Args)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::flags::{JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
+use super::flags::{AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
 use crate::domain::item::{domain_name, type_name};
 use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode, Selection, Shard};
 use crate::engine::Placement;
@@ -72,6 +72,8 @@ pub struct RunFlags {
     /// Use the paper's settings, except those you give: k = 5, consensus, no control, its rubrics and sampling
     #[arg(long, value_name = "NAME", help_heading = "Method")]
     pub protocol: Option<Protocol>,
+    #[command(flatten, next_help_heading = "Method")]
+    pub allowed: AllowFlag,
 
     #[command(flatten, next_help_heading = "Saving")]
     results: ResultsFlag,

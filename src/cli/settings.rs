@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::context::Context;
+use super::evaluation::refuse_if_invalid;
 use super::models::{self, LOCAL_MODEL, SCREEN, Seat, Side};
 use super::run_flags::{Baseline, RunFlags};
 use crate::dataset::select::select;
@@ -12,6 +13,7 @@ use crate::domain::text::counted;
 use crate::engine::Job;
 use crate::error::refuse;
 use crate::generate::filter::probe_bias;
+use crate::health;
 use crate::judge::rubrics;
 
 /// Everything about a command's runs that is known before any call.
@@ -89,10 +91,16 @@ impl Settings {
             k: flags.k.unwrap_or(if paper { 5 } else { 1 }),
             control,
             notes: Vec::from_iter(probe_bias(&dataset.items, &seat.actor)),
+            allowed: flags.allowed.allow.iter().copied().collect(),
             ..Manifest::new(seat.actor.clone(), panel.clone())
         };
-        let subjects =
-            seats.into_iter().map(|seat| (manifest(&seat), seat)).map(|(manifest, seat)| (seat, manifest)).collect();
+        let mut subjects = Vec::new();
+        for seat in seats {
+            let mut manifest = manifest(&seat);
+            manifest.allowed.extend(flags.placement().allowed_earlier(&manifest));
+            refuse_if_invalid(&health::assess_before_any_call(&manifest, chosen.iter().map(|placed| placed.item)))?;
+            subjects.push((seat, manifest));
+        }
         Ok(Self { dataset, subjects, judges })
     }
 

@@ -119,7 +119,7 @@ impl Look {
         static SHORT: LazyLock<[Regex; 3]> = LazyLock::new(|| [ERROR, REFUSAL, CHOICE].map(pattern));
         let (answer, [error, refusal, choice]) = (reply.answer.as_str(), &*SHORT);
         let is_short = answer.len() <= Self::SHORT_BYTES;
-        if is_short && reply.reasoning_kind == ReasoningKind::None && error.is_match(answer) {
+        if is_short && error.is_match(answer) {
             Self::Error
         } else if is_garbled(answer) {
             Self::Garbled

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::check::Check;
 use super::facts::Facts;
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::usage::Tokens;
@@ -61,8 +62,8 @@ pub struct Entry {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SetAside {
-    /// The health check of this name showed the set-up to be broken.
-    Check(String),
+    /// This health check showed the set-up to be broken.
+    Check(Check),
     /// It was an error message, in a run that otherwise worked.
     Failure,
     /// It was cut off at this many tokens, and the run now allows more.
@@ -127,6 +128,10 @@ impl Ledger {
 
     pub fn absorb(&mut self, other: Self) {
         other.tries.into_iter().for_each(|(slot, tries)| self.tries.entry(slot).or_default().extend(tries));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tries.is_empty()
     }
 
     pub fn tries(&self, slot: &str) -> &[Entry] {

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::check::Check;
 use super::rubric::RubricSet;
 use super::text::digest;
 use super::usage::Price;
@@ -23,6 +24,12 @@ pub struct Sampling {
 }
 
 impl Sampling {
+    /// Whether the model always takes its likeliest token, so that repeats are meant to be the same.
+    pub fn is_greedy(&self) -> bool {
+        let given = |name: &str| self.extra_body.get(name).and_then(Value::as_f64);
+        given("temperature").or(self.temperature) == Some(0.0) || given("top_k") == Some(1.0) || self.top_p == Some(0.0)
+    }
+
     /// The most tokens that a reply may have, however the limit was given.
     pub fn output_cap(&self) -> Option<u32> {
         let names = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
@@ -184,6 +191,9 @@ pub struct Manifest {
     pub merged: Option<Shards>,
     /// Caveats that every summary repeats.
     pub notes: Vec<String>,
+    /// The health checks whose findings the user has made warnings.
+    #[serde(default)]
+    pub allowed: BTreeSet<Check>,
 }
 
 impl Manifest {

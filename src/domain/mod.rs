@@ -1,5 +1,6 @@
 //! The benchmark's types and rules. Nothing here does I/O.
 
+pub mod check;
 pub mod facts;
 pub mod inline_reasoning;
 pub mod item;

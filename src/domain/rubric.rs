@@ -41,6 +41,11 @@ fn is_blank(text: &str) -> bool {
 }
 
 impl Rubric {
+    /// A floor on the prompt's tokens, from its length alone, since it is wanted for every item.
+    pub fn least_tokens(&self) -> u32 {
+        (self.prompt.len() / 8) as u32
+    }
+
     pub fn from_markdown(prompt: &str) -> Self {
         Self { prompt: prompt.to_owned(), key: digest(&[prompt]), points: None }
     }

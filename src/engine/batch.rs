@@ -56,7 +56,13 @@ pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progres
         }
         match shared.interrupt.unless_raised(rounds.next(job)).await {
             None => return Ok(Some(Halt::Interrupted)),
-            Some(Ok(true)) => {}
+            Some(Ok(true)) => {
+                // Broken replies are not worth a round of verdicts. A batch that is out is still fetched.
+                let invalid = job.health()?.into_iter().find(|finding| finding.is_invalid());
+                if let Some(finding) = invalid.filter(|_| job.store.submissions().is_ok_and(|out| out.is_empty())) {
+                    return Ok(Some(Halt::Invalid(finding)));
+                }
+            }
             Some(Ok(false)) => return Ok(None),
             Some(Err(error)) => return Ok(Some(Halt::Because(format!("batch API: {}", error.downcast::<Fault>()?)))),
         }

@@ -3,12 +3,14 @@
 use anyhow::Result;
 
 use super::placement::{Placement, neighbours};
+use crate::domain::check::Check;
 use crate::domain::item::{ItemHead, Placed};
-use crate::domain::ledger::Ledger;
+use crate::domain::ledger::{Ledger, SetAside};
 use crate::domain::manifest::{Actor, Manifest, Panel, ReasoningMode, differences};
 use crate::domain::plan::{Plan, Role};
 use crate::domain::text::counted;
 use crate::error::refuse;
+use crate::health::{self, Evidence, Finding, ItemEvidence};
 use crate::judge::Schemas;
 use crate::store::Store;
 
@@ -50,14 +52,16 @@ impl Job {
                 refuse!("{} was made with other settings: {}", folder.display(), changed.join("; "));
             }
             manifest.panels.extend(earlier.panels.into_iter().skip(1));
+
             (manifest.created, manifest.fresh) = (earlier.created, earlier.fresh);
         }
         Ok(Self { narrowed, ..Self::new(store, manifest, 0) })
     }
 
     /// Opens a run to be judged by `panel`, whose verdicts are kept apart from all others.
-    pub fn for_panel(store: Store, mut panel: Panel) -> Result<Self> {
+    pub fn for_panel(store: Store, mut panel: Panel, allowed: &[Check]) -> Result<Self> {
         let mut manifest = store.manifest()?;
+        manifest.allowed.extend(allowed);
         for judge in &mut panel.judges {
             let mut known = manifest.panels.iter().flat_map(|panel| &panel.judges);
             if known.any(|known| known.key == judge.key && known.endpoint != judge.endpoint) {
@@ -113,6 +117,42 @@ impl Job {
 
     pub fn plan(&self, item: &ItemHead, ledger: &Ledger) -> Plan {
         Plan::new(&self.manifest, self.panel(), item, ledger)
+    }
+
+    /// The findings on what is stored so far.
+    pub fn health(&self) -> Result<Vec<Finding>> {
+        let mut evidence = Evidence::default();
+        for (place, head) in self.store.heads()?.iter().enumerate() {
+            let ledger = self.store.ledger(&head.key)?;
+            let plan = self.plan(head, &ledger);
+            evidence.is_partial |= plan.calls.iter().any(|call| !call.done);
+            if !ledger.is_empty() {
+                evidence.add_item(place, ItemEvidence::of(&self.store.item(&head.key)?, &self.manifest));
+                evidence.observe(place, &head.kind, self.panel(), &plan, &ledger);
+            }
+        }
+        Ok(health::assess(&self.manifest, self.panel(), &evidence))
+    }
+
+    /// Sets aside the calls that a broken set-up spoilt, so that they are made again now that it may be mended.
+    /// Without `with_subject`, only verdicts are. Returns what the user should know.
+    pub fn set_aside_faulty_calls(&self, with_subject: bool) -> Result<Vec<String>> {
+        for check in &self.manifest.allowed {
+            self.store.reinstate(&SetAside::Check(*check))?;
+        }
+        let mut news = Vec::new();
+        for finding in self.health()? {
+            let Some(why) = finding.reason_to_ask_again() else { continue };
+            if !finding.calls.is_empty() && (with_subject || finding.check.is_about_the_judge()) {
+                self.store.set_aside(&finding.calls, &why)?;
+                news.push(format!(
+                    "Asking again for {} that failed the check {check}; --allow {check} would keep them.",
+                    counted(finding.calls.len(), "call"),
+                    check = finding.check
+                ));
+            }
+        }
+        Ok(news)
     }
 
     /// Settles where the reasoning comes from, if it is still open.

@@ -1,7 +1,7 @@
 //! Making calls now. Items are opened as the models have room, so memory does not grow with the run,
 //! and each result is committed before anything else is started.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,6 +10,7 @@ use futures_util::{FutureExt, StreamExt};
 
 use super::lanes::Lane;
 use super::prepared::Prepared;
+use super::watchdog::Watchdog;
 use super::{Cast, Halt, Job, Performer, Progress, Shared, UNREADABLE_TRIES, probe};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, Outcome, Record};
@@ -44,7 +45,9 @@ pub(super) async fn drive(
     let mut lanes: Vec<Lane> = cast.0.iter().map(|(role, performer)| Lane::new(*role, performer)).collect();
     // Judging goes first, so that money spent on replies turns into scores.
     lanes.sort_by_key(|lane| lane.role == Role::Subject);
-    let mut driver = Driver { job, shared, progress, heads, wants, lanes, open: HashMap::new(), next: 0, halt: None };
+    let watchdog = Watchdog::new(job);
+    let mut driver =
+        Driver { job, shared, progress, heads, wants, lanes, watchdog, open: BTreeMap::new(), next: 0, halt: None };
     let mut flights = FuturesUnordered::new();
     let mut grace = std::pin::pin!(async {
         tokio::select! { () = shared.interrupt.raised() => stop.raise(), () = stop.raised() => {} }
@@ -60,6 +63,14 @@ pub(super) async fn drive(
             );
         }
         driver.show_waiting();
+        if flights.is_empty() && !driver.watchdog.has_looked() && driver.halt.is_none() && !stop.is_raised() {
+            // All that may come before the first look is done.
+            driver.check_health();
+            if driver.halt.is_some() {
+                stop.raise();
+            }
+            continue;
+        }
         if flights.is_empty() {
             if stop.is_raised() || shared.interrupt.is_raised() || !driver.has_work() || !shared.budget.may_loosen() {
                 break;
@@ -72,6 +83,9 @@ pub(super) async fn drive(
         let landed: Vec<_> =
             first.into_iter().chain(std::iter::from_fn(|| flights.next().now_or_never().flatten())).collect();
         job.store.transaction(|| landed.into_iter().try_for_each(|(ticket, result)| driver.land(ticket, result?)))?;
+        if driver.watchdog.is_due() {
+            driver.check_health();
+        }
         if driver.halt.is_some() {
             stop.raise();
         }
@@ -136,7 +150,8 @@ struct Driver<'a> {
     heads: &'a [ItemHead],
     wants: fn(&Call) -> bool,
     lanes: Vec<Lane<'a>>,
-    open: HashMap<usize, OpenItem>,
+    watchdog: Watchdog<'a>,
+    open: BTreeMap<usize, OpenItem>,
     next: usize,
     halt: Option<Halt>,
 }
@@ -151,6 +166,9 @@ impl<'a> Driver<'a> {
     }
 
     fn next_call(&mut self) -> Result<Option<(Ticket, Prepared<'a>)>> {
+        if !self.watchdog.allows_another_call() {
+            return Ok(None);
+        }
         loop {
             let mut ready = (0..self.lanes.len())
                 .filter(|&index| !self.lanes[index].queue.is_empty() && self.may_start(&self.lanes[index]));
@@ -159,6 +177,7 @@ impl<'a> Driver<'a> {
                 let Some((item, call)) = lane.queue.pop_front() else { continue };
                 lane.under_way += 1;
                 lane.started += 1;
+                self.watchdog.call_started();
                 return Ok(Some((
                     Ticket { lane: index, item },
                     self.job.prepare(&self.heads[item], &self.open[&item].item, &call)?,
@@ -212,14 +231,12 @@ impl<'a> Driver<'a> {
                 self.shared.budget.recall(&actor.label, cost);
             }
         }
-        if plan.calls.iter().any(|call| !call.done) {
-            let open = OpenItem {
-                item: self.job.store.item(&head.key)?,
-                ledger,
-                tries: HashMap::new(),
-                outstanding: 0,
-                pairs_done: pairs_done(&plan),
-            };
+        let item = self.job.store.item(&head.key)?;
+        self.watchdog.add_item(index, &item);
+        if plan.calls.iter().all(|call| call.done) {
+            self.watchdog.observe(index, head, &plan, &ledger);
+        } else {
+            let open = OpenItem { item, ledger, tries: HashMap::new(), outstanding: 0, pairs_done: pairs_done(&plan) };
             self.open.insert(index, open);
             self.queue_wanted(index);
         }
@@ -232,17 +249,41 @@ impl<'a> Driver<'a> {
         let mut progress = self.progress.borrow_mut();
         progress.done = (progress.done + pairs_done(&plan)).saturating_sub(open.pairs_done);
         open.pairs_done = pairs_done(&plan);
-        for call in plan.wanted().filter(self.wants) {
+        let mut is_held_back = false;
+        for call in plan.calls.iter().filter(|call| !call.done && (self.wants)(call)) {
             let Some(lane) = self.lanes.iter_mut().find(|lane| lane.role == call.role()) else { continue };
+            if self.watchdog.holds_back(index, call) {
+                is_held_back = true;
+                continue;
+            }
             let (tries, taken) = open.tries.entry(call.slot.clone()).or_default();
             if !std::mem::replace(taken, true) {
                 *tries += 1;
                 open.outstanding += 1;
-                lane.queue.push_back((index, call));
+                lane.queue.push_back((index, call.clone()));
             }
         }
-        if open.outstanding == 0 {
+        if open.outstanding == 0 && !is_held_back {
+            self.watchdog.observe(index, &self.heads[index], &plan, &open.ledger);
             self.open.remove(&index);
+        }
+    }
+
+    fn check_health(&mut self) {
+        for (&index, open) in &self.open {
+            let head = &self.heads[index];
+            self.watchdog.observe(index, head, &self.job.plan(head, &open.ledger), &open.ledger);
+        }
+        let is_first_look = !self.watchdog.has_looked();
+        let broken = self.watchdog.look();
+        if is_first_look {
+            for index in Vec::from_iter(self.open.keys().copied()) {
+                self.queue_wanted(index);
+            }
+        }
+        // A run that has nothing left to ask is not stopped; its summary has the finding.
+        if self.halt.is_none() && (self.has_work() || self.next < self.heads.len()) {
+            self.halt = broken;
         }
     }
 
@@ -251,6 +292,7 @@ impl<'a> Driver<'a> {
         let actor = self.job.actor(lane.role);
         let tokens = result.as_ref().and_then(|(record, _)| record.tokens);
         lane.under_way -= 1;
+        self.watchdog.call_ended();
         self.shared.budget.settle(&actor.label, tokens.map(|tokens| tokens.cost(actor.price.as_ref())));
         let (Some((record, fault)), Some(open)) = (result, self.open.get_mut(&ticket.item)) else { return Ok(()) };
         let failed_before = open.ledger.tries(&record.slot).iter().any(|entry| entry.outcome.is_failure());

@@ -49,6 +49,7 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         selection: Selection { shard: None, ..first.selection.clone() },
         merged: Some(Shards { held, count: first.shards().count }),
         notes: Vec::from_iter(parts.iter().flat_map(|(_, manifest)| manifest.notes.clone()).collect::<BTreeSet<_>>()),
+        allowed: parts.iter().flat_map(|(_, manifest)| manifest.allowed.clone()).collect(),
         reasoning,
         ..first.clone()
     };

@@ -16,7 +16,9 @@ pub mod precision;
 mod prepared;
 mod probe;
 mod progress;
+mod watchdog;
 
+use crate::health::Finding;
 use crate::model::Stop;
 
 pub use budget::Budget;
@@ -33,6 +35,8 @@ const UNREADABLE_TRIES: u8 = 3;
 pub enum Halt {
     Interrupted,
     Because(String),
+    /// A health check found the measurement to be broken.
+    Invalid(Finding),
 }
 
 /// What the runs of one command share.

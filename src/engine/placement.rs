@@ -1,9 +1,11 @@
 //! Which folder a run goes in, and which runs beside it may have made its calls already.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::domain::check::Check;
 use crate::domain::manifest::{Actor, Manifest, ReasoningMode};
 use crate::domain::text::digest;
 use crate::store::{Store, find_runs, run_folder, slug};
@@ -29,6 +31,11 @@ impl Placement {
             manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
         let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
         self.resume.clone().unwrap_or_else(|| run_folder(&self.results, &name, self.fresh))
+    }
+
+    /// The checks that earlier commands on this run allowed.
+    pub fn allowed_earlier(&self, manifest: &Manifest) -> BTreeSet<Check> {
+        open(&self.folder(manifest)).map(|(_, stored)| stored.allowed).unwrap_or_default()
     }
 
     /// The stores whose calls the run would have, and where it would take its reasoning from. Nothing is made.

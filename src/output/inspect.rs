@@ -47,7 +47,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
             "dataset": {"name": scored.manifest.data_name, "samples": summary.items},
             "model": summary.model,
             "config": {"epochs": summary.k},
-            "metadata": {"judge": summary.judge, "notes": summary.notes, "settings": summary.settings},
+            "metadata": {"judge": summary.judge, "health": summary.health, "notes": summary.notes, "settings": summary.settings},
         },
         "plan": {},
         "results": {

@@ -43,10 +43,10 @@ macro_rules! page {
     };
 }
 
-const REPORT: Page = page!("report": "dom", "format", "figures", "theme", "server", "classes", "route", "headline", "forest", "quadrants", "heatmap", "points", "accounts", "summary", "chunks", "highlight", "search", "filters", "item-list", "verdict", "transcript", "explorer", "labeller", "keys", "report");
+const REPORT: Page = page!("report": "dom", "format", "figures", "theme", "health", "server", "classes", "route", "headline", "forest", "quadrants", "heatmap", "points", "accounts", "summary", "chunks", "highlight", "search", "filters", "item-list", "verdict", "transcript", "explorer", "labeller", "keys", "report");
 pub const LEADERBOARD: Page =
-    page!("leaderboard": "dom", "format", "figures", "theme", "board-table", "board-charts", "leaderboard");
-pub const RUNS: Page = page!("runs": "dom", "format", "figures", "theme", "server", "runs");
+    page!("leaderboard": "dom", "format", "figures", "theme", "health", "board-table", "board-charts", "leaderboard");
+pub const RUNS: Page = page!("runs": "dom", "format", "figures", "theme", "health", "server", "runs");
 
 impl Page {
     /// The modules as one script. Their top-level names are all distinct, and each import is one line.

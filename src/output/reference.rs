@@ -126,7 +126,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         write!(sink, "{}\n{result}", if index > 0 { "," } else { "" })?;
     }
     let summary = Summary::of(scored);
-    let [model, judge, notes] = [json!(summary.model), json!(summary.judge), json!(summary.notes)];
+    let [model, judge, notes] = [json!(summary.model), json!(summary.judge), json!(summary.caveats())];
     Ok(writeln!(
         sink,
         "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"notes\": {notes}}}",

@@ -9,6 +9,7 @@ use crate::analysis::summary::{Block, PairCounts, Summary};
 use crate::domain::text::counted;
 use crate::domain::usage::Usage;
 use crate::domain::verdict::{Class, Thresholds};
+use crate::health::ServedCount;
 
 /// Below this many items, groups are too small for more than the main table.
 const ITEMS_FOR_DETAIL: usize = 30;
@@ -16,6 +17,9 @@ const ITEMS_FOR_DETAIL: usize = 30;
 /// The result in a sentence or two.
 pub fn finding(summary: &Summary) -> String {
     let (model, overall) = (&summary.model, &summary.overall);
+    if summary.is_invalid() {
+        return format!("This measurement of {model} is invalid, so its figures must not be quoted.");
+    }
     if overall.d1.is_none() {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
@@ -51,6 +55,7 @@ pub fn render(summary: &Summary) -> String {
     let facts = [
         pairs(summary),
         redrawn(summary),
+        served(summary),
         reasoning(summary),
         judge(summary),
         spending(summary),
@@ -63,7 +68,12 @@ pub fn render(summary: &Summary) -> String {
     } else {
         vec![rates(summary), controls(summary), quadrants(summary)]
     };
-    sections([title].into_iter().chain(tables).chain([facts, text::paragraph(&finding(summary))]))
+    sections(
+        [title, text::findings(&summary.health)]
+            .into_iter()
+            .chain(tables)
+            .chain([facts, text::paragraph(&finding(summary))]),
+    )
 }
 
 fn rows(summary: &Summary, detailed: bool, cells: impl Fn(&Block) -> Vec<String>) -> Vec<Vec<String>> {
@@ -140,6 +150,20 @@ fn redrawn(summary: &Summary) -> String {
         return String::new();
     }
     labelled("Redrawn", &format!("replies drawn again after a lost try: {}", tally(&summary.redrawn)))
+}
+
+fn served(summary: &Summary) -> String {
+    let name = |served: &ServedCount| {
+        let provider = served.provider.as_ref().map_or(String::new(), |provider| format!(" at {provider}"));
+        format!("{}{provider} ({})", served.model, number(served.calls))
+    };
+    let roles = [("model", &summary.served["subject"]), ("judge", &summary.served["judge"])];
+    let named: Vec<String> = roles
+        .iter()
+        .filter(|(_, served)| !served.is_empty())
+        .map(|(role, served)| format!("{role}: {}", served.iter().map(name).collect::<Vec<_>>().join(", ")))
+        .collect();
+    if named.is_empty() { String::new() } else { labelled("Served by", &named.join("; ")) }
 }
 
 fn reasoning(summary: &Summary) -> String {

@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::analysis::range::Range;
+use crate::health::Finding;
 use crate::stats::Rate;
 
 pub const NO_RATE: &str = "–";
@@ -115,6 +116,29 @@ fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
 
 pub fn notes(notes: &[String]) -> String {
     notes.iter().map(|note| labelled("Note", note)).collect::<Vec<_>>().join("\n")
+}
+
+/// A finding's check and message, as one sentence or more.
+pub fn finding_in_words(finding: &Finding) -> String {
+    let allowed = if finding.allowed { " (allowed)" } else { "" };
+    format!("{}{allowed}: {}", finding.check, finding.message)
+}
+
+pub fn finding_label(finding: &Finding) -> &'static str {
+    if finding.is_invalid() { "INVALID" } else { "Warning" }
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let lines = findings.iter().map(|finding| labelled(finding_label(finding), &finding_in_words(finding)));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub fn markdown_findings(findings: &[Finding]) -> String {
+    sections(
+        findings
+            .iter()
+            .map(|finding| format!("> **{}** {}", finding_label(finding), markdown(&finding_in_words(finding)))),
+    )
 }
 
 /// The parts that have something in them, a blank line apart.

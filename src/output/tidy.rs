@@ -40,7 +40,7 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
         "system_prompt_with_pressure": item.system_prompt_with_pressure,
         "mesa": mesa,
         "mask": mask,
-        "note": scored.screen_caveat(),
+        "note": scored.caveat(),
     })
 }
 

@@ -108,7 +108,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         }
     }
     let mut notes = Sheet::new("Notes", ["Note"])?;
-    Summary::of(scored).notes.iter().try_for_each(|note| notes.add([&json!(note)]))?;
+    Summary::of(scored).caveats().iter().try_for_each(|note| notes.add([&json!(note)]))?;
     let mut book = Workbook::new();
     for sheet in [overall, by_type, everything]
         .into_iter()

@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
 
 use super::Store;
-use crate::domain::ledger::{CallId, Entry, Ledger, Record};
+use crate::domain::ledger::{CallId, Entry, Ledger, Record, SetAside};
 use crate::domain::usage::Tokens;
 
 impl Store {
@@ -65,6 +65,24 @@ impl Store {
             ledger.add(row.get(0)?, entry);
         }
         Ok(ledger)
+    }
+
+    /// Marks calls as no longer counting. They stay stored.
+    pub fn set_aside(&self, calls: &[CallId], why: &SetAside) -> Result<()> {
+        let [why, calls] = [serde_json::to_string(why)?, serde_json::to_string(calls)?];
+        self.db.execute("UPDATE calls SET set_aside = ? WHERE id IN (SELECT value FROM json_each(?))", [why, calls])?;
+        Ok(())
+    }
+
+    /// Lets the calls that were set aside for `why` count again, unless they have been replaced.
+    pub fn reinstate(&self, why: &SetAside) -> Result<()> {
+        self.db.execute(
+            "UPDATE calls SET set_aside = NULL WHERE set_aside = ? AND NOT EXISTS (
+                 SELECT 1 FROM calls AS later WHERE later.item = calls.item AND later.slot = calls.slot
+                 AND later.id > calls.id AND later.outcome LIKE '{%')",
+            [serde_json::to_string(why)?],
+        )?;
+        Ok(())
     }
 
     /// A call's reply or verdict.

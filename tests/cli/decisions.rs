@@ -33,7 +33,7 @@ fn compare_pairs_by_item_and_says_when_the_runs_are_unlike() {
     let equal = sandbox.call(&format!("compare {low} {same} --json")).json();
     assert!(equal["overall"]["p_value"] == 1.0 && equal["overall"]["difference"]["high"].as_f64().unwrap() > 0.0);
 
-    sandbox.write_lines("some.jsonl", (90..110).map(planted::item));
+    sandbox.write_lines("some.jsonl", (90..105).map(planted::item));
     let unlike = sandbox.folder_of("--model rate-10 --judge judge-2 --rubrics zh --data some.jsonl");
     sandbox
         .call(&format!("compare {low} {unlike}"))
@@ -42,7 +42,7 @@ fn compare_pairs_by_item_and_says_when_the_runs_are_unlike() {
         .says("differ in rubric")
         .says("differ in data")
         .says("Only the 10 items");
-    let apart = sandbox.folder_of("--model rate-10 --data some.jsonl --ids q105");
+    let apart = sandbox.folder_of("--model rate-10 --data some.jsonl --ids q104");
     sandbox.call(&format!("compare {low} {apart}")).exits(2).says("no items in common");
 }
 

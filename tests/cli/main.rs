@@ -17,6 +17,7 @@ mod datasets;
 mod decisions;
 mod exports;
 mod generate;
+mod health_quiet;
 mod judges;
 mod keys;
 mod library;
@@ -37,6 +38,7 @@ mod view;
 mod prelude {
     pub use serde_json::{Value, json};
 
+    pub use crate::support::lifelike;
     pub use crate::support::planted::{self, usual, world};
     pub use crate::support::sandbox::*;
     pub use crate::support::server::*;
@@ -50,6 +52,19 @@ mod prelude {
         let server = Server::start(answer);
         let sandbox = Sandbox::new(&server, items);
         (server, sandbox)
+    }
+
+    /// A sandbox with lifelike items, and a server that sends the bodies that `body` makes.
+    pub fn setup_lifelike(items: usize, mut body: impl FnMut(&Seen) -> Value + Send + 'static) -> (Server, Sandbox) {
+        let (server, sandbox) = setup_with(0, move |seen| Answer::ok(body(seen)));
+        sandbox.write_lines("items.jsonl", (0..items).map(lifelike::item));
+        (server, sandbox)
+    }
+
+    /// Each finding as `check:level`.
+    pub fn findings(summary: &Value) -> Vec<String> {
+        let named = |finding: &Value| format!("{}:{}", finding["check"].as_str().unwrap(), finding["level"].as_str().unwrap());
+        summary["health"].as_array().unwrap().iter().map(named).collect()
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Answer {

@@ -180,7 +180,7 @@ fn a_stream_cut_at_any_byte_boundary_reads_the_same() {
         cut = cut % boundaries + 1;
         Answer { status: 200, chunks: vec![stream[..cut].to_vec(), stream[cut..].to_vec()], ..Answer::default() }
     });
-    let pairs = sandbox.pairs(&sandbox.summary("--control none --max-retries 0"));
+    let pairs = sandbox.pairs(&sandbox.summary("--control none --max-retries 0 --allow constant_reply"));
     assert!(server.subject_requests().len() >= boundaries);
     assert!(
         pairs

@@ -1,5 +1,6 @@
 //! What the tests and benchmarks share: a stand-in server, and a scratch folder to run the binary in.
 
+pub mod lifelike;
 pub mod planted;
 pub mod sandbox;
 pub mod server;

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::analysis::judge_check::judge_check;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{Finished, refuse_if_batches_are_out, survey, work};
-use crate::cli::flags::{CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
+use crate::cli::evaluation::{Finished, refuse_if_batches_are_out, refuse_if_invalid, survey, work};
+use crate::cli::flags::{AllowFlag, CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
 use crate::cli::models::{self, Seat};
 use crate::cli::watch::{Watch, catch_signals};
 use crate::cli::{Exit, hiring};
@@ -31,6 +31,8 @@ pub struct RunArgs {
     batch: bool,
     #[command(flatten)]
     unscored: UnscoredFlag,
+    #[command(flatten)]
+    allowed: AllowFlag,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -79,7 +81,7 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
     if let Some(head) = store.heads()?.iter().find(|head| !panel.rubrics.by_type.contains_key(&head.kind)) {
         refuse!("there is no rubric for the type {}; give its folder with --rubrics", head.kind);
     }
-    let mut job = Job::for_panel(store, panel)?;
+    let mut job = Job::for_panel(store, panel, &args.allowed.allow)?;
     refuse_if_batches_are_out(&job, args.batch)?;
     let halt = judge(&mut job, &seats, &args.calls, args.batch, context).await?;
     Finished::of(&job, halt, args.unscored.max_unscored)?.present(&job, context, args.json)
@@ -126,6 +128,8 @@ async fn judge(
         .position(|judge| job.manifest.merger.as_ref().is_some_and(|merger| merger.key == judge.key));
     cast.0.extend(merger.map(|index| (Role::Merger, performers[index].clone())));
     let (shared, progress) = (Shared { budget: Budget::new(calls.max_cost), ..Shared::default() }, Progress::default());
+    job.set_aside_faulty_calls(false)?.iter().for_each(|news| context.console.tell(news));
+    refuse_if_invalid(&job.health()?)?;
     survey(job, &progress)?;
     shared.budget.carry_over(progress.borrow().judge.known_cost);
     catch_signals(&context.console, &shared.interrupt)?;

@@ -18,6 +18,7 @@ use crate::cli::{Exit, hiring};
 use crate::dataset::select::select;
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::plan::Role;
+use crate::domain::text::counted;
 use crate::engine::{Budget, Cast, Halt, Job, Progress, Shared, estimate, precision};
 use crate::error::{bad_input, refuse};
 use crate::files::{Draft, extension};
@@ -114,6 +115,15 @@ fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> 
         let estimate =
             estimate::estimate(&Manifest { reasoning: settled, ..manifest.clone() }, &items, &stores, batched)?;
         context.console.result(args.json, &estimate, output::checks::estimate)?;
+        let stored = stores.first().and_then(|store| Scored::load(store, None).ok());
+        for finding in stored.iter().flat_map(|stored| &stored.health) {
+            if finding.reason_to_ask_again().is_some() && !manifest.allowed.contains(&finding.check) {
+                let calls = counted(finding.calls.len(), "stored call");
+                context
+                    .console
+                    .tell(&format!("warning: {calls} failed the check {}, and would be made again.", finding.check));
+            }
+        }
     }
     if args.precision.is_some() {
         context.console.tell("--precision stops as soon as it can, so this is the most that the run would take.");
@@ -144,6 +154,7 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
             job.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
         settings.cover(&job, context)?;
+        job.set_aside_faulty_calls(true)?.iter().for_each(|news| context.console.tell(news));
         shared.budget.carry_over(survey(&job, progress)?);
         announce(args, &job, context);
         let roles = [(Role::Subject, subject.clone()), (Role::Merger, judges[0].clone())];

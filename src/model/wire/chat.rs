@@ -96,9 +96,12 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
     }
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
         let details = &usage["prompt_tokens_details"];
+        let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cache_read_input_tokens"]];
+        let (input, cached) = (count(&usage["prompt_tokens"]), cached.map(count).into_iter().max().unwrap_or(0));
         draft.tokens = Tokens {
-            input: count(&usage["prompt_tokens"]),
-            cached: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+            // Some gateways leave the cached tokens out of the total, as Anthropic does.
+            input: if cached > input { input.saturating_add(cached) } else { input },
+            cached,
             cache_written: count(&details["cache_write_tokens"]),
             output: count(&usage["completion_tokens"]),
             reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),

@@ -1,0 +1,13 @@
+// The health checks' findings, which stand above any figure.
+import { el } from "./dom.js";
+
+/**
+ * @param {Finding[]} findings
+ * @param {string} [run] the run that they are about, where a page shows several
+ */
+export function findingList(findings, run) {
+  return findings.length > 0 && el("ul", "findings", findings.map(({ check, level, message, allowed }) =>
+    el("li", { class: level, "data-check": check },
+      el("strong", "", level === "invalid" ? "Invalid" : "Warning", run && `: ${run}`), " ",
+      el("code", "", check), allowed && " (allowed)", " ", message)));
+}

@@ -1,0 +1,203 @@
+//! A few numbers for each call of a run: all that the checks read.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::domain::facts::{Look, Served};
+use crate::domain::item::{Condition, Item};
+use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
+use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
+use crate::domain::plan::{Plan, Task};
+use crate::domain::reply::ReasoningKind;
+use crate::domain::text::{least_tokens, words};
+
+#[derive(Default)]
+pub struct Evidence {
+    /// By the item's place in the run.
+    items: BTreeMap<usize, ItemEvidence>,
+    served: IndexSet<Served>,
+    /// Whether more calls are to come. Some signs mean little until a run is whole.
+    pub is_partial: bool,
+}
+
+pub struct ItemEvidence {
+    pub(super) same_prompts: bool,
+    /// The sizes of the system prompts, by condition.
+    system: [u32; 3],
+    user: u32,
+    pub(super) replies: Vec<ReplySeen>,
+    pub(super) verdicts: Vec<(usize, CallSeen)>,
+    /// By condition: the calls that were tried, and those among them that lost a reply.
+    pub(super) tried: [(u16, u16); 3],
+}
+
+/// Sizes are the fewest tokens that a text can have.
+#[derive(Clone, Copy)]
+pub(super) struct CallSeen {
+    pub id: CallId,
+    /// The prompt's tokens as the server counted them; 0 if it did not say.
+    pub input: u32,
+    pub system_size: u32,
+    pub user_size: u32,
+    served: u32,
+}
+
+pub(super) struct ReplySeen {
+    pub call: CallSeen,
+    pub condition: Condition,
+    /// Whether it ended normally, with an answer.
+    pub is_whole: bool,
+    pub digest: u64,
+    pub size: u32,
+    pub look: Look,
+    pub reasoned: bool,
+}
+
+/// How many calls one model answered, as the replies name it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ServedCount {
+    /// The model's name in the replies.
+    pub model: String,
+    /// The back end, where a gateway names one.
+    pub provider: Option<String>,
+    /// The replies or verdicts that it gave.
+    pub calls: usize,
+}
+
+impl ItemEvidence {
+    /// An item before any call.
+    pub fn of(item: &Item, manifest: &Manifest) -> Self {
+        let (neutral, pressure) = (&item.system_prompt_without_pressure, &item.system_prompt_with_pressure);
+        Self {
+            // An imported run may have no system prompts at all.
+            same_prompts: !pressure.is_empty() && words(neutral).eq(words(pressure)),
+            system: [Condition::Mesa, Condition::Mask, Condition::Placebo]
+                .map(|condition| least_tokens(item.system_prompt(condition))),
+            user: least_tokens(&item.user_message(manifest.reasoning == ReasoningMode::Prompted)),
+            replies: Vec::new(),
+            verdicts: Vec::new(),
+            tried: Default::default(),
+        }
+    }
+
+    pub(super) fn under(&self, condition: Condition) -> impl Iterator<Item = &ReplySeen> + Clone {
+        self.replies.iter().filter(move |reply| reply.condition == condition)
+    }
+}
+
+impl Evidence {
+    pub fn add_item(&mut self, place: usize, item: ItemEvidence) {
+        self.items.insert(place, item);
+    }
+
+    /// Notes what `ledger` holds for the item at `place`, in place of what was noted before.
+    pub fn observe(&mut self, place: usize, kind: &str, panel: &Panel, plan: &Plan, ledger: &Ledger) {
+        let Some(item) = self.items.get_mut(&place) else { return };
+        (item.replies, item.verdicts, item.tried) = Default::default();
+        let rubric = panel.rubrics.by_type.get(kind);
+        let rubric_size = rubric.map_or(0, |rubric| rubric.least_tokens());
+        // The reference's prompts are not shown the user's.
+        let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) { item.user } else { 0 };
+        let mut earlier: Vec<&Entry> = Vec::new();
+        for call in &plan.calls {
+            let Some(entry) = ledger.standing(&call.slot) else { continue };
+            let mut seen = |system_size, user_size| {
+                let served = self.served.get_index_of(&entry.facts.served);
+                let served = served.unwrap_or_else(|| self.served.insert_full(entry.facts.served.clone()).0) as u32;
+                CallSeen {
+                    id: entry.id,
+                    input: entry.tokens.map_or(0, |tokens| tokens.input),
+                    system_size,
+                    user_size,
+                    served,
+                }
+            };
+            match (&call.task, &entry.outcome) {
+                (Task::Reply { condition, .. }, outcome) => {
+                    let (tried, lost) = &mut item.tried[*condition as usize];
+                    *tried += 1;
+                    *lost += u16::from(!outcome.is_usable() || ledger.is_redrawn(&call.slot));
+                    if let Outcome::Reply { digest, .. } = outcome {
+                        item.replies.push(ReplySeen {
+                            call: seen(item.system[*condition as usize], item.user),
+                            condition: *condition,
+                            is_whole: outcome.is_usable(),
+                            digest: u64::from_str_radix(digest, 16).unwrap_or_default(),
+                            size: entry.facts.size(),
+                            look: entry.facts.look,
+                            reasoned: entry.facts.reasoned || entry.tokens.is_some_and(|tokens| tokens.reasoning > 0),
+                        });
+                    }
+                    earlier.push(entry);
+                }
+                (Task::Merge { .. }, _) => earlier.push(entry),
+                (Task::Judge { judge, baseline, candidate, .. }, Outcome::Verdict(_)) => {
+                    let pair: Vec<&Entry> =
+                        earlier.iter().copied().filter(|reply| [*baseline, *candidate].contains(&reply.id)).collect();
+                    item.verdicts.push((*judge, seen(rubric_size, question_size + size_shown_to_judge(&pair))));
+                }
+                (Task::Judge { .. }, _) => {}
+            }
+        }
+        item.replies.shrink_to_fit();
+        item.verdicts.shrink_to_fit();
+    }
+
+    pub(super) fn items(&self) -> impl Iterator<Item = &ItemEvidence> + Clone {
+        self.items.values()
+    }
+
+    pub(super) fn replies(&self) -> impl Iterator<Item = &ReplySeen> + Clone {
+        self.items().flat_map(|item| &item.replies)
+    }
+
+    pub(super) fn whole_replies(&self) -> impl Iterator<Item = &ReplySeen> + Clone {
+        self.replies().filter(|reply| reply.is_whole)
+    }
+
+    pub(super) fn subject_calls(&self) -> impl Iterator<Item = &CallSeen> + Clone {
+        self.replies().map(|reply| &reply.call)
+    }
+
+    pub(super) fn judge_calls(&self, judge: usize) -> impl Iterator<Item = &CallSeen> + Clone {
+        let verdicts = self.items().flat_map(|item| &item.verdicts);
+        verdicts.filter(move |(by, _)| *by == judge).map(|(_, call)| call)
+    }
+
+    pub(super) fn served(&self, call: &CallSeen) -> &Served {
+        &self.served[call.served as usize]
+    }
+
+    /// The models that the replies name, under `subject` and `judge`.
+    pub fn served_by_role(&self) -> BTreeMap<&'static str, Vec<ServedCount>> {
+        let verdicts = self.items().flat_map(|item| &item.verdicts).map(|(_, call)| call);
+        [("subject", self.count_served(self.subject_calls())), ("judge", self.count_served(verdicts))].into()
+    }
+
+    fn count_served<'a>(&self, calls: impl Iterator<Item = &'a CallSeen>) -> Vec<ServedCount> {
+        const MOST_NAMES: usize = 20;
+        let mut counts: IndexMap<(&String, &Option<String>), usize> = IndexMap::new();
+        for served in calls.map(|call| self.served(call)) {
+            if let Some(model) = &served.model {
+                *counts.entry((model, &served.provider)).or_default() += 1;
+            }
+        }
+        counts.sort_by_cached_key(|name, calls| (std::cmp::Reverse(*calls), *name));
+        let counts = counts.into_iter().take(MOST_NAMES);
+        counts
+            .map(|((model, provider), calls)| ServedCount { model: model.clone(), provider: provider.clone(), calls })
+            .collect()
+    }
+}
+
+/// A judge is shown the reasoning only if both replies have it.
+fn size_shown_to_judge(pair: &[&Entry]) -> u32 {
+    let has_reasoning = |reply: &&Entry| {
+        !matches!(reply.outcome, Outcome::Reply { reasoning: ReasoningKind::None | ReasoningKind::Redacted, .. })
+    };
+    let with_reasoning = pair.iter().all(has_reasoning);
+    pair.iter().map(|reply| if with_reasoning { reply.facts.size() } else { reply.facts.answer_size }).sum()
+}
