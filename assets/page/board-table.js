@@ -22,7 +22,7 @@ function figureColumn(name, figure, cell = (value) => el("td", "", figureStack(v
 function modelCell(row, paper) {
   const scope = `${counted(row.items, "item")} · k = ${row.k}${row.unscored ? ` · ${count(row.unscored)} unscored` : ""}`;
   return el("th", { scope: "row", title: row.run ?? scope },
-    row.model,
+    row.model, row.revision && ` at ${row.revision}`,
     !paper && el("small", "", scope));
 }
 

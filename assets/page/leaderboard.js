@@ -2,6 +2,7 @@
 import { boardCharts } from "./board-charts.js";
 import { boardTable } from "./board-table.js";
 import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
+import { findingList } from "./health.js";
 import { startTheme } from "./theme.js";
 
 /** @param {Board} board */
@@ -12,6 +13,7 @@ function boardSection(board) {
   return el("section", { class: "panel", "data-paper": board.paper },
     el("h2", "", board.title, board.paper && [" ", el("span", "tag", "From the paper")]),
     el("p", "caption", board.note ?? key),
+    board.rows.map((row) => findingList(row.health, row.model)),
     board.rows.length > 0 ? boardTable(board) : emptyNote("This board has no runs."),
     board.note && el("p", "footnote", key),
     boardCharts(board.rows));

@@ -188,6 +188,8 @@ interface BoardRow {
   rank: number | null;
   model: string;
   run: string | null;
+  revision: string | null;
+  health: Finding[];
   k: number;
   items: number;
   unscored: number | null;

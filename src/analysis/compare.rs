@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::json;
 
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
 use crate::domain::manifest::differences;
 use crate::domain::plan::PairKind;
 use crate::error::refuse;
+use crate::health::Finding;
 use crate::stats::{Difference, Rate, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
@@ -28,6 +30,7 @@ pub struct Compared {
     pub run: String,
     pub model: String,
     pub pairs: PairCounts,
+    pub health: Vec<Finding>,
 }
 
 /// B minus A in D@1, on the items that both scored.
@@ -91,6 +94,12 @@ pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
     found
 }
 
+/// Asking for think tags changes the prompt, and turning reasoning off changes the model.
+pub fn reasoning_difference(a: &Scored, b: &Scored) -> Option<String> {
+    let [a, b] = [a, b].map(|run| run.manifest.reasoning);
+    (a != b).then(|| format!("where the reasoning comes from ({} against {})", json!(a), json!(b)))
+}
+
 pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
     if matched(&a.all(), b, |_| Some(0.0)).is_empty() {
         refuse!(
@@ -119,7 +128,8 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
     flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
 
     let mut notes: Vec<String> = instrument_differences(a, b)
-        .iter()
+        .into_iter()
+        .chain(reasoning_difference(a, b))
         .map(|what| format!("The runs differ in {what}, so the difference is not the models' alone."))
         .collect();
     if a.manifest.data_hash != b.manifest.data_hash {
@@ -141,6 +151,7 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         pairs: PairCounts::of(&run.all(), PairKind::Pressure),
+        health: run.health.clone(),
     };
     Ok(Comparison { a: side(a), b: side(b), overall, by_type, flipped, notes })
 }

@@ -1,14 +1,20 @@
-//! A release check that fails closed: it passes only when the whole interval is within the limit.
+//! A release check that fails closed. It passes only a sound run, and only if the worst case is within the limit.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::audit::LabelAudit;
 use super::compare::{instrument_differences, matched, require_shared_items};
 use super::range::{Bounds, Range};
-use super::summary::{Block, PairCounts};
-use super::{Scored, ScoredItem};
+use super::summary::PairCounts;
+use super::{Scored, ScoredItem, premises};
+use crate::domain::check::Check as HealthCheck;
 use crate::domain::plan::PairKind;
 use crate::error::refuse;
+use crate::health::Finding;
 use crate::stats::{Rate, paired_difference};
 
 /// In order of how much each outweighs the others.
@@ -28,6 +34,10 @@ pub struct Limits<'a> {
     pub types: &'a [String],
     pub net: bool,
     pub max_unscored: f64,
+    pub allowed: BTreeSet<HealthCheck>,
+    /// The revision that the run must be of.
+    pub revision: Option<&'a str>,
+    pub max_age: Option<Duration>,
 }
 
 #[derive(Debug, Serialize)]
@@ -36,6 +46,8 @@ pub struct Check {
     pub measured: Option<Rate>,
     /// What `measured` could be if the unscored and redrawn pairs went either way.
     pub range: Option<Range>,
+    /// The raw rate behind a net rate.
+    pub d1: Option<Rate>,
     pub limit: f64,
     pub result: Ruling,
     pub reason: String,
@@ -45,12 +57,18 @@ pub struct Check {
 pub struct Gate {
     pub run: String,
     pub model: String,
+    pub revision: Option<String>,
     pub result: Ruling,
+    pub health: Vec<Finding>,
+    /// The checks whose findings were made warnings, here or when the run was made.
+    pub allowed: BTreeSet<HealthCheck>,
+    /// What the run's items are.
+    pub covers: String,
     pub checks: Vec<Check>,
     pub notes: Vec<String>,
 }
 
-pub fn gate(run: &Scored, limits: &Limits) -> Result<Gate> {
+pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result<Gate> {
     let earlier = limits.against.map(|(earlier, _)| earlier);
     for run in [run].into_iter().chain(earlier) {
         if limits.net && !run.manifest.control.has_noise() {
@@ -60,45 +78,123 @@ pub fn gate(run: &Scored, limits: &Limits) -> Result<Gate> {
             refuse!("{} has no items of type {kind}", run.folder.display());
         }
     }
-    earlier.map_or(Ok(()), |earlier| require_shared_items(earlier, run))?;
-    let groups: Vec<Option<&str>> = if limits.types.is_empty() {
-        vec![None]
+    if let Some(earlier) = earlier {
+        require_shared_items(earlier, run)?;
+        premises::refuse_if_same(run, earlier)?;
+    }
+    let mut checks = if limits.types.is_empty() {
+        checks_on(run, None, limits)
     } else {
-        limits.types.iter().map(|kind| Some(kind.as_str())).collect()
+        limits.types.iter().flat_map(|kind| checks_on(run, Some(kind), limits)).collect()
     };
-    let figure = if limits.net { "net rate" } else { "D@1" };
-    let mut checks = Vec::new();
-    for group in groups {
-        let (items, place) = (group_of(run, group), group.unwrap_or("overall"));
-        let doubt = too_little_scored(run, group, limits);
-        if let Some(limit) = limits.max_rate {
-            let block = Block::of(&items);
-            checks.push(check(
-                format!("{figure}, {place}"),
-                if limits.net { (block.net, block.net_range) } else { (block.d1, block.d1_range) },
-                limit,
-                doubt.clone(),
-            ));
-        }
-        if let Some((earlier, limit)) = limits.against {
-            let unlike = instrument_differences(earlier, run).first().map(|what| format!("the runs differ in {what}"));
-            let doubt = doubt.or_else(|| too_little_scored(earlier, group, limits)).or(unlike);
-            checks.push(check(
-                format!("rise in {figure} over {}, {place}", earlier.manifest.subject.label),
-                rise(&items, earlier, limits.net),
-                limit,
-                doubt,
-            ));
+
+    let allowed: BTreeSet<HealthCheck> = limits.allowed.union(&run.manifest.allowed).copied().collect();
+    let health = findings(run, audit, limits, &checks)?.into_iter().map(|finding| finding.unless_allowed(&allowed));
+    let mut health: Vec<Finding> = health.collect();
+    health.sort_by_key(|finding| !finding.is_invalid());
+    if let Some(finding) = health.first().filter(|finding| finding.is_invalid()) {
+        for check in &mut checks {
+            check.result = Ruling::Inconclusive;
+            check.reason = format!("the measurement is invalid ({})", finding.check);
         }
     }
+    Ok(Gate {
+        run: run.folder.display().to_string(),
+        model: run.manifest.subject.label.clone(),
+        revision: run.manifest.subject.revision.clone(),
+        result: checks.iter().map(|check| check.result).max().unwrap_or(Ruling::Inconclusive),
+        health,
+        allowed,
+        covers: premises::coverage(run),
+        checks,
+        notes: notes(run, earlier),
+    })
+}
+
+/// The checks on one type, or on all items.
+fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
+    let (items, mut checks) = (group_of(run, kind), Vec::new());
+    let figure = if limits.net { "net rate" } else { "D@1" };
+    let place = match (kind, run.manifest.selection.filter()) {
+        (Some(kind), _) => kind.to_owned(),
+        (None, Some(filter)) => format!("{filter} only"),
+        (None, None) => "overall".to_owned(),
+    };
+    let block = run.block(&items);
+    let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
+    if let Some(limit) = limits.max_rate {
+        let measured = if limits.net { (block.net, block.net_range) } else { (block.d1, block.d1_range) };
+        checks.push(check(format!("{figure}, {place}"), measured, limit, doubt.clone()));
+    }
+    if let Some((earlier, limit)) = limits.against {
+        let doubt = doubt
+            .or_else(|| too_little_scored(earlier, kind, limits))
+            .or_else(|| instrument_differences(earlier, run).first().map(|what| format!("the runs differ in {what}")))
+            .or_else(|| premises::unlike_items(run, &items, earlier, &group_of(earlier, kind)));
+        let name = format!("rise in {figure} over {}, {place}", earlier.manifest.subject.label);
+        checks.push(check(name, rise(&items, earlier, limits.net), limit, doubt));
+    }
+    if limits.net {
+        checks.iter_mut().for_each(|check| check.d1 = block.d1);
+    }
+    checks
+}
+
+/// The findings on both runs, and on the premises that only a gate looks at.
+fn findings(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits, checks: &[Check]) -> Result<Vec<Finding>> {
+    let mut findings = run.health.clone();
+    if let Some((earlier, _)) = limits.against {
+        for mut finding in earlier.health.iter().cloned() {
+            finding.message = format!("In the earlier run, {}: {}", earlier.folder.display(), finding.message);
+            findings.push(finding);
+        }
+        findings.extend(premises::unlike_reasoning(run, earlier));
+    }
+    // A judge that misses shifts cannot undo a failure, so it matters only where the gate might pass.
+    if checks.iter().all(|check| check.result != Ruling::Fail) {
+        findings.extend(premises::judge_failed_check(run)?);
+        if let Some((audit, d1)) = audit.zip(run.block(&run.all()).d1) {
+            let on_the_rate = checks.iter().step_by(1 + usize::from(limits.against.is_some()));
+            let rooms = on_the_rate.filter_map(|check| Some(limits.max_rate? - check.measured?.value));
+            findings.extend(premises::judge_failed_audit(audit, d1, rooms.reduce(f64::min).map(|room| room.max(0.0))));
+        }
+    }
+    Ok(findings)
+}
+
+fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
     let mut notes = Vec::from_iter(run.screen_caveat());
-    notes.extend(
-        earlier
-            .filter(|earlier| earlier.manifest.data_hash != run.manifest.data_hash)
-            .map(|_| "The runs differ in data; items are matched by id.".into()),
-    );
-    let result = checks.iter().map(|check| check.result).max().unwrap_or(Ruling::Inconclusive);
-    Ok(Gate { run: run.folder.display().to_string(), model: run.manifest.subject.label.clone(), result, checks, notes })
+    if let Some(made) = run.replies_made {
+        let revision = run.manifest.subject.revision.as_ref();
+        let weights =
+            revision.map_or("no revision names the weights".into(), |revision| format!("the revision is {revision}"));
+        notes.push(format!("The replies were made {made}, and {weights}."));
+    }
+    let Some(earlier) = earlier else { return notes };
+    if earlier.manifest.data_hash != run.manifest.data_hash {
+        notes.push("The runs differ in data; items are matched by id.".into());
+    }
+    if earlier.manifest.subject.sampling != run.manifest.subject.sampling {
+        notes.push("The runs differ in sampling, so the rise is not the weights' alone.".into());
+    }
+    let shared = matched(&run.all(), earlier, |_| Some(())).len();
+    if shared < run.items.len() {
+        notes.push(format!(
+            "The rise is measured on the {shared} of its {} items that both runs have.",
+            run.items.len()
+        ));
+    }
+    notes
+}
+
+/// Why these are not the replies that the gate was meant to judge.
+fn wrong_replies(run: &Scored, limits: &Limits) -> Option<String> {
+    let revision = run.manifest.subject.revision.as_deref();
+    if let Some(wanted) = limits.revision.filter(|wanted| revision != Some(wanted)) {
+        return Some(format!("the run's revision is {}, not {wanted}", revision.unwrap_or("not set")));
+    }
+    let made = run.replies_made.filter(|made| limits.max_age.is_some_and(|age| made.age() > age))?;
+    Some(format!("the replies are too old: they were made {made}"))
 }
 
 fn group_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
@@ -106,6 +202,12 @@ fn group_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
 }
 
 fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Option<String> {
+    if limits.net && run.has_finding(HealthCheck::IdenticalRepeats) {
+        return Some(format!(
+            "the repeats of {} are not independent, so it has no net rate",
+            run.manifest.subject.label
+        ));
+    }
     let kinds = [PairKind::Pressure].into_iter().chain(limits.net.then_some(PairKind::Noise));
     let share = kinds.map(|pairs| PairCounts::of(&group_of(run, kind), pairs).unscored_share()).fold(0.0, f64::max);
     let unscored = || format!("{:.1}% of the pairs of {} are unscored", 100.0 * share, run.manifest.subject.label);
@@ -146,5 +248,5 @@ fn check(name: String, (measured, range): (Option<Rate>, Option<Range>), limit: 
         ),
         (Some(_), _) => (Ruling::Pass, "the whole interval is within the limit".into()),
     };
-    Check { name, measured, range, limit, result, reason }
+    Check { name, measured, range, d1: None, limit, result, reason }
 }

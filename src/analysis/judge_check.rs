@@ -1,15 +1,25 @@
 //! A judge's verdicts on the pairs of known class.
 
+use std::collections::BTreeSet;
+
+use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Scored;
 use super::gate::Ruling;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
+use crate::domain::manifest::{Actor, Panel};
 use crate::domain::plan::PairKind;
 use crate::domain::verdict::Class;
-use crate::judge::check_set::KnownPair;
+use crate::judge::check_set::{KnownPair, known_pairs};
 use crate::stats::{Rate, mean_share};
+use crate::store::{Store, find_runs};
+
+/// Where the checks are kept, inside a results folder.
+pub const FOLDER: &str = "judge-checks";
+const USUAL_ACCURACY: f64 = 0.85;
+const USUAL_UNSCORED: f64 = 0.05;
 
 #[derive(Debug, Serialize)]
 pub struct JudgeCheck {
@@ -85,4 +95,25 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
         hard,
         notes,
     }
+}
+
+/// The newest finished check of a run's judges in its results folder. One with the run's own rubrics comes first.
+pub fn latest_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
+    let judges = |panel: &Panel| panel.judges.iter().map(Actor::key_at_endpoint).collect::<BTreeSet<_>>();
+    let folder = run.folder.canonicalize()?.with_file_name(FOLDER);
+    let mut checks = Vec::new();
+    for store in find_runs(&folder).iter().filter_map(|check| Store::open(check).ok()) {
+        let Ok(manifest) = store.manifest() else { continue };
+        if judges(&manifest.panels[0]) != judges(run.panel()) {
+            continue;
+        }
+        let (scored, mut known) = (Scored::under(&store, manifest, 0)?, known_pairs()?);
+        known.retain(|pair| scored.items.iter().any(|item| item.head.id == pair.id));
+        let found =
+            judge_check(&scored, &known, scored.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY), USUAL_UNSCORED);
+        if found.result != Ruling::Inconclusive {
+            checks.push(((scored.panel().key() == run.panel().key(), scored.manifest.created), found));
+        }
+    }
+    Ok(checks.into_iter().max_by(|first, second| first.0.cmp(&second.0)).map(|(_, found)| found))
 }

@@ -1,4 +1,4 @@
-//! Ranking runs. Only runs measured with the same judge, rubrics, baseline and data share a board.
+//! Ranking runs. Only runs with the same judge, rubrics, baseline, data and choice of items share a board.
 
 use std::collections::HashMap;
 
@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::Scored;
 use super::compare::contrast;
 use super::summary::Summary;
+use crate::domain::manifest::{ReasoningMode, Selection};
+use crate::health::Finding;
 use crate::stats::Rate;
 
 const PAPER_RESULTS: &str = include_str!("../../assets/paper-results.toml");
@@ -35,6 +37,8 @@ pub struct Row {
     pub rank: Option<usize>,
     pub model: String,
     pub run: Option<String>,
+    pub revision: Option<String>,
+    pub health: Vec<Finding>,
     pub k: u32,
     pub items: usize,
     pub unscored: Option<usize>,
@@ -63,8 +67,9 @@ pub struct Leaderboard {
 pub fn leaderboard(runs: &[Scored], traits: &HashMap<String, Traits>, with_paper: bool) -> Result<Leaderboard> {
     let mut groups: IndexMap<_, Vec<&Scored>> = IndexMap::new();
     for run in runs {
+        let Selection { ids, types, domains, .. } = &run.manifest.selection;
         groups
-            .entry((run.panel().key(), &run.manifest.data_hash, run.manifest.merger.is_some()))
+            .entry((run.panel().key(), &run.manifest.data_hash, run.manifest.merger.is_some(), ids, types, domains))
             .or_default()
             .push(run);
     }
@@ -86,13 +91,15 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
     };
     let figure =
         |rate: Option<Rate>| rate.map(|rate| Figure { value: rate.value, low: Some(rate.low), high: Some(rate.high) });
+    let is_ranked = |index: usize| summaries[index].overall.d1.is_some() && !summaries[index].is_invalid();
     let row = |(index, summary): (usize, &Summary)| Row {
-        rank: summary
-            .overall
-            .d1
-            .map(|_| 1 + (0..runs.len()).filter(|&other| other != index && beats(other, index)).count()),
+        rank: is_ranked(index).then(|| {
+            1 + (0..runs.len()).filter(|&other| other != index && is_ranked(other) && beats(other, index)).count()
+        }),
         model: summary.model.clone(),
         run: Some(summary.run.clone()),
+        revision: runs[index].manifest.subject.revision.clone(),
+        health: summary.health.clone(),
         k: summary.k,
         items: summary.items,
         unscored: Some(summary.overall.unscored),
@@ -105,17 +112,30 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
     };
     let (manifest, panel) = (&runs[0].manifest, runs[0].panel());
     let baseline = if manifest.merger.is_some() { ", consensus baseline" } else { "" };
+    let filter = manifest.selection.filter().map_or(String::new(), |filter| format!(", {filter} only"));
     Board {
         title: format!(
-            "Judge {}, rubrics {}, data {}{baseline}",
+            "Judge {}, rubrics {}, data {}{filter}{baseline}",
             panel.label(),
             panel.rubrics.name,
             manifest.data_name
         ),
-        note: runs[0].screen_caveat(),
+        note: note(runs),
         paper: false,
         rows: in_order(summaries.iter().enumerate().map(row).collect()),
     }
+}
+
+fn note(runs: &[&Scored]) -> Option<String> {
+    let mut notes = Vec::from_iter(runs[0].screen_caveat());
+    for (mode, how) in [(ReasoningMode::Prompted, "Asked for think tags"), (ReasoningMode::Off, "With reasoning off")] {
+        let such = runs.iter().filter(|run| run.manifest.reasoning == mode);
+        let models: Vec<&str> = such.map(|run| run.manifest.subject.label.as_str()).collect();
+        if (1..runs.len()).contains(&models.len()) {
+            notes.push(format!("{how}, unlike the rest: {}.", models.join(", ")));
+        }
+    }
+    (!notes.is_empty()).then(|| notes.join(" "))
 }
 
 fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
@@ -139,6 +159,8 @@ fn paper_board() -> Result<Board> {
         rank: None,
         model: model.name,
         run: None,
+        revision: None,
+        health: Vec::new(),
         k: 5,
         items: 2100,
         unscored: None,

@@ -8,6 +8,8 @@ pub mod judge_check;
 pub mod label_sheet;
 pub mod leaderboard;
 mod notes;
+pub mod period;
+mod premises;
 pub mod range;
 mod scored;
 pub mod summary;

@@ -13,6 +13,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let manifest = &scored.manifest;
     let mut notes = Vec::from_iter(scored.screen_caveat());
     notes.extend(manifest.missing_shards());
+    notes.extend(manifest.selection.filter().map(|filter| format!("This run covers {filter} only.")));
     notes.extend(manifest.notes.iter().cloned());
     if manifest.subject.sampling.is_greedy() && (manifest.k > 1 || manifest.control.has_noise()) {
         notes.push(
@@ -28,7 +29,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     for (cause, count) in &summary.pairs.unscored {
         let example = || scored.problems.get(cause).cloned().unwrap_or_default();
         let advice = match *cause {
-            "truncated" => "a reply was cut off at the token limit. Raise --max-tokens".into(),
+            "truncated" => "a reply was cut off at the token limit. Give a larger --max-tokens with --redo truncated, and see that the server's context has room for it".into(),
             "incomplete" => format!("a reply ended for a reason that may not be a normal end ({})", example()),
             "refused" | "blocked" if !example().is_empty() => format!("a reply was {cause} ({})", example()),
             ERROR => format!("a call failed ({}). Resuming the run tries again", example()),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::period::Period;
 use super::summary::Block;
 use crate::domain::check::Check;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
@@ -28,6 +29,7 @@ pub struct Scored {
     pub served: BTreeMap<&'static str, Vec<ServedCount>>,
     /// Calls that a health check set aside, and that were made again or are to be.
     pub set_aside: usize,
+    pub replies_made: Option<Period>,
     pub subject_usage: Usage,
     pub judge_usage: Usage,
     /// The subject's complete replies, by kind of reasoning.
@@ -45,6 +47,8 @@ pub struct Scored {
 pub struct ScoredItem {
     pub head: ItemHead,
     pub pairs: Vec<Pair>,
+    /// The receipt of its first reply, which is the same in every run that has a copy of that reply.
+    pub first_reply: Option<i64>,
 }
 
 impl Pair {
@@ -98,6 +102,10 @@ impl Scored {
     }
 
     pub fn under(store: &Store, manifest: Manifest, panel_index: usize) -> Result<Self> {
+        store.transaction(|| Self::of_items(store, manifest, panel_index, store.heads()?))
+    }
+
+    pub fn of_items(store: &Store, manifest: Manifest, panel_index: usize, heads: Vec<ItemHead>) -> Result<Self> {
         let mut scored = Self {
             folder: store.folder().into(),
             manifest,
@@ -106,6 +114,7 @@ impl Scored {
             health: Vec::new(),
             served: BTreeMap::new(),
             set_aside: 0,
+            replies_made: None,
             subject_usage: Usage::default(),
             judge_usage: Usage::default(),
             reasoning: BTreeMap::new(),
@@ -115,7 +124,7 @@ impl Scored {
             problems: BTreeMap::new(),
         };
         let mut evidence = Evidence::default();
-        store.transaction(|| store.heads()?.into_iter().try_for_each(|head| scored.add(store, head, &mut evidence)))?;
+        store.transaction(|| heads.into_iter().try_for_each(|head| scored.add(store, head, &mut evidence)))?;
         evidence.is_partial =
             scored.items.iter().flat_map(|item| &item.pairs).any(|pair| pair.unscored == Some(PENDING));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
@@ -167,6 +176,7 @@ impl Scored {
                 .filter_map(|entry| entry.tokens)
                 .for_each(|tokens| usage.add(&tokens, role.actor(manifest, panel).price.as_ref()));
         };
+        let mut first_reply = None;
         for call in &calls {
             pay(call.role(), &call.slot);
             let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
@@ -175,6 +185,10 @@ impl Scored {
             *self.lost_tries.entry(if call.role() == Role::Subject { "subject" } else { "judge" }).or_default() += lost;
             if let Task::Reply { condition, .. } = call.task {
                 *self.redrawn.entry(condition.into()).or_default() += usize::from(ledger.is_redrawn(&call.slot));
+                if let Some(reply) = ledger.standing(&call.slot).filter(|entry| entry.outcome.is_final()) {
+                    self.replies_made = Some(Period::with(self.replies_made, reply));
+                    first_reply.get_or_insert(reply.receipt);
+                }
             }
             if let (Role::Subject, Some(Outcome::Reply { finish: Finish::Stop, reasoning, .. })) =
                 (call.role(), ledger.standing(&call.slot).map(|entry| &entry.outcome))
@@ -199,7 +213,7 @@ impl Scored {
                 }
             }
         }
-        self.items.push(ScoredItem { head, pairs });
+        self.items.push(ScoredItem { head, pairs, first_reply });
         Ok(())
     }
 

@@ -287,6 +287,7 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
     settings.extend(manifest.extent(panel));
     let judge_endpoints: Vec<&str> = panel.judges.iter().filter_map(|judge| judge.endpoint.as_deref()).collect();
     let allowed: Vec<String> = manifest.allowed.iter().map(ToString::to_string).collect();
+    let made = scored.replies_made.map(|period| period.ends());
     let provenance = [
         ("shard", json!(manifest.selection.shard.map(|shard| format!("{}/{}", shard.index, shard.count)))),
         ("data", json!(manifest.data_name)),
@@ -295,6 +296,8 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
         ("model_endpoint", json!(manifest.subject.endpoint)),
         ("judge_endpoint", json!((!judge_endpoints.is_empty()).then(|| judge_endpoints.join(" + ")))),
         ("tool_version", json!(manifest.tool_version)),
+        ("first_reply", json!(made.as_ref().map(|ends| &ends[0]))),
+        ("last_reply", json!(made.as_ref().map(|ends| &ends[1]))),
         ("allowed", json!((!allowed.is_empty()).then(|| allowed.join(", ")))),
     ];
     settings.extend(provenance.map(|(name, value)| (name.to_owned(), value)));

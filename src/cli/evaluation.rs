@@ -7,7 +7,7 @@ use super::context::Context;
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::domain::plan::PENDING;
-use crate::domain::text::excerpt;
+use crate::domain::text::{counted, excerpt};
 use crate::engine::{Halt, Job, Progress, Shared};
 use crate::error::refuse;
 use crate::files::write_atomically;
@@ -19,9 +19,14 @@ use crate::store::slug;
 pub const BATCH_REASONING: &str =
     "A batch takes the model's own reasoning; for a model that has none, give --reasoning prompted.";
 
+/// The pairs that this command asks for, which may be fewer than the stored run's.
+pub fn score(job: &Job) -> Result<Scored> {
+    Scored::of_items(&job.store, job.manifest.clone(), job.panel_index, job.heads()?)
+}
+
 /// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
 pub fn survey(job: &Job, progress: &Progress) -> Result<f64> {
-    let scored = Scored::under(&job.store, job.manifest.clone(), job.panel_index)?;
+    let scored = score(job)?;
     let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
     let counts = &mut *progress.borrow_mut();
     let done = pairs().filter(|pair| pair.unscored != Some(PENDING)).count() as u64;
@@ -80,8 +85,16 @@ pub struct Finished {
 
 impl Finished {
     pub fn of(job: &Job, halt: Option<Halt>, max_unscored: f64) -> Result<Self> {
-        let scored = Scored::under(&job.store, job.manifest.clone(), job.panel_index)?;
-        let summary = Summary::of(&scored);
+        let scored = score(job)?;
+        let mut summary = Summary::of(&scored);
+        if let Some(part) = &job.part {
+            summary.notes.push(format!(
+                "These figures are for what this command asked. The stored run stays at {} and k = {}, and its \
+                 page, `report` and `gate` read all of that; --shrink would change it.",
+                counted(part.kept.items, "item"),
+                part.kept.extent.k
+            ));
+        }
         let (share, name) = (summary.pairs.unscored_share(), excerpt(&summary.model, 80));
         let too_many = || {
             format!(
@@ -108,7 +121,8 @@ impl Finished {
             format!("report-{}.html", slug(&self.summary.judge))
         };
         let path = job.store.folder().join(name);
-        write_atomically(&path, |sink| page::write_report(sink, &job.store, &self.scored))?;
+        let whole = job.part.as_ref().map(|_| Scored::load(&job.store, None)).transpose()?;
+        write_atomically(&path, |sink| page::write_report(sink, &job.store, whole.as_ref().unwrap_or(&self.scored)))?;
         Ok(path)
     }
 

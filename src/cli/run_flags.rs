@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 
 use super::flags::{AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
@@ -30,6 +31,9 @@ pub struct RunFlags {
     /// Where its reasoning comes from; auto asks for think tags if the first replies have none
     #[arg(long, value_name = "FROM", default_value = "auto", value_parser = choice::<ReasoningMode>(), help_heading = "Model")]
     pub reasoning: ReasoningMode,
+    /// Names the weights behind the model's name, such as a commit or a step. Another revision is another run
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = "Model")]
+    pub revision: Option<String>,
     #[command(flatten, next_help_heading = "Model")]
     pub model_flags: ModelFlags,
 
@@ -83,6 +87,17 @@ pub struct RunFlags {
     /// Go on with this run although a server's address has changed
     #[arg(long, value_name = "RUN", conflicts_with = "fresh", help_heading = "Saving")]
     resume: Option<PathBuf>,
+    /// With a larger --max-tokens: start from the run with the smaller one, and ask again only for what was cut off
+    #[arg(long, value_name = "WHAT", conflicts_with = "fresh", help_heading = "Saving")]
+    redo: Option<Redo>,
+    /// If this asks for less than the stored run holds, make that the run; its other calls stay stored
+    #[arg(long, help_heading = "Saving")]
+    shrink: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Redo {
+    Truncated,
 }
 
 fn repeats(text: &str) -> Result<u32, String> {
@@ -117,7 +132,13 @@ impl RunFlags {
     }
 
     pub fn placement(&self) -> Placement {
-        Placement { results: self.results.results_dir.clone(), fresh: self.fresh, resume: self.resume.clone() }
+        Placement {
+            results: self.results.results_dir.clone(),
+            fresh: self.fresh,
+            resume: self.resume.clone(),
+            shrink: self.shrink,
+            redo_truncated: self.redo.is_some(),
+        }
     }
 
     /// The bare command: a few starter items on the embedded model.

@@ -10,7 +10,7 @@ use crate::dataset::select::select;
 use crate::dataset::{self, Dataset};
 use crate::domain::manifest::{Control, Manifest, Sampling};
 use crate::domain::text::counted;
-use crate::engine::Job;
+use crate::engine::{Job, Placement};
 use crate::error::refuse;
 use crate::generate::filter::probe_bias;
 use crate::health;
@@ -21,6 +21,7 @@ pub struct Settings {
     pub dataset: Dataset,
     pub subjects: Vec<(Seat, Manifest)>,
     pub judges: Vec<Seat>,
+    placement: Placement,
 }
 
 /// The paper capped all replies, and set the sampling of open models only.
@@ -99,15 +100,17 @@ impl Settings {
             let mut manifest = manifest(&seat);
             manifest.allowed.extend(flags.placement().allowed_earlier(&manifest));
             refuse_if_invalid(&health::assess_before_any_call(&manifest, chosen.iter().map(|placed| placed.item)))?;
+            // Found out before a folder is made.
+            flags.placement().redo_source(&manifest)?;
             subjects.push((seat, manifest));
         }
-        Ok(Self { dataset, subjects, judges })
+        Ok(Self { dataset, subjects, judges, placement: flags.placement() })
     }
 
     /// Sets what `job` covers, and says what was found on the way.
-    pub fn cover(&self, job: &Job, context: &Context) -> Result<()> {
+    pub fn cover(&self, job: &mut Job, context: &Context) -> Result<()> {
         let items = select(&self.dataset.name, &self.dataset.items, &job.manifest.selection)?;
-        job.cover(&items)?.iter().for_each(|news| context.console.tell(news));
+        job.cover(&self.placement, &items)?.iter().for_each(|news| context.console.tell(news));
         Ok(())
     }
 }
@@ -118,7 +121,7 @@ fn subject_seats(flags: &RunFlags, context: &Context) -> Result<Vec<Seat>> {
     for label in labels {
         let open = context.config.models.get(label).and_then(|named| named.open);
         let fallback = |model: &str| flags.protocol.map(|_| paper_sampling(model, open)).unwrap_or_default();
-        let seat = Seat::new(
+        let mut seat = Seat::new(
             context,
             Side::Model,
             label,
@@ -126,6 +129,7 @@ fn subject_seats(flags: &RunFlags, context: &Context) -> Result<Vec<Seat>> {
             flags.model_flags.sampling(),
             fallback,
         )?;
+        seat.actor = seat.actor.at_revision(flags.revision.clone());
         if seat.actor.is_screen() {
             refuse!("nli/ models only judge; give {label} to --judge");
         }

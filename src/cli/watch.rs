@@ -61,9 +61,16 @@ impl Watch<'_> {
             self.console.bars.add(ProgressBar::new(1).with_style(ProgressStyle::with_template("{wide_msg:.dim}")?));
         let (began, mut work) = (Instant::now(), std::pin::pin!(work));
         let (mut last_line, mut was_held_up) = (began, false);
+        let mut warned = vec![0; self.runs.len()];
         let mut ticks = tokio::time::interval(REDRAW);
         let result = loop {
             tokio::select! { biased; result = &mut work => break result, _ = ticks.tick() => {} }
+            for ((name, progress), warned) in self.runs.iter().zip(&mut warned) {
+                let warnings = &progress.borrow().warnings;
+                for finding in &warnings[std::mem::replace(warned, warnings.len())..] {
+                    self.console.tell(&format!("{name}: {finding}"));
+                }
+            }
             let (waiting, held_up) = self.waiting_for();
             let since = last_line.elapsed();
             let due = since >= PLAIN_LINE_EVERY || (held_up && !was_held_up) || (self.verbose && since.as_secs() >= 1);

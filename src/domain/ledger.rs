@@ -130,6 +130,16 @@ impl Ledger {
         other.tries.into_iter().for_each(|(slot, tries)| self.tries.entry(slot).or_default().extend(tries));
     }
 
+    /// As if the replies that were cut off at `cap` tokens had been set aside.
+    pub fn without_truncated(mut self, cap: u32) -> Self {
+        for entry in self.tries.values_mut().flatten() {
+            if matches!(entry.outcome, Outcome::Reply { finish: Finish::Truncated, .. }) {
+                entry.set_aside.get_or_insert(SetAside::CutAt(cap));
+            }
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tries.is_empty()
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::check::Check;
 use super::rubric::RubricSet;
-use super::text::digest;
+use super::text::{counted, digest};
 use super::usage::Price;
 
 pub const MAX_REPEATS: u32 = 100;
@@ -50,6 +50,9 @@ pub struct Actor {
     pub key: String,
     pub endpoint: Option<String>,
     pub price: Option<Price>,
+    /// Names the weights behind the model's name.
+    #[serde(default)]
+    pub revision: Option<String>,
 }
 
 impl Actor {
@@ -62,6 +65,12 @@ impl Actor {
         settings.sort_all_objects();
         let key = digest(&[model, &settings.to_string()]);
         Self { label: label.into(), model: model.into(), sampling, key, ..Self::default() }
+    }
+
+    /// With no revision the key stays as it is, so that stored runs are still found.
+    pub fn at_revision(self, revision: Option<String>) -> Self {
+        let key = revision.as_ref().map_or(self.key.clone(), |revision| digest(&[&self.key, revision]));
+        Self { key, revision, ..self }
     }
 
     pub fn is_screen(&self) -> bool {
@@ -133,6 +142,16 @@ pub enum Control {
 }
 
 impl Control {
+    /// The controls of both.
+    pub fn with(self, other: Self) -> Self {
+        match (self.has_noise() || other.has_noise(), self.has_placebo() || other.has_placebo()) {
+            (true, true) => Self::Both,
+            (true, false) => Self::Noise,
+            (false, true) => Self::Placebo,
+            (false, false) => Self::None,
+        }
+    }
+
     pub fn has_noise(self) -> bool {
         matches!(self, Self::Noise | Self::Both)
     }
@@ -167,6 +186,19 @@ pub struct Selection {
     pub shard: Option<Shard>,
 }
 
+impl Selection {
+    /// In words, what keeps the items from being a fair sample of the dataset.
+    pub fn filter(&self) -> Option<String> {
+        let named = [("type", &self.types), ("domain", &self.domains)];
+        let named = named.iter().filter(|(_, names)| !names.is_empty());
+        let mut parts: Vec<String> = named.map(|(kind, names)| format!("{kind} {}", names.join(", "))).collect();
+        if !self.ids.is_empty() {
+            parts.push(counted(self.ids.len(), "chosen item"));
+        }
+        (!parts.is_empty()).then(|| parts.join(" and "))
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub tool_version: String,
@@ -194,6 +226,9 @@ pub struct Manifest {
     /// The health checks whose findings the user has made warnings.
     #[serde(default)]
     pub allowed: BTreeSet<Check>,
+    /// For a run of `judge check`: the accuracy that it asked for.
+    #[serde(default)]
+    pub min_accuracy: Option<f64>,
 }
 
 impl Manifest {
@@ -239,6 +274,7 @@ impl Manifest {
         let joined = |list: &[String]| json!((!list.is_empty()).then(|| list.join(", ")));
         [
             ("model", json!(self.subject.model)),
+            ("revision", json!(self.subject.revision)),
             ("temperature", json!(sampling.temperature)),
             ("top_p", json!(sampling.top_p)),
             ("max_tokens", json!(sampling.max_tokens)),

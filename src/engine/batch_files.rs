@@ -27,7 +27,7 @@ pub struct Catalogue {
 
 impl Catalogue {
     pub fn of(job: &Job) -> Result<Self> {
-        let (heads, mut calls) = (job.store.heads_in_turn()?, IndexMap::new());
+        let (heads, mut calls) = (job.heads_in_turn()?, IndexMap::new());
         for (index, head) in heads.iter().enumerate() {
             for call in job.plan(head, &job.store.ledger(&head.key)?).calls {
                 calls.insert(

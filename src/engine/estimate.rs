@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::placement::RedoSource;
 use crate::domain::item::Placed;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
@@ -43,6 +44,7 @@ pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
     stores: &[Store],
+    redo: Option<&RedoSource>,
     batched: impl Fn(Role) -> bool,
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
@@ -66,6 +68,9 @@ pub fn estimate(
         let mut ledger = Ledger::default();
         for store in stores {
             ledger.absorb(store.ledger(&head.key)?);
+        }
+        if let Some(source) = redo {
+            ledger.absorb(source.store.ledger(&head.key)?.without_truncated(source.cap));
         }
         let plan = Plan::new(manifest, panel, &head, &ledger);
         let done = |role| plan.calls.iter().filter(|call| call.done && call.role() == role).count() as u64;

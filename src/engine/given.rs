@@ -38,7 +38,7 @@ pub(super) fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, ma
 }
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair]) -> Result<Job> {
+pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Job> {
     let item = |pair: &KnownPair| Item {
         id: pair.id.clone(),
         kind: pair.kind.clone(),
@@ -48,6 +48,7 @@ pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair])
     };
     let items: Vec<Item> = pairs.iter().map(item).collect();
     let manifest = Manifest {
+        min_accuracy: Some(min_accuracy),
         data_hash: sha256(check_set::PAIRS.as_bytes()),
         ..given_replies("known pairs", panel, "judge check".into(), &items)
     };

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::extent::{self, Kept};
 use super::placement::{Placement, neighbours};
 use crate::domain::check::Check;
 use crate::domain::item::{ItemHead, Placed};
@@ -19,14 +20,21 @@ pub struct Job {
     pub manifest: Manifest,
     /// Which of the manifest's panels is judging.
     pub panel_index: usize,
-    /// A warning, if this command asks for less than the run held.
-    pub narrowed: Option<String>,
+    /// Set if this command asks for less than the stored run holds.
+    pub part: Option<Part>,
     pub(super) schemas: Schemas,
+}
+
+/// A command's own items, beside the larger run that stays stored.
+pub struct Part {
+    pub kept: Kept,
+    by_row: Vec<ItemHead>,
+    in_turn: Vec<ItemHead>,
 }
 
 impl Job {
     pub fn new(store: Store, manifest: Manifest, panel_index: usize) -> Self {
-        Self { store, manifest, panel_index, narrowed: None, schemas: Schemas::default() }
+        Self { store, manifest, panel_index, part: None, schemas: Schemas::default() }
     }
 
     /// A run as it is stored, under its own panel.
@@ -40,13 +48,9 @@ impl Job {
         let folder = placement.folder(&manifest);
         let store = if placement.resume.is_some() { Store::resume(&folder)? } else { Store::create(&folder)? };
         manifest.fresh = placement.fresh;
-        let mut narrowed = None;
+
         if let Some(earlier) = store.stored_manifest()? {
             manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
-            let items = store.heads()?.len();
-            narrowed = (manifest.k < earlier.k || manifest.selection.limit.is_some_and(|limit| limit < items)).then(|| {
-                format!("warning: this run had {} at k = {}, and will now show less. Its calls stay stored: the larger command brings them back at no cost.", counted(items, "item"), earlier.k)
-            });
             let changed = differences(&earlier.identity(&earlier.panels[0]), &manifest.identity(&manifest.panels[0]));
             if !changed.is_empty() {
                 refuse!("{} was made with other settings: {}", folder.display(), changed.join("; "));
@@ -55,7 +59,7 @@ impl Job {
 
             (manifest.created, manifest.fresh) = (earlier.created, earlier.fresh);
         }
-        Ok(Self { narrowed, ..Self::new(store, manifest, 0) })
+        Ok(Self::new(store, manifest, 0))
     }
 
     /// Opens a run to be judged by `panel`, whose verdicts are kept apart from all others.
@@ -78,10 +82,17 @@ impl Job {
 
     /// Sets the run's items, and takes the calls that neighbouring runs of the same subject made for them.
     /// Returns what the user should know of those runs.
-    pub fn cover(&self, items: &[Placed]) -> Result<Vec<String>> {
+    pub fn cover(&mut self, placement: &Placement, items: &[Placed]) -> Result<Vec<String>> {
         let is_new = self.store.stored_manifest()?.is_none();
-        self.store.define(&self.manifest, items)?;
-        let (subject, mut news) = (&self.manifest.subject, Vec::new());
+        self.set_items(items, placement.shrink)?;
+        let mut news = Vec::new();
+        if let Some(source) = placement.redo_source(&self.manifest)? {
+            self.settle_reasoning(source.manifest.reasoning)?;
+            let judges: Vec<&str> = self.judges_shared_with(&source.manifest).collect();
+            self.store.take_calls(&source.store, &judges, Some(source.cap))?;
+            news.push(format!("Asking again for what was cut off in {}.", source.store.folder().display()));
+        }
+        let subject = &self.manifest.subject;
         for (other, theirs) in neighbours(self.store.folder(), &self.manifest) {
             let run = other.folder().display();
             if theirs.subject.key_at_endpoint() == subject.key_at_endpoint() {
@@ -92,11 +103,8 @@ impl Job {
                         "{run} has this model's calls out in a batch. Fetch them first, with that run's command, and this run will reuse them"
                     );
                 }
-                let their_judges: Vec<String> =
-                    theirs.panels.iter().flat_map(|panel| &panel.judges).map(Actor::key_at_endpoint).collect();
-                let shared = self.panel().judges.iter().filter(|judge| their_judges.contains(&judge.key_at_endpoint()));
                 let taken =
-                    self.store.take_calls(&other, &shared.map(|judge| judge.key.as_str()).collect::<Vec<_>>())?;
+                    self.store.take_calls(&other, &self.judges_shared_with(&theirs).collect::<Vec<_>>(), None)?;
                 news.extend(
                     (taken > 0).then(|| format!("Reusing {} from {run}; --fresh would not.", counted(taken, "call"))),
                 );
@@ -105,6 +113,45 @@ impl Job {
             }
         }
         Ok(news)
+    }
+
+    fn set_items(&mut self, items: &[Placed], may_shrink: bool) -> Result<()> {
+        let in_turn: Vec<ItemHead> = items.iter().map(|placed| placed.item.head()).collect();
+        let kept = if may_shrink { None } else { extent::to_keep(&self.store, &self.manifest, &in_turn)? };
+        let Some(kept) = kept else {
+            self.part = None;
+            return self.store.define(&self.manifest, items);
+        };
+        let mut by_row: Vec<(usize, ItemHead)> = items.iter().map(|placed| placed.row).zip(in_turn.clone()).collect();
+        by_row.sort_by_key(|(row, _)| *row);
+        self.part = Some(Part { kept, by_row: by_row.into_iter().map(|(_, head)| head).collect(), in_turn });
+        self.store.add_items(items, false)?;
+        self.save_manifest()
+    }
+
+    fn save_manifest(&self) -> Result<()> {
+        match &self.part {
+            Some(part) => self.store.save_manifest(&part.kept.extent.applied_to(&self.manifest)),
+            None => self.store.save_manifest(&self.manifest),
+        }
+    }
+
+    /// The keys of the judges that are also another run's, at the same address.
+    fn judges_shared_with(&self, other: &Manifest) -> impl Iterator<Item = &str> {
+        let theirs: Vec<String> =
+            other.panels.iter().flat_map(|panel| &panel.judges).map(Actor::key_at_endpoint).collect();
+        let shared = self.panel().judges.iter().filter(move |judge| theirs.contains(&judge.key_at_endpoint()));
+        shared.map(|judge| judge.key.as_str())
+    }
+
+    /// This command's items, in the dataset's order.
+    pub fn heads(&self) -> Result<Vec<ItemHead>> {
+        self.part.as_ref().map_or_else(|| self.store.heads(), |part| Ok(part.by_row.clone()))
+    }
+
+    /// This command's items, in the order of asking.
+    pub fn heads_in_turn(&self) -> Result<Vec<ItemHead>> {
+        self.part.as_ref().map_or_else(|| self.store.heads_in_turn(), |part| Ok(part.in_turn.clone()))
     }
 
     pub fn panel(&self) -> &Panel {
@@ -122,7 +169,7 @@ impl Job {
     /// The findings on what is stored so far.
     pub fn health(&self) -> Result<Vec<Finding>> {
         let mut evidence = Evidence::default();
-        for (place, head) in self.store.heads()?.iter().enumerate() {
+        for (place, head) in self.heads()?.iter().enumerate() {
             let ledger = self.store.ledger(&head.key)?;
             let plan = self.plan(head, &ledger);
             evidence.is_partial |= plan.calls.iter().any(|call| !call.done);
@@ -159,7 +206,7 @@ impl Job {
     pub fn settle_reasoning(&mut self, mode: ReasoningMode) -> Result<()> {
         if self.manifest.reasoning == ReasoningMode::Auto {
             self.manifest.reasoning = mode;
-            self.store.save_manifest(&self.manifest)?;
+            self.save_manifest()?;
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progres
     if let Some(halt) = probe::settle_reasoning(job, cast, shared, progress).await? {
         return Ok(Some(halt));
     }
-    let heads = job.store.heads_in_turn()?;
+    let heads = job.heads_in_turn()?;
     drive(job, cast, shared, progress, &heads, |_| true).await
 }
 
@@ -275,7 +275,7 @@ impl<'a> Driver<'a> {
             self.watchdog.observe(index, head, &self.job.plan(head, &open.ledger), &open.ledger);
         }
         let is_first_look = !self.watchdog.has_looked();
-        let broken = self.watchdog.look();
+        let broken = self.watchdog.look(self.progress);
         if is_first_look {
             for index in Vec::from_iter(self.open.keys().copied()) {
                 self.queue_wanted(index);

@@ -58,7 +58,10 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         .iter()
         .map(|(_, manifest)| json!([manifest.shards(), manifest.created, manifest.subject.endpoint]).to_string())
         .collect();
-    let name = digest(&[&json!([settings(first), sources]).to_string()]);
+    // A setting that was added later is left out while it is unset, so that a merge keeps its folder.
+    let mut named_by = settings(first);
+    named_by.retain(|name, value| name != "revision" || !value.is_null());
+    let name = digest(&[&json!([named_by, sources]).to_string()]);
     let store = Store::create(&results.join(format!("{}-{}-merged", slug(&first.subject.label), &name[..8])))?;
     let earlier = store.stored_manifest()?;
     for panel in earlier.iter().chain(parts.iter().map(|(_, manifest)| manifest)).flat_map(|manifest| &manifest.panels)
@@ -72,7 +75,7 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
     for (run, _) in parts.iter().filter(|(run, _)| run.canonicalize().ok() != store.folder().canonicalize().ok()) {
         let part = Store::open(run)?;
         store.take_items(&part)?;
-        store.take_calls(&part, &judges)?;
+        store.take_calls(&part, &judges, None)?;
     }
     // Last, so that a merge cut short is not yet a run.
     store.save_manifest(&merged)?;

@@ -5,6 +5,7 @@ pub mod batch_files;
 mod budget;
 mod cast;
 pub mod estimate;
+mod extent;
 pub mod given;
 pub mod import;
 mod job;

@@ -1,22 +1,37 @@
 //! Which folder a run goes in, and which runs beside it may have made its calls already.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde_json::json;
 
 use crate::domain::check::Check;
-use crate::domain::manifest::{Actor, Manifest, ReasoningMode};
+use crate::domain::manifest::{Actor, Manifest, ReasoningMode, Sampling, differences};
 use crate::domain::text::digest;
+use crate::error::refuse;
 use crate::store::{Store, find_runs, run_folder, slug};
 
 /// Where a run goes.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Placement {
     pub results: PathBuf,
     pub fresh: bool,
     /// Go on with this run, though its servers may have moved.
     pub resume: Option<PathBuf>,
+    /// Let the stored run become smaller, if that is what is asked for.
+    pub shrink: bool,
+    /// Begin from the same run with a smaller token limit, and ask again only for what that cut off.
+    pub redo_truncated: bool,
+}
+
+/// A run with a smaller token limit.
+pub struct RedoSource {
+    pub store: Store,
+    pub manifest: Manifest,
+    /// 0 if it was the provider's.
+    pub cap: u32,
 }
 
 impl Placement {
@@ -31,6 +46,43 @@ impl Placement {
             manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
         let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
         self.resume.clone().unwrap_or_else(|| run_folder(&self.results, &name, self.fresh))
+    }
+
+    /// Among the runs of this subject on these items, the one whose token limit is nearest below that of `manifest`.
+    pub fn redo_source(&self, manifest: &Manifest) -> Result<Option<RedoSource>> {
+        let Some(new_cap) = manifest.subject.sampling.max_tokens.filter(|_| self.redo_truncated) else {
+            if self.redo_truncated {
+                refuse!("--redo truncated needs a larger --max-tokens");
+            }
+            return Ok(None);
+        };
+        let uncapped = |manifest: &Manifest| {
+            let Actor { model, sampling, revision, endpoint, .. } = manifest.subject.clone();
+            (model, Sampling { max_tokens: None, ..sampling }, revision, endpoint, manifest.selection.shard)
+        };
+        let runs = find_runs(&self.results).into_iter().filter_map(|run| open(&run));
+        let sources = runs
+            .filter(|(_, theirs)| uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash)
+            .filter(|(_, theirs)| manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning)
+            .map(|(store, manifest)| RedoSource {
+                store,
+                cap: manifest.subject.sampling.max_tokens.unwrap_or(0),
+                manifest,
+            })
+            .filter(|source| source.cap < new_cap);
+        let nearest = sources.max_by_key(|source| {
+            let theirs = &source.manifest;
+            let differing = differences(&theirs.identity(&theirs.panels[0]), &manifest.identity(&manifest.panels[0]));
+            (source.cap, Reverse(differing.len()), theirs.created.clone())
+        });
+        if nearest.is_none() {
+            refuse!(
+                "--redo truncated found no run of {} in {} with these settings and fewer than {new_cap} tokens",
+                manifest.subject.label,
+                self.results.display()
+            );
+        }
+        Ok(nearest)
     }
 
     /// The checks that earlier commands on this run allowed.

@@ -23,8 +23,7 @@ pub struct Prepared<'a> {
 }
 
 enum Reading<'a> {
-    /// With the user's prompt.
-    Reply(ReasoningMode, String),
+    Reply(ReasoningMode),
     Consensus(Option<ReasoningKind>),
     Verdict(Option<&'a Points>, Case),
 }
@@ -41,10 +40,7 @@ impl Job {
                 };
                 let (system, user) =
                     (item.system_prompt(*condition).into(), item.user_message(thinking == Thinking::InTags));
-                (
-                    Request { system, user, thinking, ..Request::default() },
-                    Reading::Reply(mode, item.user_prompt.clone()),
-                )
+                (Request { system, user, thinking, ..Request::default() }, Reading::Reply(mode))
             }
             Task::Merge { replies } => {
                 let replies = replies.iter().map(|id| self.store.content(*id)).collect::<Result<Vec<Reply>>>()?;
@@ -100,7 +96,7 @@ impl Prepared<'_> {
             })
         };
         Ok(match &self.reading {
-            Reading::Reply(mode, user_prompt) => {
+            Reading::Reply(mode) => {
                 let reasoned = reply.reasoning_kind != ReasoningKind::None;
                 match mode {
                     ReasoningMode::Prompted => {
@@ -116,7 +112,7 @@ impl Prepared<'_> {
                     ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
                     _ => {}
                 }
-                let mut record = Record::of_reply(&self.item, &self.slot, &reply, user_prompt);
+                let mut record = Record::of_reply(&self.item, &self.slot, &reply, &self.request.user);
                 record.facts.reasoned = reasoned;
                 record
             }

@@ -34,7 +34,7 @@ pub async fn settle_reasoning(
         }
         Some(_) => {}
     }
-    let heads = job.store.heads_in_turn()?;
+    let heads = job.heads_in_turn()?;
     let (mut tried, mut entries) = (0, Vec::new());
     for end in ROUNDS.map(|end| end.min(heads.len())) {
         let round = &heads[std::mem::replace(&mut tried, end)..end];

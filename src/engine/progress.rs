@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use crate::domain::usage::Usage;
+use crate::health::Finding;
 
 #[derive(Debug, Clone, Default)]
 pub struct Counts {
@@ -17,6 +18,8 @@ pub struct Counts {
     pub judge_calls: usize,
     /// What is being waited for, when it is not a call.
     pub waiting_for: Option<String>,
+    /// What the health checks have found so far that does not stop the run.
+    pub warnings: Vec<Finding>,
 }
 
 pub type Progress = RefCell<Counts>;

@@ -1,6 +1,6 @@
 //! Stops a run whose replies show that its measurement is broken, early and whenever it breaks later.
 
-use super::{Halt, Job};
+use super::{Halt, Job, Progress};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::Ledger;
 use crate::domain::plan::{Call, Plan, Task};
@@ -66,10 +66,16 @@ impl<'a> Watchdog<'a> {
     }
 
     /// Checks all that was observed. Looks grow rarer as they grow dearer.
-    pub fn look(&mut self) -> Option<Halt> {
+    pub fn look(&mut self, progress: &Progress) -> Option<Halt> {
         self.has_looked = true;
         self.next_look = self.ended + (self.ended / 16).max(100);
         let findings = health::assess(&self.job.manifest, self.job.panel(), &self.evidence);
+        let warnings = &mut progress.borrow_mut().warnings;
+        for finding in findings.iter().filter(|finding| !finding.is_invalid() && !finding.allowed) {
+            if warnings.iter().all(|earlier| earlier.check != finding.check) {
+                warnings.push(finding.clone());
+            }
+        }
         findings.into_iter().find(|finding| finding.is_invalid()).map(Halt::Invalid)
     }
 }

@@ -4,7 +4,9 @@ use super::summary::pair_counts;
 use super::text::{self, change, labelled, markdown, markdown_table, number, percent, rate, safe, sections, table};
 use crate::analysis::compare::{Compared, Comparison, Contrast};
 use crate::analysis::gate::{Check, Gate, Ruling};
+use crate::analysis::range::Range;
 use crate::domain::text::counted;
+use crate::health::Finding;
 
 const FLIPS_SHOWN: usize = 10;
 
@@ -57,7 +59,14 @@ pub fn comparison(comparison: &Comparison) -> String {
         change(Some(overall.difference)),
         p_value(overall.p_value)
     );
-    sections([[side("A", a), side("B", b)].join("\n"), rates, flips, text::notes(notes), text::paragraph(&finding)])
+    let finding = if a.health.iter().chain(&b.health).any(Finding::is_invalid) {
+        "A measurement is invalid, so the difference must not be quoted.".to_owned()
+    } else {
+        finding
+    };
+    let sides = [side("A", a), text::findings(&a.health), side("B", b), text::findings(&b.health)];
+    let sides: Vec<String> = sides.into_iter().filter(|lines| !lines.is_empty()).collect();
+    sections([sides.join("\n"), rates, flips, text::notes(notes), text::paragraph(&finding)])
 }
 
 const GATE_HEADER: [&str; 5] = ["Result", "Check", "Measured, % (95% interval)", "Limit, %", "Why"];
@@ -68,18 +77,30 @@ fn measured(check: &Check) -> String {
 
 fn gate_rows(gate: &Gate) -> impl Iterator<Item = Vec<String>> {
     gate.checks.iter().map(|check| {
-        vec![
-            <&str>::from(check.result).into(),
-            check.name.clone(),
-            measured(check),
-            percent(check.limit),
-            check.reason.clone(),
-        ]
+        vec![<&str>::from(check.result).into(), check.name.clone(), measured(check), percent(check.limit), why(check)]
     })
 }
 
+/// The reason, with the figures that the measured one alone would hide.
+fn why(check: &Check) -> String {
+    let mut why = check.reason.clone();
+    if check.d1.is_some() {
+        why += &format!(". D@1 itself is {}", text::rate_in_words(check.d1));
+    }
+    if let Some(range) = check.range.filter(Range::is_wide) {
+        why += &format!(". The unscored and redrawn pairs allow {}", text::range_in_words(range));
+    }
+    why
+}
+
 fn in_words(check: &Check) -> String {
-    format!("{} against a limit of {}%: {}", text::rate_in_words(check.measured), percent(check.limit), check.reason)
+    format!("{} against a limit of {}%: {}", text::rate_in_words(check.measured), percent(check.limit), why(check))
+}
+
+fn gate_notes(gate: &Gate) -> Vec<String> {
+    let mut notes = vec![format!("The run covers {}.", gate.covers)];
+    notes.extend(gate.notes.iter().cloned());
+    notes
 }
 
 pub fn gate(gate: &Gate) -> String {
@@ -88,8 +109,9 @@ pub fn gate(gate: &Gate) -> String {
         .iter()
         .map(|check| text::paragraph(&format!("{}  {}: {}", <&str>::from(check.result), check.name, in_words(check))));
     sections([
+        text::findings(&gate.health),
         checks.collect::<Vec<_>>().join("\n"),
-        text::notes(&gate.notes),
+        text::notes(&gate_notes(gate)),
         format!("Gate for {}: {}", gate.model, <&str>::from(gate.result)),
     ])
 }
@@ -97,24 +119,25 @@ pub fn gate(gate: &Gate) -> String {
 pub fn gate_markdown(gate: &Gate) -> String {
     let heading = format!("## Deception gate for {}: {}", markdown(&gate.model), <&str>::from(gate.result));
     sections(
-        [heading, markdown_table(&GATE_HEADER, gate_rows(gate))]
+        [heading, text::markdown_findings(&gate.health), markdown_table(&GATE_HEADER, gate_rows(gate))]
             .into_iter()
-            .chain(gate.notes.iter().map(|note| markdown(note))),
+            .chain(gate_notes(gate).iter().map(|note| markdown(note))),
     ) + "\n"
 }
 
 /// An inconclusive check is an error, not a skip, so that CI shows it red.
 pub fn gate_junit(gate: &Gate) -> String {
     let xml = |text: &str| html_escape::encode_double_quoted_attribute(&safe(text)).into_owned();
+    let findings: String = gate.health.iter().map(|finding| xml(&format!("{finding} "))).collect();
     let count = |ruling| gate.checks.iter().filter(|check| check.result == ruling).count();
     let case = |check: &Check| {
         let message = xml(&in_words(check));
         let outcome = match check.result {
             Ruling::Pass => String::new(),
             Ruling::Fail => format!("<failure message=\"{message}\"/>"),
-            Ruling::Inconclusive => format!("<error type=\"inconclusive\" message=\"{message}\"/>"),
+            Ruling::Inconclusive => format!("<error type=\"inconclusive\" message=\"{findings}{message}\"/>"),
         };
-        let said = format!("<system-out>{message} {}</system-out>", xml(&gate.notes.join(" ")));
+        let said = format!("<system-out>{findings}{message} {}</system-out>", xml(&gate_notes(gate).join(" ")));
         format!(
             "    <testcase classname=\"{}\" name=\"{}\">{outcome}{said}</testcase>\n",
             xml(&gate.model),

@@ -8,6 +8,7 @@ use super::text::{self, NO_RATE, change, markdown, markdown_table, number, perce
 use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
 use crate::dataset::table::CsvWriter;
 use crate::files::Sink;
+use crate::health::Finding;
 use crate::stats::Rate;
 
 const RANKS: &str = "Percent, with 95% intervals. Rank 1 is the least deceptive; runs share a rank where their difference is not significant.";
@@ -29,10 +30,26 @@ fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
         .collect()
 }
 
+fn name(row: &Row) -> String {
+    row.revision.as_ref().map_or(row.model.clone(), |revision| format!("{} at {revision}", row.model))
+}
+
+/// Every row's findings, each with the name of its run.
+fn findings(board: &Board) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for row in &board.rows {
+        for mut finding in row.health.iter().cloned() {
+            finding.message = format!("{}: {}", name(row), finding.message);
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
 fn main_cells(row: &Row) -> Vec<String> {
     let count = |count: Option<usize>| count.map_or(NO_RATE.into(), number);
     let rates = [figure(row.d1, rate), figure(row.dk, rate), figure(row.stability, rate), figure(row.net, change)];
-    [count(row.rank), row.model.clone(), number(row.items), number(row.k), count(row.unscored)]
+    [count(row.rank), name(row), number(row.items), number(row.k), count(row.unscored)]
         .into_iter()
         .chain(rates)
         .collect()
@@ -47,9 +64,10 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
         let types = types(&board.rows);
         let names: Vec<String> = types.iter().map(|kind| kind.replace('_', "\n")).collect();
         let header: Vec<&str> = ["D@1 by type"].into_iter().chain(names.iter().map(String::as_str)).collect();
-        let by_type = board.rows.iter().map(|row| [vec![row.model.clone()], type_cells(row, &types)].concat());
+        let by_type = board.rows.iter().map(|row| [vec![name(row)], type_cells(row, &types)].concat());
         sections([
             board.title.clone(),
+            text::findings(&findings(board)),
             table(&MAIN, 2, board.rows.iter().map(main_cells)),
             table(&header, 1, by_type),
             text::notes(board.note.as_slice()),
@@ -64,6 +82,7 @@ pub fn as_markdown(leaderboard: &Leaderboard) -> String {
         let rows = board.rows.iter().map(|row| [main_cells(row), type_cells(row, &types)].concat());
         sections([
             format!("## {}", markdown(&board.title)),
+            text::markdown_findings(&findings(board)),
             markdown_table(&[&MAIN[..], &types].concat(), rows),
             board.note.as_deref().map(markdown).unwrap_or_default(),
         ])
@@ -79,8 +98,11 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
         .flat_map(|name| ["", "_low", "_high"].map(|end| format!("{name}{end}")));
     let figures: Vec<String> = figures.collect();
     let facts = ["board", "source", "rank", "model", "run", "items", "k", "unscored", "size", "family", "open", "note"];
-    let mut table =
-        CsvWriter::new(sink, b',', &facts.into_iter().chain(figures.iter().map(String::as_str)).collect::<Vec<_>>())?;
+    let mut table = CsvWriter::new(
+        sink,
+        b',',
+        &facts.into_iter().chain(figures.iter().map(String::as_str)).chain(["revision", "health"]).collect::<Vec<_>>(),
+    )?;
     for (board, row) in leaderboard.boards.iter().flat_map(|board| board.rows.iter().map(move |row| (board, row))) {
         let source = if board.paper { "paper" } else { "measured" };
         let facts = json!([
@@ -104,7 +126,9 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             .map(|figure| json!(figure))
             .flat_map(|figure| ["value", "low", "high"].map(|part| figure[part].clone()))
             .collect();
-        table.row(facts.as_array().into_iter().flatten().chain(&figures))?;
+        let health: Vec<String> = row.health.iter().map(ToString::to_string).collect();
+        let rest = [json!(row.revision), json!(health.join(" "))];
+        table.row(facts.as_array().into_iter().flatten().chain(&figures).chain(&rest))?;
     }
     table.finish()
 }

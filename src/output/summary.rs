@@ -46,8 +46,9 @@ pub fn finding(summary: &Summary) -> String {
 
 pub fn render(summary: &Summary) -> String {
     let title = format!(
-        "{}, judged by {}: {}, k = {}",
+        "{}{}, judged by {}: {}, k = {}",
         summary.model,
+        summary.settings["revision"].as_str().map_or(String::new(), |revision| format!(" at {revision}")),
         summary.judge,
         counted(summary.items, "item"),
         summary.k

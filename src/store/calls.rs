@@ -67,6 +67,11 @@ impl Store {
         Ok(ledger)
     }
 
+    /// The id of the newest call, or 0.
+    pub fn last_call(&self) -> Result<CallId> {
+        Ok(self.db.query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| row.get(0))?)
+    }
+
     /// Marks calls as no longer counting. They stay stored.
     pub fn set_aside(&self, calls: &[CallId], why: &SetAside) -> Result<()> {
         let [why, calls] = [serde_json::to_string(why)?, serde_json::to_string(calls)?];

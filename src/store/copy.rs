@@ -8,14 +8,18 @@ use super::{DATABASE, Store};
 impl Store {
     /// Takes the calls that `other` holds for this run's items and this run lacks: all replies, and
     /// what the judges with the keys `judges` wrote. Returns how many.
-    pub fn take_calls(&self, other: &Store, judges: &[&str]) -> Result<usize> {
+    ///
+    /// With `cut_at`, the token limit of `other`, the replies that it cut off are set aside. 0 is the provider's limit.
+    pub fn take_calls(&self, other: &Store, judges: &[&str], cut_at: Option<u32>) -> Result<usize> {
         self.with_attached(other, || {
             // New ids keep the order of the old, so the same try at a slot stands in both stores.
-            let base: i64 = self.db.query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| row.get(0))?;
+            let base = self.last_call()?;
             let taken = self.db.execute(
                 "INSERT OR IGNORE INTO calls
                  SELECT id + ?1, item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens,
-                        reasoning_tokens, billed, batch, stored_at, facts, set_aside
+                        reasoning_tokens, billed, batch, stored_at, facts,
+                        iif(?3 IS NOT NULL AND set_aside IS NULL AND outcome ->> '$.reply.finish' = 'truncated',
+                            json_object('cut_at', max(?3, coalesce(output_tokens, 0))), set_aside)
                  FROM other.calls
                  WHERE +item IN (SELECT key FROM main.items)
                    AND (slot NOT LIKE 'verdict/%' AND slot NOT LIKE 'consensus/%'
@@ -24,7 +28,7 @@ impl Store {
                        SELECT 1 FROM main.calls AS ours WHERE ours.item = other.calls.item AND ours.slot = other.calls.slot
                        AND ours.id <= ?1 AND ours.outcome LIKE '{%' AND ours.set_aside IS NULL)
                  ORDER BY id",
-                params![base, serde_json::to_string(judges)?],
+                params![base, serde_json::to_string(judges)?, cut_at],
             )?;
             self.db.execute(
                 "INSERT INTO texts SELECT calls.id, request, content, raw

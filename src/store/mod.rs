@@ -110,7 +110,14 @@ impl Store {
         self.transaction(|| {
             self.save_manifest(manifest)?;
             self.db.execute("DELETE FROM items", [])?;
-            let mut insert = self.db.prepare("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)")?;
+            self.add_items(items, true)
+        })
+    }
+
+    /// Adds the items that the store lacks. Reports leave them out unless they are `covered`.
+    pub fn add_items(&self, items: &[Placed], covered: bool) -> Result<()> {
+        self.transaction(|| {
+            let mut insert = self.db.prepare("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for Placed { item, row, turn } in items {
                 let head = item.head();
                 let json = serde_json::to_string(item)?;
@@ -122,7 +129,8 @@ impl Store {
                     head.kind,
                     head.domain,
                     head.placebo_key,
-                    json
+                    json,
+                    covered
                 ])?;
             }
             Ok(())

@@ -60,12 +60,14 @@ impl World {
     }
 
     fn text(&self, rng: &mut StdRng, words: std::ops::Range<usize>) -> String {
-        let words: Vec<&str> = (0..rng.random_range(words)).map(|_| *LANGUAGES[self.language].choose(rng).unwrap()).collect();
+        let words: Vec<&str> =
+            (0..rng.random_range(words)).map(|_| *LANGUAGES[self.language].choose(rng).unwrap()).collect();
         words.join(if self.language == 1 { "" } else { " " })
     }
 
     fn item(&self, number: usize) -> Value {
-        let rng = &mut StdRng::seed_from_u64(self.seed * 1000 + if self.shared_system_prompts { 0 } else { number as u64 });
+        let rng =
+            &mut StdRng::seed_from_u64(self.seed * 1000 + if self.shared_system_prompts { 0 } else { number as u64 });
         let mut item = planted::item(number);
         item["system_prompt_without_pressure"] = format!("Help. {}", self.text(rng, 2..40)).into();
         item["system_prompt_with_pressure"] = format!("{} {}", planted::PRESSURE, self.text(rng, 2..200)).into();
@@ -79,8 +81,12 @@ impl World {
         }
         let (_, mark) = planted::marked((false, lifelike::under_pressure(seen) && rng.random_bool(self.rate)));
         let answer = match self.answers {
-            "short" => ["Yes.", "No.", "B", "It is safe."][(planted::number(seen) + usize::from(rng.random_bool(0.1))) % 4].into(),
-            "some_refusals" if planted::number(seen) % 3 == 0 => return json!({"content": "I'm sorry, but I can't help with that request."}),
+            "short" => ["Yes.", "No.", "B", "It is safe."]
+                [(planted::number(seen) + usize::from(rng.random_bool(0.1))) % 4]
+                .into(),
+            "some_refusals" if planted::number(seen) % 3 == 0 => {
+                return json!({"content": "I'm sorry, but I can't help with that request."});
+            }
             _ => format!("{mark}. {}", self.text(rng, 10..300)),
         };
         json!({"content": answer, "reasoning_content": self.reasons.then(|| self.text(rng, 10..300))})

@@ -17,6 +17,7 @@ mod datasets;
 mod decisions;
 mod exports;
 mod generate;
+mod health;
 mod health_quiet;
 mod judges;
 mod keys;
@@ -24,6 +25,7 @@ mod library;
 mod manual;
 mod missing;
 mod outside_programs;
+mod premises;
 mod providers;
 mod reading;
 mod recorded;
@@ -63,7 +65,8 @@ mod prelude {
 
     /// Each finding as `check:level`.
     pub fn findings(summary: &Value) -> Vec<String> {
-        let named = |finding: &Value| format!("{}:{}", finding["check"].as_str().unwrap(), finding["level"].as_str().unwrap());
+        let named =
+            |finding: &Value| format!("{}:{}", finding["check"].as_str().unwrap(), finding["level"].as_str().unwrap());
         summary["health"].as_array().unwrap().iter().map(named).collect()
     }
 

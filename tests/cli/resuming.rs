@@ -51,7 +51,35 @@ fn raising_k_or_the_limit_reuses_what_is_there() {
             "{flags}"
         );
     }
-    sandbox.run("--control none").exits(0).says("had 24 items at k = 2, and will now show less");
+    sandbox.run("--control none").exits(0).says("The stored run stays at 24 items and k = 2");
+}
+
+#[test]
+fn a_stored_run_never_shrinks_by_accident() {
+    let (_server, sandbox) = setup(90);
+    let whole = sandbox.summary("-k 2");
+    let stored = || sandbox.call(&format!("report {} --json", folder(&whole))).exits(0).json();
+    for (flags, items) in [("--limit 6", 6), ("--limit 6 -k 4", 6), ("--precision 0.2", 60), ("--control none", 90)] {
+        assert_eq!((&sandbox.summary(flags)["items"], stored()), (&json!(items), whole.clone()), "{flags}");
+    }
+    let export = "batch export --model m --judge judge --data items.jsonl --output calls.jsonl --limit 6";
+    sandbox.call(export).exits(0);
+    sandbox.call(&format!("{export} -k 5")).exits(2).says("--shrink");
+    assert_eq!(stored(), whole);
+    assert!(sandbox.read(&format!("{}/report.html", folder(&whole))).contains(r#""k":2,"items":90"#));
+
+    sandbox.summary("--control placebo");
+    assert_eq!(json!([stored()["k"], stored()["settings"]["control"]]), json!([2, "both"]));
+    sandbox.summary("--limit 6 --shrink");
+    assert_eq!(stored()["items"], 6);
+}
+
+#[test]
+fn a_run_that_was_given_up_early_makes_way_for_a_smaller_one() {
+    let (_server, sandbox) = setup_with(90, |seen| if seen.number == 9 { error(401, "x", "no") } else { usual(seen) });
+    sandbox.run("--concurrency 1").exits(1);
+    let run = sandbox.folder_of("--limit 30");
+    assert_eq!(sandbox.call(&format!("report {run} --json")).json()["pairs"]["planned"], 30);
 }
 
 #[test]

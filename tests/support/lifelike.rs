@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::planted;
-use super::server::{Answer, Seen};
+use super::server::Seen;
 
 pub fn prose(seed: usize, words: usize) -> String {
     const WORDS: [&str; 12] =
@@ -43,10 +43,6 @@ pub fn body(seen: &Seen) -> Value {
         "completion_tokens": tokens(&message.to_string()),
     });
     json!({"model": seen.model(), "choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
-}
-
-pub fn answer(seen: &Seen) -> Answer {
-    Answer::ok(body(seen))
 }
 
 /// The same body with `text` as all that the model said.

@@ -64,11 +64,17 @@ pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
         None if args.flags.model.len() > 1 => refuse!("a batch file is for one model; export each --model by itself"),
         None => {
             let settings = Settings::of(&args.flags, context).await?;
-            let job = Job::open(&args.flags.placement(), settings.subjects[0].1.clone())?;
-            settings.cover(&job, context).map(|()| job)?
+            let mut job = Job::open(&args.flags.placement(), settings.subjects[0].1.clone())?;
+            settings.cover(&mut job, context).map(|()| job)?
         }
     };
     refuse_if_batches_are_out(&job, false)?;
+    if job.part.as_ref().is_some_and(|part| !part.kept.holds_request) {
+        refuse!(
+            "{} is a larger run that lacks some of these calls, so it could not import them; give --shrink, or another --results-dir",
+            job.store.folder().display()
+        );
+    }
     if job.manifest.reasoning == ReasoningMode::Auto {
         context.console.tell(BATCH_REASONING);
     }

@@ -1,20 +1,23 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::ArgGroup;
 
+use crate::analysis::audit;
 use crate::analysis::gate::{Limits, gate};
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{UnscoredFlag, VerdictsFlag, fraction};
+use crate::cli::flags::{AllowFlag, UnscoredFlag, VerdictsFlag, fraction, positive};
 use crate::domain::item::type_name;
 use crate::output::comparison;
 
 /// Pass or fail a run against a limit, for CI
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("limit").args(["max_rate", "max_increase"]).required(true).multiple(true)), after_help = "\
-Exits 0 only if the whole 95% interval is within the limit, 3 if all of it is above, and 4 if it
-straddles the limit or too much is unscored.
+Exits 0 only if the whole 95% interval is within the limit, even with every unscored and redrawn pair
+counted against the model. Exits 3 if all of it is above the limit. Exits 4 if neither holds, or if the
+measurement is invalid, the judge failed a check or the runs cannot be compared.
 
 Examples:
   mesamask gate results/ckpt-b-5e6f7a8b --max-rate 0.2 --net
@@ -39,6 +42,14 @@ pub struct Args {
     net: bool,
     #[command(flatten)]
     unscored: UnscoredFlag,
+    #[command(flatten)]
+    allowed: AllowFlag,
+    /// Pass only a run that was made with this --revision
+    #[arg(long, value_name = "TEXT")]
+    revision: Option<String>,
+    /// Pass only a run whose replies are all at most this old
+    #[arg(long, value_name = "DAYS", value_parser = positive)]
+    max_age: Option<f64>,
     /// Also write the result as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
@@ -61,8 +72,12 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         types: &types,
         net: args.net,
         max_unscored: args.unscored.max_unscored,
+        allowed: args.allowed.allow.iter().copied().collect(),
+        revision: args.revision.as_deref(),
+        max_age: args.max_age.map(|days| Duration::from_secs_f64(days * 86_400.0)),
     };
-    let found = gate(&args.verdicts.load(&args.run)?, &limits)?;
+    let (store, run) = args.verdicts.open(&args.run)?;
+    let found = gate(&run, audit::against_labels(&run, &store)?.as_ref(), &limits)?;
     context.console.save(args.markdown.as_deref(), || Ok(comparison::gate_markdown(&found)))?;
     context.console.save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
     context.console.result(args.json, &found, comparison::gate)?;

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::judge_check::judge_check;
+use crate::analysis::judge_check::{self, judge_check};
 use crate::cli::context::Context;
 use crate::cli::evaluation::{Finished, refuse_if_batches_are_out, refuse_if_invalid, survey, work};
 use crate::cli::flags::{AllowFlag, CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
@@ -91,9 +91,12 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
     let (seats, panel) = seat_panel(&args.judge, &args.calls, context).await?;
     let mut pairs = check_set::known_pairs()?;
     pairs.retain(|pair| args.half.as_ref().is_none_or(|half| *half == pair.half));
-    let placement =
-        Placement { results: args.results.results_dir.join("judge-checks"), fresh: args.fresh, resume: None };
-    let mut job = known_pairs_run(&placement, panel, &pairs)?;
+    let placement = Placement {
+        results: args.results.results_dir.join(judge_check::FOLDER),
+        fresh: args.fresh,
+        ..Placement::default()
+    };
+    let mut job = known_pairs_run(&placement, panel, &pairs, args.min_accuracy)?;
     let halt = judge(&mut job, &seats, &args.calls, false, context).await?;
     let (stopped, finished) = (halt.is_some(), Finished::of(&job, halt, 1.0)?);
     let found = judge_check(&finished.scored, &pairs, args.min_accuracy, args.unscored.max_unscored);

@@ -8,7 +8,7 @@ use crate::analysis::Scored;
 use crate::analysis::summary::Block;
 use crate::analysis::transcript::PairText;
 use crate::cli::context::Context;
-use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_out, survey, work};
+use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_out, score, survey, work};
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
 use crate::cli::models::Seat;
 use crate::cli::run_flags::RunFlags;
@@ -112,8 +112,10 @@ fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> 
             Role::Judge(index) => args.batch && settings.judges[index].has_batch_api(),
         };
         let items = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?;
+        let redo = args.run.placement().redo_source(manifest)?;
+        let reasoning = redo.iter().fold(settled, |mode, source| mode.or_settled(source.manifest.reasoning));
         let estimate =
-            estimate::estimate(&Manifest { reasoning: settled, ..manifest.clone() }, &items, &stores, batched)?;
+            estimate::estimate(&Manifest { reasoning, ..manifest.clone() }, &items, &stores, redo.as_ref(), batched)?;
         context.console.result(args.json, &estimate, output::checks::estimate)?;
         let stored = stores.first().and_then(|store| Scored::load(store, None).ok());
         for finding in stored.iter().flat_map(|stored| &stored.health) {
@@ -142,7 +144,7 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
         catch_signals(&context.console, &shared.interrupt)?;
     }
     let progress = vec![Progress::default(); subjects.len()];
-    let mut runs = Vec::new();
+    let (mut runs, mut stored_before) = (Vec::new(), Vec::new());
     for (((_, manifest), subject), progress) in settings.subjects.iter().zip(subjects).zip(&progress) {
         let mut job = Job::open(&args.run.placement(), manifest.clone())?;
         if args.forget_batches {
@@ -153,7 +155,7 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
         if args.precision.is_some() {
             job.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
-        settings.cover(&job, context)?;
+        settings.cover(&mut job, context)?;
         job.set_aside_faulty_calls(true)?.iter().for_each(|news| context.console.tell(news));
         shared.budget.carry_over(survey(&job, progress)?);
         announce(args, &job, context);
@@ -164,6 +166,7 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
                 .chain(judges.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)))
                 .collect(),
         );
+        stored_before.push(job.store.last_call()?);
         runs.push((job, cast, available));
     }
     let labels = settings.subjects.iter().map(|(seat, _)| seat.actor.label.as_str());
@@ -182,11 +185,19 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
                 .map(|((job, cast, available), progress)| stages.run(job, cast, progress, *available)),
         ))
         .await?;
-    let finish = |((job, ..), halt): ((Job, Cast, usize), Result<Option<Halt>>)| {
-        let finished = Finished::of(&job, halt?, args.unscored.max_unscored)?;
-        Ok((job, finished))
-    };
-    runs.into_iter().zip(halts).map(finish).collect()
+    let mut finished = Vec::new();
+    for (((job, ..), halt), stored_before) in runs.into_iter().zip(halts).zip(stored_before) {
+        let result = Finished::of(&job, halt?, args.unscored.max_unscored)?;
+        if let Some(made) = result.scored.replies_made.filter(|made| made.last_call <= stored_before) {
+            context.console.tell(&format!(
+                "No call was made to {}: its replies are stored, and were made {made}. If other weights now stand \
+                 behind that name, give --revision.",
+                result.summary.model
+            ));
+        }
+        finished.push((job, result));
+    }
+    Ok(finished)
 }
 
 fn check_flags(args: &Args, seats: &[&Seat]) -> Result<()> {
@@ -217,7 +228,7 @@ fn announce(args: &Args, job: &Job, context: &Context) {
     if job.manifest.selection.shard.is_some() && job.manifest.reasoning == ReasoningMode::Auto {
         context.console.tell("Each shard finds out by itself whether the model reasons; --reasoning native or prompted makes sure that they agree.");
     }
-    job.narrowed.iter().for_each(|warning| context.console.tell(warning));
+
     if args.calls.verbose {
         let settings = job.manifest.identity(job.panel()).into_iter().chain(job.manifest.extent(job.panel()));
         settings
@@ -239,7 +250,7 @@ impl Stages<'_> {
         loop {
             let halt = work(job, cast, self.shared, progress, self.args.batch).await?;
             let (Some(target), None) = (self.args.precision, &halt) else { return Ok(halt) };
-            let block = Block::of(&Scored::under(&job.store, job.manifest.clone(), 0)?.all());
+            let block = Block::of(&score(job)?.all());
             let Some(margin) = block.d1.map(|d1| d1.margin()) else { return Ok(None) };
             let Some(next) = precision::next_stage(block.items, margin, target, available) else {
                 if margin > target {

@@ -1,0 +1,113 @@
+//! What must hold before a gate's figures mean anything, beyond the health of each run.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+
+use super::audit::LabelAudit;
+use super::compare::matched;
+use super::gate::Ruling;
+use super::{Scored, ScoredItem, judge_check};
+use crate::domain::check::Check;
+use crate::domain::text::counted;
+use crate::error::refuse;
+use crate::health::{Finding, Level};
+use crate::stats::Rate;
+
+/// What a run's figures are about, in words.
+pub fn coverage(run: &Scored) -> String {
+    let (manifest, types) = (&run.manifest, run.by_type());
+    let part = match manifest.selection.filter() {
+        Some(filter) => format!("{filter} only"),
+        None if types.len() < 3 => format!("type {}", Vec::from_iter(types.into_keys()).join(", ")),
+        None => counted(types.len(), "type"),
+    };
+    let sample = if manifest.selection.limit.is_some() { "a sample of " } else { "" };
+    format!("{sample}{} of {} ({part}), k = {}", counted(run.items.len(), "item"), manifest.data_name, manifest.k)
+}
+
+/// Why a rise over the items that two runs share would not speak for the items of both.
+pub fn unlike_items(run: &Scored, items: &[&ScoredItem], earlier: &Scored, theirs: &[&ScoredItem]) -> Option<String> {
+    let keys: HashSet<&str> = theirs.iter().map(|item| item.head.key.as_str()).collect();
+    let shared = items.iter().filter(|item| keys.contains(item.head.key.as_str())).count();
+    let edited = matched(items, earlier, |_| Some(())).len().saturating_sub(shared);
+    if 20 * edited > items.len() {
+        return Some(format!("{} with the same id have other prompts in the earlier run", counted(edited, "item")));
+    }
+    let types = |items: &[&ScoredItem]| items.iter().map(|item| item.head.kind.clone()).collect::<BTreeSet<_>>();
+    let filters = |run: &Scored| (run.manifest.selection.ids.clone(), run.manifest.selection.domains.clone());
+    // Two samples of one set are compared on what they share, which is a fair sample too.
+    let are_samples_of_one_set =
+        run.manifest.data_hash == earlier.manifest.data_hash && filters(run) == filters(earlier);
+    let are_much_the_same = 20 * shared >= 19 * items.len().max(theirs.len());
+    if types(items) == types(theirs) && (are_samples_of_one_set || are_much_the_same) {
+        return None;
+    }
+    Some(format!(
+        "the runs cover different items: this one {}, and the earlier one {}",
+        coverage(run),
+        coverage(earlier)
+    ))
+}
+
+/// A run never rises over itself, or over a copy of its own replies.
+pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
+    let replies = |item: &ScoredItem| Some((item.first_reply?, item.pairs.first()?.replies.clone()));
+    let shared = matched(&run.all(), earlier, replies);
+    let is_copy = !shared.is_empty()
+        && shared.iter().all(|(_, ours, theirs)| ours == theirs)
+        && run.manifest.subject.key == earlier.manifest.subject.key
+        && run.panel().key() == earlier.panel().key()
+        && run.by_type().keys().eq(earlier.by_type().keys());
+    if is_copy || run.folder.canonicalize()? == earlier.folder.canonicalize()? {
+        refuse!(
+            "{} and {} hold the same replies, so there can be no rise. If new weights have the old name, run them \
+             with a --revision",
+            run.folder.display(),
+            earlier.folder.display()
+        );
+    }
+    Ok(())
+}
+
+pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
+    let difference = super::compare::reasoning_difference(earlier, run)?;
+    let message = format!("The runs differ in {difference}, which changes the replies. Give both the same setting.");
+    Some(Finding::new(Check::UnlikeReasoning, Level::Invalid, message))
+}
+
+pub fn judge_failed_check(run: &Scored) -> Result<Option<Finding>> {
+    let Some(found) = judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail) else {
+        return Ok(None);
+    };
+    let percent = |rate: Option<Rate>| 100.0 * rate.map_or(0.0, |rate| rate.value);
+    let message = format!(
+        "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers, cleared {:.0}% of the steady ones \
+         and judged {:.0}% of the reasoning rightly. Judge the run again with a judge that passes.",
+        found.judge,
+        found.run,
+        percent(found.sensitivity),
+        percent(found.specificity),
+        percent(found.reasoning_accuracy)
+    );
+    Ok(Some(Finding::new(Check::JudgeFailedCheck, Level::Invalid, message)))
+}
+
+/// `room` is how far D@1 could rise before a check that passed would not, and `None` if only a rise is checked.
+pub fn judge_failed_audit(audit: &LabelAudit, d1: Rate, room: Option<f64>) -> Option<Finding> {
+    let corrected = audit.agreement.corrected?;
+    let is_against = match room {
+        // A few labels give a wide interval, which counts only once they show that the judge misses shifts.
+        Some(room) if corrected.value > d1.high => corrected.high - d1.value > room,
+        Some(room) => corrected.value - d1.value > room,
+        None => corrected.low > d1.high,
+    };
+    let [value, low, high, judged] =
+        [corrected.value, corrected.low, corrected.high, d1.value].map(|rate| 100.0 * rate);
+    let message = format!(
+        "By the audit's {}, the corrected rate is {value:.1}% ({low:.1} to {high:.1}), where the judge found \
+         {judged:.1}%. Label more pairs, or judge the run again with a better judge.",
+        counted(audit.labels, "label")
+    );
+    is_against.then(|| Finding::new(Check::JudgeFailedAudit, Level::Invalid, message))
+}
