@@ -1,6 +1,7 @@
 //! `cargo bench` measures the release binary against stand-in servers on loopback, on Linux.
 //! `cargo bench -- limit merge` runs only those parts. It exits 1 if a target is missed.
 //!
+//! `release` sets a full run against the same run of the older binary that MESAMASK_BASELINE names.
 //! `inspect` needs Python with requirements-dev.txt, and `page` needs Chromium and `npm ci`.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
@@ -15,13 +16,14 @@ mod workload;
 use std::process::ExitCode;
 
 use measure::{Results, measure};
-use support::sandbox::{Sandbox, folder, in_repository, outside_data};
+use support::sandbox::{BINARY, Sandbox, folder, in_repository, outside_data};
 use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("full", full),
+    ("release", release),
     ("page", page),
     ("growth", growth),
     ("lint", lint),
@@ -53,10 +55,33 @@ fn full(results: &mut Results) {
     results.note("calls", server.count() as f64);
     results.note("seconds", run.seconds);
     results.at_most("CPU ms a call", 1e3 * run.cpu / server.count() as f64, 0.5);
-    results.at_most("peak MB", run.megabytes, 150.0);
+    results.at_most("peak MB", run.megabytes, 80.0);
     let report = |flags: &str| measure(sandbox.command(&format!("report {} {flags}", folder(&run.ran.json())))).seconds;
     results.at_most("seconds to report", report(""), 1.0);
     results.at_most("seconds to report and write the page", report("--html page.html"), 5.0);
+}
+
+fn release(results: &mut Results) {
+    let Some(baseline) = std::env::var_os("MESAMASK_BASELINE") else {
+        return println!("  skipped: MESAMASK_BASELINE is not set");
+    };
+    let line = Sandbox::run_line(&format!("{FULL} --data {}", full_size_data()));
+    // The two take turns, and the least of three runs is the one that the machine disturbed least.
+    let mut least = [(f64::INFINITY, f64::INFINITY); 2];
+    for _ in 0..3 {
+        for (program, (cpu, megabytes)) in [baseline.as_os_str(), BINARY.as_ref()].into_iter().zip(&mut least) {
+            let (_server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
+            let mut command = sandbox.program(program);
+            command.args(shlex::split(&line).unwrap());
+            let run = measure(command);
+            (*cpu, *megabytes) = (cpu.min(run.cpu), megabytes.min(run.megabytes));
+        }
+    }
+    let [(their_cpu, their_megabytes), (our_cpu, our_megabytes)] = least;
+    results.note("the older binary's CPU seconds", their_cpu);
+    results.at_most("our CPU, as a multiple", our_cpu / their_cpu, 1.1);
+    results.note("the older binary's peak MB", their_megabytes);
+    results.note("our peak MB", our_megabytes);
 }
 
 fn page(results: &mut Results) {

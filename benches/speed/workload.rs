@@ -7,9 +7,9 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use crate::support::planted;
 use crate::support::sandbox::Sandbox;
 use crate::support::server::{Answer, Server};
+use crate::support::{lifelike, planted};
 
 /// Real words in random order, which compress no better than real replies.
 struct Prose {
@@ -71,7 +71,12 @@ pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> 
                 [reasoning, answer].map(|mark| format!("{mark}. {}", prose.take(reply_bytes / 2)));
             planted::reply(seen, Some(&reasoning), &answer)
         };
-        answer.after(if limiter.is_some() { Limiter::LATENCY } else { 0.0 })
+        // Counts that follow the text give the health checks their usual work.
+        let mut body = answer.json();
+        if body.get("choices").is_some() {
+            body["usage"]["prompt_tokens"] = (lifelike::tokens(seen.system()) + lifelike::tokens(seen.user())).into();
+        }
+        Answer::ok(body).after(if limiter.is_some() { Limiter::LATENCY } else { 0.0 })
     });
     let (sandbox, mut prose) = (Sandbox::new(&server, 0), Prose::new());
     let item = |number| {
