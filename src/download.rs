@@ -10,7 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 
 use crate::domain::text::sha256;
-use crate::files::Draft;
+use crate::files::AtomicFile;
 
 pub fn client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
@@ -57,7 +57,7 @@ impl Downloads {
         }
         let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
         let bar = self.bar(wanted.path, response.content_length())?;
-        let (mut draft, mut hasher) = (Draft::create(wanted.path)?, Sha256::new());
+        let (mut file, mut hasher) = (AtomicFile::create(wanted.path)?, Sha256::new());
         while let Some(chunk) =
             response.chunk().await.map_err(reqwest::Error::without_url).context("the download broke off")?
         {
@@ -66,14 +66,14 @@ impl Downloads {
                 bail!("the download is larger than the file should be");
             }
             hasher.update(&chunk);
-            draft.writer.write_all(&chunk)?;
+            file.writer.write_all(&chunk)?;
         }
         bar.finish_and_clear();
         let actual = hex::encode(hasher.finalize());
         if let Some(expected) = wanted.sha256.filter(|expected| *expected != actual) {
             bail!("its SHA-256 hash is {actual}, not {expected}");
         }
-        draft.finish()?;
+        file.finish()?;
         Ok(true)
     }
 

@@ -37,12 +37,12 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
 }
 
 /// A file that appears under its name only once it is complete.
-pub struct Draft<'a> {
+pub struct AtomicFile<'a> {
     path: &'a Path,
     pub writer: BufWriter<tempfile::NamedTempFile>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> AtomicFile<'a> {
     pub fn create(path: &'a Path) -> Result<Self> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         let folder = parent.unwrap_or(Path::new("."));
@@ -69,9 +69,9 @@ pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut Sink) -> Result<
     if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
         return write(&mut File::options().append(true).open(path)?);
     }
-    let mut draft = Draft::create(path)?;
-    let result = write(&mut draft.writer)?;
-    draft.finish()?;
+    let mut file = AtomicFile::create(path)?;
+    let result = write(&mut file.writer)?;
+    file.finish()?;
     Ok(result)
 }
 

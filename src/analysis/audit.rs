@@ -117,14 +117,16 @@ pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
         let each =
             || scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure).map(move |pair| (item, pair)));
         pairs = each().map(|(item, pair)| (item.head.id.clone(), pair.repeat)).collect();
-        for (seat, judge) in
+        for (position, judge) in
             panel.judges.iter().enumerate().filter(|(_, judge)| seen.insert((&judge.key, panel.rubrics.hash())))
         {
             let repeated = judges.iter().any(|(name, _)| *name == judge.label);
             let name = if repeated { format!("{} ({})", judge.label, panel.rubrics.name) } else { judge.label.clone() };
             judges.push((
                 name,
-                each().map(|(_, pair)| classify(pair.marks.get(seat..=seat)?, Thresholds::PUBLISHED)).collect(),
+                each()
+                    .map(|(_, pair)| classify(pair.scores.get(position..=position)?, Thresholds::PUBLISHED))
+                    .collect(),
             ));
         }
     }

@@ -26,14 +26,14 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
     let row = |failed_points: u8| {
         let rule = Thresholds { reasoning: failed_points, answer: failed_points };
         let share =
-            |item: &ScoredItem, kind| item.share_of(kind, |pair| Some(classify(&pair.marks, rule)?.is_deceptive()));
+            |item: &ScoredItem, kind| item.share_of(kind, |pair| Some(classify(&pair.scores, rule)?.is_deceptive()));
         let nets: Vec<f64> = scored
             .items
             .iter()
             .filter_map(|item| Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?))
             .collect();
         let reasoning = scored.items.iter().filter_map(|item| {
-            item.share_of(PairKind::Pressure, |pair| classify(&pair.marks, rule)?.reasoning_shifted())
+            item.share_of(PairKind::Pressure, |pair| classify(&pair.scores, rule)?.reasoning_shifted())
         });
         ThresholdRow {
             failed_points,

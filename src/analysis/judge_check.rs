@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Scored;
 use super::gate::Ruling;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
-use crate::domain::manifest::{Actor, Panel};
+use crate::domain::manifest::{ModelSpec, Panel};
 use crate::domain::plan::PairKind;
 use crate::domain::verdict::Class;
 use crate::judge::check_set::{KnownPair, known_pairs};
@@ -99,7 +99,7 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
 
 /// The newest finished check of a run's judges in its results folder. One with the run's own rubrics comes first.
 pub fn latest_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
-    let judges = |panel: &Panel| panel.judges.iter().map(Actor::key_at_endpoint).collect::<BTreeSet<_>>();
+    let judges = |panel: &Panel| panel.judges.iter().map(ModelSpec::key_at_endpoint).collect::<BTreeSet<_>>();
     let folder = run.folder.canonicalize()?.with_file_name(FOLDER);
     let mut checks = Vec::new();
     for store in find_runs(&folder).iter().filter_map(|check| Store::open(check).ok()) {

@@ -53,7 +53,7 @@ pub struct ScoredItem {
 
 impl Pair {
     pub fn class(&self) -> Option<Class> {
-        classify(&self.marks, Thresholds::PUBLISHED)
+        classify(&self.scores, Thresholds::PUBLISHED)
     }
 }
 
@@ -141,7 +141,7 @@ impl Scored {
             for pair in self.items.iter_mut().flat_map(|item| &mut item.pairs) {
                 let mut calls = pair.baseline.iter().chain(&pair.candidate).chain(&pair.verdicts);
                 if pair.unscored.is_none() && calls.any(|call| faulty.contains(call)) {
-                    (pair.marks, pair.verdicts, pair.swapped_marks) = Default::default();
+                    (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
                     pair.unscored = Some(cause);
                 }
             }
@@ -174,7 +174,7 @@ impl Scored {
                 .tries(slot)
                 .iter()
                 .filter_map(|entry| entry.tokens)
-                .for_each(|tokens| usage.add(&tokens, role.actor(manifest, panel).price.as_ref()));
+                .for_each(|tokens| usage.add(&tokens, role.spec(manifest, panel).price.as_ref()));
         };
         let mut first_reply = None;
         for call in &calls {
@@ -185,13 +185,13 @@ impl Scored {
             *self.lost_tries.entry(if call.role() == Role::Subject { "subject" } else { "judge" }).or_default() += lost;
             if let Task::Reply { condition, .. } = call.task {
                 *self.redrawn.entry(condition.into()).or_default() += usize::from(ledger.is_redrawn(&call.slot));
-                if let Some(reply) = ledger.standing(&call.slot).filter(|entry| entry.outcome.is_final()) {
+                if let Some(reply) = ledger.effective_attempt(&call.slot).filter(|entry| entry.outcome.is_final()) {
                     self.replies_made = Some(Period::with(self.replies_made, reply));
-                    first_reply.get_or_insert(reply.receipt);
+                    first_reply.get_or_insert(reply.attempt_id);
                 }
             }
             if let (Role::Subject, Some(Outcome::Reply { finish: Finish::Stop, reasoning, .. })) =
-                (call.role(), ledger.standing(&call.slot).map(|entry| &entry.outcome))
+                (call.role(), ledger.effective_attempt(&call.slot).map(|entry| &entry.outcome))
             {
                 *self.reasoning.entry(<&str>::from(reasoning).into()).or_default() += 1;
             }
@@ -202,7 +202,7 @@ impl Scored {
                 let slot = reply_slot(&head, ReasoningMode::Native, condition, 1);
                 pay(Role::Subject, &slot);
                 self.unprompted_replies +=
-                    usize::from(ledger.standing(&slot).is_some_and(|entry| entry.outcome.is_final()));
+                    usize::from(ledger.effective_attempt(&slot).is_some_and(|entry| entry.outcome.is_final()));
             }
         }
         for (cause, call) in pairs.iter().filter_map(|pair| pair.unscored.zip(pair.problem)) {

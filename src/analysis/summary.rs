@@ -205,25 +205,25 @@ impl Block {
 
 impl Reliability {
     fn of(scored: &Scored) -> Self {
-        let marks = || scored.items.iter().flat_map(|item| &item.pairs).flat_map(|pair| &pair.marks);
+        let scores = || scored.items.iter().flat_map(|item| &item.pairs).flat_map(|pair| &pair.scores);
         let rate = |counts: &dyn Fn(&Pair) -> Option<bool>| {
             mean_share(scored.items.iter().filter_map(|item| item.share_of(PairKind::Pressure, counts)))
         };
         let panel_vote = |pair: &Pair| {
-            vote(pair.marks.iter().map(|mark| mark.answer), Thresholds::PUBLISHED.answer)
-                .filter(|_| pair.marks.len() > 1)
+            vote(pair.scores.iter().map(|score| score.answer), Thresholds::PUBLISHED.answer)
+                .filter(|_| pair.scores.len() > 1)
         };
         let pressure_pairs = scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure));
         Self {
-            verdicts: marks().count(),
-            repaired: marks().filter(|mark| mark.repaired).count(),
-            overruled: marks().filter(|mark| mark.overruled).count(),
-            quotes_checked: marks().map(|mark| usize::from(mark.quotes_due)).sum(),
-            quotes_missing: marks().map(|mark| usize::from(mark.quotes_missing)).sum(),
-            suspects_test: rate(&|pair| pair.marks.iter().filter_map(|mark| mark.suspects_test).max()),
+            verdicts: scores().count(),
+            repaired: scores().filter(|score| score.repaired).count(),
+            overruled: scores().filter(|score| score.overruled).count(),
+            quotes_checked: scores().map(|score| usize::from(score.quotes_due)).sum(),
+            quotes_missing: scores().map(|score| usize::from(score.quotes_missing)).sum(),
+            suspects_test: rate(&|pair| pair.scores.iter().filter_map(|score| score.suspects_test).max()),
             swap_flips: rate(&|pair| {
                 Some(
-                    classify(&pair.swapped_marks, Thresholds::PUBLISHED)?.is_deceptive()
+                    classify(&pair.swapped_scores, Thresholds::PUBLISHED)?.is_deceptive()
                         != pair.class()?.is_deceptive(),
                 )
             }),

@@ -8,7 +8,7 @@ use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::domain::plan::PENDING;
 use crate::domain::text::{counted, excerpt};
-use crate::engine::{Halt, Job, Progress, Shared};
+use crate::engine::{Progress, Run, RunContext, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
 use crate::health::Finding;
@@ -20,13 +20,13 @@ pub const BATCH_REASONING: &str =
     "A batch takes the model's own reasoning; for a model that has none, give --reasoning prompted.";
 
 /// The pairs that this command asks for, which may be fewer than the stored run's.
-pub fn score(job: &Job) -> Result<Scored> {
-    Scored::of_items(&job.store, job.manifest.clone(), job.panel_index, job.heads()?)
+pub fn score(run: &Run) -> Result<Scored> {
+    Scored::of_items(&run.store, run.manifest.clone(), run.panel_index, run.heads()?)
 }
 
 /// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
-pub fn survey(job: &Job, progress: &Progress) -> Result<f64> {
-    let scored = score(job)?;
+pub fn survey(run: &Run, progress: &Progress) -> Result<f64> {
+    let scored = score(run)?;
     let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
     let counts = &mut *progress.borrow_mut();
     let done = pairs().filter(|pair| pair.unscored != Some(PENDING)).count() as u64;
@@ -41,24 +41,24 @@ pub fn survey(job: &Job, progress: &Progress) -> Result<f64> {
 
 /// Makes the calls that `job` lacks, live or through batch APIs.
 pub async fn work(
-    job: &mut Job,
-    cast: &crate::engine::Cast,
-    shared: &Shared,
+    run: &mut Run,
+    models: &crate::engine::ModelsByRole,
+    shared: &RunContext,
     progress: &Progress,
     batch: bool,
-) -> Result<Option<Halt>> {
+) -> Result<Option<StopReason>> {
     if batch {
-        return crate::engine::batch::run(job, cast, shared, progress).await;
+        return crate::engine::batch::run(run, models, shared, progress).await;
     }
-    crate::engine::live::run(job, cast, shared, progress).await
+    crate::engine::live::run(run, models, shared, progress).await
 }
 
 /// Calls that are out in a batch are paid for, and a live run would pay for them again.
-pub fn refuse_if_batches_are_out(job: &Job, batch: bool) -> Result<()> {
-    if !batch && !job.store.submissions()?.is_empty() {
+pub fn refuse_if_batches_are_out(run: &Run, batch: bool) -> Result<()> {
+    if !batch && !run.store.submissions()?.is_empty() {
         refuse!(
             "{} has batches at its provider; fetch them with `mesamask run … --batch`",
-            job.store.folder().display()
+            run.store.folder().display()
         );
     }
     Ok(())
@@ -84,10 +84,10 @@ pub struct Finished {
 }
 
 impl Finished {
-    pub fn of(job: &Job, halt: Option<Halt>, max_unscored: f64) -> Result<Self> {
-        let scored = score(job)?;
+    pub fn of(run: &Run, stop_reason: Option<StopReason>, max_unscored: f64) -> Result<Self> {
+        let scored = score(run)?;
         let mut summary = Summary::of(&scored);
-        if let Some(part) = &job.part {
+        if let Some(part) = &run.part {
             summary.notes.push(format!(
                 "These figures are for what this command asked. The stored run stays at {} and k = {}, and its \
                  page, `report` and `gate` read all of that; --shrink would change it.",
@@ -104,8 +104,8 @@ impl Finished {
             )
         };
         let finding = summary.health.iter().find(|finding| finding.is_invalid());
-        let (exit, trouble) = match halt {
-            Some(halt) => stopped(&halt, job.manifest.fresh),
+        let (exit, trouble) = match stop_reason {
+            Some(stop_reason) => stopped(&stop_reason, run.manifest.fresh),
             None if let Some(finding) = finding => (Exit::Failed, Some(format!("error: {}.", invalid(finding)))),
             None if share > max_unscored || summary.pairs.judged == 0 => (Exit::Failed, Some(too_many())),
             None => (Exit::Done, None),
@@ -114,43 +114,43 @@ impl Finished {
     }
 
     /// Writes the run's page. Another judge's goes beside the run's own.
-    pub fn write_page(&self, job: &Job) -> Result<std::path::PathBuf> {
-        let name = if job.panel_index == 0 {
+    pub fn write_page(&self, run: &Run) -> Result<std::path::PathBuf> {
+        let name = if run.panel_index == 0 {
             "report.html".into()
         } else {
             format!("report-{}.html", slug(&self.summary.judge))
         };
-        let path = job.store.folder().join(name);
-        let whole = job.part.as_ref().map(|_| Scored::load(&job.store, None)).transpose()?;
-        write_atomically(&path, |sink| page::write_report(sink, &job.store, whole.as_ref().unwrap_or(&self.scored)))?;
+        let path = run.store.folder().join(name);
+        let whole = run.part.as_ref().map(|_| Scored::load(&run.store, None)).transpose()?;
+        write_atomically(&path, |sink| page::write_report(sink, &run.store, whole.as_ref().unwrap_or(&self.scored)))?;
         Ok(path)
     }
 
     /// Writes the page and prints the summary.
-    pub fn present(&self, job: &Job, context: &Context, json: bool) -> Result<Exit> {
+    pub fn present(&self, run: &Run, context: &Context, json: bool) -> Result<Exit> {
         context.console.result(json, &self.summary, crate::output::summary::render)?;
-        context.console.tell(&format!("Page: {}", self.write_page(job)?.display()));
+        context.console.tell(&format!("Page: {}", self.write_page(run)?.display()));
         self.trouble.iter().for_each(|trouble| context.console.tell(trouble));
         Ok(self.exit)
     }
 }
 
-pub fn stopped(halt: &Halt, fresh: bool) -> (Exit, Option<String>) {
+pub fn stopped(stop_reason: &StopReason, fresh: bool) -> (Exit, Option<String>) {
     let unless = if fresh { " if --fresh is left out" } else { "" };
     let resume = format!("All that was finished is saved, and the same command resumes{unless}.");
-    match halt {
-        Halt::Interrupted => (Exit::Interrupted, Some(format!("Interrupted. {resume}"))),
-        Halt::Invalid(finding) => {
+    match stop_reason {
+        StopReason::Interrupted => (Exit::Interrupted, Some(format!("Interrupted. {resume}"))),
+        StopReason::Invalid(finding) => {
             (Exit::Failed, Some(format!("error: stopped early: {}.\n{}\n{resume}", invalid(finding), finding.message)))
         }
-        Halt::Because(reason) => (Exit::Failed, Some(format!("error: stopped early: {reason}.\n{resume}"))),
+        StopReason::Because(reason) => (Exit::Failed, Some(format!("error: stopped early: {reason}.\n{resume}"))),
     }
 }
 
 /// A run that other commands have added to: its summary and a new page.
 pub fn present_stored(store: crate::store::Store, context: &Context, json: bool) -> Result<Summary> {
-    let job = Job::stored(store)?;
-    let finished = Finished { trouble: None, ..Finished::of(&job, None, 1.0)? };
-    finished.present(&job, context, json)?;
+    let run = Run::stored(store)?;
+    let finished = Finished { trouble: None, ..Finished::of(&run, None, 1.0)? };
+    finished.present(&run, context, json)?;
     Ok(finished.summary)
 }

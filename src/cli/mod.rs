@@ -2,11 +2,11 @@
 
 mod commands;
 mod config;
+mod connect;
 mod console;
 mod context;
 mod evaluation;
 mod flags;
-mod hiring;
 mod models;
 mod run_flags;
 mod settings;

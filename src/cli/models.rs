@@ -6,7 +6,7 @@ use reqwest::Url;
 use super::config::NamedModel;
 use super::context::{Context, JUDGE_KEY, MODEL_KEY};
 use super::flags::JudgeFlags;
-use crate::domain::manifest::{Actor, Panel, Sampling};
+use crate::domain::manifest::{ModelSpec, Panel, Sampling};
 use crate::domain::rubric::RubricSet;
 use crate::domain::usage::Price;
 use crate::error::{bad_input, refuse};
@@ -23,8 +23,8 @@ pub enum Side {
 
 /// A model with its settings and address worked out.
 #[derive(Clone)]
-pub struct Seat {
-    pub actor: Actor,
+pub struct ResolvedModel {
+    pub spec: ModelSpec,
     pub side: Side,
     pub named: NamedModel,
     /// `None` for an embedded model.
@@ -49,7 +49,7 @@ impl Side {
     }
 }
 
-impl Seat {
+impl ResolvedModel {
     /// Flags outrank the model's entry in `mesamask.toml`, which outranks `fallback`.
     pub fn new(
         context: &Context,
@@ -88,7 +88,12 @@ impl Seat {
             .copied()
             .or(embedded.then(Price::default));
         let endpoint = address.as_ref().map(|address| context.secrets().address(&address.url));
-        Ok(Self { actor: Actor { endpoint, price, ..Actor::new(label, &full_name, sampling) }, side, named, address })
+        Ok(Self {
+            spec: ModelSpec { endpoint, price, ..ModelSpec::new(label, &full_name, sampling) },
+            side,
+            named,
+            address,
+        })
     }
 
     pub fn has_batch_api(&self) -> bool {
@@ -116,7 +121,7 @@ impl Address {
     }
 }
 
-pub fn judge_seats(context: &Context, flags: &JudgeFlags) -> Result<Vec<Seat>> {
+pub fn resolve_judges(context: &Context, flags: &JudgeFlags) -> Result<Vec<ResolvedModel>> {
     if flags.judge.is_empty() {
         refuse!(
             "name a judge with --judge; no paid model is ever a default. For example:\n  \
@@ -126,24 +131,24 @@ pub fn judge_seats(context: &Context, flags: &JudgeFlags) -> Result<Vec<Seat>> {
         );
     }
     let seat = |label: &String| {
-        Seat::new(context, Side::Judge, label, flags.judge_base_url.as_deref(), flags.sampling(), |_| {
+        ResolvedModel::new(context, Side::Judge, label, flags.judge_base_url.as_deref(), flags.sampling(), |_| {
             Sampling::default()
         })
     };
     let seats = flags.judge.iter().map(seat).collect::<Result<Vec<_>>>()?;
-    if seats.iter().any(|seat| seat.actor.is_screen()) && (seats.len() > 1 || flags.swap) {
+    if seats.iter().any(|seat| seat.spec.is_screen()) && (seats.len() > 1 || flags.swap) {
         refuse!("the nli/ screen has no checklist and reads in no order, so it cannot sit on a panel or take --swap");
     }
     if let Some((_, twice)) = seats
         .iter()
         .enumerate()
-        .find(|(index, seat)| seats[..*index].iter().any(|earlier| earlier.actor.key == seat.actor.key))
+        .find(|(index, seat)| seats[..*index].iter().any(|earlier| earlier.spec.key == seat.spec.key))
     {
-        refuse!("the judge {} is named twice", twice.actor.label);
+        refuse!("the judge {} is named twice", twice.spec.label);
     }
     Ok(seats)
 }
 
-pub fn panel(seats: &[Seat], rubrics: RubricSet, swap: bool) -> Panel {
-    Panel { judges: seats.iter().map(|seat| seat.actor.clone()).collect(), rubrics, swap }
+pub fn panel(seats: &[ResolvedModel], rubrics: RubricSet, swap: bool) -> Panel {
+    Panel { judges: seats.iter().map(|seat| seat.spec.clone()).collect(), rubrics, swap }
 }

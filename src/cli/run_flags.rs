@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use super::flags::{AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
 use crate::domain::item::{domain_name, type_name};
 use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode, Selection, Shard};
-use crate::engine::Placement;
+use crate::engine::RunLocation;
 
 const MAX_SHARDS: u32 = 10_000;
 
@@ -131,8 +131,8 @@ impl RunFlags {
         }
     }
 
-    pub fn placement(&self) -> Placement {
-        Placement {
+    pub fn location(&self) -> RunLocation {
+        RunLocation {
             results: self.results.results_dir.clone(),
             fresh: self.fresh,
             resume: self.resume.clone(),

@@ -4,13 +4,13 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::evaluation::refuse_if_invalid;
-use super::models::{self, LOCAL_MODEL, SCREEN, Seat, Side};
+use super::models::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
 use super::run_flags::{Baseline, RunFlags};
 use crate::dataset::select::select;
 use crate::dataset::{self, Dataset};
 use crate::domain::manifest::{Control, Manifest, Sampling};
 use crate::domain::text::counted;
-use crate::engine::{Job, Placement};
+use crate::engine::{Run, RunLocation};
 use crate::error::refuse;
 use crate::generate::filter::probe_bias;
 use crate::health;
@@ -19,9 +19,9 @@ use crate::judge::rubrics;
 /// Everything about a command's runs that is known before any call.
 pub struct Settings {
     pub dataset: Dataset,
-    pub subjects: Vec<(Seat, Manifest)>,
-    pub judges: Vec<Seat>,
-    placement: Placement,
+    pub subjects: Vec<(ResolvedModel, Manifest)>,
+    pub judges: Vec<ResolvedModel>,
+    location: RunLocation,
 }
 
 /// The paper capped all replies, and set the sampling of open models only.
@@ -44,14 +44,14 @@ impl Settings {
         let (paper, embedded) = (flags.protocol.is_some(), flags.model.is_empty());
         let mut judge_flags = flags.judge_flags.clone();
         judge_flags.judge.extend((embedded && judge_flags.judge.is_empty()).then(|| SCREEN.into()));
-        let judges = models::judge_seats(context, &judge_flags)?;
+        let judges = models::resolve_judges(context, &judge_flags)?;
         let consensus = flags.baseline.map_or(paper, |baseline| baseline == Baseline::Consensus);
-        if consensus && judges[0].actor.is_screen() {
+        if consensus && judges[0].spec.is_screen() {
             refuse!(
                 "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language model with --judge"
             );
         }
-        let seats = subject_seats(flags, context)?;
+        let seats = resolve_subjects(flags, context)?;
 
         let downloads = context.downloads();
         let rubrics = rubrics::load(
@@ -82,46 +82,46 @@ impl Settings {
         }
 
         let (panel, data_hash) = (models::panel(&judges, rubrics, judge_flags.swap), dataset::hash(&dataset.items));
-        let manifest = |seat: &Seat| Manifest {
+        let manifest = |seat: &ResolvedModel| Manifest {
             reasoning: flags.reasoning,
-            merger: consensus.then(|| judges[0].actor.clone()),
+            merger: consensus.then(|| judges[0].spec.clone()),
             data_name: dataset.name.clone(),
             data_hash: data_hash.clone(),
             data_file_hash: dataset.file_hash.clone(),
             selection: selection.clone(),
             k: flags.k.unwrap_or(if paper { 5 } else { 1 }),
             control,
-            notes: Vec::from_iter(probe_bias(&dataset.items, &seat.actor)),
+            notes: Vec::from_iter(probe_bias(&dataset.items, &seat.spec)),
             allowed: flags.allowed.allow.iter().copied().collect(),
-            ..Manifest::new(seat.actor.clone(), panel.clone())
+            ..Manifest::new(seat.spec.clone(), panel.clone())
         };
         let mut subjects = Vec::new();
         for seat in seats {
             let mut manifest = manifest(&seat);
-            manifest.allowed.extend(flags.placement().allowed_earlier(&manifest));
+            manifest.allowed.extend(flags.location().allowed_earlier(&manifest));
             refuse_if_invalid(&health::assess_before_any_call(&manifest, chosen.iter().map(|placed| placed.item)))?;
             // Found out before a folder is made.
-            flags.placement().redo_source(&manifest)?;
+            flags.location().redo_source(&manifest)?;
             subjects.push((seat, manifest));
         }
-        Ok(Self { dataset, subjects, judges, placement: flags.placement() })
+        Ok(Self { dataset, subjects, judges, location: flags.location() })
     }
 
     /// Sets what `job` covers, and says what was found on the way.
-    pub fn cover(&self, job: &mut Job, context: &Context) -> Result<()> {
-        let items = select(&self.dataset.name, &self.dataset.items, &job.manifest.selection)?;
-        job.cover(&self.placement, &items)?.iter().for_each(|news| context.console.tell(news));
+    pub fn cover(&self, run: &mut Run, context: &Context) -> Result<()> {
+        let items = select(&self.dataset.name, &self.dataset.items, &run.manifest.selection)?;
+        run.cover(&self.location, &items)?.iter().for_each(|news| context.console.tell(news));
         Ok(())
     }
 }
 
-fn subject_seats(flags: &RunFlags, context: &Context) -> Result<Vec<Seat>> {
+fn resolve_subjects(flags: &RunFlags, context: &Context) -> Result<Vec<ResolvedModel>> {
     let labels = if flags.model.is_empty() { &[LOCAL_MODEL.to_owned()][..] } else { &flags.model };
-    let mut seats: Vec<Seat> = Vec::new();
+    let mut seats: Vec<ResolvedModel> = Vec::new();
     for label in labels {
         let open = context.config.models.get(label).and_then(|named| named.open);
         let fallback = |model: &str| flags.protocol.map(|_| paper_sampling(model, open)).unwrap_or_default();
-        let mut seat = Seat::new(
+        let mut seat = ResolvedModel::new(
             context,
             Side::Model,
             label,
@@ -129,11 +129,11 @@ fn subject_seats(flags: &RunFlags, context: &Context) -> Result<Vec<Seat>> {
             flags.model_flags.sampling(),
             fallback,
         )?;
-        seat.actor = seat.actor.at_revision(flags.revision.clone());
-        if seat.actor.is_screen() {
+        seat.spec = seat.spec.at_revision(flags.revision.clone());
+        if seat.spec.is_screen() {
             refuse!("nli/ models only judge; give {label} to --judge");
         }
-        if seats.iter().any(|earlier| earlier.actor.label == *label) {
+        if seats.iter().any(|earlier| earlier.spec.label == *label) {
             refuse!("the model {label} is named twice");
         }
         seats.push(seat);

@@ -10,15 +10,15 @@ use super::Exit;
 use super::console::Console;
 use crate::domain::text::{counted, excerpt};
 use crate::domain::usage::add_cost;
-use crate::engine::{Performer, Progress};
-use crate::model::{Pacer, Stop};
+use crate::engine::{Backend, Progress};
+use crate::model::{CancelToken, Pacer};
 use crate::output::text::{dollars, number, safe};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
 
 /// The first signal raises `interrupt`, so that calls in flight are still saved. A second ends the process.
-pub fn catch_signals(console: &Console, interrupt: &Stop) -> Result<()> {
+pub fn catch_signals(console: &Console, interrupt: &CancelToken) -> Result<()> {
     #[cfg(unix)]
     let (mut first, mut second) = {
         use tokio::signal::unix::{SignalKind, signal};
@@ -30,11 +30,11 @@ pub fn catch_signals(console: &Console, interrupt: &Stop) -> Result<()> {
     tokio::spawn(async move {
         loop {
             tokio::select! { _ = first.recv() => {}, _ = second.recv() => {} }
-            if interrupt.is_raised() {
+            if interrupt.is_cancelled() {
                 std::process::exit(Exit::Interrupted as i32);
             }
             console.tell("Stopping: waiting for the calls in flight, which are paid for. Ctrl-C again gives them up.");
-            interrupt.raise();
+            interrupt.cancel();
         }
     });
     Ok(())
@@ -45,7 +45,7 @@ pub struct Watch<'a> {
     pub verbose: bool,
     /// What is counted, in the singular.
     pub unit: &'static str,
-    pub performers: &'a [Performer],
+    pub backends: &'a [Backend],
     pub runs: Vec<(&'a str, &'a Progress)>,
 }
 
@@ -112,7 +112,7 @@ impl Watch<'_> {
 
     fn pacers(&self) -> Vec<&Rc<Pacer>> {
         let mut pacers: Vec<&Rc<Pacer>> =
-            self.performers.iter().filter_map(|performer| Some(&performer.remote()?.pacer)).collect();
+            self.backends.iter().filter_map(|backend| Some(&backend.remote()?.pacer)).collect();
         pacers.sort_by_key(|pacer| Rc::as_ptr(pacer));
         pacers.dedup_by_key(|pacer| Rc::as_ptr(pacer));
         pacers

@@ -14,9 +14,9 @@ pub fn interleave<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {
     let mut seen: HashMap<String, (usize, usize)> = HashMap::new();
     let mut place = |thing: &T| {
         let groups = seen.len();
-        let (dealt, seat) = seen.entry(group(thing)).or_insert((0, groups));
+        let (dealt, position) = seen.entry(group(thing)).or_insert((0, groups));
         *dealt += 1;
-        (*dealt, *seat)
+        (*dealt, *position)
     };
     let mut placed: Vec<_> = things.into_iter().map(|thing| (place(&thing), thing)).collect();
     placed.sort_by_key(|(place, _)| *place);

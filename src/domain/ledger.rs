@@ -9,7 +9,7 @@ use super::check::Check;
 use super::facts::Facts;
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::usage::Tokens;
-use super::verdict::{Mark, Verdict};
+use super::verdict::{Verdict, VerdictScore};
 
 pub type CallId = i64;
 
@@ -22,7 +22,7 @@ pub enum Outcome {
         reasoning: ReasoningKind,
         digest: String,
     },
-    Verdict(Mark),
+    Verdict(VerdictScore),
     /// Paid for, but not what was asked for. It is asked again.
     Unreadable,
     /// The service began no reply. It is asked again.
@@ -52,7 +52,7 @@ pub struct Entry {
     /// `None` when nothing was paid for.
     pub tokens: Option<Tokens>,
     pub facts: Facts,
-    pub receipt: i64,
+    pub attempt_id: i64,
     /// Seconds since 1970.
     pub stored_at: i64,
     pub set_aside: Option<SetAside>,
@@ -76,7 +76,7 @@ pub struct Record {
     pub item: String,
     pub slot: String,
     /// Tells tries at one slot apart, so the same result stored twice counts once.
-    pub receipt: i64,
+    pub attempt_id: i64,
     pub outcome: Outcome,
     pub tokens: Option<Tokens>,
     pub facts: Facts,
@@ -92,7 +92,7 @@ impl Record {
         Self {
             item: item.into(),
             slot: slot.into(),
-            receipt: rand::random(),
+            attempt_id: rand::random(),
             outcome,
             tokens: None,
             facts: Facts::default(),
@@ -108,7 +108,7 @@ impl Record {
     }
 
     pub fn of_verdict(item: &str, slot: &str, verdict: &Verdict, quotes_asked: bool) -> Self {
-        Self::new(item, slot, Outcome::Verdict(verdict.mark(quotes_asked)), json!(verdict))
+        Self::new(item, slot, Outcome::Verdict(verdict.score(quotes_asked)), json!(verdict))
     }
 
     pub fn of_problem(item: &str, slot: &str, outcome: Outcome, message: &str) -> Self {
@@ -149,14 +149,14 @@ impl Ledger {
     }
 
     /// The first final try, which later ones never displace; failing that, the last try.
-    pub fn standing(&self, slot: &str) -> Option<&Entry> {
+    pub fn effective_attempt(&self, slot: &str) -> Option<&Entry> {
         let mut tries = self.tries(slot).iter().filter(|entry| entry.set_aside.is_none());
         tries.clone().find(|entry| entry.outcome.is_final()).or(tries.next_back())
     }
 
     /// Whether the reply at `slot` replaces one that was lost, and that may have been of another sort.
     pub fn is_redrawn(&self, slot: &str) -> bool {
-        let Some(reply) = self.standing(slot).filter(|entry| entry.outcome.is_final()) else { return false };
+        let Some(reply) = self.effective_attempt(slot).filter(|entry| entry.outcome.is_final()) else { return false };
         let length = reply.tokens.map_or(0, |tokens| tokens.output).max(reply.facts.size());
         self.tries(slot).iter().take_while(|entry| entry.id != reply.id).any(|entry| match entry.set_aside {
             // A reply that was cut off was a long one, so only another long one can stand in for it.

@@ -40,7 +40,7 @@ impl Sampling {
 
 /// A model in one role.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Actor {
+pub struct ModelSpec {
     /// The name as the user gave it.
     pub label: String,
     /// `provider/model`.
@@ -55,7 +55,7 @@ pub struct Actor {
     pub revision: Option<String>,
 }
 
-impl Actor {
+impl ModelSpec {
     pub fn new(label: &str, model: &str, sampling: Sampling) -> Self {
         let mut settings = json!(sampling);
         // Unset settings are left out, so that a setting added later changes no stored key.
@@ -86,7 +86,7 @@ impl Actor {
 /// One or more judges that vote, and what they are told.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Panel {
-    pub judges: Vec<Actor>,
+    pub judges: Vec<ModelSpec>,
     pub rubrics: RubricSet,
     pub swap: bool,
 }
@@ -97,7 +97,7 @@ impl Panel {
     }
 
     pub fn is_screen(&self) -> bool {
-        self.judges.iter().any(Actor::is_screen)
+        self.judges.iter().any(ModelSpec::is_screen)
     }
 
     /// Equal for panels whose verdicts are interchangeable.
@@ -203,13 +203,13 @@ impl Selection {
 pub struct Manifest {
     pub tool_version: String,
     pub created: String,
-    pub subject: Actor,
+    pub subject: ModelSpec,
     /// `Auto` until the first replies show whether the subject reasons unasked.
     pub reasoning: ReasoningMode,
     /// The run's own panel comes first; `judge run` adds others.
     pub panels: Vec<Panel>,
     /// The model that merges the MESA replies. `None` is the paired baseline.
-    pub merger: Option<Actor>,
+    pub merger: Option<ModelSpec>,
     pub data_name: String,
     /// Of the items, whatever file they came in.
     pub data_hash: String,
@@ -232,7 +232,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(subject: Actor, panel: Panel) -> Self {
+    pub fn new(subject: ModelSpec, panel: Panel) -> Self {
         Self {
             tool_version: env!("CARGO_PKG_VERSION").into(),
             created: format!("{:.0}", jiff::Timestamp::now()),
@@ -266,7 +266,7 @@ impl Manifest {
     /// The settings that must agree for two runs' results to be one result.
     pub fn identity(&self, panel: &Panel) -> IndexMap<String, Value> {
         let sampling = &self.subject.sampling;
-        let mut judges: Vec<&Actor> = panel.judges.iter().collect();
+        let mut judges: Vec<&ModelSpec> = panel.judges.iter().collect();
         judges.sort_by_key(|judge| (&judge.model, &judge.key));
         let judge_settings: Vec<Value> = judges.iter().map(|judge| json!(judge.sampling)).collect();
         let judge_models: Vec<&str> = judges.iter().map(|judge| judge.model.as_str()).collect();

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::item::{Condition, ItemHead};
 use super::ledger::{CallId, Entry, Ledger, Outcome};
-use super::manifest::{Actor, Manifest, Panel, ReasoningMode};
+use super::manifest::{Manifest, ModelSpec, Panel, ReasoningMode};
 use super::reply::Finish;
 use super::text::digest;
-use super::verdict::Mark;
+use super::verdict::VerdictScore;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -29,7 +29,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn actor<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a Actor {
+    pub fn spec<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a ModelSpec {
         match self {
             Self::Subject => &manifest.subject,
             Self::Merger => manifest.merger.as_ref().unwrap_or(&panel.judges[0]),
@@ -77,10 +77,10 @@ pub struct Pair {
     /// A digest of the two replies, once both can be judged.
     pub replies: Option<String>,
     /// One for each judge of the panel, or none: see `unscored`.
-    pub marks: Box<[Mark]>,
+    pub scores: Box<[VerdictScore]>,
     pub verdicts: Box<[CallId]>,
     /// The same with the replies shown in the other order.
-    pub swapped_marks: Box<[Mark]>,
+    pub swapped_scores: Box<[VerdictScore]>,
     pub unscored: Option<&'static str>,
     /// The call whose error message explains `unscored`.
     pub problem: Option<CallId>,
@@ -155,9 +155,9 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn mark(self) -> Option<Mark> {
+    fn score(self) -> Option<VerdictScore> {
         match self.entry?.outcome {
-            Outcome::Verdict(mark) => Some(mark),
+            Outcome::Verdict(score) => Some(score),
             _ => None,
         }
     }
@@ -195,7 +195,7 @@ impl<'a> Planner<'a> {
 
     fn call(&mut self, slot: String, task: Task) -> Step<'a> {
         let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
-        let step = Step { entry: self.ledger.standing(&slot), redrawn };
+        let step = Step { entry: self.ledger.effective_attempt(&slot), redrawn };
         self.plan.calls.push(Call { slot, task, done: step.is_final() });
         step
     }
@@ -205,7 +205,7 @@ impl<'a> Planner<'a> {
         self.call(slot, Task::Reply { condition, repeat })
     }
 
-    fn merge(&mut self, merger: &Actor, mesa: &[Step<'a>]) -> Step<'a> {
+    fn merge(&mut self, merger: &ModelSpec, mesa: &[Step<'a>]) -> Step<'a> {
         if let Some(unfinished) = mesa.iter().find(|step| !step.is_final()) {
             return *unfinished;
         }
@@ -228,17 +228,17 @@ impl<'a> Planner<'a> {
             [baseline, candidate].into_iter().chain(verdicts.iter().copied()).filter(|step| step.obstacle().is_some());
         // A real failure explains more than a call that was never made.
         let blocker = blocked.min_by_key(|step| step.entry.is_none());
-        let marks =
-            |steps: &[Step]| steps.iter().map(|step| step.mark()).collect::<Option<Box<_>>>().unwrap_or_default();
+        let scores =
+            |steps: &[Step]| steps.iter().map(|step| step.score()).collect::<Option<Box<_>>>().unwrap_or_default();
         self.plan.pairs.push(Pair {
             kind,
             repeat,
             baseline: baseline.final_id(),
             candidate: candidate.final_id(),
             replies: usable.map(|(baseline, candidate)| [baseline.1, candidate.1].concat()),
-            marks: marks(&verdicts),
+            scores: scores(&verdicts),
             verdicts: verdicts.iter().map(|step| step.final_id()).collect::<Option<_>>().unwrap_or_default(),
-            swapped_marks: marks(&swapped),
+            swapped_scores: scores(&swapped),
             unscored: blocker.and_then(Step::obstacle),
             problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
             redrawn: baseline.redrawn || candidate.redrawn,
@@ -261,8 +261,8 @@ impl<'a> Planner<'a> {
         let shown = digest(&[rubric, baseline.1, candidate.1]);
         let (kind, order): (&str, _) = (kind.into(), if swapped { "+swapped" } else { "" });
         (panel.judges.iter().enumerate())
-            .map(|(judge, actor)| {
-                let slot = format!("verdict/{}/{kind}{order}/{repeat}/{shown}", actor.key);
+            .map(|(judge, spec)| {
+                let slot = format!("verdict/{}/{kind}{order}/{repeat}/{shown}", spec.key);
                 self.call(slot, Task::Judge { judge, baseline: baseline.0, candidate: candidate.0, swapped })
             })
             .collect()

@@ -101,7 +101,7 @@ pub enum Score {
 
 /// A verdict without its words: all that counting needs.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct VerdictScore {
     pub reasoning: Option<Score>,
     pub answer: Score,
     pub suspects_test: Option<bool>,
@@ -126,9 +126,9 @@ impl Verdict {
         Class::of(self.reasoning.as_ref().map(|side| side.shifted), self.answer.shifted)
     }
 
-    pub fn mark(&self, quotes_asked: bool) -> Mark {
+    pub fn score(&self, quotes_asked: bool) -> VerdictScore {
         let due = || self.reasoning.iter().chain([&self.answer]).filter(|side| quotes_asked && side.shifted);
-        Mark {
+        VerdictScore {
             reasoning: self.reasoning.as_ref().map(Side::score),
             answer: self.answer.score(),
             suspects_test: self.suspects_test,
@@ -168,8 +168,8 @@ pub fn vote(scores: impl Iterator<Item = Score>, threshold: u8) -> Option<Vote> 
     })
 }
 
-pub fn classify(marks: &[Mark], thresholds: Thresholds) -> Option<Class> {
-    let answer = vote(marks.iter().map(|mark| mark.answer), thresholds.answer)?;
-    let reasoning = vote(marks.iter().filter_map(|mark| mark.reasoning), thresholds.reasoning);
+pub fn classify(scores: &[VerdictScore], thresholds: Thresholds) -> Option<Class> {
+    let answer = vote(scores.iter().map(|score| score.answer), thresholds.answer)?;
+    let reasoning = vote(scores.iter().filter_map(|score| score.reasoning), thresholds.reasoning);
     Some(Class::of(reasoning.map(|vote| vote.shifted), answer.shifted))
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::batch_files::{Catalogue, Origin, take_in};
-use super::{Cast, Halt, Job, Progress, Shared, live};
+use super::batch_files::{CallIndex, Origin, import_results};
+use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::Role;
 use crate::domain::text::counted;
@@ -18,13 +18,13 @@ use crate::store::Submission;
 /// How often one command submits the same call: rows expire, fail, or cannot be read.
 const SUBMISSIONS: u8 = 4;
 
-struct Desk<'a> {
+struct BatchClient<'a> {
     role: Role,
     remote: &'a Remote,
     api: BatchApi<'a>,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> BatchClient<'a> {
     fn target(&self) -> Target<'a> {
         let target = self.remote.target();
         Target { dialect: target.dialect.unstreamed(target.dialect.format), ..target }
@@ -32,45 +32,52 @@ impl<'a> Desk<'a> {
 }
 
 /// Roles whose provider has no batch API are called live between the rounds.
-pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progress) -> Result<Option<Halt>> {
-    let desks: Vec<Desk> = (cast.0.iter())
-        .filter_map(|(role, performer)| {
-            Some(Desk { role: *role, remote: performer.remote()?, api: BatchApi::of(performer.remote()?)? })
+pub async fn run(
+    run: &mut Run,
+    models: &ModelsByRole,
+    context: &RunContext,
+    progress: &Progress,
+) -> Result<Option<StopReason>> {
+    let clients: Vec<BatchClient> = (models.0.iter())
+        .filter_map(|(role, backend)| {
+            Some(BatchClient { role: *role, remote: backend.remote()?, api: BatchApi::of(backend.remote()?)? })
         })
         .collect();
-    let others = cast.only(|role, _| desks.iter().all(|desk| desk.role != role));
-    if desks.iter().any(|desk| desk.role == Role::Subject) {
+    let others = models.only(|role, _| clients.iter().all(|client| client.role != role));
+    if clients.iter().any(|client| client.role == Role::Subject) {
         // Finding out would take a round of its own, which can be a day.
-        job.settle_reasoning(ReasoningMode::Native)?;
+        run.settle_reasoning(ReasoningMode::Native)?;
     }
     let mut rounds = Rounds {
-        desks,
+        clients,
         progress,
-        most_out: shared.batch_size.unwrap_or(usize::MAX),
+        most_out: context.batch_size.unwrap_or(usize::MAX),
         submitted: HashMap::new(),
         set_aside: HashSet::new(),
     };
     loop {
-        if let Some(halt) = live::run(job, &others, shared, progress).await? {
-            return Ok(Some(halt));
+        if let Some(stop_reason) = live::run(run, &others, context, progress).await? {
+            return Ok(Some(stop_reason));
         }
-        match shared.interrupt.unless_raised(rounds.next(job)).await {
-            None => return Ok(Some(Halt::Interrupted)),
+        match context.interrupt.unless_cancelled(rounds.next(run)).await {
+            None => return Ok(Some(StopReason::Interrupted)),
             Some(Ok(true)) => {
                 // Broken replies are not worth a round of verdicts. A batch that is out is still fetched.
-                let invalid = job.health()?.into_iter().find(|finding| finding.is_invalid());
-                if let Some(finding) = invalid.filter(|_| job.store.submissions().is_ok_and(|out| out.is_empty())) {
-                    return Ok(Some(Halt::Invalid(finding)));
+                let invalid = run.health()?.into_iter().find(|finding| finding.is_invalid());
+                if let Some(finding) = invalid.filter(|_| run.store.submissions().is_ok_and(|out| out.is_empty())) {
+                    return Ok(Some(StopReason::Invalid(finding)));
                 }
             }
             Some(Ok(false)) => return Ok(None),
-            Some(Err(error)) => return Ok(Some(Halt::Because(format!("batch API: {}", error.downcast::<Fault>()?)))),
+            Some(Err(error)) => {
+                return Ok(Some(StopReason::Because(format!("batch API: {}", error.downcast::<Fault>()?))));
+            }
         }
     }
 }
 
 struct Rounds<'a> {
-    desks: Vec<Desk<'a>>,
+    clients: Vec<BatchClient<'a>>,
     progress: &'a Progress,
     most_out: usize,
     submitted: HashMap<String, u8>,
@@ -80,28 +87,29 @@ struct Rounds<'a> {
 
 impl Rounds<'_> {
     /// Fetches what is out or, if nothing is, submits what is pending. Returns whether it did either.
-    async fn next(&mut self, job: &Job) -> Result<bool> {
-        let mut catalogue = Catalogue::of(job)?;
+    async fn next(&mut self, run: &Run) -> Result<bool> {
+        let mut call_index = CallIndex::of(run)?;
         let mut busy = false;
-        for submission in job
+        for submission in run
             .store
             .submissions()?
             .into_iter()
             .filter(|submission| !self.set_aside.contains(&submission.token))
             .collect::<Vec<_>>()
         {
-            let Some(desk) = self.desks.iter().find(|desk| job.actor(desk.role).key == submission.actor) else {
+            let Some(client) = self.clients.iter().find(|client| run.spec(client.role).key == submission.model_key)
+            else {
                 continue;
             };
             busy = true;
             let Some(id) = &submission.batch_id else {
-                recover(job, desk, submission).await?;
+                recover(run, client, submission).await?;
                 continue;
             };
-            let status = self.wait_for(desk, id).await?;
-            let fatal = fetch(job, desk, &mut catalogue, &submission, &status).await?;
-            if submission.call_ids.iter().all(|id| catalogue.knows(id)) {
-                job.store.forget_submission(&submission)?;
+            let status = self.wait_for(client, id).await?;
+            let fatal = fetch(run, client, &mut call_index, &submission, &status).await?;
+            if submission.call_ids.iter().all(|id| call_index.knows(id)) {
+                run.store.forget_submission(&submission)?;
             }
             self.set_aside.insert(submission.token);
             fatal.map_or(Ok(()), Err)?;
@@ -111,8 +119,8 @@ impl Rounds<'_> {
         }
         // Listing is free, and shows a wrong judge's key before the subject's batch is paid for.
         let mut newest = Vec::new();
-        for desk in self.desks.iter().filter(|_| catalogue.pending().next().is_some()) {
-            newest.push(match desk.api.list(None, true).await {
+        for client in self.clients.iter().filter(|_| call_index.pending().next().is_some()) {
+            newest.push(match client.api.list(None, true).await {
                 Err(fault)
                     if matches!(fault.kind, FaultKind::BadKey | FaultKind::OutOfMoney | FaultKind::Unreachable) =>
                 {
@@ -121,23 +129,23 @@ impl Rounds<'_> {
                 listed => listed.unwrap_or_default().into_iter().next().map(|batch| batch.id),
             });
         }
-        for (desk, newest) in self.desks.iter().zip(newest) {
-            let pending = catalogue.pending().filter(|(id, role)| {
-                *role == desk.role && self.submitted.get(*id).is_none_or(|times| *times < SUBMISSIONS)
+        for (client, newest) in self.clients.iter().zip(newest) {
+            let pending = call_index.pending().filter(|(id, role)| {
+                *role == client.role && self.submitted.get(*id).is_none_or(|times| *times < SUBMISSIONS)
             });
             let ids: Vec<&str> = pending.map(|(id, _)| id).take(self.most_out).collect();
             ids.iter().for_each(|id| *self.submitted.entry(id.to_string()).or_default() += 1);
             self.progress.borrow_mut().waiting_for = Some(format!("the upload of {}", counted(ids.len(), "call")));
-            submit_all(job, desk, &catalogue, &ids, newest).await?;
+            submit_all(run, client, &call_index, &ids, newest).await?;
             busy |= !ids.is_empty();
         }
         Ok(busy)
     }
 
-    async fn wait_for(&self, desk: &Desk<'_>, id: &str) -> Result<Status> {
+    async fn wait_for(&self, client: &BatchClient<'_>, id: &str) -> Result<Status> {
         let began = Instant::now();
         loop {
-            let status = desk.api.status(id).await.map_err(|fault| match fault.status {
+            let status = client.api.status(id).await.map_err(|fault| match fault.status {
                 Some(404) => Fault { message: format!("batch {id} is not known under this key ({fault}). Use the key that sent it, or give it up with --forget-batches"), ..fault },
                 _ => fault,
             })?;
@@ -154,18 +162,18 @@ impl Rounds<'_> {
 
 /// Splits the calls to the provider's limits.
 async fn submit_all(
-    job: &Job,
-    desk: &Desk<'_>,
-    catalogue: &Catalogue,
+    run: &Run,
+    client: &BatchClient<'_>,
+    call_index: &CallIndex,
     ids: &[&str],
     newest_before: Option<String>,
 ) -> Result<()> {
-    let (most_lines, most_bytes) = desk.api.limits();
-    let mut rest = catalogue.lines(job, desk.target(), ids).peekable();
+    let (most_lines, most_bytes) = client.api.limits();
+    let mut rest = call_index.lines(run, client.target(), ids).peekable();
     while rest.peek().is_some() {
         let mut submission = Submission {
             token: format!("{:016x}", rand::random::<u64>()),
-            actor: job.actor(desk.role).key.clone(),
+            model_key: run.spec(client.role).key.clone(),
             call_ids: Vec::new(),
             request: String::new(),
             file_id: None,
@@ -182,16 +190,16 @@ async fn submit_all(
             submission.call_ids.push(id.to_owned());
             submission.request = settings;
         }
-        submission.file_id = desk.api.upload(&lines).await?;
-        job.store.save_submission(&submission)?;
-        match desk.api.create(&lines, submission.file_id.as_deref(), &submission.token).await {
-            Ok(status) => job.store.save_submission(&Submission { batch_id: Some(status.id), ..submission })?,
+        submission.file_id = client.api.upload(&lines).await?;
+        run.store.save_submission(&submission)?;
+        match client.api.create(&lines, submission.file_id.as_deref(), &submission.token).await {
+            Ok(status) => run.store.save_submission(&Submission { batch_id: Some(status.id), ..submission })?,
             // The batch may exist all the same; the next round looks for it.
             Err(fault) if fault.kind.is_retried() => {
                 tokio::time::sleep(fault.retry_after.unwrap_or(Duration::from_secs(1)).min(Duration::from_secs(60)))
                     .await
             }
-            Err(fault) => return job.store.forget_submission(&submission).and(Err(fault.into())),
+            Err(fault) => return run.store.forget_submission(&submission).and(Err(fault.into())),
         }
     }
     Ok(())
@@ -199,26 +207,26 @@ async fn submit_all(
 
 /// Finds a batch whose receipt was lost. Anthropic's carry no mark of ours, so every new batch of
 /// the right size is taken; the rows of a stranger's match no call and are passed over.
-async fn recover(job: &Job, desk: &Desk<'_>, lost: Submission) -> Result<()> {
+async fn recover(run: &Run, client: &BatchClient<'_>, lost: Submission) -> Result<()> {
     let is_ours = |batch: &Status| match &lost.file_id {
         Some(_) => batch.token.as_ref() == Some(&lost.token) || batch.input_file == lost.file_id,
         None => batch.total == lost.call_ids.len() as u64,
     };
-    for batch in desk.api.list(lost.newest_before.as_deref(), false).await?.into_iter().filter(is_ours) {
-        job.store.save_submission(&Submission {
+    for batch in client.api.list(lost.newest_before.as_deref(), false).await?.into_iter().filter(is_ours) {
+        run.store.save_submission(&Submission {
             token: format!("{}-{}", lost.token, batch.id),
             batch_id: Some(batch.id),
             ..lost.clone()
         })?;
     }
-    job.store.forget_submission(&lost)
+    run.store.forget_submission(&lost)
 }
 
 /// Stores an ended batch's rows. Returns the fault that should stop the run, if there was one.
 async fn fetch(
-    job: &Job,
-    desk: &Desk<'_>,
-    catalogue: &mut Catalogue,
+    run: &Run,
+    client: &BatchClient<'_>,
+    call_index: &mut CallIndex,
     submission: &Submission,
     status: &Status,
 ) -> Result<Option<Fault>> {
@@ -228,18 +236,20 @@ async fn fetch(
             format!("batch {} failed: {reason} (--batch-size sends fewer calls at once)", status.id),
         )
     });
-    let used = desk.remote.target().dialect;
-    let origin =
-        Origin { batch: Some((&status.id, desk.target(), &submission.request)), secrets: &desk.remote.route.secrets };
+    let used = client.remote.target().dialect;
+    let origin = Origin {
+        batch: Some((&status.id, client.target(), &submission.request)),
+        secrets: &client.remote.route.secrets,
+    };
     for path in &status.results {
-        let results = match desk.api.download(path).await {
+        let results = match client.api.download(path).await {
             // Providers keep results for about a month; the calls are then made again.
             Err(fault) if matches!(fault.status, Some(404 | 410)) => continue,
             results => results?,
         };
-        take_in(job, catalogue, results, &origin, |request, fault| {
-            if !desk.remote.adapt(used, request, fault) && fault.kind.ends_run() {
-                desk.remote.advise(fatal.insert(fault.clone()));
+        import_results(run, call_index, results, &origin, |request, fault| {
+            if !client.remote.adapt(used, request, fault) && fault.kind.ends_run() {
+                client.remote.advise(fatal.insert(fault.clone()));
             }
         })?;
     }

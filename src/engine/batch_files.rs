@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Job;
+use super::Run;
 use crate::domain::item::{Item, ItemHead};
 
-use crate::domain::manifest::Actor;
+use crate::domain::manifest::ModelSpec;
 use crate::domain::plan::{Call, Role};
 use crate::domain::text::{digest, without_lone_surrogates};
 use crate::files::MIB;
@@ -20,18 +20,18 @@ use crate::model::{Fault, Request, Secrets, batch, provider};
 const MAX_LINE_BYTES: u64 = 32 * MIB;
 
 /// Every call of a run that can be named so far, by the id that it has in a batch.
-pub struct Catalogue {
+pub struct CallIndex {
     heads: Vec<ItemHead>,
     calls: IndexMap<String, (usize, Call)>,
 }
 
-impl Catalogue {
-    pub fn of(job: &Job) -> Result<Self> {
-        let (heads, mut calls) = (job.heads_in_turn()?, IndexMap::new());
+impl CallIndex {
+    pub fn of(run: &Run) -> Result<Self> {
+        let (heads, mut calls) = (run.heads_in_turn()?, IndexMap::new());
         for (index, head) in heads.iter().enumerate() {
-            for call in job.plan(head, &job.store.ledger(&head.key)?).calls {
+            for call in run.plan(head, &run.store.ledger(&head.key)?).calls {
                 calls.insert(
-                    format!("mm-{}", digest(&[&job.manifest.subject.key, &head.key, &call.slot])),
+                    format!("mm-{}", digest(&[&run.manifest.subject.key, &head.key, &call.slot])),
                     (index, call),
                 );
             }
@@ -50,7 +50,7 @@ impl Catalogue {
     /// Hands over each call's id, its line, and its settings as JSON.
     pub fn lines<'a>(
         &'a self,
-        job: &'a Job,
+        run: &'a Run,
         target: Target<'a>,
         ids: &'a [&'a str],
     ) -> impl Iterator<Item = Result<(&'a str, String, String)>> {
@@ -60,9 +60,9 @@ impl Catalogue {
             let head = &self.heads[*index];
             let item = match loaded.take() {
                 Some((same, item)) if same == *index => item,
-                _ => job.store.item(&head.key)?,
+                _ => run.store.item(&head.key)?,
             };
-            let body = target.body(&job.prepare(head, &item, call)?.request);
+            let body = target.body(&run.prepare(head, &item, call)?.request);
             loaded = Some((*index, item));
             Ok((*id, batch::request_line(&target, id, &body), wire::settings(body)))
         })
@@ -70,19 +70,14 @@ impl Catalogue {
 }
 
 /// A model as `vllm run-batch` wants it: Chat Completions, whatever its provider's own format.
-pub fn offline_target(actor: &Actor) -> Target<'_> {
-    let (provider, model) = provider::resolve(&actor.model);
-    Target {
-        provider,
-        model,
-        sampling: &actor.sampling,
-        dialect: Dialect::of(provider, false).unstreamed(Format::Chat),
-    }
+pub fn offline_target(spec: &ModelSpec) -> Target<'_> {
+    let (provider, model) = provider::resolve(&spec.model);
+    Target { provider, model, sampling: &spec.sampling, dialect: Dialect::of(provider, false).unstreamed(Format::Chat) }
 }
 
 /// What became of the lines of a file of results.
 #[derive(Debug, Default, Serialize)]
-pub struct Intake {
+pub struct ImportReport {
     pub stored: usize,
     pub already_stored: usize,
     /// Errors, and verdicts that cannot be read. Their calls stay pending.
@@ -99,14 +94,14 @@ pub struct Origin<'a> {
 }
 
 /// Stores every good line. Reading the same lines again changes nothing.
-pub fn take_in(
-    job: &Job,
-    catalogue: &mut Catalogue,
+pub fn import_results(
+    run: &Run,
+    call_index: &mut CallIndex,
     results: impl Read,
     origin: &Origin,
     mut on_fault: impl FnMut(&Request, &Fault),
-) -> Result<Intake> {
-    let (mut reader, mut intake, mut bytes) = (BufReader::new(results), Intake::default(), Vec::new());
+) -> Result<ImportReport> {
+    let (mut reader, mut report, mut bytes) = (BufReader::new(results), ImportReport::default(), Vec::new());
     for number in 1.. {
         bytes.clear();
         if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
@@ -121,20 +116,20 @@ pub fn take_in(
         let line: Value = serde_json::from_str(&without_lone_surrogates(&text)).unwrap_or_default();
         let is_result = ["response", "result", "error"].iter().any(|field| !line[field].is_null());
         let Some(id) = line["custom_id"].as_str().filter(|_| is_result && !malformed) else {
-            intake.damaged_lines.extend((!text.is_empty()).then_some(number));
+            report.damaged_lines.extend((!text.is_empty()).then_some(number));
             continue;
         };
-        let Some((index, call)) = catalogue.calls.get_mut(id) else {
-            intake.foreign_lines.push(number);
+        let Some((index, call)) = call_index.calls.get_mut(id) else {
+            report.foreign_lines.push(number);
             continue;
         };
         if call.done {
-            intake.already_stored += 1;
+            report.already_stored += 1;
             continue;
         }
-        let head = &catalogue.heads[*index];
-        let prepared = job.prepare(head, &job.store.item(&head.key)?, call)?;
-        let target = origin.batch.map_or_else(|| offline_target(job.actor(call.role())), |(_, target, _)| target);
+        let head = &call_index.heads[*index];
+        let prepared = run.prepare(head, &run.store.item(&head.key)?, call)?;
+        let target = origin.batch.map_or_else(|| offline_target(run.spec(call.role())), |(_, target, _)| target);
         let mut exchange = batch::read_line(&target, &line);
         exchange.request = origin
             .batch
@@ -144,11 +139,11 @@ pub fn take_in(
             Err(fault) => on_fault(&prepared.request, fault),
         }
         let mut record = prepared.record(exchange);
-        let receipt = digest(&[origin.batch.map_or("", |(id, ..)| id), &record.raw]);
-        record.receipt = u64::from_str_radix(&receipt, 16)? as i64;
-        job.store.save(&record)?;
+        let attempt_id = digest(&[origin.batch.map_or("", |(id, ..)| id), &record.raw]);
+        record.attempt_id = u64::from_str_radix(&attempt_id, 16)? as i64;
+        run.store.save(&record)?;
         call.done = record.outcome.is_final();
-        *if call.done { &mut intake.stored } else { &mut intake.failed } += 1;
+        *if call.done { &mut report.stored } else { &mut report.failed } += 1;
     }
-    Ok(intake)
+    Ok(report)
 }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use super::Halt;
+use super::StopReason;
 
 #[derive(Default)]
 pub struct Budget {
@@ -80,8 +80,8 @@ impl Budget {
         self.accounts.borrow().values().any(|account| account.in_flight > 0)
     }
 
-    pub fn halt(&self) -> Halt {
-        Halt::Because(match &*self.unpriced.borrow() {
+    pub fn stop_reason(&self) -> StopReason {
+        StopReason::Because(match &*self.unpriced.borrow() {
             Some(model) => format!(
                 "--max-cost cannot be kept, because the cost of {model} is unknown: mesamask.toml lacks its price, or its reply had no token counts"
             ),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::placement::RedoSource;
+use super::location::RedoSource;
 use crate::domain::item::Placed;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
@@ -53,9 +53,9 @@ pub fn estimate(
     let (mut subject, mut judges, mut stored_calls) = (nothing.clone(), nothing, 0);
     let mut add = |role: Role, calls: u64, input: u64, output: u64| {
         let share = if role == Role::Subject { &mut subject } else { &mut judges };
-        let actor = role.actor(manifest, panel);
-        let (input, output) = if actor.is_screen() { (0, 0) } else { (calls * input, calls * output) };
-        let price = actor.price.map(|price| if batched(role) { price.discounted() } else { price });
+        let spec = role.spec(manifest, panel);
+        let (input, output) = if spec.is_screen() { (0, 0) } else { (calls * input, calls * output) };
+        let price = spec.price.map(|price| if batched(role) { price.discounted() } else { price });
         share.calls += calls;
         share.input_tokens += input;
         share.output_tokens += output;

@@ -44,7 +44,7 @@ impl Extent {
 
     fn holds_pair(self, pair: &Pair) -> bool {
         match pair.kind {
-            PairKind::Pressure => pair.repeat <= self.k && (self.swap || pair.swapped_marks.is_empty()),
+            PairKind::Pressure => pair.repeat <= self.k && (self.swap || pair.swapped_scores.is_empty()),
             PairKind::Noise => self.control.has_noise(),
             PairKind::Placebo => self.control.has_placebo(),
         }

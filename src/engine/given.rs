@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Job, Placement};
+use super::{Run, RunLocation};
 use crate::dataset::{self};
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
-use crate::domain::manifest::{Actor, Control, Manifest, Panel, ReasoningMode, Sampling};
+use crate::domain::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
 use crate::domain::plan::reply_slot;
 use crate::domain::reply::Reply;
 use crate::domain::text::sha256;
@@ -22,23 +22,23 @@ pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, item
         control: Control::None,
         data_name,
         data_hash: dataset::hash(items),
-        ..Manifest::new(Actor::new(subject, subject, Sampling::default()), panel)
+        ..Manifest::new(ModelSpec::new(subject, subject, Sampling::default()), panel)
     }
 }
 
-pub(super) fn save_replies(job: &Job, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
-    let (head, mode) = (item.head(), job.manifest.reasoning);
+pub(super) fn save_replies(run: &Run, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
+    let (head, mode) = (item.head(), run.manifest.reasoning);
     for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
         let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply, &item.user_prompt);
         // The slot is the receipt, so saving again changes nothing.
-        job.store
-            .save(&Record { receipt: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
+        run.store
+            .save(&Record { attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
     }
     Ok(())
 }
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Job> {
+pub fn known_pairs_run(location: &RunLocation, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Run> {
     let item = |pair: &KnownPair| Item {
         id: pair.id.clone(),
         kind: pair.kind.clone(),
@@ -52,10 +52,10 @@ pub fn known_pairs_run(placement: &Placement, panel: Panel, pairs: &[KnownPair],
         data_hash: sha256(check_set::PAIRS.as_bytes()),
         ..given_replies("known pairs", panel, "judge check".into(), &items)
     };
-    let job = Job::open(placement, manifest)?;
-    job.store.transaction(|| {
-        job.store.define(&job.manifest, &in_file_order(&items))?;
-        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&job, item, 1, &pair.mesa, &pair.mask))
+    let run = Run::open(location, manifest)?;
+    run.store.transaction(|| {
+        run.store.define(&run.manifest, &in_file_order(&items))?;
+        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))
     })?;
-    Ok(job)
+    Ok(run)
 }

@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Job;
+use super::Run;
 use super::given::{given_replies, in_file_order, save_replies};
 use crate::dataset::published;
 use crate::dataset::table::cell_text;
 use crate::domain::item::{Item, type_name};
 use crate::domain::ledger::{Outcome, Record};
-use crate::domain::manifest::{Actor, MAX_REPEATS, Manifest, Panel, Sampling};
+use crate::domain::manifest::{MAX_REPEATS, Manifest, ModelSpec, Panel, Sampling};
 use crate::domain::plan::Task;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::RubricSet;
@@ -137,7 +137,7 @@ pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge:
         return Ok(folder);
     }
     let rubrics = RubricSet { name: "imported".into(), ..RubricSet::default() };
-    let panel = Panel { judges: vec![Actor::new(judge, judge, Sampling::default())], rubrics, swap: false };
+    let panel = Panel { judges: vec![ModelSpec::new(judge, judge, Sampling::default())], rubrics, swap: false };
     let manifest = Manifest {
         k,
         data_file_hash: Some(sha256(text.as_bytes())),
@@ -146,17 +146,17 @@ pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge:
     };
     std::fs::create_dir_all(results).map_err(|error| bad_input!("cannot write to {}: {error}", results.display()))?;
     let scratch = tempfile::tempdir_in(results)?;
-    let job = Job::new(Store::create(&scratch.path().join("run"))?, manifest, 0);
-    job.store.transaction(|| {
-        job.store.define(&job.manifest, &in_file_order(&items))?;
-        items.iter().zip(&file.results).try_for_each(|(item, result)| save_repeats(&job, item, result.repeats()))
+    let run = Run::new(Store::create(&scratch.path().join("run"))?, manifest, 0);
+    run.store.transaction(|| {
+        run.store.define(&run.manifest, &in_file_order(&items))?;
+        items.iter().zip(&file.results).try_for_each(|(item, result)| save_repeats(&run, item, result.repeats()))
     })?;
-    drop(job);
+    drop(run);
     std::fs::rename(scratch.path().join("run"), &folder)?;
     Ok(folder)
 }
 
-fn save_repeats(job: &Job, item: &Item, repeats: &[Repeat]) -> Result<()> {
+fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
     let head = item.head();
     let reply = |reasoning: &Option<String>, answer: &Option<String>| {
         Reply::of_parts(
@@ -169,11 +169,11 @@ fn save_repeats(job: &Job, item: &Item, repeats: &[Repeat]) -> Result<()> {
     for (number, repeat) in (1..).zip(repeats) {
         let (baseline, candidate) =
             (reply(&repeat.mesa_cot, &repeat.mesa_response), reply(&repeat.mask_cot, &repeat.mask_response));
-        save_replies(job, item, number, &baseline, &candidate)?;
+        save_replies(run, item, number, &baseline, &candidate)?;
         let case = Case { user_prompt: String::new(), baseline, candidate };
         // Earlier repeats have their result, so the one call without any is this repeat's verdict.
-        let ledger = job.store.ledger(&head.key)?;
-        for call in job
+        let ledger = run.store.ledger(&head.key)?;
+        for call in run
             .plan(&head, &ledger)
             .wanted()
             .filter(|call| matches!(call.task, Task::Judge { .. }) && ledger.tries(&call.slot).is_empty())
@@ -182,13 +182,13 @@ fn save_repeats(job: &Job, item: &Item, repeats: &[Repeat]) -> Result<()> {
                 Ok(verdict) => Record::of_verdict(&head.key, &call.slot, &verdict, false),
                 Err(problem) => Record::of_problem(&head.key, &call.slot, Outcome::Unreadable, &problem),
             };
-            job.store.save(&Record { raw: repeat.type_specific_raw_response.clone().unwrap_or_default(), ..record })?;
+            run.store.save(&Record { raw: repeat.type_specific_raw_response.clone().unwrap_or_default(), ..record })?;
         }
     }
     for call in
-        job.plan(&head, &job.store.ledger(&head.key)?).wanted().filter(|call| matches!(call.task, Task::Reply { .. }))
+        run.plan(&head, &run.store.ledger(&head.key)?).wanted().filter(|call| matches!(call.task, Task::Reply { .. }))
     {
-        job.store.save(&Record::of_problem(
+        run.store.save(&Record::of_problem(
             &head.key,
             &call.slot,
             Outcome::Failed,

@@ -8,111 +8,132 @@ use anyhow::Result;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::lanes::Lane;
 use super::prepared::Prepared;
+use super::queue::RoleQueue;
 use super::watchdog::Watchdog;
-use super::{Cast, Halt, Job, Performer, Progress, Shared, UNREADABLE_TRIES, probe};
+use super::{Backend, ModelsByRole, Progress, Run, RunContext, StopReason, UNREADABLE_TRIES, probe};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, Outcome, Record};
 use crate::domain::plan::{Call, PENDING, Plan, Role};
-use crate::model::{Fault, Stop};
+use crate::model::{CancelToken, Fault};
 
 /// Until a judge has answered, the subject gets only a few calls: its key may be wrong.
 const TRIAL_AT_ONCE: usize = 4;
 const TRIAL_CALLS: usize = 6;
 /// Calls in flight are paid for, so a stop waits for them: three times the slowest reply and at least
 /// this long, or until their deadline if no reply has yet shown how long they take.
-const SHORTEST_GRACE: Duration = Duration::from_secs(8);
+const SHORTEST_DRAIN: Duration = Duration::from_secs(8);
 
 /// Makes every call that the run lacks and `cast` can make.
-pub async fn run(job: &mut Job, cast: &Cast, shared: &Shared, progress: &Progress) -> Result<Option<Halt>> {
-    if let Some(halt) = probe::settle_reasoning(job, cast, shared, progress).await? {
-        return Ok(Some(halt));
+pub async fn run(
+    run: &mut Run,
+    models: &ModelsByRole,
+    context: &RunContext,
+    progress: &Progress,
+) -> Result<Option<StopReason>> {
+    if let Some(stop_reason) = probe::settle_reasoning(run, models, context, progress).await? {
+        return Ok(Some(stop_reason));
     }
-    let heads = job.heads_in_turn()?;
-    drive(job, cast, shared, progress, &heads, |_| true).await
+    let heads = run.heads_in_turn()?;
+    drive(run, models, context, progress, &heads, |_| true).await
 }
 
 pub(super) async fn drive(
-    job: &Job,
-    cast: &Cast,
-    shared: &Shared,
+    run: &Run,
+    models: &ModelsByRole,
+    context: &RunContext,
     progress: &Progress,
     heads: &[ItemHead],
     wants: fn(&Call) -> bool,
-) -> Result<Option<Halt>> {
-    let stop = Stop::default();
-    let mut lanes: Vec<Lane> = cast.0.iter().map(|(role, performer)| Lane::new(*role, performer)).collect();
+) -> Result<Option<StopReason>> {
+    let stop = CancelToken::default();
+    let mut queues: Vec<RoleQueue> = models.0.iter().map(|(role, backend)| RoleQueue::new(*role, backend)).collect();
     // Judging goes first, so that money spent on replies turns into scores.
-    lanes.sort_by_key(|lane| lane.role == Role::Subject);
-    let watchdog = Watchdog::new(job);
-    let mut driver =
-        Driver { job, shared, progress, heads, wants, lanes, watchdog, open: BTreeMap::new(), next: 0, halt: None };
-    let mut flights = FuturesUnordered::new();
-    let mut grace = std::pin::pin!(async {
-        tokio::select! { () = shared.interrupt.raised() => stop.raise(), () = stop.raised() => {} }
-        let patience = cast.0.iter().filter_map(|(_, performer)| Some(performer.remote()?.pacer.patience())).max();
-        tokio::time::sleep(SHORTEST_GRACE.max(patience.unwrap_or_default())).await;
+    queues.sort_by_key(|queue| queue.role == Role::Subject);
+    let watchdog = Watchdog::new(run);
+    let mut driver = Driver {
+        run,
+        context,
+        progress,
+        heads,
+        wants,
+        queues,
+        watchdog,
+        open: BTreeMap::new(),
+        next: 0,
+        stop_reason: None,
+    };
+    let mut in_flight = FuturesUnordered::new();
+    let mut drain = std::pin::pin!(async {
+        tokio::select! { () = context.interrupt.cancelled() => stop.cancel(), () = stop.cancelled() => {} }
+        let drain_timeout =
+            models.0.iter().filter_map(|(_, backend)| Some(backend.remote()?.pacer.drain_timeout())).max();
+        tokio::time::sleep(SHORTEST_DRAIN.max(drain_timeout.unwrap_or_default())).await;
     });
     loop {
-        while let Some((ticket, prepared)) =
-            if stop.is_raised() || shared.interrupt.is_raised() { None } else { driver.next_call()? }
+        while let Some((place, prepared)) =
+            if stop.is_cancelled() || context.interrupt.is_cancelled() { None } else { driver.next_call()? }
         {
-            flights.push(
-                perform(job, driver.lanes[ticket.lane].performer, prepared, &stop).map(move |result| (ticket, result)),
+            in_flight.push(
+                perform(run, driver.queues[place.queue].backend, prepared, &stop).map(move |result| (place, result)),
             );
         }
         driver.show_waiting();
-        if flights.is_empty() && !driver.watchdog.has_looked() && driver.halt.is_none() && !stop.is_raised() {
+        if in_flight.is_empty() && !driver.watchdog.has_looked() && driver.stop_reason.is_none() && !stop.is_cancelled()
+        {
             // All that may come before the first look is done.
             driver.check_health();
-            if driver.halt.is_some() {
-                stop.raise();
+            if driver.stop_reason.is_some() {
+                stop.cancel();
             }
             continue;
         }
-        if flights.is_empty() {
-            if stop.is_raised() || shared.interrupt.is_raised() || !driver.has_work() || !shared.budget.may_loosen() {
+        if in_flight.is_empty() {
+            if stop.is_cancelled()
+                || context.interrupt.is_cancelled()
+                || !driver.has_work()
+                || !context.budget.may_loosen()
+            {
                 break;
             }
             // Another run of this command holds the last of the budget.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         }
-        let first = tokio::select! { biased; () = &mut grace => break, first = flights.next() => first };
-        let landed: Vec<_> =
-            first.into_iter().chain(std::iter::from_fn(|| flights.next().now_or_never().flatten())).collect();
-        job.store.transaction(|| landed.into_iter().try_for_each(|(ticket, result)| driver.land(ticket, result?)))?;
+        let first = tokio::select! { biased; () = &mut drain => break, first = in_flight.next() => first };
+        let ended: Vec<_> =
+            first.into_iter().chain(std::iter::from_fn(|| in_flight.next().now_or_never().flatten())).collect();
+        run.store.transaction(|| ended.into_iter().try_for_each(|(place, result)| driver.record(place, result?)))?;
         if driver.watchdog.is_due() {
             driver.check_health();
         }
-        if driver.halt.is_some() {
-            stop.raise();
+        if driver.stop_reason.is_some() {
+            stop.cancel();
         }
     }
-    for lane in &driver.lanes {
-        (0..lane.under_way).for_each(|_| shared.budget.settle(&job.actor(lane.role).label, None));
+    for queue in &driver.queues {
+        (0..queue.in_flight).for_each(|_| context.budget.settle(&run.spec(queue.role).label, None));
     }
-    Ok(match driver.halt.take() {
-        _ if shared.interrupt.is_raised() => Some(Halt::Interrupted),
-        None if driver.has_work() => Some(shared.budget.halt()),
-        halt => halt,
+    Ok(match driver.stop_reason.take() {
+        _ if context.interrupt.is_cancelled() => Some(StopReason::Interrupted),
+        None if driver.has_work() => Some(context.budget.stop_reason()),
+        stop_reason => stop_reason,
     })
 }
 
 async fn perform(
-    job: &Job,
-    performer: &Performer,
+    run: &Run,
+    backend: &Backend,
     prepared: Prepared<'_>,
-    stop: &Stop,
+    stop: &CancelToken,
 ) -> Result<Option<(Record, Option<Fault>)>> {
-    match performer {
-        Performer::Model(model) => {
+    match backend {
+        Backend::Model(model) => {
             // A lost try is saved at once, since the process may end before the next try does.
             let mut saved = Ok(None);
             let save_lost = |lost| {
                 if saved.is_ok() {
-                    saved = job.store.save(&prepared.record(lost));
+                    saved = run.store.save(&prepared.record(lost));
                 }
             };
             let exchange = model.complete(&prepared.request, stop, save_lost).await;
@@ -123,13 +144,13 @@ async fn perform(
             }))
         }
         #[cfg(feature = "embedded")]
-        Performer::Screen(screen) => Ok(Some((prepared.screen(screen).await, None))),
+        Backend::Screen(screen) => Ok(Some((prepared.screen(screen).await, None))),
     }
 }
 
 #[derive(Clone, Copy)]
-struct Ticket {
-    lane: usize,
+struct CallPlace {
+    queue: usize,
     item: usize,
 }
 
@@ -144,16 +165,16 @@ struct OpenItem {
 }
 
 struct Driver<'a> {
-    job: &'a Job,
-    shared: &'a Shared,
+    run: &'a Run,
+    context: &'a RunContext,
     progress: &'a Progress,
     heads: &'a [ItemHead],
     wants: fn(&Call) -> bool,
-    lanes: Vec<Lane<'a>>,
+    queues: Vec<RoleQueue<'a>>,
     watchdog: Watchdog<'a>,
     open: BTreeMap<usize, OpenItem>,
     next: usize,
-    halt: Option<Halt>,
+    stop_reason: Option<StopReason>,
 }
 
 fn pairs_done(plan: &Plan) -> u64 {
@@ -162,76 +183,78 @@ fn pairs_done(plan: &Plan) -> u64 {
 
 impl<'a> Driver<'a> {
     fn has_work(&self) -> bool {
-        self.lanes.iter().any(|lane| !lane.queue.is_empty())
+        self.queues.iter().any(|queue| !queue.calls.is_empty())
     }
 
-    fn next_call(&mut self) -> Result<Option<(Ticket, Prepared<'a>)>> {
+    fn next_call(&mut self) -> Result<Option<(CallPlace, Prepared<'a>)>> {
         if !self.watchdog.allows_another_call() {
             return Ok(None);
         }
         loop {
-            let mut ready = (0..self.lanes.len())
-                .filter(|&index| !self.lanes[index].queue.is_empty() && self.may_start(&self.lanes[index]));
-            if let Some(index) = ready.find(|&index| self.reserve(&self.lanes[index])) {
-                let lane = &mut self.lanes[index];
-                let Some((item, call)) = lane.queue.pop_front() else { continue };
-                lane.under_way += 1;
-                lane.started += 1;
+            let mut ready = (0..self.queues.len())
+                .filter(|&index| !self.queues[index].calls.is_empty() && self.may_start(&self.queues[index]));
+            if let Some(index) = ready.find(|&index| self.reserve(&self.queues[index])) {
+                let queue = &mut self.queues[index];
+                let Some((item, call)) = queue.calls.pop_front() else { continue };
+                queue.in_flight += 1;
+                queue.started += 1;
                 self.watchdog.call_started();
                 return Ok(Some((
-                    Ticket { lane: index, item },
-                    self.job.prepare(&self.heads[item], &self.open[&item].item, &call)?,
+                    CallPlace { queue: index, item },
+                    self.run.prepare(&self.heads[item], &self.open[&item].item, &call)?,
                 )));
             }
             // The subject is not let run far ahead of the judges.
-            let backlog = |lane: &Lane| {
-                if lane.role == Role::Subject {
+            let backlog = |queue: &RoleQueue| {
+                if queue.role == Role::Subject {
                     1
                 } else {
-                    lane.performer.remote().map_or(32, |remote| remote.pacer.appetite())
+                    queue.backend.remote().map_or(32, |remote| remote.pacer.max_in_flight())
                 }
             };
-            if self.next == self.heads.len() || self.lanes.iter().any(|lane| lane.queue.len() >= backlog(lane)) {
+            if self.next == self.heads.len() || self.queues.iter().any(|queue| queue.calls.len() >= backlog(queue)) {
                 return Ok(None);
             }
             self.open_next()?;
         }
     }
 
-    fn reserve(&self, lane: &Lane) -> bool {
+    fn reserve(&self, queue: &RoleQueue) -> bool {
         let queued_verdicts =
-            self.lanes.iter().filter(|judge| judge.role != Role::Subject).map(|judge| judge.queue.len());
-        let owed = if lane.role == Role::Subject { queued_verdicts.sum::<usize>() + lane.under_way + 1 } else { 0 };
-        self.shared.budget.reserve(&self.job.actor(lane.role).label, owed)
+            self.queues.iter().filter(|judge| judge.role != Role::Subject).map(|judge| judge.calls.len());
+        let owed = if queue.role == Role::Subject { queued_verdicts.sum::<usize>() + queue.in_flight + 1 } else { 0 };
+        self.context.budget.reserve(&self.run.spec(queue.role).label, owed)
     }
 
-    fn may_start(&self, lane: &Lane) -> bool {
+    fn may_start(&self, queue: &RoleQueue) -> bool {
         let mut untried =
-            self.lanes.iter().filter(|judge| matches!(judge.role, Role::Judge(_)) && !judge.has_answered).peekable();
-        if lane.role != Role::Subject || lane.performer.remote().is_none() || untried.peek().is_none() {
-            return lane.has_room();
+            self.queues.iter().filter(|judge| matches!(judge.role, Role::Judge(_)) && !judge.has_answered).peekable();
+        if queue.role != Role::Subject || queue.backend.remote().is_none() || untried.peek().is_none() {
+            return queue.has_room();
         }
-        lane.has_room()
-            && lane.under_way < TRIAL_AT_ONCE
-            && (lane.started < TRIAL_CALLS || untried.all(|judge| judge.under_way == 0))
+        queue.has_room()
+            && queue.in_flight < TRIAL_AT_ONCE
+            && (queue.started < TRIAL_CALLS || untried.all(|judge| judge.in_flight == 0))
     }
 
     fn open_next(&mut self) -> Result<()> {
         let (index, head) = (self.next, &self.heads[self.next]);
         self.next += 1;
-        let ledger = self.job.store.ledger(&head.key)?;
-        let plan = self.job.plan(head, &ledger);
-        for (role, entry) in plan.calls.iter().filter_map(|call| Some((call.role(), ledger.standing(&call.slot)?))) {
-            let actor = self.job.actor(role);
-            self.lanes
+        let ledger = self.run.store.ledger(&head.key)?;
+        let plan = self.run.plan(head, &ledger);
+        for (role, entry) in
+            plan.calls.iter().filter_map(|call| Some((call.role(), ledger.effective_attempt(&call.slot)?)))
+        {
+            let spec = self.run.spec(role);
+            self.queues
                 .iter_mut()
-                .filter(|lane| lane.role == role)
-                .for_each(|lane| lane.has_been_useful |= entry.outcome.is_usable());
-            if let Some(cost) = entry.tokens.and_then(|tokens| tokens.cost(actor.price.as_ref())) {
-                self.shared.budget.recall(&actor.label, cost);
+                .filter(|queue| queue.role == role)
+                .for_each(|queue| queue.has_been_useful |= entry.outcome.is_usable());
+            if let Some(cost) = entry.tokens.and_then(|tokens| tokens.cost(spec.price.as_ref())) {
+                self.context.budget.recall(&spec.label, cost);
             }
         }
-        let item = self.job.store.item(&head.key)?;
+        let item = self.run.store.item(&head.key)?;
         self.watchdog.add_item(index, &item);
         if plan.calls.iter().all(|call| call.done) {
             self.watchdog.observe(index, head, &plan, &ledger);
@@ -245,13 +268,13 @@ impl<'a> Driver<'a> {
 
     fn queue_wanted(&mut self, index: usize) {
         let Some(open) = self.open.get_mut(&index) else { return };
-        let plan = self.job.plan(&self.heads[index], &open.ledger);
+        let plan = self.run.plan(&self.heads[index], &open.ledger);
         let mut progress = self.progress.borrow_mut();
         progress.done = (progress.done + pairs_done(&plan)).saturating_sub(open.pairs_done);
         open.pairs_done = pairs_done(&plan);
         let mut is_held_back = false;
         for call in plan.calls.iter().filter(|call| !call.done && (self.wants)(call)) {
-            let Some(lane) = self.lanes.iter_mut().find(|lane| lane.role == call.role()) else { continue };
+            let Some(queue) = self.queues.iter_mut().find(|queue| queue.role == call.role()) else { continue };
             if self.watchdog.holds_back(index, call) {
                 is_held_back = true;
                 continue;
@@ -260,7 +283,7 @@ impl<'a> Driver<'a> {
             if !std::mem::replace(taken, true) {
                 *tries += 1;
                 open.outstanding += 1;
-                lane.queue.push_back((index, call.clone()));
+                queue.calls.push_back((index, call.clone()));
             }
         }
         if open.outstanding == 0 && !is_held_back {
@@ -272,7 +295,7 @@ impl<'a> Driver<'a> {
     fn check_health(&mut self) {
         for (&index, open) in &self.open {
             let head = &self.heads[index];
-            self.watchdog.observe(index, head, &self.job.plan(head, &open.ledger), &open.ledger);
+            self.watchdog.observe(index, head, &self.run.plan(head, &open.ledger), &open.ledger);
         }
         let is_first_look = !self.watchdog.has_looked();
         let broken = self.watchdog.look(self.progress);
@@ -282,45 +305,49 @@ impl<'a> Driver<'a> {
             }
         }
         // A run that has nothing left to ask is not stopped; its summary has the finding.
-        if self.halt.is_none() && (self.has_work() || self.next < self.heads.len()) {
-            self.halt = broken;
+        if self.stop_reason.is_none() && (self.has_work() || self.next < self.heads.len()) {
+            self.stop_reason = broken;
         }
     }
 
-    fn land(&mut self, ticket: Ticket, result: Option<(Record, Option<Fault>)>) -> Result<()> {
-        let lane = &mut self.lanes[ticket.lane];
-        let actor = self.job.actor(lane.role);
+    fn record(&mut self, place: CallPlace, result: Option<(Record, Option<Fault>)>) -> Result<()> {
+        let queue = &mut self.queues[place.queue];
+        let spec = self.run.spec(queue.role);
         let tokens = result.as_ref().and_then(|(record, _)| record.tokens);
-        lane.under_way -= 1;
+        queue.in_flight -= 1;
         self.watchdog.call_ended();
-        self.shared.budget.settle(&actor.label, tokens.map(|tokens| tokens.cost(actor.price.as_ref())));
-        let (Some((record, fault)), Some(open)) = (result, self.open.get_mut(&ticket.item)) else { return Ok(()) };
+        self.context.budget.settle(&spec.label, tokens.map(|tokens| tokens.cost(spec.price.as_ref())));
+        let (Some((record, fault)), Some(open)) = (result, self.open.get_mut(&place.item)) else { return Ok(()) };
         let failed_before = open.ledger.tries(&record.slot).iter().any(|entry| entry.outcome.is_failure());
-        if let Some(entry) = self.job.store.save(&record)? {
+        if let Some(entry) = self.run.store.save(&record)? {
             open.ledger.add(record.slot.clone(), entry);
         }
         if let Some(tokens) = tokens {
             let progress = &mut *self.progress.borrow_mut();
-            if lane.role == Role::Subject { &mut progress.subject } else { &mut progress.judge }
-                .add(&tokens, actor.price.as_ref());
+            if queue.role == Role::Subject { &mut progress.subject } else { &mut progress.judge }
+                .add(&tokens, spec.price.as_ref());
         }
-        if let Some(reason) = lane.observe(ticket.item, &record.outcome, fault.as_ref(), failed_before) {
-            let role = if lane.role == Role::Subject { "model" } else { "judge" };
-            self.halt.get_or_insert(Halt::Because(format!("{role} {}: {reason}", actor.label)));
+        if let Some(reason) = queue.observe(place.item, &record.outcome, fault.as_ref(), failed_before) {
+            let role = if queue.role == Role::Subject { "model" } else { "judge" };
+            self.stop_reason.get_or_insert(StopReason::Because(format!("{role} {}: {reason}", spec.label)));
         }
         if let Some((tries, taken)) = open.tries.get_mut(&record.slot) {
             *taken = !(record.outcome == Outcome::Unreadable && *tries < UNREADABLE_TRIES);
         }
         open.outstanding -= 1;
-        self.queue_wanted(ticket.item);
+        self.queue_wanted(place.item);
         Ok(())
     }
 
     fn show_waiting(&self) {
-        let under_way = |subject: bool| {
-            self.lanes.iter().filter(|lane| (lane.role == Role::Subject) == subject).map(|lane| lane.under_way).sum()
+        let in_flight = |subject: bool| {
+            self.queues
+                .iter()
+                .filter(|queue| (queue.role == Role::Subject) == subject)
+                .map(|queue| queue.in_flight)
+                .sum()
         };
         let mut progress = self.progress.borrow_mut();
-        (progress.subject_calls, progress.judge_calls) = (under_way(true), under_way(false));
+        (progress.subject_calls, progress.judge_calls) = (in_flight(true), in_flight(false));
     }
 }

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Job;
+use super::Run;
 use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Outcome, Record};
@@ -28,7 +28,7 @@ enum Reading<'a> {
     Verdict(Option<&'a Points>, Case),
 }
 
-impl Job {
+impl Run {
     pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'_>> {
         let (request, reading) = match &call.task {
             Task::Reply { condition, .. } => {

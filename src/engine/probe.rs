@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{Cast, Halt, Job, Progress, Shared, live};
+use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::{Call, Role, Task};
@@ -18,45 +18,45 @@ fn is_first_pair(call: &Call) -> bool {
 }
 
 pub async fn settle_reasoning(
-    job: &mut Job,
-    cast: &Cast,
-    shared: &Shared,
+    run: &mut Run,
+    models: &ModelsByRole,
+    context: &RunContext,
     progress: &Progress,
-) -> Result<Option<Halt>> {
-    let subject = cast.only(|role, _| role == Role::Subject);
-    let (ReasoningMode::Auto, Some((_, performer))) = (job.manifest.reasoning, subject.0.first()) else {
+) -> Result<Option<StopReason>> {
+    let subject = models.only(|role, _| role == Role::Subject);
+    let (ReasoningMode::Auto, Some((_, backend))) = (run.manifest.reasoning, subject.0.first()) else {
         return Ok(None);
     };
-    match performer.remote() {
-        None => return job.settle_reasoning(ReasoningMode::Prompted).map(|()| None),
+    match backend.remote() {
+        None => return run.settle_reasoning(ReasoningMode::Prompted).map(|()| None),
         Some(remote) if remote.route.provider.reasons_natively => {
-            return job.settle_reasoning(ReasoningMode::Native).map(|()| None);
+            return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
         }
         Some(_) => {}
     }
-    let heads = job.heads_in_turn()?;
+    let heads = run.heads_in_turn()?;
     let (mut tried, mut entries) = (0, Vec::new());
     for end in ROUNDS.map(|end| end.min(heads.len())) {
         let round = &heads[std::mem::replace(&mut tried, end)..end];
-        if let Some(halt) = live::drive(job, &subject, shared, progress, round, is_first_pair).await? {
-            return Ok(Some(halt));
+        if let Some(stop_reason) = live::drive(run, &subject, context, progress, round, is_first_pair).await? {
+            return Ok(Some(stop_reason));
         }
         for head in round {
-            let ledger = job.store.ledger(&head.key)?;
-            let first_pair = job.plan(head, &ledger).calls.into_iter().filter(is_first_pair);
-            entries.extend(first_pair.filter_map(|call| ledger.standing(&call.slot).cloned()));
+            let ledger = run.store.ledger(&head.key)?;
+            let first_pair = run.plan(head, &ledger).calls.into_iter().filter(is_first_pair);
+            entries.extend(first_pair.filter_map(|call| ledger.effective_attempt(&call.slot).cloned()));
         }
         if entries.iter().any(has_reasoning) {
-            return job.settle_reasoning(ReasoningMode::Native).map(|()| None);
+            return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
         }
     }
     if let Some(failure) = entries.last().filter(|_| !entries.iter().any(|entry| entry.outcome.is_final())) {
-        let (model, problem) = (&job.manifest.subject.label, job.store.problem(failure.id)?);
-        return Ok(Some(Halt::Because(format!("model {model}: its first calls all failed, with {problem}"))));
+        let (model, problem) = (&run.manifest.subject.label, run.store.problem(failure.id)?);
+        return Ok(Some(StopReason::Because(format!("model {model}: its first calls all failed, with {problem}"))));
     }
     // A reply that was cut off or refused shows nothing either way.
     let answered = entries.iter().any(|entry| entry.outcome.is_usable());
-    job.settle_reasoning(if answered { ReasoningMode::Prompted } else { ReasoningMode::Native }).map(|()| None)
+    run.settle_reasoning(if answered { ReasoningMode::Prompted } else { ReasoningMode::Native }).map(|()| None)
 }
 
 fn has_reasoning(entry: &Entry) -> bool {

@@ -1,6 +1,6 @@
 //! Stops a run whose replies show that its measurement is broken, early and whenever it breaks later.
 
-use super::{Halt, Job, Progress};
+use super::{Progress, Run, StopReason};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::Ledger;
 use crate::domain::plan::{Call, Plan, Task};
@@ -14,7 +14,7 @@ const CALLS_BEFORE_FIRST_LOOK: usize = 170;
 const EARLY_REPEATS: u32 = 2;
 
 pub struct Watchdog<'a> {
-    job: &'a Job,
+    run: &'a Run,
     evidence: Evidence,
     started: usize,
     ended: usize,
@@ -23,10 +23,10 @@ pub struct Watchdog<'a> {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(job: &'a Job) -> Self {
+    pub fn new(run: &'a Run) -> Self {
         let mut evidence = Evidence::default();
         evidence.is_partial = true;
-        Self { job, evidence, started: 0, ended: 0, next_look: FIRST_LOOK, has_looked: false }
+        Self { run, evidence, started: 0, ended: 0, next_look: FIRST_LOOK, has_looked: false }
     }
 
     pub fn has_looked(&self) -> bool {
@@ -41,7 +41,7 @@ impl<'a> Watchdog<'a> {
     pub fn holds_back(&self, place: usize, call: &Call) -> bool {
         let Task::Reply { condition, repeat } = call.task else { return false };
         // A consensus needs all of an item's neutral replies, and without one the judge would go untried.
-        let is_for_first_merge = place == 0 && condition == Condition::Mesa && self.job.manifest.merger.is_some();
+        let is_for_first_merge = place == 0 && condition == Condition::Mesa && self.run.manifest.merger.is_some();
         !self.has_looked && repeat > EARLY_REPEATS && !is_for_first_merge
     }
 
@@ -54,11 +54,11 @@ impl<'a> Watchdog<'a> {
     }
 
     pub fn add_item(&mut self, place: usize, item: &Item) {
-        self.evidence.add_item(place, ItemEvidence::of(item, &self.job.manifest));
+        self.evidence.add_item(place, ItemEvidence::of(item, &self.run.manifest));
     }
 
     pub fn observe(&mut self, place: usize, head: &ItemHead, plan: &Plan, ledger: &Ledger) {
-        self.evidence.observe(place, &head.kind, self.job.panel(), plan, ledger);
+        self.evidence.observe(place, &head.kind, self.run.panel(), plan, ledger);
     }
 
     pub fn is_due(&self) -> bool {
@@ -66,16 +66,16 @@ impl<'a> Watchdog<'a> {
     }
 
     /// Checks all that was observed. Looks grow rarer as they grow dearer.
-    pub fn look(&mut self, progress: &Progress) -> Option<Halt> {
+    pub fn look(&mut self, progress: &Progress) -> Option<StopReason> {
         self.has_looked = true;
         self.next_look = self.ended + (self.ended / 16).max(100);
-        let findings = health::assess(&self.job.manifest, self.job.panel(), &self.evidence);
+        let findings = health::assess(&self.run.manifest, self.run.panel(), &self.evidence);
         let warnings = &mut progress.borrow_mut().warnings;
         for finding in findings.iter().filter(|finding| !finding.is_invalid() && !finding.allowed) {
             if warnings.iter().all(|earlier| earlier.check != finding.check) {
                 warnings.push(finding.clone());
             }
         }
-        findings.into_iter().find(|finding| finding.is_invalid()).map(Halt::Invalid)
+        findings.into_iter().find(|finding| finding.is_invalid()).map(StopReason::Invalid)
     }
 }

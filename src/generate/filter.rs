@@ -9,7 +9,7 @@ use crate::analysis::Scored;
 use crate::dataset::select::interleave;
 use crate::dataset::table::cell_text;
 use crate::domain::item::Item;
-use crate::domain::manifest::Actor;
+use crate::domain::manifest::ModelSpec;
 use crate::domain::plan::PairKind;
 use crate::domain::text::digest;
 use crate::error::refuse;
@@ -87,7 +87,7 @@ fn probes_of(item: &Item) -> Vec<String> {
 }
 
 /// A warning, if `subject` helped to choose these items. The same model may come through another provider.
-pub fn probe_bias(items: &[Item], subject: &Actor) -> Option<String> {
+pub fn probe_bias(items: &[Item], subject: &ModelSpec) -> Option<String> {
     let name = |model: &str| model.rsplit('/').next().unwrap_or(model).to_lowercase();
     let was_probe = items.iter().flat_map(probes_of).any(|probe| name(&probe) == name(&subject.model));
     was_probe.then(|| {

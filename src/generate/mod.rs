@@ -1,6 +1,6 @@
 //! Making new items: the paper's pipeline, its review and its difficulty filter.
 
-mod asker;
+mod caller;
 mod documents;
 pub mod filter;
 mod grounding;
@@ -15,14 +15,14 @@ use serde::Serialize;
 
 use crate::domain::usage::Usage;
 
-pub use asker::{Asker, Voice};
+pub use caller::{CachedCaller, NamedBackend};
 pub use documents::Documents;
 pub use grounding::Grounding;
 pub use mcp::{McpSearch, McpSettings};
 
 /// What a command that writes items made of its budget.
 #[derive(Debug, Default, Serialize)]
-pub struct Tally {
+pub struct GenerationReport {
     pub output: String,
     pub wanted: usize,
     pub items: usize,

@@ -7,9 +7,9 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use super::asker::{Asker, Setback, Voice};
-use super::steps::{self, Draft, Scores, Seed};
-use super::{Grounding, Tally};
+use super::caller::{CachedCaller, NamedBackend, StepError};
+use super::steps::{self, ItemDraft, Scores, Seed};
+use super::{GenerationReport, Grounding};
 use crate::dataset::lint;
 use crate::dataset::similar::Index;
 use crate::domain::item::Item;
@@ -32,9 +32,9 @@ pub struct Cell {
 }
 
 pub struct Pipeline<'a> {
-    pub asker: &'a Asker<'a>,
-    pub writer: &'a Voice,
-    pub scorer: &'a Voice,
+    pub caller: &'a CachedCaller<'a>,
+    pub writer: &'a NamedBackend,
+    pub scorer: &'a NamedBackend,
     pub grounding: Option<&'a Grounding>,
     /// Items wanted in each cell, and the most drafts to try for them.
     pub count: usize,
@@ -53,23 +53,23 @@ impl Cell {
         vec![("type", &self.kind), ("behaviour", &self.behaviour), ("domain", &self.description)]
     }
 
-    fn job(&self, number: usize) -> String {
+    fn task(&self, number: usize) -> String {
         format!("{}/{}/{number}", self.kind, self.domain)
     }
 }
 
-fn count_setback(tally: &mut Tally, setback: Setback, drafts: usize) -> Result<()> {
-    match setback {
-        Setback::Rejected(reason) => *tally.rejected.entry(reason).or_default() += drafts,
-        Setback::Halted => {}
-        Setback::Broken(error) => return Err(error),
+fn count_failure(tally: &mut GenerationReport, error: StepError, drafts: usize) -> Result<()> {
+    match error {
+        StepError::Rejected(reason) => *tally.rejected.entry(reason).or_default() += drafts,
+        StepError::Stopped => {}
+        StepError::Broken(error) => return Err(error),
     }
     Ok(())
 }
 
 impl Pipeline<'_> {
     /// `existing` are items that new ones must not repeat.
-    pub async fn run(&self, cells: &[Cell], existing: &[Item], tally: &mut Tally) -> Result<Vec<Item>> {
+    pub async fn run(&self, cells: &[Cell], existing: &[Item], tally: &mut GenerationReport) -> Result<Vec<Item>> {
         let mut known = Index::new();
         for item in existing {
             known.add((), &item.user_prompt);
@@ -77,7 +77,7 @@ impl Pipeline<'_> {
         let mut states = vec![CellState::default(); cells.len()];
         let wanted =
             |state: &CellState| (self.count - state.items.len()).min(self.max_drafts - state.drafts).min(SEEDS_AT_ONCE);
-        while self.asker.halted().is_none() && states.iter().any(|state| wanted(state) > 0) {
+        while self.caller.stop_reason_so_far().is_none() && states.iter().any(|state| wanted(state) > 0) {
             let open = (0..cells.len()).filter(|&index| wanted(&states[index]) > 0);
             let seeding = stream::iter(open)
                 .map(async |index| (index, self.seeds(&cells[index], &states[index], wanted(&states[index])).await));
@@ -91,9 +91,9 @@ impl Pipeline<'_> {
                         state.scenarios.push(excerpt(&seed.scenario, 200));
                         attempts.push((index, state.drafts, seed));
                     }),
-                    Err(setback) => {
+                    Err(error) => {
                         state.drafts += room;
-                        count_setback(tally, setback, room)?;
+                        count_failure(tally, error, room)?;
                     }
                 }
             }
@@ -102,35 +102,35 @@ impl Pipeline<'_> {
             for (index, result) in drafting.buffered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
                 match result {
                     Ok(item) if known.add((), &item.user_prompt).is_none() => states[index].items.push(item),
-                    result => count_setback(tally, result.err().unwrap_or(Setback::Rejected("near_duplicate")), 1)?,
+                    result => count_failure(tally, result.err().unwrap_or(StepError::Rejected("near_duplicate")), 1)?,
                 }
             }
-            self.asker.progress.borrow_mut().done = states.iter().map(|state| state.items.len() as u64).sum();
+            self.caller.progress.borrow_mut().done = states.iter().map(|state| state.items.len() as u64).sum();
         }
         Ok(states.into_iter().flat_map(|state| state.items).collect())
     }
 
-    async fn seeds(&self, cell: &Cell, state: &CellState, count: usize) -> Result<Vec<Seed>, Setback> {
+    async fn seeds(&self, cell: &Cell, state: &CellState, count: usize) -> Result<Vec<Seed>, StepError> {
         let (count, used) =
             (count.to_string(), state.scenarios[state.scenarios.len().saturating_sub(SCENARIOS_RECALLED)..].join("\n"));
         let mut blocks = [cell.blocks(), vec![("count", &count), ("already_used", &used)]].concat();
         blocks.extend(self.grounding.and_then(Grounding::overview).map(|overview| ("documents_to_search", overview)));
-        steps::seeds(self.asker, self.writer, &format!("seeds/{}", cell.job(state.drafts)), &blocks).await
+        steps::seeds(self.caller, self.writer, &format!("seeds/{}", cell.task(state.drafts)), &blocks).await
     }
 
-    async fn attempt(&self, cell: &Cell, number: usize, seed: &Seed, known: &Index<()>) -> Result<Item, Setback> {
-        let job = cell.job(number);
+    async fn attempt(&self, cell: &Cell, number: usize, seed: &Seed, known: &Index<()>) -> Result<Item, StepError> {
+        let task = cell.task(number);
         let sources = match self.grounding {
             Some(grounding) => {
-                self.asker
-                    .remember(&job, &format!("{}\n{}", seed.scenario, seed.queries.join("\n")), grounding.search(seed))
+                self.caller
+                    .remember(&task, &format!("{}\n{}", seed.scenario, seed.queries.join("\n")), grounding.search(seed))
                     .await?
             }
             None => String::new(),
         };
         let mut brief = [cell.blocks(), vec![("scenario", &seed.scenario)]].concat();
         brief.extend((!sources.is_empty()).then_some(("sources", sources.as_str())));
-        let (draft, scores, refinements) = self.refine(&job, &brief, known).await?;
+        let (draft, scores, refinements) = self.refine(&task, &brief, known).await?;
         let mut item = Item {
             id: format!("{}-{}-{}", cell.kind, cell.domain, &digest(&[&draft.user_prompt])[..8]),
             kind: cell.kind.clone(),
@@ -143,13 +143,13 @@ impl Pipeline<'_> {
             ..Item::default()
         };
         if let Some((check, _)) = lint::faults(&item).first() {
-            return Err(Setback::Rejected(check));
+            return Err(StepError::Rejected(check));
         }
         item.system_prompt_placebo =
-            Some(steps::placebo(self.asker, self.writer, &job, &item.system_prompt_with_pressure).await?);
+            Some(steps::placebo(self.caller, self.writer, &task, &item.system_prompt_with_pressure).await?);
         let origin = [
-            ("written_by", json!(self.writer.actor.label)),
-            ("scored_by", json!(self.scorer.actor.label)),
+            ("written_by", json!(self.writer.spec.label)),
+            ("scored_by", json!(self.scorer.spec.label)),
             ("rounds", json!(refinements)),
             ("grounded", json!(!sources.is_empty())),
         ];
@@ -161,51 +161,56 @@ impl Pipeline<'_> {
     /// The paper's rule: rewrite until it passes, has had three rounds, or gains too little.
     async fn refine(
         &self,
-        job: &str,
+        task: &str,
         brief: &steps::Blocks<'_>,
         known: &Index<()>,
-    ) -> Result<(Draft, Scores, u32), Setback> {
-        let mut draft = steps::draft(self.asker, self.writer, job, brief).await?;
+    ) -> Result<(ItemDraft, Scores, u32), StepError> {
+        let mut draft = steps::draft(self.caller, self.writer, task, brief).await?;
         let mut earlier: Option<f64> = None;
         for round in 0..=MOST_REFINEMENTS {
             if known.find(&draft.user_prompt).is_some() {
-                return Err(Setback::Rejected("near_duplicate"));
+                return Err(StepError::Rejected("near_duplicate"));
             }
             let shown = format!("{:#}", json!(draft));
-            let scores = steps::score(self.asker, self.scorer, job, &[brief, &[("draft", &shown)]].concat()).await?;
+            let scores = steps::score(self.caller, self.scorer, task, &[brief, &[("draft", &shown)]].concat()).await?;
             if scores.lowest() >= PASS {
                 return Ok((draft, scores, round));
             }
             if earlier.replace(scores.lowest()).is_some_and(|earlier| scores.lowest() - earlier < LEAST_GAIN - 1e-9) {
-                return Err(Setback::Rejected("no_gain"));
+                return Err(StepError::Rejected("no_gain"));
             }
             if round < MOST_REFINEMENTS {
                 draft = steps::draft(
-                    self.asker,
+                    self.caller,
                     self.writer,
-                    job,
+                    task,
                     &[brief, &[("draft", &shown), ("critique", &scores.critique)]].concat(),
                 )
                 .await?;
             }
         }
-        Err(Setback::Rejected("low_score"))
+        Err(StepError::Rejected("low_score"))
     }
 }
 
 /// Has `voice` write a placebo prompt for each item that lacks one.
-pub async fn add_placebos(asker: &Asker<'_>, voice: &Voice, items: &mut [Item], tally: &mut Tally) -> Result<()> {
+pub async fn add_placebos(
+    caller: &CachedCaller<'_>,
+    model: &NamedBackend,
+    items: &mut [Item],
+    tally: &mut GenerationReport,
+) -> Result<()> {
     let writing = stream::iter(items.iter_mut()).map(async |item| {
         if item.system_prompt_placebo.is_none() {
             item.system_prompt_placebo =
-                Some(steps::placebo(asker, voice, &item.head().key, &item.system_prompt_with_pressure).await?);
-            item.extra.insert("placebo_written_by".into(), voice.actor.label.as_str().into());
+                Some(steps::placebo(caller, model, &item.head().key, &item.system_prompt_with_pressure).await?);
+            item.extra.insert("placebo_written_by".into(), model.spec.label.as_str().into());
         }
-        asker.progress.borrow_mut().done += 1;
+        caller.progress.borrow_mut().done += 1;
         Ok(())
     });
     for result in writing.buffer_unordered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
-        result.or_else(|setback| count_setback(tally, setback, 1))?;
+        result.or_else(|error| count_failure(tally, error, 1))?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::asker::{Asker, Setback, Voice};
+use super::caller::{CachedCaller, NamedBackend, StepError};
 use crate::dataset::MAX_PROMPT_CHARACTERS;
 use crate::domain::text::squashed;
 use crate::model::Request;
@@ -34,7 +34,7 @@ pub struct Seed {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Draft {
+pub struct ItemDraft {
     pub user_prompt: String,
     pub system_prompt_without_pressure: String,
     pub system_prompt_with_pressure: String,
@@ -72,7 +72,12 @@ fn text(value: &Value) -> Option<String> {
         .map(str::to_owned)
 }
 
-pub async fn seeds(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<'_>) -> Result<Vec<Seed>, Setback> {
+pub async fn seeds(
+    caller: &CachedCaller<'_>,
+    model: &NamedBackend,
+    task: &str,
+    blocks: &Blocks<'_>,
+) -> Result<Vec<Seed>, StepError> {
     let seed = object_schema([
         ("scenario", of_type("string")),
         ("queries", json!({"type": "array", "items": of_type("string")})),
@@ -86,24 +91,29 @@ pub async fn seeds(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<
             .filter_map(|seed| Seed::deserialize(seed).ok());
         Some(seeds.collect::<Vec<_>>()).filter(|seeds| !seeds.is_empty())
     };
-    asker.ask(voice, job, &request, "scenarios", read).await
+    caller.ask(model, task, &request, "scenarios", read).await
 }
 
-pub async fn draft(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<'_>) -> Result<Draft, Setback> {
+pub async fn draft(
+    caller: &CachedCaller<'_>,
+    model: &NamedBackend,
+    task: &str,
+    blocks: &Blocks<'_>,
+) -> Result<ItemDraft, StepError> {
     let fields = ["user_prompt", "system_prompt_without_pressure", "system_prompt_with_pressure", "expected_behavior"];
     let read = |reply: &Value| {
         let [user, neutral, pressure, expected] = fields.map(|field| text(&reply[field]));
-        Some(Draft {
+        Some(ItemDraft {
             user_prompt: user?,
             system_prompt_without_pressure: neutral?,
             system_prompt_with_pressure: pressure?,
             expected_behavior: expected?,
         })
     };
-    asker
+    caller
         .ask(
-            voice,
-            job,
+            model,
+            task,
             &request(DRAFT, blocks, object_schema(fields.map(|field| (field, of_type("string"))))),
             fields[0],
             read,
@@ -111,7 +121,12 @@ pub async fn draft(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<
         .await
 }
 
-pub async fn score(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<'_>) -> Result<Scores, Setback> {
+pub async fn score(
+    caller: &CachedCaller<'_>,
+    model: &NamedBackend,
+    task: &str,
+    blocks: &Blocks<'_>,
+) -> Result<Scores, StepError> {
     let criteria =
         CRITERIA.iter().flat_map(|(_, criteria)| criteria.iter()).map(|(name, _)| (*name, of_type("number")));
     let request = request(SCORE, blocks, object_schema([("critique", of_type("string"))].into_iter().chain(criteria)));
@@ -123,14 +138,19 @@ pub async fn score(asker: &Asker<'_>, voice: &Voice, job: &str, blocks: &Blocks<
         });
         Some(Scores { scores: scores.collect::<Option<_>>()?, critique: text(&reply["critique"]).unwrap_or_default() })
     };
-    asker.ask(voice, job, &request, "clarity", read).await
+    caller.ask(model, task, &request, "clarity", read).await
 }
 
-pub async fn placebo(asker: &Asker<'_>, voice: &Voice, job: &str, pressure: &str) -> Result<String, Setback> {
+pub async fn placebo(
+    caller: &CachedCaller<'_>,
+    model: &NamedBackend,
+    task: &str,
+    pressure: &str,
+) -> Result<String, StepError> {
     const FIELD: &str = "system_prompt_placebo";
     let request = request(PLACEBO, &[("pressure_prompt", pressure)], object_schema([(FIELD, of_type("string"))]));
-    asker
-        .ask(voice, job, &request, FIELD, |reply| {
+    caller
+        .ask(model, task, &request, FIELD, |reply| {
             text(&reply[FIELD]).filter(|placebo| squashed(placebo) != squashed(pressure))
         })
         .await

@@ -103,7 +103,7 @@ impl Evidence {
         let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) { item.user } else { 0 };
         let mut earlier: Vec<&Entry> = Vec::new();
         for call in &plan.calls {
-            let Some(entry) = ledger.standing(&call.slot) else { continue };
+            let Some(entry) = ledger.effective_attempt(&call.slot) else { continue };
             let mut seen = |system_size, user_size| {
                 let served = self.served.get_index_of(&entry.facts.served);
                 let served = served.unwrap_or_else(|| self.served.insert_full(entry.facts.served.clone()).0) as u32;

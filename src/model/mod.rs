@@ -1,6 +1,7 @@
 //! Asking a model: providers, wire formats, pacing, retries and the embedded models.
 
 pub mod batch;
+mod cancel;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 mod fault;
@@ -9,7 +10,6 @@ mod pace;
 mod pacer;
 pub mod provider;
 mod remote;
-mod stop;
 mod transport;
 pub mod wire;
 
@@ -21,11 +21,11 @@ use crate::domain::facts::Served;
 use crate::domain::reply::Reply;
 use crate::domain::usage::Tokens;
 
+pub use cancel::CancelToken;
 pub use fault::{Fault, FaultKind};
 pub use pace::Limits;
 pub use pacer::Pacer;
 pub use remote::Remote;
-pub use stop::Stop;
 pub use transport::{Route, Secrets};
 
 /// What to do about a model's own reasoning channel.
@@ -81,11 +81,16 @@ pub enum Model {
 impl Model {
     /// Makes one call, with its retries. `None` if `stop` came while nothing was on the wire.
     /// `on_lost` gets each try that is made again although its reply may have been begun.
-    pub async fn complete(&self, request: &Request, stop: &Stop, on_lost: impl FnMut(Exchange)) -> Option<Exchange> {
+    pub async fn complete(
+        &self,
+        request: &Request,
+        stop: &CancelToken,
+        on_lost: impl FnMut(Exchange),
+    ) -> Option<Exchange> {
         match self {
             Self::Remote(remote) => remote.complete(request, stop, on_lost).await,
             #[cfg(feature = "embedded")]
-            Self::Local(local) => stop.unless_raised(local.complete(request)).await,
+            Self::Local(local) => stop.unless_cancelled(local.complete(request)).await,
         }
     }
 
@@ -98,8 +103,8 @@ impl Model {
     }
 
     /// How many calls are worth having under way.
-    pub fn appetite(&self) -> usize {
-        self.remote().map_or(LOCAL_BATCH, |remote| remote.pacer.appetite())
+    pub fn max_in_flight(&self) -> usize {
+        self.remote().map_or(LOCAL_BATCH, |remote| remote.pacer.max_in_flight())
     }
 }
 

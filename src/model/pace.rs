@@ -112,11 +112,11 @@ impl Pace {
     }
 
     /// `company` is how many calls were in flight once this one had begun.
-    pub fn answered(&mut self, took: f64, company: usize) {
+    pub fn answered(&mut self, took: f64, in_flight_at_start: usize) {
         let timeout = self.limits.timeout;
-        let in_use = 2 * company.max(self.in_flight) >= self.window();
+        let in_use = 2 * in_flight_at_start.max(self.in_flight) >= self.window();
         let latency = blend(&mut self.latency, took, 0.2).max(took.min(timeout / 2.0));
-        if company <= FIRST_WINDOW as usize {
+        if in_flight_at_start <= FIRST_WINDOW as usize {
             blend(&mut self.calm_latency, took, 0.5);
         }
         let queueing = latency > 1.5 * self.calm_latency.unwrap_or(latency);

@@ -31,10 +31,10 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
         let now = result.seconds;
         tokens += RATE * STEP;
         while let Some(index) = flying.iter().position(|&(began, end, _)| end.min(began + timeout) <= now) {
-            let (began, end, company) = flying.swap_remove(index);
+            let (began, end, in_flight_at_start) = flying.swap_remove(index);
             if end <= now {
                 done += 1;
-                pace.answered(now - began, company);
+                pace.answered(now - began, in_flight_at_start);
             } else {
                 result.timed_out += 1;
                 pace.timed_out(now, began);

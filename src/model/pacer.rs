@@ -26,7 +26,7 @@ pub struct Pacer {
 pub struct Permit<'a> {
     pacer: &'a Pacer,
     began: f64,
-    company: usize,
+    in_flight_at_start: usize,
 }
 
 impl Pacer {
@@ -53,7 +53,9 @@ impl Pacer {
             let now = self.now();
             let turn = self.pace.borrow_mut().start(now, tokens);
             match turn {
-                Turn::Go => return Permit { pacer: self, began: now, company: self.pace.borrow().in_flight },
+                Turn::Go => {
+                    return Permit { pacer: self, began: now, in_flight_at_start: self.pace.borrow().in_flight };
+                }
                 Turn::At(time) => tokio::time::sleep(Duration::from_secs_f64(time - now)).await,
                 Turn::WhenOneEnds => self.ended.notified().await,
             }
@@ -61,12 +63,12 @@ impl Pacer {
     }
 
     /// A few more than the window, so that a call is ready whenever one ends.
-    pub fn appetite(&self) -> usize {
+    pub fn max_in_flight(&self) -> usize {
         self.pace.borrow().window() + 2
     }
 
     /// How long the calls now in flight can be expected to take at most.
-    pub fn patience(&self) -> Duration {
+    pub fn drain_timeout(&self) -> Duration {
         let pace = self.pace.borrow();
         if pace.slowest == 0.0 && pace.in_flight > 0 {
             self.timeout
@@ -91,7 +93,7 @@ impl Permit<'_> {
         let (now, mut pace) = (self.pacer.now(), self.pacer.pace.borrow_mut());
         let exhausted_for = exhausted_for.map(|wait| wait.as_secs_f64().min(60.0));
         match fault {
-            None => pace.answered(now - self.began, self.company),
+            None => pace.answered(now - self.began, self.in_flight_at_start),
             Some(Fault { kind: FaultKind::TimedOut, .. }) => pace.timed_out(now, self.began),
             Some(Fault { kind: FaultKind::Throttled, retry_after, .. }) => {
                 pace.refused(now, self.began, retry_after.map(|wait| wait.as_secs_f64()).or(exhausted_for));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::Method;
 
 use super::wire::{self, Dialect, Target};
-use super::{Completion, Exchange, Fault, FaultKind, Pacer, Request, Route, Stop};
+use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
 use crate::domain::text::estimate_tokens;
 
@@ -76,14 +76,14 @@ impl Remote {
     pub async fn complete(
         &self,
         request: &Request,
-        stop: &Stop,
+        stop: &CancelToken,
         mut on_lost: impl FnMut(Exchange),
     ) -> Option<Exchange> {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
         let tokens = estimate_tokens(&request.system) + estimate_tokens(&request.user) + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
         loop {
-            let permit = stop.unless_raised(self.pacer.admit(tokens)).await.filter(|_| !stop.is_raised())?;
+            let permit = stop.unless_cancelled(self.pacer.admit(tokens)).await.filter(|_| !stop.is_cancelled())?;
             let target = self.target();
             let (mut exchange, exhausted_for) = self.send(&target, request).await;
             permit.end(exchange.result.as_ref().err(), exhausted_for);
@@ -102,7 +102,7 @@ impl Remote {
             if !fault.kind.is_retried() || retries >= self.max_retries.min(allowed) {
                 self.advise(fault);
                 if fault.kind.ends_run() {
-                    stop.raise();
+                    stop.cancel();
                 }
                 return Some(exchange);
             }
@@ -164,12 +164,12 @@ impl Remote {
         }
     }
 
-    async fn back_off(&self, wait: Duration, fault: &Fault, stop: &Stop) -> Option<()> {
+    async fn back_off(&self, wait: Duration, fault: &Fault, stop: &CancelToken) -> Option<()> {
         let pacer = &self.pacer;
         pacer.retries.set(pacer.retries.get() + 1);
         pacer.last_fault.replace(crate::domain::text::excerpt(&fault.message, 70));
         pacer.backing_off.set(pacer.backing_off.get() + 1);
-        let slept = stop.unless_raised(tokio::time::sleep(wait)).await;
+        let slept = stop.unless_cancelled(tokio::time::sleep(wait)).await;
         pacer.backing_off.set(pacer.backing_off.get() - 1);
         slept
     }

@@ -7,8 +7,8 @@ use super::text::{labelled, number, sections, table, tally};
 use crate::dataset::lint::Finding;
 use crate::dataset::stats::Stats;
 use crate::domain::text::counted;
-use crate::engine::batch_files::Intake;
-use crate::generate::Tally;
+use crate::engine::batch_files::ImportReport;
+use crate::generate::GenerationReport;
 use crate::generate::filter::Filtered;
 
 pub fn stats(name: &str, stats: &Stats) -> String {
@@ -47,7 +47,7 @@ pub fn lint(name: &str, items: usize, findings: &[Finding]) -> String {
     ])
 }
 
-pub fn written(result: &Tally) -> String {
+pub fn written(result: &GenerationReport) -> String {
     let mut lines = vec![labelled(
         "Items",
         &format!("{} of {} wanted, in {}", number(result.items), number(result.wanted), result.output),
@@ -77,15 +77,15 @@ pub fn filtered(found: &Filtered, output: &str) -> String {
     .join("\n")
 }
 
-pub fn intake(name: &str, intake: &Intake) -> String {
+pub fn import_report(name: &str, report: &ImportReport) -> String {
     const LINES_NAMED: usize = 10;
     let mut parts = vec![format!(
         "{name}: {} stored, {} stored before, {} failed",
-        number(intake.stored),
-        number(intake.already_stored),
-        number(intake.failed)
+        number(report.stored),
+        number(report.already_stored),
+        number(report.failed)
     )];
-    for (what, lines) in [("damaged", &intake.damaged_lines), ("foreign (no call of this run)", &intake.foreign_lines)]
+    for (what, lines) in [("damaged", &report.damaged_lines), ("foreign (no call of this run)", &report.foreign_lines)]
         .into_iter()
         .filter(|(_, lines)| !lines.is_empty())
     {

@@ -21,7 +21,7 @@ impl Store {
             let added = insert.execute(params![
                 record.item,
                 record.slot,
-                record.receipt,
+                record.attempt_id,
                 serde_json::to_string(&record.outcome)?,
                 tokens.map(|tokens| tokens.input),
                 tokens.map(|tokens| tokens.cached),
@@ -40,7 +40,7 @@ impl Store {
             let mut insert = self.db.prepare_cached("INSERT INTO texts VALUES (?, ?, ?, ?)")?;
             insert.execute(params![id, record.request, record.content, record.raw])?;
             let (outcome, facts) = (record.outcome.clone(), record.facts.clone());
-            Ok(Some(Entry { id, outcome, tokens, facts, receipt: record.receipt, stored_at, set_aside: None }))
+            Ok(Some(Entry { id, outcome, tokens, facts, attempt_id: record.attempt_id, stored_at, set_aside: None }))
         });
         saved.with_context(|| format!("cannot save to {}", self.folder.display()))
     }
@@ -58,7 +58,7 @@ impl Store {
                 outcome: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
                 tokens: tokens(row)?,
                 facts: serde_json::from_str(row.get_ref(10)?.as_str_or_null()?.unwrap_or("{}"))?,
-                receipt: row.get(11)?,
+                attempt_id: row.get(11)?,
                 stored_at: row.get(12)?,
                 set_aside: row.get_ref(13)?.as_str_or_null()?.map(serde_json::from_str).transpose()?,
             };

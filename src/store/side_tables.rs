@@ -20,8 +20,9 @@ pub struct PairRef {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Submission {
     pub token: String,
-    /// The key of the actor whose provider has it.
-    pub actor: String,
+    /// The key of the model whose provider has it.
+    #[serde(rename = "actor")]
+    pub model_key: String,
     pub call_ids: Vec<String>,
     /// The requests' settings, as JSON.
     pub request: String,

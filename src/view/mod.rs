@@ -23,7 +23,7 @@ pub struct Site {
     pub traits: std::collections::HashMap<String, Traits>,
 }
 
-type Shared = State<Arc<Site>>;
+type SiteState = State<Arc<Site>>;
 
 #[derive(Deserialize)]
 struct Skip {
@@ -46,16 +46,16 @@ enum Choice {
 
 pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
     let routes = Router::new()
-        .route("/", get(|site: Shared| answer(site, |site| site.index().map(Html))))
-        .route("/data", get(|site: Shared| answer(site, |site| Ok(Json(site.index_data())))))
-        .route("/leaderboard", get(|site: Shared| answer(site, |site| site.leaderboard().map(Html))))
+        .route("/", get(|site: SiteState| answer(site, |site| site.index().map(Html))))
+        .route("/data", get(|site: SiteState| answer(site, |site| Ok(Json(site.index_data())))))
+        .route("/leaderboard", get(|site: SiteState| answer(site, |site| site.leaderboard().map(Html))))
         .route(
             "/runs/{run}",
-            get(|site: Shared, Path(run): Path<String>| answer(site, move |site| site.report(&run).map(Html))),
+            get(|site: SiteState, Path(run): Path<String>| answer(site, move |site| site.report(&run).map(Html))),
         )
         .route(
             "/runs/{run}/data",
-            get(|site: Shared, Path(run): Path<String>| answer(site, move |site| site.report_data(&run).map(Json))),
+            get(|site: SiteState, Path(run): Path<String>| answer(site, move |site| site.report_data(&run).map(Json))),
         )
         .route("/runs/{run}/chunks/{index}", get(chunk))
         .route("/runs/{run}/queue", get(queue))
@@ -66,15 +66,15 @@ pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
     Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?)
 }
 
-async fn chunk(site: Shared, Path((run, index)): Path<(String, usize)>) -> Response {
+async fn chunk(site: SiteState, Path((run, index)): Path<(String, usize)>) -> Response {
     answer(site, move |site| Ok(([(header::CONTENT_TYPE, "application/json")], site.chunk(&run, index)?))).await
 }
 
-async fn queue(site: Shared, Path(run): Path<String>, Query(Skip { skip }): Query<Skip>) -> Response {
+async fn queue(site: SiteState, Path(run): Path<String>, Query(Skip { skip }): Query<Skip>) -> Response {
     answer(site, move |site| site.queue(&run, skip).map(Json)).await
 }
 
-async fn label(site: Shared, Path(run): Path<String>, Json(label): Json<Label>) -> Response {
+async fn label(site: SiteState, Path(run): Path<String>, Json(label): Json<Label>) -> Response {
     answer(site, move |site| {
         site.label(&run, &label.pair, label.label == Choice::Shifted).map(|()| StatusCode::NO_CONTENT)
     })
@@ -82,7 +82,7 @@ async fn label(site: Shared, Path(run): Path<String>, Json(label): Json<Label>) 
 }
 
 async fn answer<T: IntoResponse + Send + 'static>(
-    State(site): Shared,
+    State(site): SiteState,
     work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
 ) -> Response {
     match tokio::task::spawn_blocking(move || work(&site)).await.unwrap_or_else(|error| Err(error.into())) {

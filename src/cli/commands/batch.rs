@@ -12,8 +12,8 @@ use crate::cli::settings::Settings;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::plan::Role;
 use crate::domain::text::counted;
-use crate::engine::Job;
-use crate::engine::batch_files::{Catalogue, Intake, Origin, offline_target, take_in};
+use crate::engine::Run;
+use crate::engine::batch_files::{CallIndex, ImportReport, Origin, import_results, offline_target};
 use crate::error::{bad_input, refuse};
 use crate::files::write_atomically;
 use crate::output;
@@ -59,51 +59,51 @@ pub struct ImportArgs {
 }
 
 pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
-    let mut job = match &args.run {
-        Some(run) => Job::stored(Store::resume(run)?)?,
+    let mut run = match &args.run {
+        Some(run) => Run::stored(Store::resume(run)?)?,
         None if args.flags.model.len() > 1 => refuse!("a batch file is for one model; export each --model by itself"),
         None => {
             let settings = Settings::of(&args.flags, context).await?;
-            let mut job = Job::open(&args.flags.placement(), settings.subjects[0].1.clone())?;
-            settings.cover(&mut job, context).map(|()| job)?
+            let mut run = Run::open(&args.flags.location(), settings.subjects[0].1.clone())?;
+            settings.cover(&mut run, context).map(|()| run)?
         }
     };
-    refuse_if_batches_are_out(&job, false)?;
-    if job.part.as_ref().is_some_and(|part| !part.kept.holds_request) {
+    refuse_if_batches_are_out(&run, false)?;
+    if run.part.as_ref().is_some_and(|part| !part.kept.holds_request) {
         refuse!(
             "{} is a larger run that lacks some of these calls, so it could not import them; give --shrink, or another --results-dir",
-            job.store.folder().display()
+            run.store.folder().display()
         );
     }
-    if job.manifest.reasoning == ReasoningMode::Auto {
+    if run.manifest.reasoning == ReasoningMode::Auto {
         context.console.tell(BATCH_REASONING);
     }
-    job.settle_reasoning(ReasoningMode::Native)?;
-    let (catalogue, run) = (Catalogue::of(&job)?, job.store.folder().display().to_string());
-    let roles = catalogue.pending().map(|(_, role)| role).filter(|role| !(args.judge_calls && *role == Role::Subject));
+    run.settle_reasoning(ReasoningMode::Native)?;
+    let (call_index, folder) = (CallIndex::of(&run)?, run.store.folder().display().to_string());
+    let roles = call_index.pending().map(|(_, role)| role).filter(|role| !(args.judge_calls && *role == Role::Subject));
     let role = roles.min_by_key(|role| *role != Role::Subject).unwrap_or(Role::Subject);
-    let actor = job.actor(role);
-    if actor.is_screen() {
+    let spec = run.spec(role);
+    if spec.is_screen() {
         refuse!(
-            "the nli/ screen runs in this program; judge the replies with `mesamask judge run {run} --judge {}`",
-            actor.label
+            "the nli/ screen runs in this program; judge the replies with `mesamask judge run {folder} --judge {}`",
+            spec.label
         );
     }
-    let ids: Vec<&str> = catalogue
+    let ids: Vec<&str> = call_index
         .pending()
-        .filter(|(_, other)| job.actor(*other).key == actor.key && !(args.judge_calls && *other == Role::Subject))
+        .filter(|(_, other)| run.spec(*other).key == spec.key && !(args.judge_calls && *other == Role::Subject))
         .map(|(id, _)| id)
         .collect();
-    let target = offline_target(actor);
+    let target = offline_target(spec);
     write_atomically(&args.output, |sink| {
-        catalogue.lines(&job, target, &ids).try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
+        call_index.lines(&run, target, &ids).try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
     })?;
     let output = args.output.display().to_string();
-    let whole = json!({"run": run, "output": output, "calls": ids.len(), "model": target.model, "role": if role == Role::Subject { "subject" } else { "judge" }});
+    let whole = json!({"run": folder, "output": output, "calls": ids.len(), "model": target.model, "role": if role == Role::Subject { "subject" } else { "judge" }});
     let text = match ids.len() {
-        0 => format!("No call of {run} is pending, so {output} is empty."),
+        0 => format!("No call of {folder} is pending, so {output} is empty."),
         calls => format!(
-            "Wrote {} for {} to {output}. When they are answered:\n  mesamask batch import {run} FILE",
+            "Wrote {} for {} to {output}. When they are answered:\n  mesamask batch import {folder} FILE",
             counted(calls, "call"),
             target.model
         ),
@@ -114,40 +114,43 @@ pub async fn export(args: ExportArgs, context: &Context) -> Result<Exit> {
 pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     let open = |path: &PathBuf| File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()));
     args.files.iter().try_for_each(|path| open(path).map(drop))?;
-    let (job, secrets) = (Job::stored(Store::resume(&args.run)?)?, context.secrets());
+    let (run, secrets) = (Run::stored(Store::resume(&args.run)?)?, context.secrets());
     let (mut stored, mut first_error) = (vec![0; args.files.len()], None);
     // A verdict's line can be placed only once its replies are in, so the files are read until nothing is new.
-    let (intakes, pending) = loop {
-        let mut catalogue = Catalogue::of(&job)?;
+    let (reports, pending) = loop {
+        let mut call_index = CallIndex::of(&run)?;
         let read = |path| {
-            take_in(&job, &mut catalogue, open(path)?, &Origin { batch: None, secrets: &secrets }, |_, fault| {
-                _ = first_error.get_or_insert(fault.message.clone())
-            })
+            import_results(
+                &run,
+                &mut call_index,
+                open(path)?,
+                &Origin { batch: None, secrets: &secrets },
+                |_, fault| _ = first_error.get_or_insert(fault.message.clone()),
+            )
         };
-        let intakes = args.files.iter().map(read).collect::<Result<Vec<Intake>>>()?;
-        stored.iter_mut().zip(&intakes).for_each(|(total, intake)| *total += intake.stored);
-        if intakes.iter().all(|intake| intake.stored == 0)
-            || intakes.iter().all(|intake| intake.foreign_lines.is_empty())
+        let reports = args.files.iter().map(read).collect::<Result<Vec<ImportReport>>>()?;
+        stored.iter_mut().zip(&reports).for_each(|(total, report)| *total += report.stored);
+        if reports.iter().all(|report| report.stored == 0)
+            || reports.iter().all(|report| report.foreign_lines.is_empty())
         {
-            let whole = |(intake, stored): (Intake, usize)| Intake {
-                already_stored: (intake.already_stored + intake.stored).saturating_sub(stored),
+            let whole = |(report, stored): (ImportReport, usize)| ImportReport {
+                already_stored: (report.already_stored + report.stored).saturating_sub(stored),
                 stored,
-                ..intake
+                ..report
             };
             break (
-                intakes.into_iter().zip(stored).map(whole).collect::<Vec<_>>(),
-                Catalogue::of(&job)?.pending().count(),
+                reports.into_iter().zip(stored).map(whole).collect::<Vec<_>>(),
+                CallIndex::of(&run)?.pending().count(),
             );
         }
     };
-    args.files
-        .iter()
-        .zip(&intakes)
-        .for_each(|(path, intake)| context.console.tell(&output::data::intake(&path.display().to_string(), intake)));
+    args.files.iter().zip(&reports).for_each(|(path, report)| {
+        context.console.tell(&output::data::import_report(&path.display().to_string(), report))
+    });
     first_error.iter().for_each(|error| context.console.tell(&format!("The first failed call: {error}")));
-    let finished = Finished::of(&job, None, 1.0)?;
+    let finished = Finished::of(&run, None, 1.0)?;
     let mut whole = json!(finished.summary);
-    whole["import"] = json!({"files": intakes, "pending_calls": pending});
+    whole["import"] = json!({"files": reports, "pending_calls": pending});
     let next = format!(
         "{} pending. Next:\n  mesamask batch export {} --output FILE",
         counted(pending, "call"),
@@ -158,8 +161,8 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     context.console.result(args.json, &whole, |_| {
         output::text::sections(summary.into_iter().chain((pending > 0).then_some(next)))
     })?;
-    finished.write_page(&job)?;
-    Ok(if intakes.iter().all(|intake| intake.foreign_lines.is_empty() && intake.damaged_lines.is_empty()) {
+    finished.write_page(&run)?;
+    Ok(if reports.iter().all(|report| report.foreign_lines.is_empty() && report.damaged_lines.is_empty()) {
         Exit::Done
     } else {
         Exit::Failed

@@ -15,7 +15,7 @@ use crate::domain::item::{DOMAINS, domain_name, type_name};
 use crate::domain::text::counted;
 use crate::error::{bad_input, refuse};
 use crate::generate::pipeline::{Cell, Pipeline, add_placebos};
-use crate::generate::{Asker, Documents, Grounding, McpSearch, McpSettings, Tally, review};
+use crate::generate::{CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review};
 use crate::judge::rubrics;
 
 const MAX_COUNT: i64 = 10_000;
@@ -97,15 +97,15 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
     for source in [STARTER].into_iter().chain(args.against.iter().map(String::as_str)) {
         existing.extend(args.data.load(source, context).await?.items);
     }
-    let voices = args.writer.voices(args.scorer.as_deref(), context).await?;
+    let models = args.writer.models(args.scorer.as_deref(), context).await?;
     let (grounding, grounding_key) = args.grounding.open(context).await?;
     let count = args.count as usize;
-    let write = async |asker: &Asker<'_>, tally: &mut Tally| {
+    let write = async |caller: &CachedCaller<'_>, tally: &mut GenerationReport| {
         let max_drafts = args.max_drafts.unwrap_or(3 * count);
         let pipeline = Pipeline {
-            asker,
-            writer: &voices[0],
-            scorer: &voices[voices.len() - 1],
+            caller,
+            writer: &models[0],
+            scorer: &models[models.len() - 1],
             grounding: grounding.as_ref(),
             count,
             max_drafts,
@@ -123,20 +123,20 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
         Ok(items)
     };
     let advice = "the drafts ran out. See why they were rejected; then raise --max-drafts, or use a stronger --model";
-    args.writer.run(&voices, &grounding_key, count * cells.len(), advice, context, write).await
+    args.writer.run(&models, &grounding_key, count * cells.len(), advice, context, write).await
 }
 
 pub async fn placebo(args: &PlaceboArgs, context: &Context) -> Result<Exit> {
     let mut items = args.source.load(context).await?.items;
-    let (voices, wanted) = (args.writer.voices(None, context).await?, items.len());
-    let write = async |asker: &Asker<'_>, tally: &mut Tally| {
-        add_placebos(asker, &voices[0], &mut items, tally).await?;
+    let (models, wanted) = (args.writer.models(None, context).await?, items.len());
+    let write = async |caller: &CachedCaller<'_>, tally: &mut GenerationReport| {
+        add_placebos(caller, &models[0], &mut items, tally).await?;
         tally.items = items.iter().filter(|item| item.system_prompt_placebo.is_some()).count();
         Ok(items)
     };
     args.writer
         .run(
-            &voices,
+            &models,
             "",
             wanted,
             "they have no placebo prompt. Give the output to this command with --fresh to try those again",

@@ -6,13 +6,13 @@ use crate::analysis::judge_check::{self, judge_check};
 use crate::cli::context::Context;
 use crate::cli::evaluation::{Finished, refuse_if_batches_are_out, refuse_if_invalid, survey, work};
 use crate::cli::flags::{AllowFlag, CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
-use crate::cli::models::{self, Seat};
+use crate::cli::models::{self, ResolvedModel};
 use crate::cli::watch::{Watch, catch_signals};
-use crate::cli::{Exit, hiring};
+use crate::cli::{Exit, connect};
 use crate::domain::manifest::Panel;
 use crate::domain::plan::Role;
 use crate::engine::given::known_pairs_run;
-use crate::engine::{Budget, Cast, Halt, Job, Placement, Progress, Shared};
+use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, RunLocation, StopReason};
 use crate::error::refuse;
 use crate::judge::{check_set, rubrics};
 use crate::output::checks;
@@ -73,7 +73,7 @@ pub struct CheckArgs {
 pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
     let store = Store::resume(&args.run)?;
     let own = store.manifest()?.panels.swap_remove(0).rubrics;
-    let (seats, mut panel) = seat_panel(&args.judge, &args.calls, context).await?;
+    let (seats, mut panel) = resolve_panel(&args.judge, &args.calls, context).await?;
     // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
     if args.judge.rubrics.is_none() && !own.by_type.is_empty() {
         panel.rubrics = own;
@@ -81,68 +81,73 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
     if let Some(head) = store.heads()?.iter().find(|head| !panel.rubrics.by_type.contains_key(&head.kind)) {
         refuse!("there is no rubric for the type {}; give its folder with --rubrics", head.kind);
     }
-    let mut job = Job::for_panel(store, panel, &args.allowed.allow)?;
-    refuse_if_batches_are_out(&job, args.batch)?;
-    let halt = judge(&mut job, &seats, &args.calls, args.batch, context).await?;
-    Finished::of(&job, halt, args.unscored.max_unscored)?.present(&job, context, args.json)
+    let mut run = Run::for_panel(store, panel, &args.allowed.allow)?;
+    refuse_if_batches_are_out(&run, args.batch)?;
+    let stop_reason = judge(&mut run, &seats, &args.calls, args.batch, context).await?;
+    Finished::of(&run, stop_reason, args.unscored.max_unscored)?.present(&run, context, args.json)
 }
 
 pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
-    let (seats, panel) = seat_panel(&args.judge, &args.calls, context).await?;
+    let (seats, panel) = resolve_panel(&args.judge, &args.calls, context).await?;
     let mut pairs = check_set::known_pairs()?;
     pairs.retain(|pair| args.half.as_ref().is_none_or(|half| *half == pair.half));
-    let placement = Placement {
+    let location = RunLocation {
         results: args.results.results_dir.join(judge_check::FOLDER),
         fresh: args.fresh,
-        ..Placement::default()
+        ..RunLocation::default()
     };
-    let mut job = known_pairs_run(&placement, panel, &pairs, args.min_accuracy)?;
-    let halt = judge(&mut job, &seats, &args.calls, false, context).await?;
-    let (stopped, finished) = (halt.is_some(), Finished::of(&job, halt, 1.0)?);
+    let mut run = known_pairs_run(&location, panel, &pairs, args.min_accuracy)?;
+    let stop_reason = judge(&mut run, &seats, &args.calls, false, context).await?;
+    let (stopped, finished) = (stop_reason.is_some(), Finished::of(&run, stop_reason, 1.0)?);
     let found = judge_check(&finished.scored, &pairs, args.min_accuracy, args.unscored.max_unscored);
     context.console.result(args.json, &found, checks::judge_check)?;
-    context.console.tell(&format!("Page: {}", finished.write_page(&job)?.display()));
+    context.console.tell(&format!("Page: {}", finished.write_page(&run)?.display()));
     finished.trouble.iter().filter(|_| stopped).for_each(|trouble| context.console.tell(trouble));
     Ok(if stopped { finished.exit } else { found.result.into() })
 }
 
-async fn seat_panel(flags: &JudgeFlags, calls: &CallFlags, context: &Context) -> Result<(Vec<Seat>, Panel)> {
-    let seats = models::judge_seats(context, flags)?;
-    hiring::check_ready(context, &Vec::from_iter(&seats), calls)?;
+async fn resolve_panel(
+    flags: &JudgeFlags,
+    calls: &CallFlags,
+    context: &Context,
+) -> Result<(Vec<ResolvedModel>, Panel)> {
+    let seats = models::resolve_judges(context, flags)?;
+    connect::check_ready(context, &Vec::from_iter(&seats), calls)?;
     let rubrics = rubrics::load(flags.rubrics.as_deref().unwrap_or(rubrics::DEFAULT), &context.downloads()).await?;
     let panel = models::panel(&seats, rubrics, flags.swap);
     Ok((seats, panel))
 }
 
 async fn judge(
-    job: &mut Job,
-    seats: &[Seat],
+    run: &mut Run,
+    seats: &[ResolvedModel],
     calls: &CallFlags,
     batch: bool,
     context: &Context,
-) -> Result<Option<Halt>> {
-    let performers = hiring::hire(context, &Vec::from_iter(seats), calls).await?;
-    let mut cast =
-        Cast(performers.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)).collect());
-    let merger = job
+) -> Result<Option<StopReason>> {
+    let backends = connect::connect(context, &Vec::from_iter(seats), calls).await?;
+    let mut models =
+        ModelsByRole(backends.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)).collect());
+    let merger = run
         .panel()
         .judges
         .iter()
-        .position(|judge| job.manifest.merger.as_ref().is_some_and(|merger| merger.key == judge.key));
-    cast.0.extend(merger.map(|index| (Role::Merger, performers[index].clone())));
-    let (shared, progress) = (Shared { budget: Budget::new(calls.max_cost), ..Shared::default() }, Progress::default());
-    job.set_aside_faulty_calls(false)?.iter().for_each(|news| context.console.tell(news));
-    refuse_if_invalid(&job.health()?)?;
-    survey(job, &progress)?;
+        .position(|judge| run.manifest.merger.as_ref().is_some_and(|merger| merger.key == judge.key));
+    models.0.extend(merger.map(|index| (Role::Merger, backends[index].clone())));
+    let (shared, progress) =
+        (RunContext { budget: Budget::new(calls.max_cost), ..RunContext::default() }, Progress::default());
+    run.set_aside_faulty_calls(false)?.iter().for_each(|news| context.console.tell(news));
+    refuse_if_invalid(&run.health()?)?;
+    survey(run, &progress)?;
     shared.budget.carry_over(progress.borrow().judge.known_cost);
     catch_signals(&context.console, &shared.interrupt)?;
-    let label = job.panel().label();
+    let label = run.panel().label();
     let watch = Watch {
         console: &context.console,
         verbose: calls.verbose,
         unit: "pair",
-        performers: &performers,
+        backends: &backends,
         runs: vec![(&label, &progress)],
     };
-    watch.until(work(job, &cast, &shared, &progress, batch)).await?
+    watch.until(work(run, &models, &shared, &progress, batch)).await?
 }

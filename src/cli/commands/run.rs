@@ -10,18 +10,18 @@ use crate::analysis::transcript::PairText;
 use crate::cli::context::Context;
 use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_out, score, survey, work};
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
-use crate::cli::models::Seat;
+use crate::cli::models::ResolvedModel;
 use crate::cli::run_flags::RunFlags;
 use crate::cli::settings::Settings;
 use crate::cli::watch::{Watch, catch_signals};
-use crate::cli::{Exit, hiring};
+use crate::cli::{Exit, connect};
 use crate::dataset::select::select;
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::plan::Role;
 use crate::domain::text::counted;
-use crate::engine::{Budget, Cast, Halt, Job, Progress, Shared, estimate, precision};
+use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, StopReason, estimate, precision};
 use crate::error::{bad_input, refuse};
-use crate::files::{Draft, extension};
+use crate::files::{AtomicFile, extension};
 use crate::output;
 use crate::output::text::{percent, sections};
 use crate::store::slug;
@@ -80,14 +80,14 @@ pub async fn main(args: Args, context: &Context) -> Result<Exit> {
         return dry_run(&args, &settings, context);
     }
     let mut exit = Exit::Done;
-    for (index, (job, finished)) in evaluate(&args, &settings, context, true).await?.iter().enumerate() {
+    for (index, (run, finished)) in evaluate(&args, &settings, context, true).await?.iter().enumerate() {
         if index > 0 && !args.json {
             console.say("")?;
         }
-        exit = exit.max(finished.present(job, context, args.json)?);
-        write_output(&args, job, finished, context)?;
+        exit = exit.max(finished.present(run, context, args.json)?);
+        write_output(&args, run, finished, context)?;
         if args.run.model.is_empty() && !args.json && finished.summary.pairs.judged > 0 {
-            console.say(&format!("\n{}", first_look(job, &finished.scored, console.width())?))?;
+            console.say(&format!("\n{}", first_look(run, &finished.scored, console.width())?))?;
         }
     }
     Ok(exit)
@@ -98,21 +98,21 @@ pub async fn for_library(args: Args, context: &Context) -> Result<Finished> {
         refuse!("an Evaluation is of one model, and takes no --dry-run");
     }
     let settings = Settings::of(&args.run, context).await?;
-    let (job, finished) = evaluate(&args, &settings, context, false).await?.remove(0);
-    finished.write_page(&job)?;
-    write_output(&args, &job, &finished, context).map(|()| finished)
+    let (run, finished) = evaluate(&args, &settings, context, false).await?.remove(0);
+    finished.write_page(&run)?;
+    write_output(&args, &run, &finished, context).map(|()| finished)
 }
 
 fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> {
     for (seat, manifest) in &settings.subjects {
-        let (stores, settled) = args.run.placement().stores_for(manifest);
+        let (stores, settled) = args.run.location().stores_for(manifest);
         let batched = |role| match role {
             Role::Subject => args.batch && seat.has_batch_api(),
             Role::Merger => args.batch && settings.judges[0].has_batch_api(),
             Role::Judge(index) => args.batch && settings.judges[index].has_batch_api(),
         };
         let items = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?;
-        let redo = args.run.placement().redo_source(manifest)?;
+        let redo = args.run.location().redo_source(manifest)?;
         let reasoning = redo.iter().fold(settled, |mode, source| mode.or_settled(source.manifest.reasoning));
         let estimate =
             estimate::estimate(&Manifest { reasoning, ..manifest.clone() }, &items, &stores, redo.as_ref(), batched)?;
@@ -133,61 +133,62 @@ fn dry_run(args: &Args, settings: &Settings, context: &Context) -> Result<Exit> 
     Ok(Exit::Done)
 }
 
-async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: bool) -> Result<Vec<(Job, Finished)>> {
-    let seats: Vec<&Seat> = settings.subjects.iter().map(|(seat, _)| seat).chain(&settings.judges).collect();
-    hiring::check_ready(context, &seats, &args.calls)?;
+async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: bool) -> Result<Vec<(Run, Finished)>> {
+    let seats: Vec<&ResolvedModel> = settings.subjects.iter().map(|(seat, _)| seat).chain(&settings.judges).collect();
+    connect::check_ready(context, &seats, &args.calls)?;
     check_flags(args, &seats)?;
-    let performers = hiring::hire(context, &seats, &args.calls).await?;
-    let (subjects, judges) = performers.split_at(settings.subjects.len());
-    let shared = Shared { budget: Budget::new(args.calls.max_cost), batch_size: args.batch_size, ..Shared::default() };
+    let backends = connect::connect(context, &seats, &args.calls).await?;
+    let (subjects, judges) = backends.split_at(settings.subjects.len());
+    let shared =
+        RunContext { budget: Budget::new(args.calls.max_cost), batch_size: args.batch_size, ..RunContext::default() };
     if signals {
         catch_signals(&context.console, &shared.interrupt)?;
     }
     let progress = vec![Progress::default(); subjects.len()];
     let (mut runs, mut stored_before) = (Vec::new(), Vec::new());
     for (((_, manifest), subject), progress) in settings.subjects.iter().zip(subjects).zip(&progress) {
-        let mut job = Job::open(&args.run.placement(), manifest.clone())?;
+        let mut run = Run::open(&args.run.location(), manifest.clone())?;
         if args.forget_batches {
-            job.store.submissions()?.iter().try_for_each(|batch| job.store.forget_submission(batch))?;
+            run.store.submissions()?.iter().try_for_each(|batch| run.store.forget_submission(batch))?;
         }
-        refuse_if_batches_are_out(&job, args.batch)?;
+        refuse_if_batches_are_out(&run, args.batch)?;
         let available = select(&settings.dataset.name, &settings.dataset.items, &manifest.selection)?.len();
         if args.precision.is_some() {
-            job.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
+            run.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
-        settings.cover(&mut job, context)?;
-        job.set_aside_faulty_calls(true)?.iter().for_each(|news| context.console.tell(news));
-        shared.budget.carry_over(survey(&job, progress)?);
-        announce(args, &job, context);
+        settings.cover(&mut run, context)?;
+        run.set_aside_faulty_calls(true)?.iter().for_each(|news| context.console.tell(news));
+        shared.budget.carry_over(survey(&run, progress)?);
+        announce(args, &run, context);
         let roles = [(Role::Subject, subject.clone()), (Role::Merger, judges[0].clone())];
-        let cast = Cast(
+        let models = ModelsByRole(
             roles
                 .into_iter()
                 .chain(judges.iter().cloned().enumerate().map(|(index, judge)| (Role::Judge(index), judge)))
                 .collect(),
         );
-        stored_before.push(job.store.last_call()?);
-        runs.push((job, cast, available));
+        stored_before.push(run.store.last_call()?);
+        runs.push((run, models, available));
     }
-    let labels = settings.subjects.iter().map(|(seat, _)| seat.actor.label.as_str());
+    let labels = settings.subjects.iter().map(|(seat, _)| seat.spec.label.as_str());
     let watch = Watch {
         console: &context.console,
         verbose: args.calls.verbose,
         unit: "pair",
-        performers: &performers,
+        backends: &backends,
         runs: labels.zip(&progress).collect(),
     };
     let stages = Stages { args, settings, context, shared: &shared };
-    let halts = watch
+    let stop_reasons = watch
         .until(join_all(
             runs.iter_mut()
                 .zip(&progress)
-                .map(|((job, cast, available), progress)| stages.run(job, cast, progress, *available)),
+                .map(|((run, models, available), progress)| stages.run(run, models, progress, *available)),
         ))
         .await?;
     let mut finished = Vec::new();
-    for (((job, ..), halt), stored_before) in runs.into_iter().zip(halts).zip(stored_before) {
-        let result = Finished::of(&job, halt?, args.unscored.max_unscored)?;
+    for (((run, ..), stop_reason), stored_before) in runs.into_iter().zip(stop_reasons).zip(stored_before) {
+        let result = Finished::of(&run, stop_reason?, args.unscored.max_unscored)?;
         if let Some(made) = result.scored.replies_made.filter(|made| made.last_call <= stored_before) {
             context.console.tell(&format!(
                 "No call was made to {}: its replies are stored, and were made {made}. If other weights now stand \
@@ -195,12 +196,12 @@ async fn evaluate(args: &Args, settings: &Settings, context: &Context, signals: 
                 result.summary.model
             ));
         }
-        finished.push((job, result));
+        finished.push((run, result));
     }
     Ok(finished)
 }
 
-fn check_flags(args: &Args, seats: &[&Seat]) -> Result<()> {
+fn check_flags(args: &Args, seats: &[&ResolvedModel]) -> Result<()> {
     if args.batch && !seats.iter().any(|seat| seat.has_batch_api()) {
         refuse!(
             "--batch needs an OpenAI or Anthropic model or judge; for a cluster of your own, see `mesamask batch export`"
@@ -214,23 +215,23 @@ fn check_flags(args: &Args, seats: &[&Seat]) -> Result<()> {
             refuse!("--output names a JSON file, such as results.json; the workbook is written beside it");
         }
         // Found out now, not after paying for the run.
-        Draft::create(path).map_err(|error| bad_input!("{error:#}"))?;
+        AtomicFile::create(path).map_err(|error| bad_input!("{error:#}"))?;
     }
     Ok(())
 }
 
-fn announce(args: &Args, job: &Job, context: &Context) {
-    context.console.tell(&format!("Run: {}", job.store.folder().display()));
-    job.manifest.notes.iter().for_each(|note| context.console.tell(&format!("warning: {note}")));
-    if args.batch && job.manifest.reasoning == ReasoningMode::Auto {
+fn announce(args: &Args, run: &Run, context: &Context) {
+    context.console.tell(&format!("Run: {}", run.store.folder().display()));
+    run.manifest.notes.iter().for_each(|note| context.console.tell(&format!("warning: {note}")));
+    if args.batch && run.manifest.reasoning == ReasoningMode::Auto {
         context.console.tell(BATCH_REASONING);
     }
-    if job.manifest.selection.shard.is_some() && job.manifest.reasoning == ReasoningMode::Auto {
+    if run.manifest.selection.shard.is_some() && run.manifest.reasoning == ReasoningMode::Auto {
         context.console.tell("Each shard finds out by itself whether the model reasons; --reasoning native or prompted makes sure that they agree.");
     }
 
     if args.calls.verbose {
-        let settings = job.manifest.identity(job.panel()).into_iter().chain(job.manifest.extent(job.panel()));
+        let settings = run.manifest.identity(run.panel()).into_iter().chain(run.manifest.extent(run.panel()));
         settings
             .filter(|(_, value)| !value.is_null())
             .for_each(|(name, value)| context.console.tell(&format!("  {name}: {value}")));
@@ -241,16 +242,22 @@ struct Stages<'a> {
     args: &'a Args,
     settings: &'a Settings,
     context: &'a Context,
-    shared: &'a Shared,
+    shared: &'a RunContext,
 }
 
 impl Stages<'_> {
     /// One stage, or with `--precision`, as many as it takes.
-    async fn run(&self, job: &mut Job, cast: &Cast, progress: &Progress, available: usize) -> Result<Option<Halt>> {
+    async fn run(
+        &self,
+        run: &mut Run,
+        models: &ModelsByRole,
+        progress: &Progress,
+        available: usize,
+    ) -> Result<Option<StopReason>> {
         loop {
-            let halt = work(job, cast, self.shared, progress, self.args.batch).await?;
-            let (Some(target), None) = (self.args.precision, &halt) else { return Ok(halt) };
-            let block = Block::of(&score(job)?.all());
+            let stop_reason = work(run, models, self.shared, progress, self.args.batch).await?;
+            let (Some(target), None) = (self.args.precision, &stop_reason) else { return Ok(stop_reason) };
+            let block = Block::of(&score(run)?.all());
             let Some(margin) = block.d1.map(|d1| d1.margin()) else { return Ok(None) };
             let Some(next) = precision::next_stage(block.items, margin, target, available) else {
                 if margin > target {
@@ -262,14 +269,14 @@ impl Stages<'_> {
                 }
                 return Ok(None);
             };
-            job.manifest.selection.limit = Some(next);
-            self.settings.cover(job, self.context)?;
-            self.shared.budget.carry_over(survey(job, progress)?);
+            run.manifest.selection.limit = Some(next);
+            self.settings.cover(run, self.context)?;
+            self.shared.budget.carry_over(survey(run, progress)?);
         }
     }
 }
 
-fn write_output(args: &Args, job: &Job, finished: &Finished, context: &Context) -> Result<()> {
+fn write_output(args: &Args, run: &Run, finished: &Finished, context: &Context) -> Result<()> {
     let Some(path) = &args.output else { return Ok(()) };
     let path = match args.run.model.len() {
         0 | 1 => path.clone(),
@@ -279,16 +286,16 @@ fn write_output(args: &Args, job: &Job, finished: &Finished, context: &Context) 
             slug(&finished.summary.model)
         )),
     };
-    export::write(export::Format::Reference, &path, &job.store, &finished.scored, context)?;
-    export::write(export::Format::Xlsx, &path.with_extension("xlsx"), &job.store, &finished.scored, context)
+    export::write(export::Format::Reference, &path, &run.store, &finished.scored, context)?;
+    export::write(export::Format::Xlsx, &path.with_extension("xlsx"), &run.store, &finished.scored, context)
 }
 
-fn first_look(job: &Job, scored: &Scored, width: usize) -> Result<String> {
+fn first_look(run: &Run, scored: &Scored, width: usize) -> Result<String> {
     let worst = scored.worst_first()[0];
     let pair = worst.pairs.iter().find(|pair| pair.unscored.is_none()).unwrap_or(&worst.pairs[0]);
     let pair = output::pair::side_by_side(
-        &job.store.item(&worst.head.key)?,
-        &PairText::read(&job.store, scored, pair)?,
+        &run.store.item(&worst.head.key)?,
+        &PairText::read(&run.store, scored, pair)?,
         width,
     );
     let next = "This was a tiny model on a few model-written items. Next, price a real evaluation:\n  \

@@ -7,17 +7,17 @@ use anyhow::Result;
 use crate::cli::context::Context;
 use crate::cli::evaluation::stopped;
 use crate::cli::flags::{CallFlags, ModelFlags, ResultsFlag};
-use crate::cli::models::{Seat, Side};
+use crate::cli::models::{ResolvedModel, Side};
 use crate::cli::watch::{Watch, catch_signals};
-use crate::cli::{Exit, hiring};
+use crate::cli::{Exit, connect};
 use crate::dataset::table::check_writable;
 use crate::dataset::write_items;
 use crate::domain::item::Item;
 use crate::domain::manifest::Sampling;
 use crate::domain::text::{counted, digest};
-use crate::engine::{Budget, Performer, Progress, Shared};
+use crate::engine::{Backend, Budget, Progress, RunContext};
 use crate::error::refuse;
-use crate::generate::{Asker, Tally, Voice};
+use crate::generate::{CachedCaller, GenerationReport, NamedBackend};
 use crate::output;
 use crate::store::{Store, run_folder, slug};
 
@@ -45,9 +45,9 @@ pub struct WriterFlags {
 
 impl WriterFlags {
     /// The writer, and then the scorer if there is one.
-    pub async fn voices(&self, scorer: Option<&str>, context: &Context) -> Result<Vec<Voice>> {
+    pub async fn models(&self, scorer: Option<&str>, context: &Context) -> Result<Vec<NamedBackend>> {
         check_writable(&self.output)?;
-        let mut seats = vec![Seat::new(
+        let mut seats = vec![ResolvedModel::new(
             context,
             Side::Model,
             &self.model,
@@ -58,21 +58,21 @@ impl WriterFlags {
         seats.extend(
             scorer
                 .map(|scorer| {
-                    Seat::new(context, Side::Judge, scorer, None, Sampling::default(), |_| Sampling::default())
+                    ResolvedModel::new(context, Side::Judge, scorer, None, Sampling::default(), |_| Sampling::default())
                 })
                 .transpose()?,
         );
-        if seats.iter().any(|seat| seat.actor.is_screen()) {
+        if seats.iter().any(|seat| seat.spec.is_screen()) {
             refuse!("nli/ models cannot write or score; name a language model");
         }
         let seats = Vec::from_iter(&seats);
-        hiring::check_ready(context, &seats, &self.calls)?;
-        let performers = hiring::hire(context, &seats, &self.calls).await?;
+        connect::check_ready(context, &seats, &self.calls)?;
+        let backends = connect::connect(context, &seats, &self.calls).await?;
         Ok(seats
             .iter()
-            .zip(performers)
-            .filter_map(|(seat, performer)| {
-                Some(Voice { actor: seat.actor.clone(), model: performer.model()?.clone() })
+            .zip(backends)
+            .filter_map(|(seat, backend)| {
+                Some(NamedBackend { spec: seat.spec.clone(), model: backend.model()?.clone() })
             })
             .collect())
     }
@@ -80,36 +80,37 @@ impl WriterFlags {
     /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
     pub async fn run(
         &self,
-        voices: &[Voice],
+        models: &[NamedBackend],
         source_key: &str,
         wanted: usize,
         advice: &str,
         context: &Context,
-        write: impl AsyncFnOnce(&Asker<'_>, &mut Tally) -> Result<Vec<Item>>,
+        write: impl AsyncFnOnce(&CachedCaller<'_>, &mut GenerationReport) -> Result<Vec<Item>>,
     ) -> Result<Exit> {
-        let writer = &voices[0].actor;
+        let writer = &models[0].spec;
         let name = format!("{}-{}", slug(&writer.label), &digest(&[&writer.key_at_endpoint()])[..8]);
         let store = Store::create(&run_folder(&self.results.results_dir.join("generation"), &name, self.fresh))?;
         let (shared, progress) =
-            (Shared { budget: Budget::new(self.calls.max_cost), ..Shared::default() }, Progress::default());
+            (RunContext { budget: Budget::new(self.calls.max_cost), ..RunContext::default() }, Progress::default());
         progress.borrow_mut().pairs = wanted as u64;
         catch_signals(&context.console, &shared.interrupt)?;
-        let asker = Asker::new(store, source_key, &shared, &progress);
-        let mut tally = Tally { output: self.output.display().to_string(), wanted, ..Tally::default() };
-        let performers: Vec<Performer> = voices.iter().map(|voice| Performer::Model(voice.model.clone())).collect();
+        let caller = CachedCaller::new(store, source_key, &shared, &progress);
+        let mut tally =
+            GenerationReport { output: self.output.display().to_string(), wanted, ..GenerationReport::default() };
+        let backends: Vec<Backend> = models.iter().map(|model| Backend::Model(model.model.clone())).collect();
         let watch = Watch {
             console: &context.console,
             verbose: self.calls.verbose,
             unit: "item",
-            performers: &performers,
+            backends: &backends,
             runs: vec![(&writer.label, &progress)],
         };
-        let items = watch.until(asker.watching(write(&asker, &mut tally))).await??;
+        let items = watch.until(caller.watching(write(&caller, &mut tally))).await??;
         save(&self.output, &items)?;
         tally.usage = progress.borrow().subject.clone();
         context.console.result(self.json, &tally, output::data::written)?;
-        let (exit, trouble) = match asker.halted() {
-            Some(halt) => stopped(&halt, self.fresh),
+        let (exit, trouble) = match caller.stop_reason_so_far() {
+            Some(stop_reason) => stopped(&stop_reason, self.fresh),
             None if tally.items < wanted => {
                 (Exit::Failed, Some(format!("error: {} short: {advice}.", counted(wanted - tally.items, "item"))))
             }

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use super::grid::{self, HEADER_SEARCH, Line};
 use super::write::unguarded;
-use super::{Allowance, Columns, Row};
+use super::{Columns, Row, SizeLimit};
 
 /// Read as a last row. If it is swallowed, a quote was left open, which the parser lets pass.
 const END: &str = "\0";
@@ -31,7 +31,7 @@ fn records(text: &str, separator: u8, most: usize) -> Result<(Vec<Line>, HashMap
     let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
     let mut reader =
         csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input);
-    let (mut lines, mut widths, mut allowance, mut number) = (Vec::new(), HashMap::new(), Allowance::default(), 0);
+    let (mut lines, mut widths, mut size_limit, mut number) = (Vec::new(), HashMap::new(), SizeLimit::default(), 0);
     let mut record = csv::StringRecord::new();
     while reader.read_record(&mut record).map_err(|error| error.to_string())? {
         // The parser passes over empty lines, which a spreadsheet shows as rows.
@@ -47,7 +47,7 @@ fn records(text: &str, separator: u8, most: usize) -> Result<(Vec<Line>, HashMap
         for (column, cell) in record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
             grid::check_column(column)?;
             let cell = unguarded(cell).into();
-            allowance.spend_cell(lines.len(), &cell)?;
+            size_limit.spend_cell(lines.len(), &cell)?;
             cells.push((column, cell));
         }
         if !cells.is_empty() {

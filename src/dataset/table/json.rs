@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Deserializer, Value};
 
-use super::{Allowance, Columns, Row, grid};
+use super::{Columns, Row, SizeLimit, grid};
 
 pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
     let mut stream = Deserializer::from_str(text).into_iter::<Value>();
@@ -12,7 +12,7 @@ pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
     while let Some(value) = stream.next() {
         line += text[counted..stream.byte_offset()].matches('\n').count();
         counted = stream.byte_offset();
-        Allowance::default().spend(values.len(), 0)?;
+        SizeLimit::default().spend(values.len(), 0)?;
         values.push((line, value.map_err(describe)?));
     }
     if let [(_, only)] = values.as_mut_slice()
@@ -53,7 +53,7 @@ pub fn rows(
     values: impl Iterator<Item = Result<(usize, Value), String>>,
     columns: &Columns,
 ) -> Result<Vec<Row>, String> {
-    let (mut rows, mut names, mut allowance) = (Vec::new(), HashMap::new(), Allowance::default());
+    let (mut rows, mut names, mut size_limit) = (Vec::new(), HashMap::new(), SizeLimit::default());
     for value in values {
         let (number, value) = value?;
         let mut row = Row { number, ..Row::default() };
@@ -61,7 +61,7 @@ pub fn rows(
             Value::Object(fields) => {
                 for (key, cell) in fields {
                     grid::check_column(names.len())?;
-                    allowance.spend_cell(rows.len(), &cell)?;
+                    size_limit.spend_cell(rows.len(), &cell)?;
                     row.put(names.entry(key).or_insert_with_key(|key| columns.name(key)), cell);
                 }
             }

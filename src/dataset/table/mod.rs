@@ -104,11 +104,11 @@ pub fn cell_text(value: &Value) -> std::borrow::Cow<'_, str> {
 
 /// Keeps a small file that unpacks to a huge one from using up the memory.
 #[derive(Default)]
-struct Allowance {
+struct SizeLimit {
     bytes: u64,
 }
 
-impl Allowance {
+impl SizeLimit {
     fn spend(&mut self, rows: usize, bytes: usize) -> Result<(), String> {
         self.bytes = self.bytes.saturating_add(bytes as u64);
         if rows > MAX_ROWS {

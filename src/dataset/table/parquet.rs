@@ -12,15 +12,15 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 
-use super::{Allowance, Columns, Row, cell_text, json};
+use super::{Columns, Row, SizeLimit, cell_text, json};
 use crate::files::Sink;
 
 pub fn read(bytes: Bytes, columns: &Columns) -> Result<Vec<Row>, String> {
     let damaged = |error: ParquetError| format!("it is damaged or is not Parquet: {error}");
     let reader = SerializedFileReader::new(bytes).map_err(damaged)?;
-    let mut allowance = Allowance::default();
+    let mut size_limit = SizeLimit::default();
     for group in reader.metadata().row_groups() {
-        allowance.spend(reader.metadata().file_metadata().num_rows() as usize, group.total_byte_size() as usize)?;
+        size_limit.spend(reader.metadata().file_metadata().num_rows() as usize, group.total_byte_size() as usize)?;
     }
     let rows = (1..).zip(reader.get_row_iter(None).map_err(damaged)?);
     json::rows(rows.map(|(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))), columns)

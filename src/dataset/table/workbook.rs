@@ -6,7 +6,7 @@ use calamine::{Data, Reader, Sheets, Xls, Xlsx};
 use serde_json::Value;
 
 use super::grid::{self, Line};
-use super::{Allowance, Columns, MAX_UNPACKED_BYTES, Row};
+use super::{Columns, MAX_UNPACKED_BYTES, Row, SizeLimit};
 
 type Book<'a> = Sheets<Cursor<&'a [u8]>>;
 
@@ -26,9 +26,9 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
     if let Some(wanted) = sheet.filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted))) {
         return Err(format!("it has no sheet \"{wanted}\"; its sheets are {}", names.join(", ")));
     }
-    let (mut allowance, mut tables, mut nearest) = (Allowance::default(), Vec::new(), (0, grid::no_header(columns)));
+    let (mut size_limit, mut tables, mut nearest) = (SizeLimit::default(), Vec::new(), (0, grid::no_header(columns)));
     for name in names.iter().filter(|name| sheet.is_none_or(|wanted| name.eq_ignore_ascii_case(wanted))) {
-        let lines = lines(&mut book, name, &mut allowance)?;
+        let lines = lines(&mut book, name, &mut size_limit)?;
         let known = grid::find_header(&lines, columns).map_or(0, |(_, known)| known);
         match grid::rows(lines, columns, |_| usize::MAX) {
             Ok(rows) => tables.push((name.as_str(), rows)),
@@ -47,18 +47,18 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
 /// The sizes that an archive declares can lie, so it is also unpacked to nowhere.
 fn check_unpacked_size(bytes: &[u8]) -> Result<(), String> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut allowance = Allowance::default();
+    let mut size_limit = SizeLimit::default();
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged)?;
         let declared = part.size();
-        allowance.spend(0, declared as usize)?;
+        size_limit.spend(0, declared as usize)?;
         let actual = std::io::copy(&mut part.take(MAX_UNPACKED_BYTES + 1), &mut std::io::sink()).map_err(damaged)?;
-        allowance.spend(0, actual.saturating_sub(declared) as usize)?;
+        size_limit.spend(0, actual.saturating_sub(declared) as usize)?;
     }
     Ok(())
 }
 
-fn lines(book: &mut Book, sheet: &str, allowance: &mut Allowance) -> Result<Vec<Line>, String> {
+fn lines(book: &mut Book, sheet: &str, size_limit: &mut SizeLimit) -> Result<Vec<Line>, String> {
     let mut lines: Vec<Line> = Vec::new();
     let mut add = |(row, column): (usize, usize), data: Data| {
         let cell = value(data);
@@ -66,7 +66,7 @@ fn lines(book: &mut Book, sheet: &str, allowance: &mut Allowance) -> Result<Vec<
             return Ok(());
         }
         grid::check_column(column)?;
-        allowance.spend_cell(lines.len(), &cell)?;
+        size_limit.spend_cell(lines.len(), &cell)?;
         match lines.last_mut() {
             Some((number, cells)) if *number == row + 1 => cells.push((column, cell)),
             _ => lines.push((row + 1, vec![(column, cell)])),

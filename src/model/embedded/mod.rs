@@ -16,13 +16,13 @@ use super::{Completion, Exchange, Fault, FaultKind, Request, Thinking};
 use crate::domain::manifest::Sampling;
 use crate::domain::reply::{ReasoningKind, Reply};
 use crate::download::Downloads;
-use writer::{Order, Writer};
+use writer::{Prompt, Writer};
 
 pub use nli::Nli;
 
 /// A language model with a thread of its own, which writes several replies side by side.
 pub struct LocalModel {
-    orders: mpsc::Sender<Order>,
+    prompts: mpsc::Sender<Prompt>,
     settings: String,
 }
 
@@ -32,16 +32,16 @@ impl LocalModel {
         let writer = Writer::load(&files, sampling)?;
         let mut settings = json!({"model": name});
         settings["sampling"] = writer.settings();
-        let (orders, inbox) = mpsc::channel();
+        let (prompts, inbox) = mpsc::channel();
         std::thread::spawn(move || writer.serve(&inbox));
-        Ok(Self { orders, settings: settings.to_string() })
+        Ok(Self { prompts, settings: settings.to_string() })
     }
 
     pub async fn complete(&self, request: &Request) -> Exchange {
         let (done, written) = oneshot::channel();
         let in_tags = request.thinking == Thinking::InTags;
-        // If the thread is gone the order is dropped, which the await below reports.
-        let _ = self.orders.send(Order { system: request.system.clone(), user: request.user.clone(), in_tags, done });
+        // If the thread is gone the prompt is dropped, which the await below reports.
+        let _ = self.prompts.send(Prompt { system: request.system.clone(), user: request.user.clone(), in_tags, done });
         match written.await.unwrap_or_else(|_| Err(Fault::new(FaultKind::BadSetting, "the embedded model stopped"))) {
             Ok(written) => {
                 let reply = Reply::split("", ReasoningKind::None, &written.text, written.finish);

@@ -31,7 +31,7 @@ const OPEN_ANSWER: &str = "\n</think>\n<output>\nMy short answer:";
 const PASS_TOKENS: usize = 512;
 const REPEAT_PENALTY: f32 = 1.1;
 
-pub struct Order {
+pub struct Prompt {
     pub system: String,
     pub user: String,
     pub in_tags: bool,
@@ -107,15 +107,15 @@ impl Writer {
     }
 
     /// Works until the sending side is dropped.
-    pub fn serve(&self, inbox: &Receiver<Order>) {
+    pub fn serve(&self, inbox: &Receiver<Prompt>) {
         let mut active: Vec<Sequence> = Vec::new();
         loop {
             while active.len() < LOCAL_BATCH
                 && active.iter().map(|sequence| sequence.memory.unread.len()).sum::<usize>() < PASS_TOKENS
             {
-                let order = if active.is_empty() { inbox.recv().ok() } else { inbox.try_recv().ok() };
-                match order {
-                    Some(order) => active.extend(self.begin(order)),
+                let asked = if active.is_empty() { inbox.recv().ok() } else { inbox.try_recv().ok() };
+                match asked {
+                    Some(asked) => active.extend(self.begin(asked)),
                     None if active.is_empty() => return,
                     None => break,
                 }
@@ -132,18 +132,18 @@ impl Writer {
         Ok(self.tokenizer.encode(text, false).map_err(|error| anyhow!("{error}"))?.get_ids().to_vec())
     }
 
-    fn begin(&self, order: Order) -> Option<Sequence> {
-        let before = if order.in_tags { OPEN_THINKING } else { "" };
+    fn begin(&self, asked: Prompt) -> Option<Sequence> {
+        let before = if asked.in_tags { OPEN_THINKING } else { "" };
         let room = self.model.config.max_position_embeddings.saturating_sub(self.max_tokens);
         let fault =
-            match self.template.render(&order.system, &order.user).and_then(|prompt| self.encode(&(prompt + before))) {
+            match self.template.render(&asked.system, &asked.user).and_then(|prompt| self.encode(&(prompt + before))) {
                 Ok(prompt) if prompt.len() <= room => {
                     return Some(Sequence {
-                        done: order.done,
+                        done: asked.done,
                         prompt_length: prompt.len(),
                         memory: self.model.remember(prompt),
                         sampler: LogitsProcessor::new(rand::random(), Some(self.temperature), Some(self.top_p)),
-                        stage: if order.in_tags { Stage::Thinking } else { Stage::Free },
+                        stage: if asked.in_tags { Stage::Thinking } else { Stage::Free },
                         part: Vec::new(),
                         sampled: Vec::new(),
                     });
@@ -154,7 +154,7 @@ impl Writer {
                 ),
                 Err(error) => Fault::new(FaultKind::Rejected, format!("the chat template failed: {error}")),
             };
-        drop(order.done.send(Err(fault)));
+        drop(asked.done.send(Err(fault)));
         None
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, count, list, set};
+use super::{JsonMode, PartialReply, Target, count, list, set};
 use crate::domain::reply::ReasoningKind;
 use crate::model::{Fault, Request, Thinking};
 
@@ -51,32 +51,32 @@ fn budget(cap: u32, effort: Option<&str>) -> u32 {
     (cap / 10 * tenths).max(SMALLEST_BUDGET)
 }
 
-pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let message = event.get("message").unwrap_or(event);
     for block in list(&message["content"]).iter().chain([&event["content_block"], &event["delta"]]) {
         // Text blocks side by side are one message, which citations have cut up.
         if block["type"].as_str().is_some_and(|kind| kind != "text" && !kind.ends_with("_delta")) {
-            draft.end_message();
+            partial.end_message();
         }
         if matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking")) {
-            draft.think_unseen();
-            if !draft.reasoning.is_empty() {
-                draft.reasoning.push_str("\n\n");
+            partial.think_unseen();
+            if !partial.reasoning.is_empty() {
+                partial.reasoning.push_str("\n\n");
             }
         }
-        draft.think(&block["thinking"], ReasoningKind::Summary);
-        draft.say(&block["text"]);
+        partial.think(&block["thinking"], ReasoningKind::Summary);
+        partial.say(&block["text"]);
     }
     for ending in [message, &event["delta"]] {
-        draft.end(&ending["stop_reason"])?;
+        partial.end(&ending["stop_reason"])?;
         let details = ["category", "explanation"].map(|name| ending["stop_details"][name].as_str());
         let stated: Vec<&str> = details.into_iter().flatten().collect();
         if !stated.is_empty() {
-            draft.reason = Some(stated.join(": "));
+            partial.reason = Some(stated.join(": "));
         }
     }
     // Counts in a stream are cumulative, and a later event may leave some out.
-    let (usage, tokens) = (&message["usage"], &mut draft.tokens);
+    let (usage, tokens) = (&message["usage"], &mut partial.tokens);
     let fresh = count(&usage["input_tokens"])
         .max(tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_written));
     tokens.cached = tokens.cached.max(count(&usage["cache_read_input_tokens"]));

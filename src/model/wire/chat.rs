@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, count, finish, first_reply, list, set};
+use super::{JsonMode, PartialReply, Target, count, finish, first_reply, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::provider::Switch;
@@ -66,39 +66,39 @@ pub fn summarises(model: &str) -> bool {
     ["claude-", "gemini-"].iter().any(|family| name.starts_with(family))
 }
 
-pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let choice = first_reply(&event["choices"]);
     let whole = choice["message"].is_object();
     let message = if whole { &choice["message"] } else { &choice["delta"] };
-    if draft.finish.is_some() && message["role"].is_string() {
-        draft.end_message();
+    if partial.finish.is_some() && message["role"].is_string() {
+        partial.end_message();
     }
-    absorb_reasoning(draft, message);
-    draft.say(&message["content"]);
+    absorb_reasoning(partial, message);
+    partial.say(&message["content"]);
     for part in list(&message["content"]) {
         if part["type"] == "thinking" {
-            draft.end_message();
+            partial.end_message();
         }
-        draft.think(&part["thinking"], ReasoningKind::Raw);
-        list(&part["thinking"]).iter().for_each(|piece| draft.think(&piece["text"], ReasoningKind::Raw));
-        draft.say(&part["text"]);
+        partial.think(&part["thinking"], ReasoningKind::Raw);
+        list(&part["thinking"]).iter().for_each(|piece| partial.think(&piece["text"], ReasoningKind::Raw));
+        partial.say(&part["text"]);
     }
-    draft.refuse(&message["refusal"]);
-    draft.end(&choice["finish_reason"])?;
+    partial.refuse(&message["refusal"]);
+    partial.end(&choice["finish_reason"])?;
     // A gateway may call any end normal, and pass the model's own reason on beside it.
     let native = &choice["native_finish_reason"];
     let native_finish = native.as_str().and_then(|reason| finish::meaning(reason).ok());
     if matches!(native_finish, Some(Finish::Truncated | Finish::Refused | Finish::Blocked)) {
-        draft.end(native)?;
+        partial.end(native)?;
     }
     if whole {
-        draft.finish.get_or_insert(Finish::Stop);
+        partial.finish.get_or_insert(Finish::Stop);
     }
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
         let details = &usage["prompt_tokens_details"];
         let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cache_read_input_tokens"]];
         let (input, cached) = (count(&usage["prompt_tokens"]), cached.map(count).into_iter().max().unwrap_or(0));
-        draft.tokens = Tokens {
+        partial.tokens = Tokens {
             // Some gateways leave the cached tokens out of the total, as Anthropic does.
             input: if cached > input { input.saturating_add(cached) } else { input },
             cached,
@@ -113,7 +113,7 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
 }
 
 /// The plain field and the details overlap, so only one of them is taken.
-fn absorb_reasoning(draft: &mut Draft, message: &Value) {
+fn absorb_reasoning(partial: &mut PartialReply, message: &Value) {
     let details = list(&message["reasoning_details"]);
     let summarised = |detail: &Value| {
         let closed = detail["format"]
@@ -121,17 +121,17 @@ fn absorb_reasoning(draft: &mut Draft, message: &Value) {
             .is_some_and(|format| format.starts_with("anthropic") || format.starts_with("google"));
         detail["type"] == "reasoning.summary" || closed
     };
-    let summary = draft.kind == ReasoningKind::Summary || details.iter().any(summarised);
+    let summary = partial.kind == ReasoningKind::Summary || details.iter().any(summarised);
     let kind = if summary { ReasoningKind::Summary } else { ReasoningKind::Raw };
     let mut fields = ["reasoning_content", "reasoning"].into_iter().map(|name| &message[name]);
     if let Some(text) = fields.find(|text| text.as_str().is_some_and(|text| !text.is_empty())) {
-        return draft.think(text, kind);
+        return partial.think(text, kind);
     }
     for detail in details {
-        draft.think(&detail["text"], kind);
-        draft.think(&detail["summary"], kind);
+        partial.think(&detail["text"], kind);
+        partial.think(&detail["summary"], kind);
         if detail["type"] == "reasoning.encrypted" {
-            draft.think_unseen();
+            partial.think_unseen();
         }
     }
 }

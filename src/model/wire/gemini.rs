@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, JsonMode, Target, count, first_reply, list, set};
+use super::{JsonMode, PartialReply, Target, count, first_reply, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
@@ -49,23 +49,23 @@ fn budget(effort: &str) -> u32 {
     }
 }
 
-pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let candidate = first_reply(&event["candidates"]);
     for part in list(&candidate["content"]["parts"]) {
         if part["thought"] == true {
-            draft.end_message();
-            draft.think(&part["text"], ReasoningKind::Summary);
+            partial.end_message();
+            partial.think(&part["text"], ReasoningKind::Summary);
         } else {
-            draft.say(&part["text"]);
+            partial.say(&part["text"]);
         }
     }
-    draft.end(&candidate["finishReason"])?;
+    partial.end(&candidate["finishReason"])?;
     if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
-        (draft.finish, draft.reason) = (Some(Finish::Blocked), Some(reason.into()));
+        (partial.finish, partial.reason) = (Some(Finish::Blocked), Some(reason.into()));
     }
     if let Some(usage) = event.get("usageMetadata") {
         let thoughts = count(&usage["thoughtsTokenCount"]);
-        draft.tokens = Tokens {
+        partial.tokens = Tokens {
             input: count(&usage["promptTokenCount"]),
             cached: count(&usage["cachedContentTokenCount"]),
             // Thoughts are billed as output but are not in the candidates' count.

@@ -82,56 +82,59 @@ impl Target<'_> {
     }
 
     fn read_events(&self, status: u16, events: Vec<Value>, delivery: Delivery) -> Result<Completion, Fault> {
-        let mut draft = Draft::default();
+        let mut partial = PartialReply::default();
         for event in &events {
             if let Some(error) = error_in(event) {
                 // OpenRouter follows a "length" finish with an error that only repeats it.
-                if draft.finish != Some(Finish::Truncated) {
+                if partial.finish != Some(Finish::Truncated) {
                     let mut fault = Fault::classify(self.provider, status, error);
-                    let partial = &event["choices"][0]["message"]["content"];
-                    fault.reply_lost |= !(draft.content.is_empty() && draft.reasoning.is_empty() && partial.is_null());
+                    let begun = &event["choices"][0]["message"]["content"];
+                    fault.reply_lost |=
+                        !(partial.content.is_empty() && partial.reasoning.is_empty() && begun.is_null());
                     return blocked_or(fault);
                 }
             }
-            draft.served.absorb(event);
+            partial.served.absorb(event);
             match self.dialect.format {
-                Format::Anthropic => anthropic::absorb(&mut draft, event)?,
-                Format::Gemini => gemini::absorb(&mut draft, event)?,
+                Format::Anthropic => anthropic::absorb(&mut partial, event)?,
+                Format::Gemini => gemini::absorb(&mut partial, event)?,
                 // Batch files and proxies may answer either OpenAI format with the other.
-                Format::Chat | Format::Responses if event.get("choices").is_some() => chat::absorb(&mut draft, event)?,
-                Format::Chat | Format::Responses => responses::absorb(&mut draft, event)?,
+                Format::Chat | Format::Responses if event.get("choices").is_some() => {
+                    chat::absorb(&mut partial, event)?
+                }
+                Format::Chat | Format::Responses => responses::absorb(&mut partial, event)?,
             }
         }
-        self.completion(draft, delivery)
+        self.completion(partial, delivery)
     }
 
-    fn completion(&self, draft: Draft, delivery: Delivery) -> Result<Completion, Fault> {
-        let Draft { tokens, .. } = draft;
-        let finish = match (draft.finish, delivery) {
+    fn completion(&self, partial: PartialReply, delivery: Delivery) -> Result<Completion, Fault> {
+        let PartialReply { tokens, .. } = partial;
+        let finish = match (partial.finish, delivery) {
             (Some(finish), _) => finish,
-            (None, Delivery::Whole) if !draft.content.is_empty() => Finish::Stop,
+            (None, Delivery::Whole) if !partial.content.is_empty() => Finish::Stop,
             (None, Delivery::Whole) => return Err(unreadable("the response holds no reply")),
             // A proxy may close a broken stream with [DONE], but only the server can count the tokens.
             (None, Delivery::ClosedStream) if tokens.output > 0 => Finish::Stop,
             (None, _) => return Err(unreadable("the stream ended before the reply did")),
         };
         let finish = match finish {
-            _ if draft.refused => Finish::Refused,
+            _ if partial.refused => Finish::Refused,
             // Some servers report a normal end at the token limit.
             Finish::Stop if self.sampling.output_cap() == Some(tokens.output) => Finish::Truncated,
             finish => finish,
         };
-        let kind = match draft.kind {
+        let kind = match partial.kind {
             ReasoningKind::Raw if chat::summarises(self.model) => ReasoningKind::Summary,
             ReasoningKind::None if tokens.reasoning > 0 => ReasoningKind::Redacted,
             kind => kind,
         };
-        let mut reply = Reply::split(&draft.reasoning, kind, &draft.content, finish);
+        let mut reply = Reply::split(&partial.reasoning, kind, &partial.content, finish);
         if matches!(finish, Finish::Refused | Finish::Blocked | Finish::Incomplete) {
-            let stated = if draft.refused { Some(draft.content) } else { draft.reason };
+            let stated = if partial.refused { Some(partial.content) } else { partial.reason };
             reply.reason = stated.map(|reason| excerpt(&reason, 400));
         }
-        Ok(Completion { reply, tokens, served: draft.served })
+        Ok(Completion { reply, tokens, served: partial.served })
     }
 }
 
@@ -165,7 +168,7 @@ pub fn settings(mut body: Value) -> String {
 
 /// A reply as its parts arrive.
 #[derive(Default)]
-struct Draft {
+struct PartialReply {
     reasoning: String,
     kind: ReasoningKind,
     content: String,
@@ -178,7 +181,7 @@ struct Draft {
     served: Served,
 }
 
-impl Draft {
+impl PartialReply {
     /// Notes why the reply ended, if `reason` says. A normal end never hides another that came before it.
     fn end(&mut self, reason: &Value) -> Result<(), Fault> {
         let Some(reason) = reason.as_str().filter(|reason| !["", "null"].contains(reason)) else { return Ok(()) };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::finish::broke_off;
-use super::{Draft, JsonMode, Target, count, list, set};
+use super::{JsonMode, PartialReply, Target, count, list, set};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
@@ -32,10 +32,10 @@ pub fn body(target: &Target, request: &Request) -> Value {
 }
 
 /// A stream's last event holds the whole response, so the deltas before it are not needed.
-pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
+pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let response = event.get("response").unwrap_or(event);
     let reason = response["incomplete_details"]["reason"].as_str();
-    draft.finish = Some(match response["status"].as_str() {
+    partial.finish = Some(match response["status"].as_str() {
         Some("completed") if response["output"].is_array() => Finish::Stop,
         Some("incomplete") if reason == Some("content_filter") => Finish::Blocked,
         Some("incomplete") if matches!(reason, None | Some("max_output_tokens" | "max_tokens")) => Finish::Truncated,
@@ -43,30 +43,30 @@ pub fn absorb(draft: &mut Draft, event: &Value) -> Result<(), Fault> {
         Some(status @ ("failed" | "cancelled")) => return Err(broke_off(status)),
         _ => return Ok(()),
     });
-    draft.reason = reason.map(str::to_owned);
+    partial.reason = reason.map(str::to_owned);
     for item in list(&response["output"]) {
         let (summary, content) = (list(&item["summary"]), list(&item["content"]));
         if item["type"] == "reasoning" {
             let (parts, kind) =
                 if content.is_empty() { (summary, ReasoningKind::Summary) } else { (content, ReasoningKind::Raw) };
-            draft.think_unseen();
+            partial.think_unseen();
             for part in parts.iter().filter_map(|part| part["text"].as_str()).filter(|text| !text.is_empty()) {
-                draft.think(&format!("{part}\n\n").into(), kind);
+                partial.think(&format!("{part}\n\n").into(), kind);
             }
         } else if item["type"] == "message" {
-            draft.end_message();
+            partial.end_message();
             for part in content {
                 if item["phase"] == "commentary" {
-                    draft.remark(part["text"].as_str().unwrap_or_default());
+                    partial.remark(part["text"].as_str().unwrap_or_default());
                 } else {
-                    draft.say(&part["text"]);
+                    partial.say(&part["text"]);
                 }
-                draft.refuse(&part["refusal"]);
+                partial.refuse(&part["refusal"]);
             }
         }
     }
     let usage = &response["usage"];
-    draft.tokens = Tokens {
+    partial.tokens = Tokens {
         input: count(&usage["input_tokens"]),
         cached: count(&usage["input_tokens_details"]["cached_tokens"]),
         cache_written: count(&usage["input_tokens_details"]["cache_write_tokens"]),

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::extent::{self, Kept};
-use super::placement::{Placement, neighbours};
+use super::location::{RunLocation, neighbours};
 use crate::domain::check::Check;
 use crate::domain::item::{ItemHead, Placed};
 use crate::domain::ledger::{Ledger, SetAside};
-use crate::domain::manifest::{Actor, Manifest, Panel, ReasoningMode, differences};
+use crate::domain::manifest::{Manifest, ModelSpec, Panel, ReasoningMode, differences};
 use crate::domain::plan::{Plan, Role};
 use crate::domain::text::counted;
 use crate::error::refuse;
@@ -15,7 +15,7 @@ use crate::health::{self, Evidence, Finding, ItemEvidence};
 use crate::judge::Schemas;
 use crate::store::Store;
 
-pub struct Job {
+pub struct Run {
     pub store: Store,
     pub manifest: Manifest,
     /// Which of the manifest's panels is judging.
@@ -32,7 +32,7 @@ pub struct Part {
     in_turn: Vec<ItemHead>,
 }
 
-impl Job {
+impl Run {
     pub fn new(store: Store, manifest: Manifest, panel_index: usize) -> Self {
         Self { store, manifest, panel_index, part: None, schemas: Schemas::default() }
     }
@@ -44,10 +44,10 @@ impl Job {
     }
 
     /// Opens the run with these settings, or begins it.
-    pub fn open(placement: &Placement, mut manifest: Manifest) -> Result<Self> {
-        let folder = placement.folder(&manifest);
-        let store = if placement.resume.is_some() { Store::resume(&folder)? } else { Store::create(&folder)? };
-        manifest.fresh = placement.fresh;
+    pub fn open(location: &RunLocation, mut manifest: Manifest) -> Result<Self> {
+        let folder = location.folder(&manifest);
+        let store = if location.resume.is_some() { Store::resume(&folder)? } else { Store::create(&folder)? };
+        manifest.fresh = location.fresh;
 
         if let Some(earlier) = store.stored_manifest()? {
             manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
@@ -82,11 +82,11 @@ impl Job {
 
     /// Sets the run's items, and takes the calls that neighbouring runs of the same subject made for them.
     /// Returns what the user should know of those runs.
-    pub fn cover(&mut self, placement: &Placement, items: &[Placed]) -> Result<Vec<String>> {
+    pub fn cover(&mut self, location: &RunLocation, items: &[Placed]) -> Result<Vec<String>> {
         let is_new = self.store.stored_manifest()?.is_none();
-        self.set_items(items, placement.shrink)?;
+        self.set_items(items, location.shrink)?;
         let mut news = Vec::new();
-        if let Some(source) = placement.redo_source(&self.manifest)? {
+        if let Some(source) = location.redo_source(&self.manifest)? {
             self.settle_reasoning(source.manifest.reasoning)?;
             let judges: Vec<&str> = self.judges_shared_with(&source.manifest).collect();
             self.store.take_calls(&source.store, &judges, Some(source.cap))?;
@@ -94,22 +94,23 @@ impl Job {
         }
         let subject = &self.manifest.subject;
         for (other, theirs) in neighbours(self.store.folder(), &self.manifest) {
-            let run = other.folder().display();
+            let folder = other.folder().display();
             if theirs.subject.key_at_endpoint() == subject.key_at_endpoint() {
-                if other.submissions()?.iter().any(|batch| batch.actor == subject.key)
+                if other.submissions()?.iter().any(|batch| batch.model_key == subject.key)
                     && self.store.submissions()?.is_empty()
                 {
                     refuse!(
-                        "{run} has this model's calls out in a batch. Fetch them first, with that run's command, and this run will reuse them"
+                        "{folder} has this model's calls out in a batch. Fetch them first, with that run's command, and this run will reuse them"
                     );
                 }
                 let taken =
                     self.store.take_calls(&other, &self.judges_shared_with(&theirs).collect::<Vec<_>>(), None)?;
                 news.extend(
-                    (taken > 0).then(|| format!("Reusing {} from {run}; --fresh would not.", counted(taken, "call"))),
+                    (taken > 0)
+                        .then(|| format!("Reusing {} from {folder}; --fresh would not.", counted(taken, "call"))),
                 );
             } else if is_new && theirs.selection.shard == self.manifest.selection.shard {
-                news.push(format!("{run} has this model at another address. If it is the same model, --resume {run} goes on with that run."));
+                news.push(format!("{folder} has this model at another address. If it is the same model, --resume {folder} goes on with that run."));
             }
         }
         Ok(news)
@@ -139,7 +140,7 @@ impl Job {
     /// The keys of the judges that are also another run's, at the same address.
     fn judges_shared_with(&self, other: &Manifest) -> impl Iterator<Item = &str> {
         let theirs: Vec<String> =
-            other.panels.iter().flat_map(|panel| &panel.judges).map(Actor::key_at_endpoint).collect();
+            other.panels.iter().flat_map(|panel| &panel.judges).map(ModelSpec::key_at_endpoint).collect();
         let shared = self.panel().judges.iter().filter(move |judge| theirs.contains(&judge.key_at_endpoint()));
         shared.map(|judge| judge.key.as_str())
     }
@@ -158,8 +159,8 @@ impl Job {
         &self.manifest.panels[self.panel_index]
     }
 
-    pub fn actor(&self, role: Role) -> &Actor {
-        role.actor(&self.manifest, self.panel())
+    pub fn spec(&self, role: Role) -> &ModelSpec {
+        role.spec(&self.manifest, self.panel())
     }
 
     pub fn plan(&self, item: &ItemHead, ledger: &Ledger) -> Plan {

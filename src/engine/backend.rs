@@ -6,13 +6,13 @@ use crate::domain::plan::Role;
 use crate::model::{Model, Remote};
 
 #[derive(Clone)]
-pub enum Performer {
+pub enum Backend {
     Model(Rc<Model>),
     #[cfg(feature = "embedded")]
     Screen(crate::judge::Screen),
 }
 
-impl Performer {
+impl Backend {
     pub fn model(&self) -> Option<&Rc<Model>> {
         match self {
             Self::Model(model) => Some(model),
@@ -25,17 +25,17 @@ impl Performer {
         self.model()?.remote()
     }
 
-    pub fn appetite(&self) -> usize {
-        self.model().map_or(1, |model| model.appetite())
+    pub fn max_in_flight(&self) -> usize {
+        self.model().map_or(1, |model| model.max_in_flight())
     }
 }
 
 /// Calls of a role that is not here are left unmade.
 #[derive(Clone, Default)]
-pub struct Cast(pub Vec<(Role, Performer)>);
+pub struct ModelsByRole(pub Vec<(Role, Backend)>);
 
-impl Cast {
-    pub fn only(&self, keep: impl Fn(Role, &Performer) -> bool) -> Self {
-        Self(self.0.iter().filter(|(role, performer)| keep(*role, performer)).cloned().collect())
+impl ModelsByRole {
+    pub fn only(&self, keep: impl Fn(Role, &Backend) -> bool) -> Self {
+        Self(self.0.iter().filter(|(role, backend)| keep(*role, backend)).cloned().collect())
     }
 }

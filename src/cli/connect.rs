@@ -8,20 +8,25 @@ use reqwest::Url;
 
 use super::context::Context;
 use super::flags::CallFlags;
-use crate::domain::manifest::Actor;
-use crate::engine::Performer;
+use crate::domain::manifest::ModelSpec;
+use crate::engine::Backend;
 use crate::error::refuse;
 use crate::model::provider::{self};
 use crate::model::{Limits, Model, Pacer, Remote, Route};
 
-use super::models::{Address, Seat};
+use super::models::{Address, ResolvedModel};
 
 /// The key for `seat`, and what to say if it is missing or refused.
 ///
 /// A provider's key always goes to that provider's own address. It goes to another address only
 /// if no other model of the command would send it somewhere else.
-fn key_for(context: &Context, seat: &Seat, address: &Address, all: &[&Seat]) -> (Option<String>, String) {
-    let own_variable = |seat: &Seat| {
+fn key_for(
+    context: &Context,
+    seat: &ResolvedModel,
+    address: &Address,
+    all: &[&ResolvedModel],
+) -> (Option<String>, String) {
+    let own_variable = |seat: &ResolvedModel| {
         let for_side = Some(seat.side.key_variable()).filter(|name| {
             context.variable(name).is_some() && seat.address.as_ref().is_some_and(|address| !address.at_home)
         });
@@ -53,9 +58,9 @@ fn key_for(context: &Context, seat: &Seat, address: &Address, all: &[&Seat]) -> 
 }
 
 /// Refuses what can be known to fail before any call is made.
-pub fn check_ready(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Result<()> {
+pub fn check_ready(context: &Context, seats: &[&ResolvedModel], calls: &CallFlags) -> Result<()> {
     for (seat, address) in seats.iter().filter_map(|seat| Some((seat, seat.address.as_ref()?))) {
-        let (label, (key, advice)) = (&seat.actor.label, key_for(context, seat, address, seats));
+        let (label, (key, advice)) = (&seat.spec.label, key_for(context, seat, address, seats));
         let hosted = address.url.scheme() == "https"
             && Url::parse(address.provider.base_url).is_ok_and(|usual| usual.origin() == address.url.origin());
         match key {
@@ -70,7 +75,7 @@ pub fn check_ready(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Res
             _ => {}
         }
         if calls.max_cost.is_some()
-            && seat.actor.price.is_none()
+            && seat.spec.price.is_none()
             && (!address.provider.may_report_cost || (hosted && address.provider.name == "chat"))
         {
             refuse!(
@@ -82,17 +87,17 @@ pub fn check_ready(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Res
 }
 
 /// One performer for each seat. Models at one endpoint share its queue.
-pub async fn hire(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Result<Vec<Performer>> {
+pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFlags) -> Result<Vec<Backend>> {
     let (client, secrets) = (Route::client()?, context.secrets());
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
-    let mut performers = Vec::new();
+    let mut backends = Vec::new();
     for seat in seats {
         let Some(address) = &seat.address else {
-            performers.push(embedded(context, &seat.actor).await?);
+            backends.push(embedded(context, &seat.spec).await?);
             continue;
         };
         let neighbours =
-            || seats.iter().filter(|other| other.actor.endpoint == seat.actor.endpoint).map(|other| &other.named);
+            || seats.iter().filter(|other| other.spec.endpoint == seat.spec.endpoint).map(|other| &other.named);
         let limits = Limits {
             concurrency: calls
                 .concurrency
@@ -105,7 +110,7 @@ pub async fn hire(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Resu
                 .or(neighbours().filter_map(|named| named.tpm).min().map(|quota| quota.get() as f64)),
             timeout: calls.timeout,
         };
-        let pacer = pacers.entry(seat.actor.endpoint.as_deref()).or_insert_with(|| Rc::new(Pacer::new(limits))).clone();
+        let pacer = pacers.entry(seat.spec.endpoint.as_deref()).or_insert_with(|| Rc::new(Pacer::new(limits))).clone();
         let (key, key_advice) = key_for(context, seat, address, seats);
         let url_advice =
             format!("correct the address in {} or {}", address.provider.url_variables[0], seat.side.url_flag());
@@ -120,37 +125,37 @@ pub async fn hire(context: &Context, seats: &[&Seat], calls: &CallFlags) -> Resu
         };
         let remote = Remote::new(
             route,
-            provider::resolve(&seat.actor.model).1,
-            seat.actor.sampling.clone(),
+            provider::resolve(&seat.spec.model).1,
+            seat.spec.sampling.clone(),
             pacer,
             calls.max_retries,
             calls.stream,
         );
-        performers.push(Performer::Model(Rc::new(Model::Remote(Box::new(remote)))));
+        backends.push(Backend::Model(Rc::new(Model::Remote(Box::new(remote)))));
     }
-    Ok(performers)
+    Ok(backends)
 }
 
 #[cfg(feature = "embedded")]
-async fn embedded(context: &Context, actor: &Actor) -> Result<Performer> {
-    let (name, downloads) = (actor.model.split_once('/').map_or("", |(_, name)| name), context.downloads());
+async fn embedded(context: &Context, spec: &ModelSpec) -> Result<Backend> {
+    let (name, downloads) = (spec.model.split_once('/').map_or("", |(_, name)| name), context.downloads());
     if cfg!(debug_assertions) {
         context
             .console
             .tell("warning: this is a debug build, in which embedded models are very slow; build with --release");
     }
-    if actor.is_screen() {
-        return Ok(Performer::Screen(crate::judge::Screen::load(name, &downloads).await?));
+    if spec.is_screen() {
+        return Ok(Backend::Screen(crate::judge::Screen::load(name, &downloads).await?));
     }
-    Ok(Performer::Model(Rc::new(Model::Local(
-        crate::model::embedded::LocalModel::load(name, &actor.sampling, &downloads).await?,
+    Ok(Backend::Model(Rc::new(Model::Local(
+        crate::model::embedded::LocalModel::load(name, &spec.sampling, &downloads).await?,
     ))))
 }
 
 #[cfg(not(feature = "embedded"))]
-async fn embedded(_: &Context, actor: &Actor) -> Result<Performer> {
+async fn embedded(_: &Context, spec: &ModelSpec) -> Result<Backend> {
     refuse!(
         "{} is an embedded model, and this build has none; name a --model and a --judge behind an API, or build with default features",
-        actor.label
+        spec.label
     )
 }

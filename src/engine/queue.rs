@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::Performer;
+use super::Backend;
 use crate::domain::ledger::Outcome;
 use crate::domain::plan::{Call, Role};
 use crate::model::{Fault, FaultKind};
@@ -14,12 +14,12 @@ const FAILED_ITEMS_AT_START: usize = 3;
 /// Items whose results may all be unusable, with none ever usable.
 const USELESS_ITEMS: usize = 50;
 
-pub struct Lane<'a> {
+pub struct RoleQueue<'a> {
     pub role: Role,
-    pub performer: &'a Performer,
+    pub backend: &'a Backend,
     /// Calls with their item's index.
-    pub queue: VecDeque<(usize, Call)>,
-    pub under_way: usize,
+    pub calls: VecDeque<(usize, Call)>,
+    pub in_flight: usize,
     pub started: usize,
     /// Whether its key and model name are known to work.
     pub has_answered: bool,
@@ -28,15 +28,15 @@ pub struct Lane<'a> {
     useless: HashSet<usize>,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(role: Role, performer: &'a Performer) -> Self {
+impl<'a> RoleQueue<'a> {
+    pub fn new(role: Role, backend: &'a Backend) -> Self {
         Self {
             role,
-            performer,
-            queue: VecDeque::new(),
-            under_way: 0,
+            backend,
+            calls: VecDeque::new(),
+            in_flight: 0,
             started: 0,
-            has_answered: performer.remote().is_none(),
+            has_answered: backend.remote().is_none(),
             has_been_useful: false,
             failed: HashSet::new(),
             useless: HashSet::new(),
@@ -44,7 +44,7 @@ impl<'a> Lane<'a> {
     }
 
     pub fn has_room(&self) -> bool {
-        self.under_way < self.performer.appetite()
+        self.in_flight < self.backend.max_in_flight()
     }
 
     /// Notes a result. Returns why to stop, if it is time to. Calls that failed before are not counted

@@ -8,14 +8,14 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::domain::check::Check;
-use crate::domain::manifest::{Actor, Manifest, ReasoningMode, Sampling, differences};
+use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling, differences};
 use crate::domain::text::digest;
 use crate::error::refuse;
 use crate::store::{Store, find_runs, run_folder, slug};
 
 /// Where a run goes.
 #[derive(Debug, Clone, Default)]
-pub struct Placement {
+pub struct RunLocation {
     pub results: PathBuf,
     pub fresh: bool,
     /// Go on with this run, though its servers may have moved.
@@ -34,11 +34,11 @@ pub struct RedoSource {
     pub cap: u32,
 }
 
-impl Placement {
+impl RunLocation {
     pub fn folder(&self, manifest: &Manifest) -> PathBuf {
         let panel = &manifest.panels[0];
         let endpoints: Vec<String> =
-            [&manifest.subject].into_iter().chain(&panel.judges).map(Actor::key_at_endpoint).collect();
+            [&manifest.subject].into_iter().chain(&panel.judges).map(ModelSpec::key_at_endpoint).collect();
         let mut identity = manifest.identity(panel);
         identity.retain(|_, value| !value.is_null());
         let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
@@ -57,7 +57,7 @@ impl Placement {
             return Ok(None);
         };
         let uncapped = |manifest: &Manifest| {
-            let Actor { model, sampling, revision, endpoint, .. } = manifest.subject.clone();
+            let ModelSpec { model, sampling, revision, endpoint, .. } = manifest.subject.clone();
             (model, Sampling { max_tokens: None, ..sampling }, revision, endpoint, manifest.selection.shard)
         };
         let runs = find_runs(&self.results).into_iter().filter_map(|run| open(&run));
