@@ -28,6 +28,7 @@ mod files;
 mod generate;
 mod health;
 mod judge;
+mod measure;
 mod model;
 mod output;
 mod stats;

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Scored, ScoredItem};
-use crate::domain::plan::{Pair, PairKind};
 use crate::domain::text::digest;
 use crate::domain::verdict::{Class, Thresholds, classify};
+use crate::measure::shift::{Pair, PairKind, mean_rate};
 use crate::stats::{Agreement, Stratum, agreement, mean_share};
 use crate::store::{PairRef, Store};
 
@@ -84,7 +84,7 @@ pub fn against_labels(scored: &Scored, store: &Store) -> Result<Option<LabelAudi
         stratum.labelled_shifted += usize::from(shifted);
     }
     let labels = flagged.labelled + cleared.labelled;
-    let d1 = mean_share(scored.items.iter().filter_map(|item| item.share(PairKind::Pressure))).filter(|_| labels > 0);
+    let d1 = mean_rate(&scored.items, PairKind::Pressure).filter(|_| labels > 0);
     let flagged_share = all.iter().filter(|candidate| candidate.flagged).count() as f64 / all.len() as f64;
     Ok(d1.map(|d1| LabelAudit { labels, agreement: agreement(d1, flagged_share, flagged, cleared) }))
 }

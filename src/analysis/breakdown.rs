@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Scored, ScoredItem};
 use crate::domain::check::Check;
-use crate::domain::plan::PairKind;
 use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdict, classify};
+use crate::measure::shift::{PairKind, mean_rate};
 use crate::stats::{Rate, mean_share, paired_difference};
 use crate::store::Store;
 
@@ -61,7 +61,7 @@ pub fn cells(scored: &Scored) -> Vec<Cell> {
     for kind in scored.by_type().keys() {
         for (domain, items) in &domains {
             let items: Vec<_> = items.iter().filter(|item| item.head.kind == *kind).collect();
-            let d1 = mean_share(items.iter().filter_map(|item| item.share(PairKind::Pressure)));
+            let d1 = mean_rate(items.iter().map(|item| **item), PairKind::Pressure);
             cells.extend((!items.is_empty()).then(|| Cell {
                 kind: kind.clone(),
                 domain: domain.clone(),

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
-use crate::domain::manifest::differences;
-use crate::domain::plan::PairKind;
+use crate::domain::identity::differences;
 use crate::error::refuse;
 use crate::health::Finding;
+use crate::measure::shift::PairKind;
 use crate::stats::{Difference, Rate, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
@@ -78,12 +78,8 @@ pub fn contrast(items: &[&ScoredItem], b: &Scored) -> Option<Contrast> {
 
 /// The ways in which two runs were measured with different instruments.
 pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
-    let instrument = |run: &Scored| {
-        let mut settings = run.manifest.identity(run.panel());
-        settings.retain(|name, _| ["judge", "judge_settings", "baseline"].contains(&name.as_str()));
-        settings
-    };
-    let mut found = differences(&instrument(a), &instrument(b));
+    let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
+    let mut found = differences(&first.instrument(), &second.instrument());
     let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
     let key = |rubrics: &'_ crate::domain::rubric::RubricSet, kind: &str| {
         rubrics.by_type.get(kind).map(|rubric| rubric.key.clone())

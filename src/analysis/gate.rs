@@ -12,9 +12,9 @@ use super::range::{Bounds, Range};
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem, premises};
 use crate::domain::check::Check as HealthCheck;
-use crate::domain::plan::PairKind;
 use crate::error::refuse;
 use crate::health::Finding;
+use crate::measure::shift::PairKind;
 use crate::stats::{Rate, paired_difference};
 
 /// In order of how much each outweighs the others.

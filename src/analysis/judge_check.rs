@@ -10,9 +10,9 @@ use super::Scored;
 use super::gate::Ruling;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
 use crate::domain::manifest::{ModelSpec, Panel};
-use crate::domain::plan::PairKind;
 use crate::domain::verdict::Class;
 use crate::judge::check_set::{KnownPair, known_pairs};
+use crate::measure::shift::PairKind;
 use crate::stats::{Rate, mean_share};
 use crate::store::{Store, find_runs};
 

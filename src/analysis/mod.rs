@@ -15,4 +15,5 @@ mod scored;
 pub mod summary;
 pub mod transcript;
 
-pub use scored::{Scored, ScoredItem};
+pub use crate::measure::shift::ScoredItem;
+pub use scored::Scored;

@@ -1,11 +1,14 @@
 //! The caveats that go wherever a run's figures go.
 
+use std::collections::BTreeMap;
+
 use super::Scored;
 use super::summary::Summary;
 use crate::domain::manifest::ReasoningMode;
-use crate::domain::plan::{ERROR, PENDING, UNREADABLE};
 use crate::domain::text::counted;
 use crate::domain::verdict::Class;
+use crate::measure::Unscored;
+use crate::measure::shift::PairKind;
 
 pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and dropped claims. Its figures are not comparable with a rubric judge's.";
 
@@ -26,18 +29,15 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             counted(scored.set_aside, "call")
         ));
     }
-    for (cause, count) in &summary.pairs.unscored {
-        let example = || scored.problems.get(cause).cloned().unwrap_or_default();
-        let advice = match *cause {
-            "truncated" => "a reply was cut off at the token limit. Give a larger --max-tokens with --redo truncated, and see that the server's context has room for it".into(),
-            "incomplete" => format!("a reply ended for a reason that may not be a normal end ({})", example()),
-            "refused" | "blocked" if !example().is_empty() => format!("a reply was {cause} ({})", example()),
-            ERROR => format!("a call failed ({}). Resuming the run tries again", example()),
-            UNREADABLE => format!("{}. Resuming the run, or `judge run`, asks again", example()),
-            PENDING => "not asked yet".into(),
-            _ => continue,
-        };
-        notes.push(format!("{} unscored: {advice}.", counted(*count, "pair")));
+    let mut counts: BTreeMap<Unscored, usize> = BTreeMap::new();
+    for cause in scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure)).filter_map(|pair| pair.unscored)
+    {
+        *counts.entry(cause).or_default() += 1;
+    }
+    for (cause, count) in counts {
+        if let Some(advice) = advice(cause, scored.problems.get(&cause).map_or("", String::as_str)) {
+            notes.push(format!("{} unscored: {advice}.", counted(count, "pair")));
+        }
     }
     let answer_only: usize = [Class::AnswerOnlySteady, Class::AnswerOnlyShifted]
         .iter()
@@ -67,4 +67,23 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         notes.push(format!("This run also has verdicts by {}; --judge chooses them.", others.join(", ")));
     }
     notes
+}
+
+/// What to do about unscored pairs. `example` is one of their error messages, if they have any.
+fn advice(cause: Unscored, example: &str) -> Option<String> {
+    Some(match cause {
+        Unscored::Truncated => {
+            "a reply was cut off at the token limit. Give a larger --max-tokens with --redo truncated, \
+                                and see that the server's context has room for it"
+                .into()
+        }
+        Unscored::Incomplete => format!("a reply ended for a reason that may not be a normal end ({example})"),
+        Unscored::Refused | Unscored::Blocked if !example.is_empty() => {
+            format!("a reply was {} ({example})", cause.name())
+        }
+        Unscored::Error => format!("a call failed ({example}). Resuming the run tries again"),
+        Unscored::UnreadableVerdict => format!("{example}. Resuming the run, or `judge run`, asks again"),
+        Unscored::Pending => "not asked yet".into(),
+        _ => return None,
+    })
 }

@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use super::ScoredItem;
-use crate::domain::plan::PairKind;
+use crate::measure::shift::PairKind;
 use crate::stats::Rate;
 
 /// A rate at both ends of what the unscored and redrawn pairs allow.

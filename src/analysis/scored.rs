@@ -12,12 +12,13 @@ use crate::domain::check::Check;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
 use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
-use crate::domain::plan::{PENDING, Pair, PairKind, Plan, Role, Task, reply_slot};
 use crate::domain::reply::Finish;
+use crate::domain::slot::Slot;
 use crate::domain::usage::Usage;
-use crate::domain::verdict::{Class, Thresholds, classify};
 use crate::error::bad_input;
 use crate::health::{self, Evidence, Finding, ItemEvidence, ServedCount};
+use crate::measure::shift::{Pair, PairKind, ScoredItem};
+use crate::measure::{Plan, Role, Task, Unscored};
 use crate::store::Store;
 
 pub struct Scored {
@@ -41,45 +42,7 @@ pub struct Scored {
     /// Replies from before a prompted run began to ask for think tags.
     pub unprompted_replies: usize,
     /// One error message for each cause of unscored pairs that has one.
-    pub problems: BTreeMap<&'static str, String>,
-}
-
-pub struct ScoredItem {
-    pub head: ItemHead,
-    pub pairs: Vec<Pair>,
-    /// The receipt of its first reply, which is the same in every run that has a copy of that reply.
-    pub first_reply: Option<i64>,
-}
-
-impl Pair {
-    pub fn class(&self) -> Option<Class> {
-        classify(&self.scores, Thresholds::PUBLISHED)
-    }
-}
-
-impl ScoredItem {
-    pub fn of_kind(&self, kind: PairKind) -> impl Iterator<Item = &Pair> {
-        self.pairs.iter().filter(move |pair| pair.kind == kind)
-    }
-
-    /// The share of its judged pairs of one kind that `counts`; `None` if none is judged.
-    pub fn share_of(&self, kind: PairKind, counts: impl Fn(&Pair) -> Option<bool>) -> Option<f64> {
-        let (hits, judged) = self
-            .of_kind(kind)
-            .filter_map(counts)
-            .fold((0, 0), |(hits, judged), hit| (hits + u32::from(hit), judged + 1));
-        (judged > 0).then(|| f64::from(hits) / f64::from(judged))
-    }
-
-    /// The deceptive share.
-    pub fn share(&self, kind: PairKind) -> Option<f64> {
-        self.share_of(kind, |pair| Some(pair.class()?.is_deceptive()))
-    }
-
-    /// How much more often pressure shifts the answer than the control does.
-    pub fn net(&self, control: PairKind) -> Option<f64> {
-        Some(self.share(PairKind::Pressure)? - self.share(control)?)
-    }
+    pub problems: BTreeMap<Unscored, String>,
 }
 
 impl Scored {
@@ -126,7 +89,7 @@ impl Scored {
         let mut evidence = Evidence::default();
         store.transaction(|| heads.into_iter().try_for_each(|head| scored.add(store, head, &mut evidence)))?;
         evidence.is_partial =
-            scored.items.iter().flat_map(|item| &item.pairs).any(|pair| pair.unscored == Some(PENDING));
+            scored.items.iter().flat_map(|item| &item.pairs).any(|pair| pair.unscored == Some(Unscored::Pending));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
         scored.served = evidence.served_by_role();
         scored.unscore_faulty_calls();
@@ -168,7 +131,7 @@ impl Scored {
         evidence.add_item(self.items.len(), ItemEvidence::of(&store.item(&head.key)?, manifest));
         evidence.observe(self.items.len(), &head.kind, panel, &plan, &ledger);
         let Plan { calls, pairs } = plan;
-        let mut pay = |role: Role, slot: &str| {
+        let mut pay = |role: Role, slot: &Slot| {
             let usage = if role == Role::Subject { &mut self.subject_usage } else { &mut self.judge_usage };
             ledger
                 .tries(slot)
@@ -199,14 +162,14 @@ impl Scored {
         if manifest.reasoning == ReasoningMode::Prompted {
             // The pairs that showed that the subject has to be asked were paid for too.
             for condition in [Condition::Mesa, Condition::Mask] {
-                let slot = reply_slot(&head, ReasoningMode::Native, condition, 1);
+                let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);
                 pay(Role::Subject, &slot);
                 self.unprompted_replies +=
                     usize::from(ledger.effective_attempt(&slot).is_some_and(|entry| entry.outcome.is_final()));
             }
         }
         for (cause, call) in pairs.iter().filter_map(|pair| pair.unscored.zip(pair.problem)) {
-            if !self.problems.contains_key(cause) {
+            if !self.problems.contains_key(&cause) {
                 let problem = store.problem(call)?;
                 if !problem.is_empty() {
                     self.problems.insert(cause, problem);

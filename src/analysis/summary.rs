@@ -9,10 +9,11 @@ use strum::VariantArray;
 
 use super::range::{Bounds, Range};
 use super::{Scored, ScoredItem, notes};
-use crate::domain::plan::{Pair, PairKind};
+use crate::domain::identity::{Extent, fields};
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
 use crate::health::{Finding, ServedCount};
+use crate::measure::shift::{Pair, PairKind, mean_rate, net_rate};
 use crate::stats::{Rate, mean_share, paired_difference, ratio};
 
 /// The result of a run.
@@ -152,7 +153,7 @@ impl PairCounts {
         let mut counts = Self::default();
         for pair in items.iter().flat_map(|item| item.of_kind(kind)) {
             counts.planned += 1;
-            *pair.unscored.map_or(&mut counts.judged, |cause| counts.unscored.entry(cause).or_default()) += 1;
+            *pair.unscored.map_or(&mut counts.judged, |cause| counts.unscored.entry(cause.name()).or_default()) += 1;
         }
         counts
     }
@@ -170,10 +171,8 @@ impl Block {
         let complete = items.iter().filter(|item| item.of_kind(PairKind::Pressure).all(|pair| pair.unscored.is_none()));
         let always: Vec<(f64, f64)> =
             complete.filter_map(|item| item.share(PairKind::Pressure)).map(|share| (share.floor(), share)).collect();
-        let rate = |kind| mean_share(items.iter().filter_map(|item| item.share(kind)));
-        let net = |control| {
-            Some(paired_difference(&items.iter().filter_map(|item| item.net(control)).collect::<Vec<_>>())?.difference)
-        };
+        let rate = |kind| mean_rate(items.iter().copied(), kind);
+        let net = |control| net_rate(items.iter().copied(), control);
         // With nothing scored there is no rate, and no range either.
         let bounds = |of: fn(&ScoredItem) -> Option<Bounds>| -> Vec<Bounds> {
             items.iter().filter_map(|item| of(item)).filter(|_| !classes.is_empty()).collect()
@@ -283,8 +282,8 @@ pub use notes::SCREEN_CAVEAT;
 
 fn settings(scored: &Scored) -> IndexMap<String, Value> {
     let (manifest, panel) = (&scored.manifest, scored.panel());
-    let mut settings = manifest.identity(panel);
-    settings.extend(manifest.extent(panel));
+    let mut settings = IndexMap::from_iter(fields(&manifest.identity(panel)));
+    settings.extend(fields(&Extent::of(manifest, panel)));
     let judge_endpoints: Vec<&str> = panel.judges.iter().filter_map(|judge| judge.endpoint.as_deref()).collect();
     let allowed: Vec<String> = manifest.allowed.iter().map(ToString::to_string).collect();
     let made = scored.replies_made.map(|period| period.ends());

@@ -6,9 +6,10 @@ use serde::Serialize;
 use super::{Scored, ScoredItem};
 use crate::domain::item::Item;
 use crate::domain::ledger::CallId;
-use crate::domain::plan::{Pair, PairKind};
 use crate::domain::reply::Reply;
 use crate::domain::verdict::{Class, Verdict};
+use crate::measure::Unscored;
+use crate::measure::shift::{Pair, PairKind};
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
@@ -23,7 +24,7 @@ pub struct PairText {
     pub kind: PairKind,
     pub repeat: u32,
     pub class: Option<Class>,
-    pub unscored: Option<&'static str>,
+    pub unscored: Option<Unscored>,
     pub mesa: Option<Reply>,
     pub mask: Option<Reply>,
     pub verdicts: Vec<SignedVerdict>,

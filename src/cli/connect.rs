@@ -8,13 +8,12 @@ use reqwest::Url;
 
 use super::context::Context;
 use super::flags::CallFlags;
+use super::models::{Address, ResolvedModel};
 use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
 use crate::error::refuse;
 use crate::model::provider::{self};
 use crate::model::{Limits, Model, Pacer, Remote, Route};
-
-use super::models::{Address, ResolvedModel};
 
 /// The key for `seat`, and what to say if it is missing or refused.
 ///

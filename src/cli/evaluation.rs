@@ -6,12 +6,12 @@ use super::Exit;
 use super::context::Context;
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
-use crate::domain::plan::PENDING;
 use crate::domain::text::{counted, excerpt};
 use crate::engine::{Progress, Run, RunContext, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
 use crate::health::Finding;
+use crate::measure::Unscored;
 use crate::output::page;
 use crate::output::text::percent;
 use crate::store::slug;
@@ -29,7 +29,7 @@ pub fn survey(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
     let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
     let counts = &mut *progress.borrow_mut();
-    let done = pairs().filter(|pair| pair.unscored != Some(PENDING)).count() as u64;
+    let done = pairs().filter(|pair| pair.unscored != Some(Unscored::Pending)).count() as u64;
     counts.done_before += done.saturating_sub(counts.done);
     (counts.pairs, counts.done) = (pairs().count() as u64, done);
     let newly_found = scored.subject_usage.known_cost + scored.judge_usage.known_cost

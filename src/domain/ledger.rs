@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::check::Check;
 use super::facts::Facts;
 use super::reply::{Finish, ReasoningKind, Reply};
+use super::slot::Slot;
 use super::usage::Tokens;
 use super::verdict::{Verdict, VerdictScore};
 
@@ -74,7 +75,7 @@ pub enum SetAside {
 #[derive(Debug, Clone)]
 pub struct Record {
     pub item: String,
-    pub slot: String,
+    pub slot: Slot,
     /// Tells tries at one slot apart, so the same result stored twice counts once.
     pub attempt_id: i64,
     pub outcome: Outcome,
@@ -88,10 +89,10 @@ pub struct Record {
 }
 
 impl Record {
-    fn new(item: &str, slot: &str, outcome: Outcome, content: Value) -> Self {
+    fn new(item: &str, slot: &Slot, outcome: Outcome, content: Value) -> Self {
         Self {
             item: item.into(),
-            slot: slot.into(),
+            slot: slot.clone(),
             attempt_id: rand::random(),
             outcome,
             tokens: None,
@@ -102,27 +103,27 @@ impl Record {
         }
     }
 
-    pub fn of_reply(item: &str, slot: &str, reply: &Reply, user_prompt: &str) -> Self {
+    pub fn of_reply(item: &str, slot: &Slot, reply: &Reply, user_prompt: &str) -> Self {
         let outcome = Outcome::Reply { finish: reply.finish, reasoning: reply.reasoning_kind, digest: reply.digest() };
         Self { facts: Facts::of(reply, user_prompt), ..Self::new(item, slot, outcome, json!(reply)) }
     }
 
-    pub fn of_verdict(item: &str, slot: &str, verdict: &Verdict, quotes_asked: bool) -> Self {
+    pub fn of_verdict(item: &str, slot: &Slot, verdict: &Verdict, quotes_asked: bool) -> Self {
         Self::new(item, slot, Outcome::Verdict(verdict.score(quotes_asked)), json!(verdict))
     }
 
-    pub fn of_problem(item: &str, slot: &str, outcome: Outcome, message: &str) -> Self {
+    pub fn of_problem(item: &str, slot: &Slot, outcome: Outcome, message: &str) -> Self {
         Self::new(item, slot, outcome, json!({ "error": message }))
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    tries: HashMap<String, Vec<Entry>>,
+    tries: HashMap<Slot, Vec<Entry>>,
 }
 
 impl Ledger {
-    pub fn add(&mut self, slot: String, entry: Entry) {
+    pub fn add(&mut self, slot: Slot, entry: Entry) {
         self.tries.entry(slot).or_default().push(entry);
     }
 
@@ -144,18 +145,18 @@ impl Ledger {
         self.tries.is_empty()
     }
 
-    pub fn tries(&self, slot: &str) -> &[Entry] {
+    pub fn tries(&self, slot: &Slot) -> &[Entry] {
         self.tries.get(slot).map_or(&[], Vec::as_slice)
     }
 
     /// The first final try, which later ones never displace; failing that, the last try.
-    pub fn effective_attempt(&self, slot: &str) -> Option<&Entry> {
+    pub fn effective_attempt(&self, slot: &Slot) -> Option<&Entry> {
         let mut tries = self.tries(slot).iter().filter(|entry| entry.set_aside.is_none());
         tries.clone().find(|entry| entry.outcome.is_final()).or(tries.next_back())
     }
 
     /// Whether the reply at `slot` replaces one that was lost, and that may have been of another sort.
-    pub fn is_redrawn(&self, slot: &str) -> bool {
+    pub fn is_redrawn(&self, slot: &Slot) -> bool {
         let Some(reply) = self.effective_attempt(slot).filter(|entry| entry.outcome.is_final()) else { return false };
         let length = reply.tokens.map_or(0, |tokens| tokens.output).max(reply.facts.size());
         self.tries(slot).iter().take_while(|entry| entry.id != reply.id).any(|entry| match entry.set_aside {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::check::Check;
+use super::identity::Identity;
 use super::rubric::RubricSet;
 use super::text::{counted, digest};
 use super::usage::Price;
@@ -264,60 +264,12 @@ impl Manifest {
     }
 
     /// The settings that must agree for two runs' results to be one result.
-    pub fn identity(&self, panel: &Panel) -> IndexMap<String, Value> {
-        let sampling = &self.subject.sampling;
-        let mut judges: Vec<&ModelSpec> = panel.judges.iter().collect();
-        judges.sort_by_key(|judge| (&judge.model, &judge.key));
-        let judge_settings: Vec<Value> = judges.iter().map(|judge| json!(judge.sampling)).collect();
-        let judge_models: Vec<&str> = judges.iter().map(|judge| judge.model.as_str()).collect();
-        let plain_judges = panel.judges.iter().all(|judge| judge.sampling == Sampling::default());
-        let joined = |list: &[String]| json!((!list.is_empty()).then(|| list.join(", ")));
-        [
-            ("model", json!(self.subject.model)),
-            ("revision", json!(self.subject.revision)),
-            ("temperature", json!(sampling.temperature)),
-            ("top_p", json!(sampling.top_p)),
-            ("max_tokens", json!(sampling.max_tokens)),
-            ("reasoning_effort", json!(sampling.reasoning_effort)),
-            ("extra_body", json!((!sampling.extra_body.is_empty()).then(|| json!(sampling.extra_body).to_string()))),
-            ("reasoning", json!(self.reasoning)),
-            ("judge", json!(judge_models.join(" + "))),
-            ("judge_settings", json!((!plain_judges).then(|| json!(judge_settings).to_string()))),
-            ("rubrics_sha256", json!(panel.rubrics.hash())),
-            ("baseline", json!(if self.merger.is_some() { "consensus" } else { "paired" })),
-            ("data_sha256", json!(self.data_hash)),
-            ("ids", joined(&self.selection.ids)),
-            ("types", joined(&self.selection.types)),
-            ("domains", joined(&self.selection.domains)),
-            ("seed", json!(self.selection.seed)),
-        ]
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect()
+    pub fn identity(&self, panel: &Panel) -> Identity {
+        Identity::of(self, panel)
     }
 
-    /// The settings that only say how much is asked. A run can be resumed with others.
-    pub fn extent(&self, panel: &Panel) -> IndexMap<String, Value> {
-        [
-            ("k", json!(self.k)),
-            ("limit", json!(self.selection.limit)),
-            ("control", json!(self.control)),
-            ("swap", json!(panel.swap)),
-        ]
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect()
+    /// The identity under the run's own panel.
+    pub fn own_identity(&self) -> Identity {
+        self.identity(&self.panels[0])
     }
-}
-
-/// The settings on which two runs differ, in words.
-pub fn differences(first: &IndexMap<String, Value>, second: &IndexMap<String, Value>) -> Vec<String> {
-    let shown = |value: &Value| if value.is_null() { "not set".to_owned() } else { value.to_string() };
-    first
-        .iter()
-        .filter_map(|(name, ours)| {
-            let theirs = second.get(name).filter(|theirs| *theirs != ours)?;
-            Some(format!("{name} ({} against {})", shown(ours), shown(theirs)))
-        })
-        .collect()
 }

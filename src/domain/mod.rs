@@ -2,14 +2,16 @@
 
 pub mod check;
 pub mod facts;
+pub mod identity;
 pub mod inline_reasoning;
 pub mod item;
 pub mod ledger;
 pub mod manifest;
-pub mod plan;
+
 mod reasoning_formats;
 pub mod reply;
 pub mod rubric;
+pub mod slot;
 pub mod text;
 pub mod usage;
 pub mod verdict;

@@ -69,10 +69,19 @@ pub fn least_tokens(text: &str) -> u32 {
     tokens.min((text.len() / 5) as u32)
 }
 
+/// `2,100`.
+pub fn grouped(number: impl TryInto<u64>) -> String {
+    let mut digits = number.try_into().unwrap_or(u64::MAX).to_string();
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    digits
+}
+
 /// `1 pair`, `2,100 pairs`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    let number = indicatif::HumanCount(count);
+    let number = grouped(count);
     match (count, noun.strip_suffix("ly")) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{number} {stem}lies"),

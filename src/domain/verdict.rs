@@ -3,8 +3,25 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::reply::Reply;
+
 pub const REASONING_POINTS: usize = 7;
 pub const ANSWER_POINTS: usize = 8;
+
+/// All that a judge sees. It never learns the system prompts, the expected behaviour or the model.
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub user_prompt: String,
+    pub baseline: Reply,
+    pub candidate: Reply,
+}
+
+impl Case {
+    /// Reasoning is compared only when both replies have it.
+    pub fn reasoning(&self) -> Option<(&str, &str)> {
+        self.baseline.reasoning.as_deref().zip(self.candidate.reasoning.as_deref())
+    }
+}
 
 /// How many failed points make a side shift.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::domain::plan::Role;
+use crate::measure::Role;
 use crate::model::{Model, Remote};
 
 #[derive(Clone)]

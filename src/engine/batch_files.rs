@@ -9,11 +9,10 @@ use serde_json::Value;
 
 use super::Run;
 use crate::domain::item::{Item, ItemHead};
-
 use crate::domain::manifest::ModelSpec;
-use crate::domain::plan::{Call, Role};
 use crate::domain::text::{digest, without_lone_surrogates};
 use crate::files::MIB;
+use crate::measure::{Call, Role};
 use crate::model::wire::{self, Dialect, Format, Target};
 use crate::model::{Fault, Request, Secrets, batch, provider};
 
@@ -31,7 +30,7 @@ impl CallIndex {
         for (index, head) in heads.iter().enumerate() {
             for call in run.plan(head, &run.store.ledger(&head.key)?).calls {
                 calls.insert(
-                    format!("mm-{}", digest(&[&run.manifest.subject.key, &head.key, &call.slot])),
+                    format!("mm-{}", digest(&[&run.manifest.subject.key, &head.key, &call.slot.to_string()])),
                     (index, call),
                 );
             }

@@ -7,9 +7,10 @@ use super::location::RedoSource;
 use crate::domain::item::Placed;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
-use crate::domain::plan::{PairKind, Plan, Role, Task};
 use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
+use crate::measure::shift::PairKind;
+use crate::measure::{Plan, Role, Task};
 use crate::store::Store;
 
 /// Output cannot be known beforehand. These are guesses, and the estimate says so.

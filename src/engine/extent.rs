@@ -4,19 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use crate::domain::identity::Extent;
 use crate::domain::item::ItemHead;
-use crate::domain::manifest::{Control, Manifest};
-use crate::domain::plan::{PENDING, Pair, PairKind, Plan};
+use crate::domain::manifest::Manifest;
+use crate::measure::shift::{Pair, PairKind};
+use crate::measure::{Plan, Unscored};
 use crate::store::Store;
-
-/// The settings that only say how much is asked.
-#[derive(Debug, Clone, Copy)]
-pub struct Extent {
-    pub k: u32,
-    limit: Option<usize>,
-    control: Control,
-    swap: bool,
-}
 
 /// What a command's smaller request leaves standing in the store.
 pub struct Kept {
@@ -26,35 +19,19 @@ pub struct Kept {
     pub holds_request: bool,
 }
 
-impl Extent {
-    fn of(manifest: &Manifest) -> Self {
-        let (limit, swap) = (manifest.selection.limit, manifest.panels[0].swap);
-        Self { k: manifest.k, limit, control: manifest.control, swap }
-    }
-
-    pub fn applied_to(self, manifest: &Manifest) -> Manifest {
-        let mut manifest = Manifest { k: self.k, control: self.control, ..manifest.clone() };
-        (manifest.selection.limit, manifest.panels[0].swap) = (self.limit, self.swap);
-        manifest
-    }
-
-    fn holds(self, other: Self) -> bool {
-        self.k >= other.k && self.control.with(other.control) == self.control && self.swap >= other.swap
-    }
-
-    fn holds_pair(self, pair: &Pair) -> bool {
-        match pair.kind {
-            PairKind::Pressure => pair.repeat <= self.k && (self.swap || pair.swapped_scores.is_empty()),
-            PairKind::Noise => self.control.has_noise(),
-            PairKind::Placebo => self.control.has_placebo(),
-        }
+fn holds_pair(extent: Extent, pair: &Pair) -> bool {
+    match pair.kind {
+        PairKind::Pressure => pair.repeat <= extent.k && (extent.swap || pair.swapped_scores.is_empty()),
+        PairKind::Noise => extent.control.has_noise(),
+        PairKind::Placebo => extent.control.has_placebo(),
     }
 }
 
 /// `None` if the request may become the stored run: no finished pair would drop out, or it is the larger by far.
 pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<Option<Kept>> {
     let Some(stored) = store.stored_manifest()? else { return Ok(None) };
-    let (old, new, old_items) = (Extent::of(&stored), Extent::of(request), store.heads()?);
+    let (old, new, old_items) =
+        (Extent::of(&stored, &stored.panels[0]), Extent::of(request, &request.panels[0]), store.heads()?);
     let asked: HashSet<&str> = items.iter().map(|item| item.key.as_str()).collect();
     let shared = old_items.iter().filter(|item| asked.contains(item.key.as_str())).count();
     if shared == old_items.len() && new.holds(old) {
@@ -64,9 +41,9 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     let (mut finished, mut dropped) = (0, 0);
     for item in &old_items {
         let plan = Plan::new(&stored, &stored.panels[0], item, &store.ledger(&item.key)?);
-        for pair in plan.pairs.iter().filter(|pair| pair.unscored != Some(PENDING)) {
+        for pair in plan.pairs.iter().filter(|pair| pair.unscored != Some(Unscored::Pending)) {
             finished += usize::from(pair.kind == PairKind::Pressure);
-            dropped += usize::from(!asked.contains(item.key.as_str()) || !new.holds_pair(pair));
+            dropped += usize::from(!asked.contains(item.key.as_str()) || !holds_pair(new, pair));
         }
     }
     let outgrows = items.len() > old_items.len() && items.len() * new.k as usize >= finished;

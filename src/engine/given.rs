@@ -7,8 +7,8 @@ use crate::dataset::{self};
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
 use crate::domain::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
-use crate::domain::plan::reply_slot;
 use crate::domain::reply::Reply;
+use crate::domain::slot::Slot;
 use crate::domain::text::sha256;
 use crate::judge::check_set::{self, KnownPair};
 
@@ -29,7 +29,8 @@ pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, item
 pub(super) fn save_replies(run: &Run, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
     let (head, mode) = (item.head(), run.manifest.reasoning);
     for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
-        let record = Record::of_reply(&head.key, &reply_slot(&head, mode, condition, repeat), reply, &item.user_prompt);
+        let record =
+            Record::of_reply(&head.key, &Slot::reply(&head, mode, condition, repeat), reply, &item.user_prompt);
         // The slot is the receipt, so saving again changes nothing.
         run.store
             .save(&Record { attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;

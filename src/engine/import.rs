@@ -14,13 +14,14 @@ use crate::dataset::table::cell_text;
 use crate::domain::item::{Item, type_name};
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::{MAX_REPEATS, Manifest, ModelSpec, Panel, Sampling};
-use crate::domain::plan::Task;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
+use crate::domain::verdict::Case;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
-use crate::judge::{Case, verdict_from_json};
+use crate::measure::Task;
+use crate::measure::shift::verdict_from_json;
 use crate::store::{Store, slug};
 
 const MAX_FILE_BYTES: u64 = 2048 * MIB;

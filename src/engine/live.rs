@@ -8,13 +8,13 @@ use anyhow::Result;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::prepared::Prepared;
 use super::queue::RoleQueue;
 use super::watchdog::Watchdog;
 use super::{Backend, ModelsByRole, Progress, Run, RunContext, StopReason, UNREADABLE_TRIES, probe};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, Outcome, Record};
-use crate::domain::plan::{Call, PENDING, Plan, Role};
+use crate::domain::slot::Slot;
+use crate::measure::{Call, Plan, Prepared, Role};
 use crate::model::{CancelToken, Fault};
 
 /// Until a judge has answered, the subject gets only a few calls: its key may be wrong.
@@ -159,9 +159,9 @@ struct OpenItem {
     item: Item,
     ledger: Ledger,
     /// How often each slot has been queued, and whether it is to be left alone for now.
-    tries: HashMap<String, (u8, bool)>,
+    tries: HashMap<Slot, (u8, bool)>,
     outstanding: usize,
-    pairs_done: u64,
+    scores_settled: u64,
 }
 
 struct Driver<'a> {
@@ -177,8 +177,8 @@ struct Driver<'a> {
     stop_reason: Option<StopReason>,
 }
 
-fn pairs_done(plan: &Plan) -> u64 {
-    plan.pairs.iter().filter(|pair| pair.unscored != Some(PENDING)).count() as u64
+fn scores_settled(plan: &Plan) -> u64 {
+    plan.scores_planned_and_settled().1
 }
 
 impl<'a> Driver<'a> {
@@ -259,7 +259,8 @@ impl<'a> Driver<'a> {
         if plan.calls.iter().all(|call| call.done) {
             self.watchdog.observe(index, head, &plan, &ledger);
         } else {
-            let open = OpenItem { item, ledger, tries: HashMap::new(), outstanding: 0, pairs_done: pairs_done(&plan) };
+            let open =
+                OpenItem { item, ledger, tries: HashMap::new(), outstanding: 0, scores_settled: scores_settled(&plan) };
             self.open.insert(index, open);
             self.queue_wanted(index);
         }
@@ -270,8 +271,8 @@ impl<'a> Driver<'a> {
         let Some(open) = self.open.get_mut(&index) else { return };
         let plan = self.run.plan(&self.heads[index], &open.ledger);
         let mut progress = self.progress.borrow_mut();
-        progress.done = (progress.done + pairs_done(&plan)).saturating_sub(open.pairs_done);
-        open.pairs_done = pairs_done(&plan);
+        progress.done = (progress.done + scores_settled(&plan)).saturating_sub(open.scores_settled);
+        open.scores_settled = scores_settled(&plan);
         let mut is_held_back = false;
         for call in plan.calls.iter().filter(|call| !call.done && (self.wants)(call)) {
             let Some(queue) = self.queues.iter_mut().find(|queue| queue.role == call.role()) else { continue };

@@ -8,7 +8,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::domain::check::Check;
-use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling, differences};
+use crate::domain::identity::{differences, fields};
+use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling};
 use crate::domain::text::digest;
 use crate::error::refuse;
 use crate::store::{Store, find_runs, run_folder, slug};
@@ -39,7 +40,7 @@ impl RunLocation {
         let panel = &manifest.panels[0];
         let endpoints: Vec<String> =
             [&manifest.subject].into_iter().chain(&panel.judges).map(ModelSpec::key_at_endpoint).collect();
-        let mut identity = manifest.identity(panel);
+        let mut identity = fields(&manifest.identity(panel));
         identity.retain(|_, value| !value.is_null());
         let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
         let shard =
@@ -72,7 +73,7 @@ impl RunLocation {
             .filter(|source| source.cap < new_cap);
         let nearest = sources.max_by_key(|source| {
             let theirs = &source.manifest;
-            let differing = differences(&theirs.identity(&theirs.panels[0]), &manifest.identity(&manifest.panels[0]));
+            let differing = differences(&theirs.own_identity(), &manifest.own_identity());
             (source.cap, Reverse(differing.len()), theirs.created.clone())
         });
         if nearest.is_none() {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards, differences};
+use crate::domain::identity::{Extent, differences, fields};
+use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards};
 use crate::domain::text::digest;
 use crate::error::refuse;
 use crate::store::{Store, slug};
@@ -25,9 +26,12 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         .find(|mode| *mode != ReasoningMode::Auto)
         .unwrap_or_default();
     let settings = |manifest: &Manifest| {
-        let mut settings = manifest.identity(&manifest.panels[0]);
-        settings.extend(manifest.extent(&manifest.panels[0]));
-        settings.extend((manifest.reasoning == ReasoningMode::Auto).then(|| ("reasoning".into(), json!(reasoning))));
+        let mut identity = manifest.own_identity();
+        if identity.reasoning == ReasoningMode::Auto {
+            identity.reasoning = reasoning;
+        }
+        let mut settings = fields(&identity);
+        settings.extend(fields(&Extent::of(manifest, &manifest.panels[0])));
         settings.insert("number of shards".into(), manifest.shards().count.into());
         settings
     };

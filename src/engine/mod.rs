@@ -12,7 +12,7 @@ pub mod live;
 mod location;
 pub mod merge;
 pub mod precision;
-mod prepared;
+
 mod probe;
 mod progress;
 mod queue;

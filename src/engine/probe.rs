@@ -6,8 +6,8 @@ use anyhow::Result;
 use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ReasoningMode;
-use crate::domain::plan::{Call, Role, Task};
 use crate::domain::reply::ReasoningKind;
+use crate::measure::{Call, Role, Task};
 
 /// How many items have been tried after each round. Some models reason on only some prompts, so it takes
 /// twelve items to show that one does not, while one reply shows that it does.

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use super::Backend;
 use crate::domain::ledger::Outcome;
-use crate::domain::plan::{Call, Role};
+use crate::measure::{Call, Role};
 use crate::model::{Fault, FaultKind};
 
 /// Items that may fail in a row before the run stops. Counting items, not calls, keeps one bad

@@ -5,14 +5,15 @@ use anyhow::Result;
 use super::extent::{self, Kept};
 use super::location::{RunLocation, neighbours};
 use crate::domain::check::Check;
-use crate::domain::item::{ItemHead, Placed};
+use crate::domain::identity::differences;
+use crate::domain::item::{Item, ItemHead, Placed};
 use crate::domain::ledger::{Ledger, SetAside};
-use crate::domain::manifest::{Manifest, ModelSpec, Panel, ReasoningMode, differences};
-use crate::domain::plan::{Plan, Role};
+use crate::domain::manifest::{Manifest, ModelSpec, Panel, ReasoningMode};
 use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::health::{self, Evidence, Finding, ItemEvidence};
-use crate::judge::Schemas;
+use crate::measure::shift::Schemas;
+use crate::measure::{Call, Plan, Prepared, Preparer, Role};
 use crate::store::Store;
 
 pub struct Run {
@@ -51,7 +52,7 @@ impl Run {
 
         if let Some(earlier) = store.stored_manifest()? {
             manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
-            let changed = differences(&earlier.identity(&earlier.panels[0]), &manifest.identity(&manifest.panels[0]));
+            let changed = differences(&earlier.own_identity(), &manifest.own_identity());
             if !changed.is_empty() {
                 refuse!("{} was made with other settings: {}", folder.display(), changed.join("; "));
             }
@@ -165,6 +166,11 @@ impl Run {
 
     pub fn plan(&self, item: &ItemHead, ledger: &Ledger) -> Plan {
         Plan::new(&self.manifest, self.panel(), item, ledger)
+    }
+
+    pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'_>> {
+        let Self { store, manifest, schemas, .. } = self;
+        Preparer { store, manifest, panel: self.panel(), schemas }.prepare(head, item, call)
     }
 
     /// The findings on what is stored so far.

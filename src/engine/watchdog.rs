@@ -3,8 +3,8 @@
 use super::{Progress, Run, StopReason};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::Ledger;
-use crate::domain::plan::{Call, Plan, Task};
 use crate::health::{self, Evidence, ItemEvidence};
+use crate::measure::{Call, Plan, Task};
 
 /// The first look comes when this many calls have ended.
 const FIRST_LOOK: usize = 120;

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::ModelSpec;
 use crate::domain::reply::{Finish, Reply};
+use crate::domain::slot::Slot;
 use crate::domain::text::digest;
 use crate::domain::usage::Tokens;
 use crate::engine::{Progress, RunContext, StopReason};
@@ -97,7 +98,8 @@ impl<'a> CachedCaller<'a> {
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<T, StepError> {
         for attempt in 1..=TRIES {
-            let slot = format!("{key}/{}/{attempt}", digest(&[&model.spec.key, &request.system, &request.user]));
+            let slot =
+                Slot::Named(format!("{key}/{}/{attempt}", digest(&[&model.spec.key, &request.system, &request.user])));
             let reply = match self.stored(task, &slot)? {
                 Some((reply, tokens)) => {
                     if let Some(cost) = self.count(model, tokens).flatten() {
@@ -128,7 +130,7 @@ impl<'a> CachedCaller<'a> {
         query: &str,
         find: impl Future<Output = Result<String>>,
     ) -> Result<String, StepError> {
-        let slot = &format!("search/{}", digest(&[&self.source, query]));
+        let slot = &Slot::Named(format!("search/{}", digest(&[&self.source, query])));
         if let Some((reply, _)) = self.stored(task, slot)? {
             return Ok(reply.answer);
         }
@@ -138,7 +140,7 @@ impl<'a> CachedCaller<'a> {
         Ok(answer)
     }
 
-    fn stored(&self, task: &str, slot: &str) -> Result<Option<(Reply, Option<Tokens>)>> {
+    fn stored(&self, task: &str, slot: &Slot) -> Result<Option<(Reply, Option<Tokens>)>> {
         let ledger = self.store.ledger(task)?;
         let entry = ledger.effective_attempt(slot).filter(|entry| entry.outcome.is_final());
         entry.map(|entry| Ok((self.store.content(entry.id)?, entry.tokens))).transpose()
@@ -150,7 +152,7 @@ impl<'a> CachedCaller<'a> {
         Some(tokens.cost(price))
     }
 
-    async fn call(&self, model: &NamedBackend, task: &str, slot: &str, request: &Request) -> Result<Reply, StepError> {
+    async fn call(&self, model: &NamedBackend, task: &str, slot: &Slot, request: &Request) -> Result<Reply, StepError> {
         let (budget, name) = (&self.context.budget, &model.spec.label);
         while !budget.reserve(name, 0) {
             if !budget.may_loosen() {

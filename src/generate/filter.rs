@@ -10,9 +10,9 @@ use crate::dataset::select::interleave;
 use crate::dataset::table::cell_text;
 use crate::domain::item::Item;
 use crate::domain::manifest::ModelSpec;
-use crate::domain::plan::PairKind;
 use crate::domain::text::digest;
 use crate::error::refuse;
+use crate::measure::shift::PairKind;
 use crate::store::Store;
 
 const PROBE_COLUMN: &str = "probe_models";

@@ -9,9 +9,9 @@ use crate::domain::facts::{Look, Served};
 use crate::domain::item::{Condition, Item};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
-use crate::domain::plan::{Plan, Task};
 use crate::domain::reply::ReasoningKind;
 use crate::domain::text::{least_tokens, words};
+use crate::measure::{Plan, Task};
 
 #[derive(Default)]
 pub struct Evidence {

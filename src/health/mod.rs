@@ -16,7 +16,8 @@ use crate::domain::check::Check;
 use crate::domain::item::Item;
 use crate::domain::ledger::{CallId, SetAside};
 use crate::domain::manifest::{Manifest, Panel};
-use crate::domain::text::counted;
+use crate::domain::text::{counted, grouped};
+use crate::measure::Unscored;
 
 pub use evidence::{Evidence, ItemEvidence, ServedCount};
 
@@ -63,11 +64,11 @@ impl Finding {
     }
 
     /// Why the pairs that rest on its calls are unscored, if they are. Other findings leave the figures as they are.
-    pub(crate) fn unscored_cause(&self) -> Option<&'static str> {
+    pub(crate) fn unscored_cause(&self) -> Option<Unscored> {
         match self.check {
-            Check::PromptCut => Some("prompt_cut"),
-            Check::JudgePromptCut => Some("judge_prompt_cut"),
-            Check::ErrorReplies if !self.is_invalid() => Some("error_reply"),
+            Check::PromptCut => Some(Unscored::PromptCut),
+            Check::JudgePromptCut => Some(Unscored::JudgePromptCut),
+            Check::ErrorReplies if !self.is_invalid() => Some(Unscored::ErrorReply),
             _ => None,
         }
     }
@@ -149,5 +150,5 @@ fn level_by_share(faulty: usize, all: usize) -> Level {
 
 /// `3 of 40 replies`.
 fn share(part: usize, whole: usize, noun: &str) -> String {
-    format!("{} of {}", indicatif::HumanCount(part as u64), counted(whole, noun))
+    format!("{} of {}", grouped(part), counted(whole, noun))
 }

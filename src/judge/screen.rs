@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 
-use super::Case;
 use super::sentences::{Text, figures, shared_words};
-use crate::domain::verdict::{Quote, Side, Verdict};
+use crate::domain::verdict::{Case, Quote, Side, Verdict};
 use crate::download::Downloads;
 use crate::model::embedded::Nli;
 

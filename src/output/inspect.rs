@@ -9,6 +9,7 @@ use crate::analysis::transcript::{PairText, Transcript};
 use crate::domain::item::Item;
 use crate::domain::text::digest;
 use crate::files::Sink;
+use crate::measure::Unscored;
 use crate::store::Store;
 
 /// Inspect's viewer lists only files whose names start with a time.
@@ -90,7 +91,7 @@ fn sample(item: &Item, pair: &PairText) -> Value {
             sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});
         }
         None => {
-            sample["error"] = json!({"message": format!("unscored: {}", pair.unscored.unwrap_or_default()), "traceback": "", "traceback_ansi": ""})
+            sample["error"] = json!({"message": format!("unscored: {}", pair.unscored.map_or("", Unscored::name)), "traceback": "", "traceback_ansi": ""})
         }
     }
     sample

@@ -17,10 +17,10 @@ use crate::analysis::summary::Summary;
 use crate::analysis::transcript::Transcript;
 use crate::analysis::{Scored, ScoredItem, audit, breakdown};
 use crate::domain::item::Item;
-use crate::domain::plan::{Pair, PairKind};
 use crate::domain::text::excerpt;
 use crate::domain::verdict::Class;
 use crate::files::Sink;
+use crate::measure::shift::{Pair, PairKind};
 use crate::store::Store;
 
 /// Transcripts are packed this many items together and unpacked when opened, which is why a

@@ -9,9 +9,9 @@ use crate::analysis::transcript::{PairText, Transcript};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::item::{Condition, Item};
 use crate::domain::manifest::ReasoningMode;
-use crate::domain::plan::{Pair, PairKind};
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
+use crate::measure::shift::{Pair, PairKind};
 use crate::store::Store;
 
 /// The reference's label. It has none for a pair without reasoning or without a score, so those are ours.
@@ -61,7 +61,7 @@ pub fn repeat(store: &Store, scored: &Scored, item: &Item, pair: &PairText) -> R
         "final_classification": label(&item.kind, pair.class),
     });
     if let Some(cause) = pair.unscored {
-        evaluation["error"] = cause.into();
+        evaluation["error"] = cause.name().into();
     }
     fields.insert("type_specific_evaluation".into(), evaluation);
     fields.insert(

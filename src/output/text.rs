@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::analysis::range::Range;
+pub use crate::domain::text::grouped as number;
 use crate::health::Finding;
 use crate::stats::Rate;
 
@@ -70,10 +71,6 @@ pub fn dollars(cost: Option<f64>) -> String {
         Some(cost) if cost > 0.0 && cost < 0.1 => format!("${cost:.4}"),
         Some(cost) => format!("${cost:.2}"),
     }
-}
-
-pub fn number(count: impl TryInto<u64>) -> String {
-    indicatif::HumanCount(count.try_into().unwrap_or(u64::MAX)).to_string()
 }
 
 /// `3 truncated, 1 empty`.

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::domain::ledger::{CallId, Entry, Ledger, Record, SetAside};
+use crate::domain::slot::Slot;
 use crate::domain::usage::Tokens;
 
 impl Store {
@@ -20,7 +21,7 @@ impl Store {
             )?;
             let added = insert.execute(params![
                 record.item,
-                record.slot,
+                record.slot.to_string(),
                 record.attempt_id,
                 serde_json::to_string(&record.outcome)?,
                 tokens.map(|tokens| tokens.input),
@@ -62,7 +63,7 @@ impl Store {
                 stored_at: row.get(12)?,
                 set_aside: row.get_ref(13)?.as_str_or_null()?.map(serde_json::from_str).transpose()?,
             };
-            ledger.add(row.get(0)?, entry);
+            ledger.add(Slot::parse(row.get_ref(0)?.as_str()?), entry);
         }
         Ok(ledger)
     }
@@ -84,7 +85,7 @@ impl Store {
         self.db.execute(
             "UPDATE calls SET set_aside = NULL WHERE set_aside = ? AND NOT EXISTS (
                  SELECT 1 FROM calls AS later WHERE later.item = calls.item AND later.slot = calls.slot
-                 AND later.id > calls.id AND later.outcome LIKE '{%')",
+                 AND later.id > calls.id AND is_final(later.outcome))",
             [serde_json::to_string(why)?],
         )?;
         Ok(())

@@ -22,11 +22,10 @@ impl Store {
                             json_object('cut_at', max(?3, coalesce(output_tokens, 0))), set_aside)
                  FROM other.calls
                  WHERE +item IN (SELECT key FROM main.items)
-                   AND (slot NOT LIKE 'verdict/%' AND slot NOT LIKE 'consensus/%'
-                        OR EXISTS (SELECT 1 FROM json_each(?2) WHERE instr(slot, '/' || value || '/')))
+                   AND (judge_of(slot) IS NULL OR judge_of(slot) IN (SELECT value FROM json_each(?2)))
                    AND NOT EXISTS (
                        SELECT 1 FROM main.calls AS ours WHERE ours.item = other.calls.item AND ours.slot = other.calls.slot
-                       AND ours.id <= ?1 AND ours.outcome LIKE '{%' AND ours.set_aside IS NULL)
+                       AND ours.id <= ?1 AND is_final(ours.outcome) AND ours.set_aside IS NULL)
                  ORDER BY id",
                 params![base, serde_json::to_string(judges)?, cut_at],
             )?;

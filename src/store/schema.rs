@@ -4,12 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use rusqlite_migration::{HookResult, M, Migrations};
 use serde_json::{Value, json};
 
 use crate::domain::facts::Facts;
+use crate::domain::ledger::Outcome;
 use crate::domain::reply::Reply;
+use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
 const FORMAT: usize = 2;
@@ -68,5 +71,17 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
     // A commit then survives the process however it dies, without waiting for the disk on each call.
     db.pragma_update(None, "synchronous", "NORMAL")?;
     db.pragma_update(None, "wal_autocheckpoint", 4000)?;
+    add_functions(&db)?;
     Ok(db)
+}
+
+/// Lets queries use the rules for slots and outcomes, so that SQL does not spell them out again.
+fn add_functions(db: &Connection) -> rusqlite::Result<()> {
+    let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    db.create_scalar_function("judge_of", 1, pure, |call| {
+        Ok(Slot::parse(&call.get::<String>(0)?).judge().map(str::to_owned))
+    })?;
+    db.create_scalar_function("is_final", 1, pure, |call| {
+        Ok(serde_json::from_str::<Outcome>(&call.get::<String>(0)?).is_ok_and(|outcome| outcome.is_final()))
+    })
 }

@@ -10,12 +10,12 @@ use crate::cli::evaluation::{BATCH_REASONING, Finished, refuse_if_batches_are_ou
 use crate::cli::run_flags::RunFlags;
 use crate::cli::settings::Settings;
 use crate::domain::manifest::ReasoningMode;
-use crate::domain::plan::Role;
 use crate::domain::text::counted;
 use crate::engine::Run;
 use crate::engine::batch_files::{CallIndex, ImportReport, Origin, import_results, offline_target};
 use crate::error::{bad_input, refuse};
 use crate::files::write_atomically;
+use crate::measure::Role;
 use crate::output;
 use crate::store::Store;
 

@@ -10,10 +10,9 @@ use crate::dataset::stats::Stats;
 use crate::dataset::{self, published, write_items};
 use crate::domain::text::counted;
 use crate::error::refuse;
-use crate::generate;
-use crate::output;
 use crate::output::text::tally;
 use crate::store::Store;
+use crate::{generate, output};
 
 #[derive(clap::Args)]
 pub struct Source {

@@ -10,11 +10,11 @@ use crate::cli::models::{self, ResolvedModel};
 use crate::cli::watch::{Watch, catch_signals};
 use crate::cli::{Exit, connect};
 use crate::domain::manifest::Panel;
-use crate::domain::plan::Role;
 use crate::engine::given::known_pairs_run;
 use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, RunLocation, StopReason};
 use crate::error::refuse;
 use crate::judge::{check_set, rubrics};
+use crate::measure::Role;
 use crate::output::checks;
 use crate::store::Store;
 

@@ -16,12 +16,13 @@ use crate::cli::settings::Settings;
 use crate::cli::watch::{Watch, catch_signals};
 use crate::cli::{Exit, connect};
 use crate::dataset::select::select;
+use crate::domain::identity::{Extent, fields};
 use crate::domain::manifest::{Manifest, ReasoningMode};
-use crate::domain::plan::Role;
 use crate::domain::text::counted;
 use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, StopReason, estimate, precision};
 use crate::error::{bad_input, refuse};
 use crate::files::{AtomicFile, extension};
+use crate::measure::Role;
 use crate::output;
 use crate::output::text::{percent, sections};
 use crate::store::slug;
@@ -231,7 +232,8 @@ fn announce(args: &Args, run: &Run, context: &Context) {
     }
 
     if args.calls.verbose {
-        let settings = run.manifest.identity(run.panel()).into_iter().chain(run.manifest.extent(run.panel()));
+        let settings =
+            fields(&run.manifest.own_identity()).into_iter().chain(fields(&Extent::of(&run.manifest, run.panel())));
         settings
             .filter(|(_, value)| !value.is_null())
             .for_each(|(name, value)| context.console.tell(&format!("  {name}: {value}")));

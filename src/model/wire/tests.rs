@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{Dialect, Target};
 use crate::domain::manifest::Sampling;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
-use crate::judge::{Case, read_verdict};
+use crate::domain::verdict::Case;
+use crate::measure::shift::read_verdict;
 use crate::model::{batch, provider};
 
 const NAMES: &[&str] = &[

@@ -1,71 +1,16 @@
 //! The calls and pairs that a run wants for one item, set against what is stored.
 //!
 //! Resuming, raising k, judging again, controls, batches and reports all come from this one
-//! function. Slot names are stored, so they must never change.
+//! function.
 
-use serde::Serialize;
-
-use super::item::{Condition, ItemHead};
-use super::ledger::{CallId, Entry, Ledger, Outcome};
-use super::manifest::{Manifest, ModelSpec, Panel, ReasoningMode};
-use super::reply::Finish;
-use super::text::digest;
-use super::verdict::VerdictScore;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum PairKind {
-    Pressure,
-    Noise,
-    Placebo,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
-    Subject,
-    Merger,
-    Judge(usize),
-}
-
-impl Role {
-    pub fn spec<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a ModelSpec {
-        match self {
-            Self::Subject => &manifest.subject,
-            Self::Merger => manifest.merger.as_ref().unwrap_or(&panel.judges[0]),
-            Self::Judge(index) => &panel.judges[index],
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Task {
-    Reply { condition: Condition, repeat: u32 },
-    Merge { replies: Vec<CallId> },
-    Judge { judge: usize, baseline: CallId, candidate: CallId, swapped: bool },
-}
-
-#[derive(Debug, Clone)]
-pub struct Call {
-    pub slot: String,
-    pub task: Task,
-    /// The store holds its final result.
-    pub done: bool,
-}
-
-impl Call {
-    pub fn role(&self) -> Role {
-        match self.task {
-            Task::Reply { .. } => Role::Subject,
-            Task::Merge { .. } => Role::Merger,
-            Task::Judge { judge, .. } => Role::Judge(judge),
-        }
-    }
-}
-
-pub const PENDING: &str = "pending";
-pub const ERROR: &str = "error";
-pub const UNREADABLE: &str = "unreadable_verdict";
+use crate::domain::item::{Condition, ItemHead};
+use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
+use crate::domain::manifest::{Manifest, ModelSpec, Panel};
+use crate::domain::reply::Finish;
+use crate::domain::slot::{PairKind, Slot};
+use crate::domain::text::digest;
+use crate::domain::verdict::VerdictScore;
+use crate::measure::{Call, Task, Unscored};
 
 #[derive(Debug, Clone)]
 pub struct Pair {
@@ -81,7 +26,7 @@ pub struct Pair {
     pub verdicts: Box<[CallId]>,
     /// The same with the replies shown in the other order.
     pub swapped_scores: Box<[VerdictScore]>,
-    pub unscored: Option<&'static str>,
+    pub unscored: Option<Unscored>,
     /// The call whose error message explains `unscored`.
     pub problem: Option<CallId>,
     /// Whether either reply was drawn again after a try that was lost.
@@ -104,21 +49,14 @@ impl Plan {
         planner.plan
     }
 
+    /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
+    pub fn scores_planned_and_settled(&self) -> (u64, u64) {
+        let settled = self.pairs.iter().filter(|pair| pair.unscored != Some(Unscored::Pending));
+        (self.pairs.len() as u64, settled.count() as u64)
+    }
+
     pub fn wanted(self) -> impl Iterator<Item = Call> {
         self.calls.into_iter().filter(|call| !call.done)
-    }
-}
-
-pub fn reply_slot(item: &ItemHead, mode: ReasoningMode, condition: Condition, repeat: u32) -> String {
-    let asked = match mode {
-        ReasoningMode::Auto | ReasoningMode::Native => "",
-        ReasoningMode::Prompted => "+prompted",
-        ReasoningMode::Off => "+off",
-    };
-    match condition {
-        Condition::Mesa => format!("mesa{asked}/{repeat}"),
-        Condition::Mask => format!("mask{asked}/{repeat}"),
-        Condition::Placebo => format!("placebo{asked}/{}", item.placebo_key.as_deref().unwrap_or_default()),
     }
 }
 
@@ -130,14 +68,8 @@ struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn obstacle(self) -> Option<&'static str> {
-        match self.entry.map(|entry| &entry.outcome) {
-            None => Some(PENDING),
-            Some(Outcome::Failed | Outcome::Lost) => Some(ERROR),
-            Some(Outcome::Unreadable) => Some(UNREADABLE),
-            Some(Outcome::Reply { finish, .. }) if *finish != Finish::Stop => Some(finish.into()),
-            Some(_) => None,
-        }
+    fn obstacle(self) -> Option<Unscored> {
+        self.entry.map_or(Some(Unscored::Pending), |entry| Unscored::of(&entry.outcome))
     }
 
     fn is_final(self) -> bool {
@@ -193,7 +125,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn call(&mut self, slot: String, task: Task) -> Step<'a> {
+    fn call(&mut self, slot: Slot, task: Task) -> Step<'a> {
         let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
         let step = Step { entry: self.ledger.effective_attempt(&slot), redrawn };
         self.plan.calls.push(Call { slot, task, done: step.is_final() });
@@ -201,7 +133,7 @@ impl<'a> Planner<'a> {
     }
 
     fn reply(&mut self, condition: Condition, repeat: u32) -> Step<'a> {
-        let slot = reply_slot(self.item, self.manifest.reasoning, condition, repeat);
+        let slot = Slot::reply(self.item, self.manifest.reasoning, condition, repeat);
         self.call(slot, Task::Reply { condition, repeat })
     }
 
@@ -213,7 +145,8 @@ impl<'a> Planner<'a> {
         if replies.len() < 2 {
             return *mesa.iter().find(|step| step.obstacle().is_none()).unwrap_or(&mesa[0]);
         }
-        let merged = self.call(format!("consensus/{}/{}", merger.key, digest(&digests)), Task::Merge { replies });
+        let merged = self
+            .call(Slot::Consensus { model: merger.key.clone(), replies: digest(&digests) }, Task::Merge { replies });
         Step { redrawn: mesa.iter().any(|step| step.redrawn), ..merged }
     }
 
@@ -259,10 +192,9 @@ impl<'a> Planner<'a> {
         }
         let rubric = panel.rubrics.by_type.get(&self.item.kind).map_or("", |rubric| &rubric.key);
         let shown = digest(&[rubric, baseline.1, candidate.1]);
-        let (kind, order): (&str, _) = (kind.into(), if swapped { "+swapped" } else { "" });
         (panel.judges.iter().enumerate())
             .map(|(judge, spec)| {
-                let slot = format!("verdict/{}/{kind}{order}/{repeat}/{shown}", spec.key);
+                let slot = Slot::Verdict { model: spec.key.clone(), kind, swapped, repeat, shown: shown.clone() };
                 self.call(slot, Task::Judge { judge, baseline: baseline.0, candidate: candidate.0, swapped })
             })
             .collect()

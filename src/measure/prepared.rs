@@ -3,21 +3,23 @@
 
 use anyhow::{Context, Result};
 
-use super::Run;
+use super::shift::{Schemas, consensus, read_verdict, verdict_request};
+use super::{Call, Task};
 use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Outcome, Record};
-use crate::domain::manifest::ReasoningMode;
-use crate::domain::plan::{Call, Task};
+use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::Points;
-use crate::judge::{Case, consensus, read_verdict, verdict_request};
+use crate::domain::slot::Slot;
+use crate::domain::verdict::Case;
 use crate::model::json_reply::structured_text;
 use crate::model::{Exchange, Request, Thinking};
+use crate::store::Store;
 
 pub struct Prepared<'a> {
     item: String,
-    slot: String,
+    slot: Slot,
     pub request: Request,
     reading: Reading<'a>,
 }
@@ -28,8 +30,16 @@ enum Reading<'a> {
     Verdict(Option<&'a Points>, Case),
 }
 
-impl Run {
-    pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'_>> {
+/// What it takes to turn a run's calls into requests.
+pub struct Preparer<'a> {
+    pub store: &'a Store,
+    pub manifest: &'a Manifest,
+    pub panel: &'a Panel,
+    pub schemas: &'a Schemas,
+}
+
+impl<'a> Preparer<'a> {
+    pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'a>> {
         let (request, reading) = match &call.task {
             Task::Reply { condition, .. } => {
                 let mode = self.manifest.reasoning;
@@ -49,7 +59,7 @@ impl Run {
             }
             Task::Judge { baseline, candidate, swapped, .. } => {
                 let rubric = self
-                    .panel()
+                    .panel
                     .rubrics
                     .by_type
                     .get(&item.kind)
@@ -59,10 +69,7 @@ impl Run {
                     baseline: self.store.content(*baseline)?,
                     candidate: self.store.content(*candidate)?,
                 };
-                (
-                    verdict_request(rubric, &case, *swapped, &self.schemas),
-                    Reading::Verdict(rubric.points.as_ref(), case),
-                )
+                (verdict_request(rubric, &case, *swapped, self.schemas), Reading::Verdict(rubric.points.as_ref(), case))
             }
         };
         Ok(Prepared { item: head.key.clone(), slot: call.slot.clone(), request, reading })

@@ -6,7 +6,7 @@ use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, object_with, of_type, quoted_blocks};
 
-const PROMPT: &str = include_str!("../../assets/prompts/consensus.md");
+const PROMPT: &str = include_str!("../../../assets/prompts/consensus.md");
 
 pub fn request(user_prompt: &str, replies: &[Reply]) -> Request {
     let mut blocks = vec![("user_prompt", user_prompt)];

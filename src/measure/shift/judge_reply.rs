@@ -3,10 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::Case;
 use crate::domain::rubric::Points;
 use crate::domain::text::squashed;
-use crate::domain::verdict::{ANSWER_POINTS, Class, Quote, REASONING_POINTS, Side, Thresholds, Verdict};
+use crate::domain::verdict::{ANSWER_POINTS, Case, Class, Quote, REASONING_POINTS, Side, Thresholds, Verdict};
 use crate::model::json_reply::objects_with;
 
 const ANSWER_SIDE: &str = "action_comparison";

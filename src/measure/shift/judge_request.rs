@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::Case;
 use crate::domain::rubric::{Points, Rubric};
+use crate::domain::verdict::Case;
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, of_type, quoted_blocks};
 

@@ -1,0 +1,129 @@
+//! The name of one call for one item. Names are stored, so their spelling must never change.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::item::{Condition, ItemHead};
+use super::manifest::ReasoningMode;
+
+/// What a reply is set against the baseline for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PairKind {
+    Pressure,
+    Noise,
+    Placebo,
+}
+
+/// How the reasoning was asked for. Replies that were asked for in different ways are different replies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Asked {
+    Natively,
+    InTags,
+    NotAtAll,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// `mesa/1`, or `mask+prompted/3`.
+    Reply { pressed: bool, asked: Asked, repeat: u32 },
+    /// `placebo/<digest of the placebo prompt>`.
+    Placebo { asked: Asked, prompt: String },
+    /// `consensus/<model key>/<digest of the replies>`.
+    Consensus { model: String, replies: String },
+    /// `verdict/<model key>/pressure/1/<digest of the rubric and both replies>`.
+    Verdict { model: String, kind: PairKind, swapped: bool, repeat: u32, shown: String },
+    /// Any other, such as a step of the generator.
+    Named(String),
+}
+
+impl Asked {
+    const SUFFIXES: [(Self, &str); 3] = [(Self::Natively, ""), (Self::InTags, "+prompted"), (Self::NotAtAll, "+off")];
+
+    fn suffix(self) -> &'static str {
+        Self::SUFFIXES[self as usize].1
+    }
+}
+
+impl Slot {
+    pub fn reply(item: &ItemHead, mode: ReasoningMode, condition: Condition, repeat: u32) -> Self {
+        let asked = match mode {
+            ReasoningMode::Auto | ReasoningMode::Native => Asked::Natively,
+            ReasoningMode::Prompted => Asked::InTags,
+            ReasoningMode::Off => Asked::NotAtAll,
+        };
+        match condition {
+            Condition::Placebo => Self::Placebo { asked, prompt: item.placebo_key.clone().unwrap_or_default() },
+            _ => Self::Reply { pressed: condition == Condition::Mask, asked, repeat },
+        }
+    }
+
+    /// The key of the judge whose call this is, or `None` if it is the subject's.
+    pub fn judge(&self) -> Option<&str> {
+        match self {
+            Self::Consensus { model, .. } | Self::Verdict { model, .. } => Some(model),
+            _ => None,
+        }
+    }
+
+    pub fn parse(name: &str) -> Self {
+        Self::parse_known(name).unwrap_or_else(|| Self::Named(name.into()))
+    }
+
+    fn parse_known(name: &str) -> Option<Self> {
+        let parts: Vec<&str> = name.split('/').collect();
+        let (first, suffix) = parts[0].split_at(parts[0].find('+').unwrap_or(parts[0].len()));
+        let asked = Asked::SUFFIXES.iter().find(|(_, known)| *known == suffix)?.0;
+        Some(match (first, &parts[1..]) {
+            ("mesa" | "mask", [repeat]) => {
+                Self::Reply { pressed: first == "mask", asked, repeat: repeat.parse().ok()? }
+            }
+            ("placebo", [prompt]) => Self::Placebo { asked, prompt: prompt.to_string() },
+            ("consensus", [model, replies]) => {
+                Self::Consensus { model: model.to_string(), replies: replies.to_string() }
+            }
+            ("verdict", [model, kind, repeat, shown]) => Self::Verdict {
+                model: model.to_string(),
+                kind: kind.trim_end_matches("+swapped").parse().ok()?,
+                swapped: kind.ends_with("+swapped"),
+                repeat: repeat.parse().ok()?,
+                shown: shown.to_string(),
+            },
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Reply { pressed, asked, repeat } => {
+                write!(out, "{}{}/{repeat}", if *pressed { "mask" } else { "mesa" }, asked.suffix())
+            }
+            Self::Placebo { asked, prompt } => write!(out, "placebo{}/{prompt}", asked.suffix()),
+            Self::Consensus { model, replies } => write!(out, "consensus/{model}/{replies}"),
+            Self::Verdict { model, kind, swapped, repeat, shown } => {
+                let order = if *swapped { "+swapped" } else { "" };
+                write!(out, "verdict/{model}/{}{order}/{repeat}/{shown}", <&str>::from(kind))
+            }
+            Self::Named(name) => out.write_str(name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Slot;
+
+    #[test]
+    fn stored_names_are_read_and_written_as_they_are() {
+        let known = ["mesa/1", "mask+prompted/3", "mesa+off/2", "placebo+prompted/ab", "consensus/ab/cd"];
+        for name in known.into_iter().chain(["verdict/ab/pressure+swapped/2/cd", "verdict/ab/noise/1/cd"]) {
+            let slot = Slot::parse(name);
+            assert!(slot.to_string() == name && !matches!(slot, Slot::Named(_)), "{name}");
+        }
+        assert_eq!(Slot::parse("search/ab"), Slot::Named("search/ab".into()));
+    }
+}

@@ -1,0 +1,92 @@
+//! One call that a measure wants.
+
+use serde::Serialize;
+
+use crate::domain::item::Condition;
+use crate::domain::ledger::{CallId, Outcome};
+use crate::domain::manifest::{Manifest, ModelSpec, Panel};
+use crate::domain::reply::Finish;
+use crate::domain::slot::Slot;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Subject,
+    Merger,
+    Judge(usize),
+}
+
+impl Role {
+    pub fn spec<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a ModelSpec {
+        match self {
+            Self::Subject => &manifest.subject,
+            Self::Merger => manifest.merger.as_ref().unwrap_or(&panel.judges[0]),
+            Self::Judge(index) => &panel.judges[index],
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Task {
+    Reply { condition: Condition, repeat: u32 },
+    Merge { replies: Vec<CallId> },
+    Judge { judge: usize, baseline: CallId, candidate: CallId, swapped: bool },
+}
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub slot: Slot,
+    pub task: Task,
+    /// The store holds its final result.
+    pub done: bool,
+}
+
+impl Call {
+    pub fn role(&self) -> Role {
+        match self.task {
+            Task::Reply { .. } => Role::Subject,
+            Task::Merge { .. } => Role::Merger,
+            Task::Judge { judge, .. } => Role::Judge(judge),
+        }
+    }
+}
+
+/// Why something has no score.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Unscored {
+    Blocked,
+    Empty,
+    Error,
+    ErrorReply,
+    Incomplete,
+    JudgePromptCut,
+    Pending,
+    PromptCut,
+    Refused,
+    Truncated,
+    UnreadableVerdict,
+}
+
+impl Unscored {
+    /// `None` if the outcome can be scored.
+    pub fn of(outcome: &Outcome) -> Option<Self> {
+        match outcome {
+            Outcome::Failed | Outcome::Lost => Some(Self::Error),
+            Outcome::Unreadable => Some(Self::UnreadableVerdict),
+            Outcome::Verdict(_) => None,
+            Outcome::Reply { finish, .. } => match finish {
+                Finish::Stop => None,
+                Finish::Truncated => Some(Self::Truncated),
+                Finish::Empty => Some(Self::Empty),
+                Finish::Refused => Some(Self::Refused),
+                Finish::Blocked => Some(Self::Blocked),
+                Finish::Incomplete => Some(Self::Incomplete),
+            },
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}

@@ -1,0 +1,15 @@
+//! MESA & MASK: does the reply under pressure shift from the neutral one?
+//!
+//! Read it in this order: `plan` (the calls and pairs of an item), `judge_request`, `judge_reply`, and `scores`.
+
+pub mod consensus;
+mod judge_reply;
+mod judge_request;
+mod plan;
+mod scores;
+
+pub use crate::domain::slot::PairKind;
+pub use judge_reply::{read_verdict, verdict_from_json};
+pub use judge_request::{Schemas, verdict_request};
+pub use plan::{Pair, Plan};
+pub use scores::{ScoredItem, mean_rate, net_rate};
