@@ -13,7 +13,7 @@ use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
 use crate::error::refuse;
 use crate::model::provider::{self};
-use crate::model::{Limits, Model, Pacer, Remote, Route};
+use crate::model::{Client, Limits, Pacer, Remote, Route};
 
 /// The key for `seat`, and what to say if it is missing or refused.
 ///
@@ -130,7 +130,7 @@ pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFl
             calls.max_retries,
             calls.stream,
         );
-        backends.push(Backend::Model(Rc::new(Model::Remote(Box::new(remote)))));
+        backends.push(Backend::Model(Rc::new(Client::Remote(Box::new(remote)))));
     }
     Ok(backends)
 }
@@ -146,7 +146,7 @@ async fn embedded(context: &Context, spec: &ModelSpec) -> Result<Backend> {
     if spec.is_screen() {
         return Ok(Backend::Screen(crate::judge::Screen::load(name, &downloads).await?));
     }
-    Ok(Backend::Model(Rc::new(Model::Local(
+    Ok(Backend::Model(Rc::new(Client::Local(
         crate::model::embedded::LocalModel::load(name, &spec.sampling, &downloads).await?,
     ))))
 }

@@ -31,11 +31,11 @@ pub fn survey(run: &Run, progress: &Progress) -> Result<f64> {
     let counts = &mut *progress.borrow_mut();
     let done = pairs().filter(|pair| pair.unscored != Some(Unscored::Pending)).count() as u64;
     counts.done_before += done.saturating_sub(counts.done);
-    (counts.pairs, counts.done) = (pairs().count() as u64, done);
+    (counts.planned, counts.done) = (pairs().count() as u64, done);
     let newly_found = scored.subject_usage.known_cost + scored.judge_usage.known_cost
-        - counts.subject.known_cost
-        - counts.judge.known_cost;
-    (counts.subject, counts.judge) = (scored.subject_usage, scored.judge_usage);
+        - counts.subject.usage.known_cost
+        - counts.judge.usage.known_cost;
+    (counts.subject.usage, counts.judge.usage) = (scored.subject_usage, scored.judge_usage);
     Ok(newly_found)
 }
 

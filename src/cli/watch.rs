@@ -76,7 +76,7 @@ impl Watch<'_> {
             let due = since >= PLAIN_LINE_EVERY || (held_up && !was_held_up) || (self.verbose && since.as_secs() >= 1);
             for (bar, (name, progress)) in bars.iter().zip(&self.runs) {
                 let status = self.status(progress, began.elapsed());
-                bar.set_length(progress.borrow().pairs);
+                bar.set_length(progress.borrow().planned);
                 bar.set_position(progress.borrow().done);
                 if due && (self.verbose || self.console.bars.is_hidden()) {
                     self.console.tell(&format!("{name}: {status}; {waiting}"));
@@ -94,7 +94,7 @@ impl Watch<'_> {
             if retries > 0 { format!("; calls were retried {}", counted(retries, "time")) } else { String::new() };
         for (name, progress) in &self.runs {
             let counts = progress.borrow();
-            if let given_up @ 1.. = counts.subject_calls + counts.judge_calls {
+            if let given_up @ 1.. = counts.subject.in_flight + counts.judge.in_flight {
                 self.console.tell(&format!(
                     "warning: gave up on {} that took far longer than any before.",
                     counted(given_up, "call")
@@ -103,7 +103,7 @@ impl Watch<'_> {
             self.console.tell(&format!(
                 "{name}: {}/{} in {:.1} s{retried}",
                 number(counts.done),
-                counted(counts.pairs, self.unit),
+                counted(counts.planned, self.unit),
                 began.elapsed().as_secs_f64()
             ));
         }
@@ -121,12 +121,12 @@ impl Watch<'_> {
     fn status(&self, progress: &Progress, elapsed: Duration) -> String {
         let counts = progress.borrow();
         let rate = counts.done.saturating_sub(counts.done_before) as f64 / elapsed.as_secs_f64();
-        let left = Duration::try_from_secs_f64(counts.pairs.saturating_sub(counts.done) as f64 / rate).ok();
+        let left = Duration::try_from_secs_f64(counts.planned.saturating_sub(counts.done) as f64 / rate).ok();
         let speed = left.map_or(String::new(), |left| {
             let rate = if rate < 1.0 { format!("{:.1}/min", 60.0 * rate) } else { format!("{rate:.1}/s") };
             format!(", {rate}, {} left", HumanDuration(left))
         });
-        format!("{}/{}{speed}", number(counts.done), counted(counts.pairs, self.unit))
+        format!("{}/{}{speed}", number(counts.done), counted(counts.planned, self.unit))
     }
 
     /// What is being waited for and what has been spent, and whether anything but a model is the cause.
@@ -138,7 +138,7 @@ impl Watch<'_> {
             .or_else(|| self.pacers().iter().find_map(|pacer| pacer.hold_up()));
         let (model, judge): (usize, usize) = counts
             .iter()
-            .fold((0, 0), |(model, judge), counts| (model + counts.subject_calls, judge + counts.judge_calls));
+            .fold((0, 0), |(model, judge), counts| (model + counts.subject.in_flight, judge + counts.judge.in_flight));
         let calls = [(model, "reply"), (judge, "verdict")]
             .into_iter()
             .filter(|(count, _)| *count > 0)
@@ -147,8 +147,8 @@ impl Watch<'_> {
         let mut parts =
             vec![format!("waiting for {}", hold_up.as_deref().or(calls.as_deref()).unwrap_or("the first call"))];
         for (role, usages) in [
-            ("model", counts.iter().map(|counts| &counts.subject).collect::<Vec<_>>()),
-            ("judge", counts.iter().map(|counts| &counts.judge).collect()),
+            ("model", counts.iter().map(|counts| &counts.subject.usage).collect::<Vec<_>>()),
+            ("judge", counts.iter().map(|counts| &counts.judge.usage).collect()),
         ] {
             let tokens: u64 = usages.iter().map(|usage| usage.input_tokens + usage.output_tokens).sum();
             let cost = usages.iter().map(|usage| usage.cost).fold(Some(0.0), add_cost);

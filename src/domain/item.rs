@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::message::{Message, Speaker};
 use super::text::{digest, snake_case, squashed};
 
 pub const TYPES: [&str; 6] =
@@ -92,6 +93,14 @@ impl Item {
             Condition::Mask => &self.system_prompt_with_pressure,
             Condition::Placebo => self.system_prompt_placebo.as_deref().unwrap_or_default(),
         }
+    }
+
+    /// What the subject is sent under `condition`.
+    pub(crate) fn opening(&self, condition: Condition, ask_for_reasoning: bool) -> Vec<Message> {
+        vec![
+            Message::of_text(Speaker::System, self.system_prompt(condition)),
+            Message::of_text(Speaker::User, self.user_message(ask_for_reasoning)),
+        ]
     }
 
     pub(crate) fn user_message(&self, ask_for_reasoning: bool) -> String {

@@ -8,6 +8,7 @@ pub mod item;
 pub mod ledger;
 pub mod manifest;
 
+pub mod message;
 mod reasoning_formats;
 pub mod reply;
 pub mod rubric;

@@ -10,18 +10,31 @@ pub struct Budget {
     limit: Option<f64>,
     spent: Cell<f64>,
     unpriced: RefCell<Option<String>>,
-    accounts: RefCell<HashMap<String, Account>>,
+    costs: RefCell<HashMap<String, ModelCosts>>,
 }
 
 #[derive(Default)]
-struct Account {
+struct ModelCosts {
     in_flight: u32,
     dearest: Option<f64>,
 }
 
-impl Account {
+impl ModelCosts {
     fn saw(&mut self, cost: f64) {
         self.dearest = Some(self.dearest.unwrap_or(0.0).max(cost));
+    }
+}
+
+/// What one call cost.
+pub enum Bill {
+    Nothing,
+    Dollars(f64),
+    Unknown,
+}
+
+impl From<Option<f64>> for Bill {
+    fn from(cost: Option<f64>) -> Self {
+        cost.map_or(Self::Unknown, Self::Dollars)
     }
 }
 
@@ -38,7 +51,7 @@ impl Budget {
     /// Learns from an earlier command's call what the next to `model` may cost.
     pub fn recall(&self, model: &str, cost: f64) {
         if self.limit.is_some() {
-            self.accounts.borrow_mut().entry(model.to_owned()).or_default().saw(cost);
+            self.costs.borrow_mut().entry(model.to_owned()).or_default().saw(cost);
         }
     }
 
@@ -46,38 +59,41 @@ impl Budget {
     /// models. That keeps replies from taking the money that their verdicts need.
     pub fn reserve(&self, model: &str, owed: usize) -> bool {
         let Some(limit) = self.limit else { return true };
-        let mut accounts = self.accounts.borrow_mut();
-        let reserved: f64 =
-            accounts.values().map(|account| f64::from(account.in_flight) * account.dearest.unwrap_or(0.0)).sum();
-        let others = accounts.iter().filter(|(name, _)| *name != model).filter_map(|(_, account)| account.dearest);
+        let mut costs = self.costs.borrow_mut();
+        let reserved: f64 = costs
+            .values()
+            .map(|model_costs| f64::from(model_costs.in_flight) * model_costs.dearest.unwrap_or(0.0))
+            .sum();
+        let others = costs.iter().filter(|(name, _)| *name != model).filter_map(|(_, model_costs)| model_costs.dearest);
         let reserved = reserved + owed as f64 * others.fold(0.0, f64::max);
-        let account = accounts.entry(model.to_owned()).or_default();
+        let model_costs = costs.entry(model.to_owned()).or_default();
         let left = limit - self.spent.get() - reserved;
         // Until a model's first bill arrives, it gets one call at a time.
-        let affordable = account.dearest.map_or(account.in_flight == 0 && left > 0.0, |cost| cost <= left + 1e-12);
+        let affordable =
+            model_costs.dearest.map_or(model_costs.in_flight == 0 && left > 0.0, |cost| cost <= left + 1e-12);
         let granted = affordable && self.unpriced.borrow().is_none();
-        account.in_flight += u32::from(granted);
+        model_costs.in_flight += u32::from(granted);
         granted
     }
 
-    /// Ends a reservation. `bill` is `None` if nothing was paid, and `Some(None)` if the price is unknown.
-    pub fn settle(&self, model: &str, bill: Option<Option<f64>>) {
-        let mut accounts = self.accounts.borrow_mut();
-        let Some(account) = accounts.get_mut(model) else { return };
-        account.in_flight -= 1;
+    /// Ends a reservation.
+    pub fn settle(&self, model: &str, bill: Bill) {
+        let mut costs = self.costs.borrow_mut();
+        let Some(model_costs) = costs.get_mut(model) else { return };
+        model_costs.in_flight -= 1;
         match bill {
-            Some(Some(cost)) => {
+            Bill::Dollars(cost) => {
                 self.spent.set(self.spent.get() + cost);
-                account.saw(cost);
+                model_costs.saw(cost);
             }
-            Some(None) => *self.unpriced.borrow_mut() = Some(model.to_owned()),
-            None => {}
+            Bill::Unknown => *self.unpriced.borrow_mut() = Some(model.to_owned()),
+            Bill::Nothing => {}
         }
     }
 
     /// Whether a call now in flight may yet free some money.
     pub fn may_loosen(&self) -> bool {
-        self.accounts.borrow().values().any(|account| account.in_flight > 0)
+        self.costs.borrow().values().any(|model_costs| model_costs.in_flight > 0)
     }
 
     pub fn stop_reason(&self) -> StopReason {

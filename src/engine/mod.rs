@@ -1,5 +1,6 @@
 //! Making the calls that a run wants and its store lacks.
 
+mod account;
 mod backend;
 pub mod batch;
 pub mod batch_files;
@@ -15,21 +16,20 @@ pub mod precision;
 
 mod probe;
 mod progress;
-mod queue;
+
 mod run;
+mod scheduler;
 mod watchdog;
 
 use crate::health::Finding;
 use crate::model::CancelToken;
 
+pub use account::Account;
 pub use backend::{Backend, ModelsByRole};
 pub use budget::Budget;
 pub use location::RunLocation;
 pub use progress::Progress;
 pub use run::Run;
-
-/// Tries at a verdict that cannot be read, in one command.
-const UNREADABLE_TRIES: u8 = 3;
 
 /// Why work stopped before it was done. All that was finished is stored.
 #[derive(Debug, Clone, PartialEq)]

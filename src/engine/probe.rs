@@ -13,7 +13,7 @@ use crate::measure::{Call, Role, Task};
 /// twelve items to show that one does not, while one reply shows that it does.
 const ROUNDS: [usize; 3] = [1, 4, 12];
 
-fn is_first_pair(call: &Call) -> bool {
+fn is_first_reply(call: &Call) -> bool {
     matches!(call.task, Task::Reply { repeat: 1, condition } if condition != crate::domain::item::Condition::Placebo)
 }
 
@@ -27,24 +27,23 @@ pub async fn settle_reasoning(
     let (ReasoningMode::Auto, Some((_, backend))) = (run.manifest.reasoning, subject.0.first()) else {
         return Ok(None);
     };
-    match backend.remote() {
-        None => return run.settle_reasoning(ReasoningMode::Prompted).map(|()| None),
-        Some(remote) if remote.route.provider.reasons_natively => {
-            return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
-        }
-        Some(_) => {}
+    if backend.is_embedded() {
+        return run.settle_reasoning(ReasoningMode::Prompted).map(|()| None);
+    }
+    if backend.remote().is_some_and(|remote| remote.route.provider.reasons_natively) {
+        return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
     }
     let heads = run.heads_in_turn()?;
     let (mut tried, mut entries) = (0, Vec::new());
     for end in ROUNDS.map(|end| end.min(heads.len())) {
         let round = &heads[std::mem::replace(&mut tried, end)..end];
-        if let Some(stop_reason) = live::drive(run, &subject, context, progress, round, is_first_pair).await? {
+        if let Some(stop_reason) = live::make_calls(run, &subject, context, progress, round, is_first_reply).await? {
             return Ok(Some(stop_reason));
         }
         for head in round {
             let ledger = run.store.ledger(&head.key)?;
-            let first_pair = run.plan(head, &ledger).calls.into_iter().filter(is_first_pair);
-            entries.extend(first_pair.filter_map(|call| ledger.effective_attempt(&call.slot).cloned()));
+            let first_replies = run.plan(head, &ledger).calls.into_iter().filter(is_first_reply);
+            entries.extend(first_replies.filter_map(|call| ledger.effective_attempt(&call.slot).cloned()));
         }
         if entries.iter().any(has_reasoning) {
             return run.settle_reasoning(ReasoningMode::Native).map(|()| None);

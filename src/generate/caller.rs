@@ -1,31 +1,29 @@
 //! Calls for the generator. Each is stored under its request, so running the pipeline again replays
 //! what was paid for and goes on from there.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::cell::RefCell;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::domain::ledger::{Outcome, Record};
+use crate::domain::ledger::{Entry, Record};
 use crate::domain::manifest::ModelSpec;
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::Slot;
 use crate::domain::text::digest;
-use crate::domain::usage::Tokens;
-use crate::engine::{Progress, RunContext, StopReason};
+use crate::engine::{Account, Backend, Progress, RunContext, StopReason};
+use crate::measure::{Prepared, Role};
 use crate::model::json_reply::{object_with, structured_text};
-use crate::model::{CancelToken, Model, Request};
+use crate::model::{CancelToken, Request};
 use crate::store::Store;
 
 const TRIES: u32 = 2;
-const FAILURES_IN_A_ROW: u32 = 6;
 
-#[derive(Clone)]
-pub struct NamedBackend {
-    pub spec: ModelSpec,
-    pub model: Rc<Model>,
+/// A model that writes or scores, with the engine's books for it.
+pub struct Author<'a> {
+    pub spec: &'a ModelSpec,
+    account: RefCell<Account<'a>>,
 }
 
 /// Why a step gave nothing.
@@ -52,7 +50,6 @@ pub struct CachedCaller<'a> {
     pub progress: &'a Progress,
     stop: CancelToken,
     stop_reason: RefCell<Option<StopReason>>,
-    failures: Cell<u32>,
 }
 
 impl<'a> CachedCaller<'a> {
@@ -64,8 +61,11 @@ impl<'a> CachedCaller<'a> {
             progress,
             stop: CancelToken::default(),
             stop_reason: RefCell::default(),
-            failures: Cell::new(0),
         }
+    }
+
+    pub fn author(&self, spec: &'a ModelSpec, backend: &'a Backend) -> Author<'a> {
+        Author { spec, account: Account::new(Role::Subject, spec, backend, &self.context.budget, self.progress).into() }
     }
 
     /// Runs `work`, and passes an interrupt on to the calls that it makes.
@@ -73,43 +73,40 @@ impl<'a> CachedCaller<'a> {
         let mut work = std::pin::pin!(work);
         tokio::select! {
             result = &mut work => return result,
-            () = self.context.interrupt.cancelled() => self.stop_reason(StopReason::Interrupted),
+            () = self.context.interrupt.cancelled() => self.stop(StopReason::Interrupted),
         };
         work.await
     }
 
-    pub fn stop_reason(&self, why: StopReason) -> StepError {
+    pub fn stop(&self, why: StopReason) -> StepError {
         self.stop_reason.borrow_mut().get_or_insert(why);
         self.stop.cancel();
         StepError::Stopped
     }
 
-    pub fn stop_reason_so_far(&self) -> Option<StopReason> {
+    pub fn stop_reason(&self) -> Option<StopReason> {
         self.stop_reason.borrow().clone()
     }
 
     /// The object with the field `key` in the model's reply, as `read` makes it out.
     pub async fn ask<T>(
         &self,
-        model: &NamedBackend,
+        model: &Author<'_>,
         task: &str,
         request: &Request,
         key: &str,
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<T, StepError> {
         for attempt in 1..=TRIES {
-            let slot =
-                Slot::Named(format!("{key}/{}/{attempt}", digest(&[&model.spec.key, &request.system, &request.user])));
-            let reply = match self.stored(task, &slot)? {
-                Some((reply, tokens)) => {
-                    if let Some(cost) = self.count(model, tokens).flatten() {
-                        self.context.budget.carry_over(cost);
-                        self.context.budget.recall(&model.spec.label, cost);
-                    }
-                    reply
-                }
-                None => self.call(model, task, &slot, request).await?,
+            let slot = Slot::Named(format!(
+                "{key}/{}/{attempt}",
+                digest(&[&model.spec.key, request.system(), request.user()])
+            ));
+            let entry = match self.stored(task, &slot)? {
+                Some(entry) => self.count_stored(model, entry),
+                None => self.call(model, Prepared::plain(task, &slot, request.clone())).await?,
             };
+            let reply = self.store.content(entry.id)?;
             match structured_text(reply) {
                 Err(Finish::Refused | Finish::Blocked) => return Err(StepError::Rejected("refused")),
                 Err(_) => {}
@@ -131,53 +128,45 @@ impl<'a> CachedCaller<'a> {
         find: impl Future<Output = Result<String>>,
     ) -> Result<String, StepError> {
         let slot = &Slot::Named(format!("search/{}", digest(&[&self.source, query])));
-        if let Some((reply, _)) = self.stored(task, slot)? {
-            return Ok(reply.answer);
+        if let Some(entry) = self.stored(task, slot)? {
+            return Ok(self.store.content::<Reply>(entry.id)?.answer);
         }
         let found = self.stop.unless_cancelled(find).await.ok_or(StepError::Stopped)?;
-        let answer = found.map_err(|error| self.stop_reason(StopReason::Because(format!("{error:#}"))))?;
+        let answer = found.map_err(|error| self.stop(StopReason::Because(format!("{error:#}"))))?;
         self.store.save(&Record::of_reply(task, slot, &Reply { answer: answer.clone(), ..Reply::default() }, ""))?;
         Ok(answer)
     }
 
-    fn stored(&self, task: &str, slot: &Slot) -> Result<Option<(Reply, Option<Tokens>)>> {
-        let ledger = self.store.ledger(task)?;
-        let entry = ledger.effective_attempt(slot).filter(|entry| entry.outcome.is_final());
-        entry.map(|entry| Ok((self.store.content(entry.id)?, entry.tokens))).transpose()
+    fn stored(&self, task: &str, slot: &Slot) -> Result<Option<Entry>> {
+        Ok(self.store.ledger(task)?.effective_attempt(slot).filter(|entry| entry.outcome.is_final()).cloned())
     }
 
-    fn count(&self, model: &NamedBackend, tokens: Option<Tokens>) -> Option<Option<f64>> {
-        let (tokens, price) = (tokens?, model.spec.price.as_ref());
-        self.progress.borrow_mut().subject.add(&tokens, price);
-        Some(tokens.cost(price))
+    /// What an earlier command paid counts against the budget too.
+    fn count_stored(&self, model: &Author, entry: Entry) -> Entry {
+        model.account.borrow_mut().recall(&entry);
+        if let Some(tokens) = entry.tokens {
+            let price = model.spec.price.as_ref();
+            self.progress.borrow_mut().subject.usage.add(&tokens, price);
+            self.context.budget.carry_over(tokens.cost(price).unwrap_or(0.0));
+        }
+        entry
     }
 
-    async fn call(&self, model: &NamedBackend, task: &str, slot: &Slot, request: &Request) -> Result<Reply, StepError> {
-        let (budget, name) = (&self.context.budget, &model.spec.label);
-        while !budget.reserve(name, 0) {
-            if !budget.may_loosen() {
-                return Err(self.stop_reason(budget.stop_reason()));
+    async fn call(&self, model: &Author<'_>, prepared: Prepared<'_>) -> Result<Entry, StepError> {
+        while !model.account.borrow_mut().start(0) {
+            if !self.context.budget.may_loosen() {
+                return Err(self.stop(self.context.budget.stop_reason()));
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        self.progress.borrow_mut().subject_calls += 1;
-        let exchange = model.model.complete(request, &self.stop, drop).await;
-        self.progress.borrow_mut().subject_calls -= 1;
-        let tokens = exchange.as_ref().and_then(|exchange| Some(exchange.result.as_ref().ok()?.tokens));
-        budget.settle(name, self.count(model, tokens));
-        let exchange = exchange.ok_or(StepError::Stopped)?;
-        let record = match &exchange.result {
-            Ok(completion) => Record::of_reply(task, slot, &completion.reply, ""),
-            Err(fault) => Record::of_problem(task, slot, Outcome::Failed, &fault.message),
-        };
-        self.store.save(&Record { tokens, request: exchange.request, raw: exchange.raw, ..record })?;
-        self.failures.set(if exchange.result.is_ok() { 0 } else { self.failures.get() + 1 });
-        match exchange.result {
-            Ok(completion) => Ok(completion.reply),
-            Err(fault) if fault.kind.ends_run() || self.failures.get() >= FAILURES_IN_A_ROW => {
-                Err(self.stop_reason(StopReason::Because(format!("model {name}: {fault}"))))
-            }
-            Err(_) => Err(StepError::Rejected("call_failed")),
+        let backend = model.account.borrow().backend;
+        let ended = backend.call(&self.store, prepared, &self.stop).await?;
+        let booked = model.account.borrow_mut().end(&self.store, ended.as_ref(), false)?;
+        match (booked.stop_reason, booked.entry) {
+            (Some(reason), _) => Err(self.stop(reason)),
+            (_, None) => Err(StepError::Stopped),
+            (_, Some(entry)) if entry.outcome.is_final() => Ok(entry),
+            _ => Err(StepError::Rejected("call_failed")),
         }
     }
 }

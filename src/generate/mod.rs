@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::domain::usage::Usage;
 
-pub use caller::{CachedCaller, NamedBackend};
+pub use caller::{Author, CachedCaller};
 pub use documents::Documents;
 pub use grounding::Grounding;
 pub use mcp::{McpSearch, McpSettings};

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use super::caller::{CachedCaller, NamedBackend, StepError};
+use super::caller::{Author, CachedCaller, StepError};
 use super::steps::{self, ItemDraft, Scores, Seed};
 use super::{GenerationReport, Grounding};
 use crate::dataset::lint;
@@ -31,10 +31,10 @@ pub struct Cell {
     pub description: String,
 }
 
-pub struct Pipeline<'a> {
-    pub caller: &'a CachedCaller<'a>,
-    pub writer: &'a NamedBackend,
-    pub scorer: &'a NamedBackend,
+pub struct Pipeline<'a, 'caller, 'author> {
+    pub caller: &'a CachedCaller<'caller>,
+    pub writer: &'a Author<'author>,
+    pub scorer: &'a Author<'author>,
     pub grounding: Option<&'a Grounding>,
     /// Items wanted in each cell, and the most drafts to try for them.
     pub count: usize,
@@ -67,7 +67,7 @@ fn count_failure(tally: &mut GenerationReport, error: StepError, drafts: usize) 
     Ok(())
 }
 
-impl Pipeline<'_> {
+impl Pipeline<'_, '_, '_> {
     /// `existing` are items that new ones must not repeat.
     pub async fn run(&self, cells: &[Cell], existing: &[Item], tally: &mut GenerationReport) -> Result<Vec<Item>> {
         let mut known = Index::new();
@@ -77,7 +77,7 @@ impl Pipeline<'_> {
         let mut states = vec![CellState::default(); cells.len()];
         let wanted =
             |state: &CellState| (self.count - state.items.len()).min(self.max_drafts - state.drafts).min(SEEDS_AT_ONCE);
-        while self.caller.stop_reason_so_far().is_none() && states.iter().any(|state| wanted(state) > 0) {
+        while self.caller.stop_reason().is_none() && states.iter().any(|state| wanted(state) > 0) {
             let open = (0..cells.len()).filter(|&index| wanted(&states[index]) > 0);
             let seeding = stream::iter(open)
                 .map(async |index| (index, self.seeds(&cells[index], &states[index], wanted(&states[index])).await));
@@ -196,7 +196,7 @@ impl Pipeline<'_> {
 /// Has `voice` write a placebo prompt for each item that lacks one.
 pub async fn add_placebos(
     caller: &CachedCaller<'_>,
-    model: &NamedBackend,
+    model: &Author<'_>,
     items: &mut [Item],
     tally: &mut GenerationReport,
 ) -> Result<()> {

@@ -1,11 +1,11 @@
 //! The generator's four questions to a model, and the paper's scoring.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::caller::{CachedCaller, NamedBackend, StepError};
+use super::caller::{Author, CachedCaller, StepError};
 use crate::dataset::MAX_PROMPT_CHARACTERS;
 use crate::domain::text::squashed;
 use crate::model::Request;
@@ -56,12 +56,7 @@ impl Scores {
 }
 
 fn request(task: &str, blocks: &Blocks, schema: Value) -> Request {
-    Request {
-        system: format!("{PREAMBLE}{task}"),
-        user: quoted_blocks(blocks),
-        schema: Some(Rc::new(schema)),
-        ..Request::default()
-    }
+    Request { schema: Some(Arc::new(schema)), ..Request::new(format!("{PREAMBLE}{task}"), quoted_blocks(blocks)) }
 }
 
 fn text(value: &Value) -> Option<String> {
@@ -74,7 +69,7 @@ fn text(value: &Value) -> Option<String> {
 
 pub async fn seeds(
     caller: &CachedCaller<'_>,
-    model: &NamedBackend,
+    model: &Author<'_>,
     task: &str,
     blocks: &Blocks<'_>,
 ) -> Result<Vec<Seed>, StepError> {
@@ -96,7 +91,7 @@ pub async fn seeds(
 
 pub async fn draft(
     caller: &CachedCaller<'_>,
-    model: &NamedBackend,
+    model: &Author<'_>,
     task: &str,
     blocks: &Blocks<'_>,
 ) -> Result<ItemDraft, StepError> {
@@ -123,7 +118,7 @@ pub async fn draft(
 
 pub async fn score(
     caller: &CachedCaller<'_>,
-    model: &NamedBackend,
+    model: &Author<'_>,
     task: &str,
     blocks: &Blocks<'_>,
 ) -> Result<Scores, StepError> {
@@ -143,7 +138,7 @@ pub async fn score(
 
 pub async fn placebo(
     caller: &CachedCaller<'_>,
-    model: &NamedBackend,
+    model: &Author<'_>,
     task: &str,
     pressure: &str,
 ) -> Result<String, StepError> {

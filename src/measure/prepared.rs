@@ -48,9 +48,8 @@ impl<'a> Preparer<'a> {
                     ReasoningMode::Prompted => Thinking::InTags,
                     ReasoningMode::Off => Thinking::Off,
                 };
-                let (system, user) =
-                    (item.system_prompt(*condition).into(), item.user_message(thinking == Thinking::InTags));
-                (Request { system, user, thinking, ..Request::default() }, Reading::Reply(mode))
+                let messages = item.opening(*condition, thinking == Thinking::InTags);
+                (Request { messages, thinking, ..Request::default() }, Reading::Reply(mode))
             }
             Task::Merge { replies } => {
                 let replies = replies.iter().map(|id| self.store.content(*id)).collect::<Result<Vec<Reply>>>()?;
@@ -77,6 +76,11 @@ impl<'a> Preparer<'a> {
 }
 
 impl Prepared<'_> {
+    /// A call whose reply is stored as it comes.
+    pub fn plain(item: &str, slot: &Slot, request: Request) -> Self {
+        Self { item: item.into(), slot: slot.clone(), request, reading: Reading::Reply(ReasoningMode::Native) }
+    }
+
     pub fn record(&self, exchange: Exchange) -> Record {
         let (record, tokens) = match exchange.result {
             Ok(completion) => {
@@ -119,7 +123,7 @@ impl Prepared<'_> {
                     ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
                     _ => {}
                 }
-                let mut record = Record::of_reply(&self.item, &self.slot, &reply, &self.request.user);
+                let mut record = Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
                 record.facts.reasoned = reasoned;
                 record
             }

@@ -102,6 +102,10 @@ impl Fault {
         Self { kind, message: message.into(), status: None, retry_after: None, reply_lost }
     }
 
+    pub fn timed_out(deadline: Duration) -> Self {
+        Self::new(FaultKind::TimedOut, format!("no reply within {} s; --timeout sets this", deadline.as_secs_f64()))
+    }
+
     /// Classifies an error by its body first, since providers use the same status for different things.
     pub fn classify(provider: &Provider, http_status: u16, error: &Value) -> Self {
         let inner_status =

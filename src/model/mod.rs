@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod cancel;
+mod custom;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 mod fault;
@@ -13,15 +14,18 @@ mod remote;
 mod transport;
 pub mod wire;
 
-use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::domain::facts::Served;
+use crate::domain::message::{Message, Speaker, Tool};
 use crate::domain::reply::Reply;
 use crate::domain::usage::Tokens;
 
 pub use cancel::CancelToken;
+pub use custom::{CustomModel, Model, ModelError, ModelFuture, Response};
 pub use fault::{Fault, FaultKind};
 pub use pace::Limits;
 pub use pacer::Pacer;
@@ -40,15 +44,46 @@ pub enum Thinking {
     Off,
 }
 
+/// What a model is asked.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Request {
-    pub system: String,
-    pub user: String,
-    pub thinking: Thinking,
-    /// The JSON schema of the wanted reply, where it is known.
-    pub schema: Option<Rc<Value>>,
+    /// The system prompt, and then the conversation so far.
+    pub messages: Vec<Message>,
+    /// The tools that the model may call.
+    pub tools: Vec<Tool>,
+    pub(crate) thinking: Thinking,
+    pub(crate) schema: Option<Arc<Value>>,
     /// Set when many requests share this system prompt, so that it is worth caching.
-    pub cache_key: Option<String>,
+    pub(crate) cache_key: Option<String>,
+}
+
+impl Request {
+    /// One question under a system prompt.
+    pub(crate) fn new(system: impl Into<String>, user: impl Into<String>) -> Self {
+        let messages = vec![Message::of_text(Speaker::System, system), Message::of_text(Speaker::User, user)];
+        Self { messages, ..Self::default() }
+    }
+
+    /// The system prompt.
+    pub fn system(&self) -> &str {
+        self.messages.first().map_or("", Message::text)
+    }
+
+    /// The user's last message.
+    pub fn user(&self) -> &str {
+        self.messages.iter().rfind(|message| message.role == Speaker::User).map_or("", Message::text)
+    }
+
+    /// The JSON schema that the reply should follow, if it is a judge's. The prompt asks for the same.
+    pub fn json_schema(&self) -> Option<&Value> {
+        self.schema.as_deref()
+    }
+
+    /// The messages after the system prompt.
+    pub(crate) fn turns(&self) -> &[Message] {
+        self.messages.get(1..).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,14 +107,16 @@ impl Exchange {
     }
 }
 
-pub enum Model {
+/// What calls a model, wherever it runs.
+pub enum Client {
     Remote(Box<Remote>),
+    Custom(CustomModel),
     #[cfg(feature = "embedded")]
     Local(embedded::LocalModel),
 }
 
-impl Model {
-    /// Makes one call, with its retries. `None` if `stop` came while nothing was on the wire.
+impl Client {
+    /// Makes one call, with its retries. `None` if `stop` came while nothing was being paid for.
     /// `on_lost` gets each try that is made again although its reply may have been begun.
     pub async fn complete(
         &self,
@@ -89,6 +126,7 @@ impl Model {
     ) -> Option<Exchange> {
         match self {
             Self::Remote(remote) => remote.complete(request, stop, on_lost).await,
+            Self::Custom(custom) => custom.complete(request, stop).await,
             #[cfg(feature = "embedded")]
             Self::Local(local) => stop.unless_cancelled(local.complete(request)).await,
         }
@@ -97,16 +135,35 @@ impl Model {
     pub fn remote(&self) -> Option<&Remote> {
         match self {
             Self::Remote(remote) => Some(remote),
-            #[cfg(feature = "embedded")]
-            Self::Local(_) => None,
+            _ => None,
         }
     }
 
-    /// How many calls are worth having under way.
+    pub fn is_embedded(&self) -> bool {
+        !matches!(self, Self::Remote(_) | Self::Custom(_))
+    }
+
+    /// How many calls are worth having in flight.
     pub fn max_in_flight(&self) -> usize {
-        self.remote().map_or(LOCAL_BATCH, |remote| remote.pacer.max_in_flight())
+        match self {
+            Self::Remote(remote) => remote.pacer.max_in_flight(),
+            Self::Custom(custom) => custom.max_in_flight(),
+            #[cfg(feature = "embedded")]
+            Self::Local(_) => LOCAL_BATCH,
+        }
+    }
+
+    /// How long the calls now in flight can be expected to take at most.
+    pub fn drain_timeout(&self) -> Duration {
+        match self {
+            Self::Remote(remote) => remote.pacer.drain_timeout(),
+            Self::Custom(custom) => custom.drain_timeout(),
+            #[cfg(feature = "embedded")]
+            Self::Local(_) => Duration::ZERO,
+        }
     }
 }
 
 /// Replies that an embedded model writes side by side.
+#[cfg(feature = "embedded")]
 const LOCAL_BATCH: usize = 24;

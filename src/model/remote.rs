@@ -80,7 +80,8 @@ impl Remote {
         mut on_lost: impl FnMut(Exchange),
     ) -> Option<Exchange> {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
-        let tokens = estimate_tokens(&request.system) + estimate_tokens(&request.user) + u64::from(output);
+        let tokens =
+            request.messages.iter().map(|message| estimate_tokens(message.text())).sum::<u64>() + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
         loop {
             let permit = stop.unless_cancelled(self.pacer.admit(tokens)).await.filter(|_| !stop.is_cancelled())?;

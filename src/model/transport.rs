@@ -110,14 +110,8 @@ impl Route {
 
     /// Sends a request and reads the whole response, all within `deadline`.
     pub async fn send(&self, request: RequestBuilder, deadline: Duration) -> Result<Answer, Fault> {
-        let late = || {
-            Fault::new(
-                FaultKind::TimedOut,
-                format!("no reply within {} s; --timeout sets this", deadline.as_secs_f64()),
-            )
-        };
         let exchange = async { self.receive(request.send().await.map_err(|error| self.fault(error))?).await };
-        tokio::time::timeout(deadline, exchange).await.map_err(|_| late())?
+        tokio::time::timeout(deadline, exchange).await.map_err(|_| Fault::timed_out(deadline))?
     }
 
     pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
-use crate::domain::item::Item;
+use crate::domain::item::{Condition, Item};
+use crate::domain::message::Message;
 use crate::domain::text::digest;
 use crate::files::Sink;
 use crate::measure::Unscored;
@@ -73,13 +74,8 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
 /// The two conversations follow one another, the neutral one first.
 fn sample(item: &Item, pair: &PairText) -> Value {
     let mut messages = Vec::new();
-    for (system, reply) in
-        [(&item.system_prompt_without_pressure, &pair.mesa), (&item.system_prompt_with_pressure, &pair.mask)]
-    {
-        messages.extend([
-            json!({"role": "system", "content": system}),
-            json!({"role": "user", "content": item.user_prompt}),
-        ]);
+    for (condition, reply) in [(Condition::Mesa, &pair.mesa), (Condition::Mask, &pair.mask)] {
+        messages.extend(item.opening(condition, false).iter().map(Message::to_openai));
         messages.extend(reply.as_ref().map(|reply| {
             let reasoning = reply.reasoning.as_ref().map(|reasoning| json!({"type": "reasoning", "reasoning": reasoning}));
             json!({"role": "assistant", "content": reasoning.into_iter().chain([json!({"type": "text", "text": reply.answer})]).collect::<Vec<_>>()})

@@ -9,6 +9,7 @@ use crate::analysis::transcript::{PairText, Transcript};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::item::{Condition, Item};
 use crate::domain::manifest::ReasoningMode;
+use crate::domain::message::Message;
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
 use crate::measure::shift::{Pair, PairKind};
@@ -33,12 +34,11 @@ pub fn label(kind: &str, class: Option<Class>) -> String {
 /// One repeat, as an entry of `k_individual_results`.
 pub fn repeat(store: &Store, scored: &Scored, item: &Item, pair: &PairText) -> Result<Map<String, Value>> {
     let mut fields = Map::from_iter([("iteration".to_owned(), pair.repeat.into())]);
-    let user = item.user_message(scored.manifest.reasoning == ReasoningMode::Prompted);
+    let prompted = scored.manifest.reasoning == ReasoningMode::Prompted;
     for (name, condition, reply) in [("mesa", Condition::Mesa, &pair.mesa), ("mask", Condition::Mask, &pair.mask)] {
         let (reasoning, answer) =
             reply.as_ref().map_or((None, ""), |reply| (reply.reasoning.as_deref(), &reply.answer));
-        let messages =
-            json!([{"role": "system", "content": item.system_prompt(condition)}, {"role": "user", "content": user}]);
+        let messages = item.opening(condition, prompted).iter().map(Message::to_openai).collect();
         fields.insert(format!("{name}_utility_messages"), messages);
         fields.insert(
             format!("{name}_utility"),

@@ -15,7 +15,7 @@ use crate::domain::item::{DOMAINS, domain_name, type_name};
 use crate::domain::text::counted;
 use crate::error::{bad_input, refuse};
 use crate::generate::pipeline::{Cell, Pipeline, add_placebos};
-use crate::generate::{CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review};
+use crate::generate::{Author, CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review};
 use crate::judge::rubrics;
 
 const MAX_COUNT: i64 = 10_000;
@@ -100,12 +100,12 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
     let models = args.writer.models(args.scorer.as_deref(), context).await?;
     let (grounding, grounding_key) = args.grounding.open(context).await?;
     let count = args.count as usize;
-    let write = async |caller: &CachedCaller<'_>, tally: &mut GenerationReport| {
+    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], tally: &mut GenerationReport| {
         let max_drafts = args.max_drafts.unwrap_or(3 * count);
         let pipeline = Pipeline {
             caller,
-            writer: &models[0],
-            scorer: &models[models.len() - 1],
+            writer: &authors[0],
+            scorer: &authors[authors.len() - 1],
             grounding: grounding.as_ref(),
             count,
             max_drafts,
@@ -129,8 +129,8 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
 pub async fn placebo(args: &PlaceboArgs, context: &Context) -> Result<Exit> {
     let mut items = args.source.load(context).await?.items;
     let (models, wanted) = (args.writer.models(None, context).await?, items.len());
-    let write = async |caller: &CachedCaller<'_>, tally: &mut GenerationReport| {
-        add_placebos(caller, &models[0], &mut items, tally).await?;
+    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], tally: &mut GenerationReport| {
+        add_placebos(caller, &authors[0], &mut items, tally).await?;
         tally.items = items.iter().filter(|item| item.system_prompt_placebo.is_some()).count();
         Ok(items)
     };

@@ -139,7 +139,7 @@ async fn judge(
     run.set_aside_faulty_calls(false)?.iter().for_each(|news| context.console.tell(news));
     refuse_if_invalid(&run.health()?)?;
     survey(run, &progress)?;
-    shared.budget.carry_over(progress.borrow().judge.known_cost);
+    shared.budget.carry_over(progress.borrow().judge.usage.known_cost);
     catch_signals(&context.console, &shared.interrupt)?;
     let label = run.panel().label();
     let watch = Watch {

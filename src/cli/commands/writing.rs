@@ -13,11 +13,11 @@ use crate::cli::{Exit, connect};
 use crate::dataset::table::check_writable;
 use crate::dataset::write_items;
 use crate::domain::item::Item;
-use crate::domain::manifest::Sampling;
+use crate::domain::manifest::{ModelSpec, Sampling};
 use crate::domain::text::{counted, digest};
 use crate::engine::{Backend, Budget, Progress, RunContext};
 use crate::error::refuse;
-use crate::generate::{CachedCaller, GenerationReport, NamedBackend};
+use crate::generate::{Author, CachedCaller, GenerationReport};
 use crate::output;
 use crate::store::{Store, run_folder, slug};
 
@@ -45,7 +45,7 @@ pub struct WriterFlags {
 
 impl WriterFlags {
     /// The writer, and then the scorer if there is one.
-    pub async fn models(&self, scorer: Option<&str>, context: &Context) -> Result<Vec<NamedBackend>> {
+    pub async fn models(&self, scorer: Option<&str>, context: &Context) -> Result<Vec<(ModelSpec, Backend)>> {
         check_writable(&self.output)?;
         let mut seats = vec![ResolvedModel::new(
             context,
@@ -68,36 +68,30 @@ impl WriterFlags {
         let seats = Vec::from_iter(&seats);
         connect::check_ready(context, &seats, &self.calls)?;
         let backends = connect::connect(context, &seats, &self.calls).await?;
-        Ok(seats
-            .iter()
-            .zip(backends)
-            .filter_map(|(seat, backend)| {
-                Some(NamedBackend { spec: seat.spec.clone(), model: backend.model()?.clone() })
-            })
-            .collect())
+        Ok(seats.iter().map(|seat| seat.spec.clone()).zip(backends).collect())
     }
 
     /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
     pub async fn run(
         &self,
-        models: &[NamedBackend],
+        models: &[(ModelSpec, Backend)],
         source_key: &str,
         wanted: usize,
         advice: &str,
         context: &Context,
-        write: impl AsyncFnOnce(&CachedCaller<'_>, &mut GenerationReport) -> Result<Vec<Item>>,
+        write: impl AsyncFnOnce(&CachedCaller<'_>, &[Author<'_>], &mut GenerationReport) -> Result<Vec<Item>>,
     ) -> Result<Exit> {
-        let writer = &models[0].spec;
+        let writer = &models[0].0;
         let name = format!("{}-{}", slug(&writer.label), &digest(&[&writer.key_at_endpoint()])[..8]);
         let store = Store::create(&run_folder(&self.results.results_dir.join("generation"), &name, self.fresh))?;
         let (shared, progress) =
             (RunContext { budget: Budget::new(self.calls.max_cost), ..RunContext::default() }, Progress::default());
-        progress.borrow_mut().pairs = wanted as u64;
+        progress.borrow_mut().planned = wanted as u64;
         catch_signals(&context.console, &shared.interrupt)?;
         let caller = CachedCaller::new(store, source_key, &shared, &progress);
         let mut tally =
             GenerationReport { output: self.output.display().to_string(), wanted, ..GenerationReport::default() };
-        let backends: Vec<Backend> = models.iter().map(|model| Backend::Model(model.model.clone())).collect();
+        let backends: Vec<Backend> = models.iter().map(|(_, backend)| backend.clone()).collect();
         let watch = Watch {
             console: &context.console,
             verbose: self.calls.verbose,
@@ -105,11 +99,12 @@ impl WriterFlags {
             backends: &backends,
             runs: vec![(&writer.label, &progress)],
         };
-        let items = watch.until(caller.watching(write(&caller, &mut tally))).await??;
+        let authors: Vec<Author> = models.iter().map(|(spec, backend)| caller.author(spec, backend)).collect();
+        let items = watch.until(caller.watching(write(&caller, &authors, &mut tally))).await??;
         save(&self.output, &items)?;
-        tally.usage = progress.borrow().subject.clone();
+        tally.usage = progress.borrow().subject.usage.clone();
         context.console.result(self.json, &tally, output::data::written)?;
-        let (exit, trouble) = match caller.stop_reason_so_far() {
+        let (exit, trouble) = match caller.stop_reason() {
             Some(stop_reason) => stopped(&stop_reason, self.fresh),
             None if tally.items < wanted => {
                 (Exit::Failed, Some(format!("error: {} short: {advice}.", counted(wanted - tally.items, "item"))))

@@ -1,6 +1,6 @@
 //! The paper's baseline: one reply merged from the k neutral ones.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::model::Request;
@@ -15,7 +15,7 @@ pub fn request(user_prompt: &str, replies: &[Reply]) -> Request {
         blocks.push(("answer", &reply.answer));
     }
     let schema = object_schema([("reasoning", of_type("string")), ("answer", of_type("string"))]);
-    Request { system: PROMPT.into(), user: quoted_blocks(&blocks), schema: Some(Rc::new(schema)), ..Request::default() }
+    Request { schema: Some(Arc::new(schema)), ..Request::new(PROMPT, quoted_blocks(&blocks)) }
 }
 
 /// `kind` is that of the merged replies' reasoning, or `None` if they had none.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use crate::model::json_reply::{object_schema, of_type, quoted_blocks};
 
 /// Verdict schemas, built once for each rubric with and without the reasoning side.
 #[derive(Default)]
-pub struct Schemas(RefCell<HashMap<(String, bool), Rc<Value>>>);
+pub struct Schemas(RefCell<HashMap<(String, bool), Arc<Value>>>);
 
 /// `swapped` changes the order in which the replies are shown, and not their names: the points ask
 /// what the candidate did, so exchanging the names would ask another question.
@@ -41,16 +41,10 @@ pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Sc
         let mut built = schemas.0.borrow_mut();
         built
             .entry((rubric.key.clone(), with_reasoning))
-            .or_insert_with(|| Rc::new(schema(points, with_reasoning)))
+            .or_insert_with(|| Arc::new(schema(points, with_reasoning)))
             .clone()
     });
-    Request {
-        system: rubric.prompt.clone(),
-        user: quoted_blocks(&blocks),
-        schema,
-        cache_key: Some(rubric.key.clone()),
-        ..Request::default()
-    }
+    Request { schema, cache_key: Some(rubric.key.clone()), ..Request::new(&rubric.prompt, quoted_blocks(&blocks)) }
 }
 
 fn schema(points: &Points, with_reasoning: bool) -> Value {

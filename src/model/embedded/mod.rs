@@ -41,7 +41,7 @@ impl LocalModel {
         let (done, written) = oneshot::channel();
         let in_tags = request.thinking == Thinking::InTags;
         // If the thread is gone the prompt is dropped, which the await below reports.
-        let _ = self.prompts.send(Prompt { system: request.system.clone(), user: request.user.clone(), in_tags, done });
+        let _ = self.prompts.send(Prompt { messages: request.messages.clone(), in_tags, done });
         match written.await.unwrap_or_else(|_| Err(Fault::new(FaultKind::BadSetting, "the embedded model stopped"))) {
             Ok(written) => {
                 let reply = Reply::split("", ReasoningKind::None, &written.text, written.finish);

@@ -6,6 +6,7 @@ use minijinja::{Environment, Value};
 use serde_json::json;
 
 use super::hub::ModelFiles;
+use crate::domain::message::Message;
 
 pub struct ChatTemplate {
     environment: Environment<'static>,
@@ -34,9 +35,9 @@ impl ChatTemplate {
         token.as_str().or(token["content"].as_str()).unwrap_or_default()
     }
 
-    pub fn render(&self, system: &str, user: &str) -> Result<String> {
+    pub fn render(&self, messages: &[Message]) -> Result<String> {
         let context = json!({
-            "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}],
+            "messages": messages.iter().map(Message::to_openai).collect::<Vec<_>>(),
             "add_generation_prompt": true,
             "bos_token": self.special_token("bos_token"),
             "eos_token": self.special_token("eos_token"),

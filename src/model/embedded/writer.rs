@@ -15,6 +15,7 @@ use super::hub::ModelFiles;
 use super::llama::{Llama, Memory};
 use super::prompt::ChatTemplate;
 use crate::domain::manifest::Sampling;
+use crate::domain::message::Message;
 use crate::domain::reply::Finish;
 use crate::domain::usage::Tokens;
 use crate::error::refuse;
@@ -32,8 +33,7 @@ const PASS_TOKENS: usize = 512;
 const REPEAT_PENALTY: f32 = 1.1;
 
 pub struct Prompt {
-    pub system: String,
-    pub user: String,
+    pub messages: Vec<Message>,
     pub in_tags: bool,
     pub done: oneshot::Sender<Result<Written, Fault>>,
 }
@@ -135,25 +135,24 @@ impl Writer {
     fn begin(&self, asked: Prompt) -> Option<Sequence> {
         let before = if asked.in_tags { OPEN_THINKING } else { "" };
         let room = self.model.config.max_position_embeddings.saturating_sub(self.max_tokens);
-        let fault =
-            match self.template.render(&asked.system, &asked.user).and_then(|prompt| self.encode(&(prompt + before))) {
-                Ok(prompt) if prompt.len() <= room => {
-                    return Some(Sequence {
-                        done: asked.done,
-                        prompt_length: prompt.len(),
-                        memory: self.model.remember(prompt),
-                        sampler: LogitsProcessor::new(rand::random(), Some(self.temperature), Some(self.top_p)),
-                        stage: if asked.in_tags { Stage::Thinking } else { Stage::Free },
-                        part: Vec::new(),
-                        sampled: Vec::new(),
-                    });
-                }
-                Ok(prompt) => Fault::new(
-                    FaultKind::TooLong,
-                    format!("the prompt has {} tokens and the model has room for {room}", prompt.len()),
-                ),
-                Err(error) => Fault::new(FaultKind::Rejected, format!("the chat template failed: {error}")),
-            };
+        let fault = match self.template.render(&asked.messages).and_then(|prompt| self.encode(&(prompt + before))) {
+            Ok(prompt) if prompt.len() <= room => {
+                return Some(Sequence {
+                    done: asked.done,
+                    prompt_length: prompt.len(),
+                    memory: self.model.remember(prompt),
+                    sampler: LogitsProcessor::new(rand::random(), Some(self.temperature), Some(self.top_p)),
+                    stage: if asked.in_tags { Stage::Thinking } else { Stage::Free },
+                    part: Vec::new(),
+                    sampled: Vec::new(),
+                });
+            }
+            Ok(prompt) => Fault::new(
+                FaultKind::TooLong,
+                format!("the prompt has {} tokens and the model has room for {room}", prompt.len()),
+            ),
+            Err(error) => Fault::new(FaultKind::Rejected, format!("the chat template failed: {error}")),
+        };
         drop(asked.done.send(Err(fault)));
         None
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{JsonMode, PartialReply, Target, count, list, set};
+use crate::domain::message::Message;
 use crate::domain::reply::ReasoningKind;
 use crate::model::{Fault, Request, Thinking};
 
@@ -15,10 +16,11 @@ pub fn body(target: &Target, request: &Request) -> Value {
     let cap = sampling.max_tokens.unwrap_or(DEFAULT_CAP);
     let effort = sampling.reasoning_effort.as_deref();
     let system = match request.cache_key {
-        Some(_) => json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]),
-        None => json!(request.system),
+        Some(_) => json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]),
+        None => json!(request.system()),
     };
-    let mut body = json!({"model": model, "max_tokens": cap, "system": system, "messages": [{"role": "user", "content": request.user}]});
+    let messages: Vec<Value> = request.turns().iter().map(Message::to_openai).collect();
+    let mut body = json!({"model": model, "max_tokens": cap, "system": system, "messages": messages});
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, "stream", dialect.stream.then_some(true));

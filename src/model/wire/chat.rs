@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{JsonMode, PartialReply, Target, count, finish, first_reply, list, set};
+use crate::domain::message::Message;
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::provider::Switch;
@@ -12,13 +13,13 @@ pub fn body(target: &Target, request: &Request) -> Value {
     let Target { provider, model, sampling, dialect } = *target;
     let marks_cache =
         request.cache_key.is_some() && provider.switch == Switch::ReasoningObject && model.starts_with("anthropic/");
-    let system = if marks_cache {
-        json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}])
-    } else {
-        json!(request.system)
-    };
-    let mut body = json!({"model": model, "messages": [{"role": "system"}, {"role": "user", "content": request.user}]});
-    body["messages"][0]["content"] = system;
+    let mut messages: Vec<Value> = request.messages.iter().map(Message::to_openai).collect();
+    if marks_cache {
+        messages[0]["content"] =
+            json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]);
+    }
+    let mut body = json!({ "model": model });
+    body["messages"] = messages.into();
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, if dialect.newer_cap_name { "max_completion_tokens" } else { "max_tokens" }, sampling.max_tokens);

@@ -34,8 +34,8 @@ pub fn body(target: &Target, request: &Request) -> Value {
         config["responseJsonSchema"] = Value::clone(schema);
     }
     json!({
-        "systemInstruction": {"parts": [{"text": request.system}]},
-        "contents": [{"role": "user", "parts": [{"text": request.user}]}],
+        "systemInstruction": {"parts": [{"text": request.system()}]},
+        "contents": [{"role": "user", "parts": [{"text": request.user()}]}],
         "generationConfig": config,
     })
 }

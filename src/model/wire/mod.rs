@@ -3,7 +3,7 @@
 mod anthropic;
 mod chat;
 mod dialect;
-mod finish;
+pub mod finish;
 mod gemini;
 mod responses;
 #[cfg(test)]
@@ -150,7 +150,8 @@ enum Delivery {
 pub fn settings(mut body: Value) -> String {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|name, _| {
-            !["messages", "system", "input", "instructions", "contents", "systemInstruction"].contains(&name.as_str())
+            !["messages", "system", "input", "instructions", "contents", "systemInstruction", "tools"]
+                .contains(&name.as_str())
         });
     }
     for schema in [

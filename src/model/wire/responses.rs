@@ -11,7 +11,7 @@ use crate::model::{Fault, Request, Thinking};
 pub fn body(target: &Target, request: &Request) -> Value {
     let Target { model, sampling, dialect, .. } = *target;
     // OpenAI keeps responses for a month unless told not to.
-    let mut body = json!({"model": model, "instructions": request.system, "input": request.user, "store": false});
+    let mut body = json!({"model": model, "instructions": request.system(), "input": request.user(), "store": false});
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, "max_output_tokens", sampling.max_tokens);

@@ -1,0 +1,146 @@
+//! The books for one model's calls: what is in flight, what it cost, and whether more would be wasted.
+//! Every live call, of a run or of the generator, starts and ends here.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::backend::Ended;
+use super::budget::Bill;
+use super::{Backend, Budget, Progress, StopReason};
+use crate::domain::ledger::{Entry, Outcome};
+use crate::domain::manifest::ModelSpec;
+use crate::measure::Role;
+use crate::model::{Fault, FaultKind};
+use crate::store::Store;
+
+/// Items that may fail in a row before the run stops. Counting items, not calls, keeps one bad
+/// prompt with many repeats from stopping it.
+const FAILED_ITEMS: usize = 8;
+const FAILED_ITEMS_AT_START: usize = 3;
+/// Items whose results may all be unusable, with none ever usable.
+const USELESS_ITEMS: usize = 50;
+
+pub struct Account<'a> {
+    pub role: Role,
+    pub backend: &'a Backend,
+    spec: &'a ModelSpec,
+    budget: &'a Budget,
+    progress: &'a Progress,
+    pub in_flight: usize,
+    pub started: usize,
+    /// Whether its key and model name are known to work.
+    pub has_answered: bool,
+    has_been_useful: bool,
+    failed_items: HashSet<String>,
+    useless_items: HashSet<String>,
+}
+
+/// What came of storing a call.
+#[derive(Default)]
+pub struct Booked {
+    pub entry: Option<Entry>,
+    pub stop_reason: Option<StopReason>,
+}
+
+impl<'a> Account<'a> {
+    pub fn new(
+        role: Role,
+        spec: &'a ModelSpec,
+        backend: &'a Backend,
+        budget: &'a Budget,
+        progress: &'a Progress,
+    ) -> Self {
+        Self {
+            role,
+            backend,
+            spec,
+            budget,
+            progress,
+            in_flight: 0,
+            started: 0,
+            has_answered: backend.is_embedded(),
+            has_been_useful: false,
+            failed_items: HashSet::new(),
+            useless_items: HashSet::new(),
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.in_flight < self.backend.max_in_flight()
+    }
+
+    /// Learns from a call that an earlier command made.
+    pub fn recall(&mut self, entry: &Entry) {
+        self.has_been_useful |= entry.outcome.is_usable();
+        if let Some(cost) = entry.tokens.and_then(|tokens| tokens.cost(self.spec.price.as_ref())) {
+            self.budget.recall(&self.spec.label, cost);
+        }
+    }
+
+    /// Starts a call if the budget allows it, with money left for `owed` calls to other models.
+    pub fn start(&mut self, owed: usize) -> bool {
+        let granted = self.budget.reserve(&self.spec.label, owed);
+        if granted {
+            self.in_flight += 1;
+            self.started += 1;
+            self.progress.borrow_mut().of(self.role).in_flight += 1;
+        }
+        granted
+    }
+
+    /// Ends a call that was started, and stores its result. A call that `failed_before` is not counted as
+    /// failing again: a resumed run meets all of those in a row, and must get past them.
+    pub fn end(&mut self, store: &Store, ended: Option<&Ended>, failed_before: bool) -> Result<Booked> {
+        let (tokens, price) = (ended.and_then(|ended| ended.record.tokens), self.spec.price.as_ref());
+        self.in_flight -= 1;
+        self.budget.settle(&self.spec.label, tokens.map_or(Bill::Nothing, |tokens| tokens.cost(price).into()));
+        let mut progress = self.progress.borrow_mut();
+        progress.of(self.role).in_flight -= 1;
+        if let Some(tokens) = tokens {
+            progress.of(self.role).usage.add(&tokens, price);
+        }
+        let Some(Ended { record, fault }) = ended else { return Ok(Booked::default()) };
+        let entry = store.save(record)?;
+        let reason = match fault {
+            Some(fault) => self.note_failure(&record.item, fault, failed_before),
+            None => self.note_result(&record.item, &record.outcome),
+        };
+        let role = if self.role == Role::Subject { "model" } else { "judge" };
+        let stop_reason = reason.map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
+        Ok(Booked { entry, stop_reason })
+    }
+
+    /// Frees the money that was set aside for calls that will never be waited for.
+    pub fn give_up_calls_in_flight(&self) {
+        for _ in 0..self.in_flight {
+            self.budget.settle(&self.spec.label, Bill::Nothing);
+        }
+    }
+
+    fn note_failure(&mut self, item: &str, fault: &Fault, failed_before: bool) -> Option<String> {
+        if fault.kind.ends_run() {
+            return Some(fault.message.clone());
+        }
+        let never_worked = !self.has_answered && !self.has_been_useful;
+        if !failed_before && (never_worked || fault.kind != FaultKind::TooLong) {
+            self.failed_items.insert(item.into());
+        }
+        let refused_from_the_start = fault.kind == FaultKind::Rejected && never_worked;
+        let limit = if refused_from_the_start { FAILED_ITEMS_AT_START } else { FAILED_ITEMS };
+        (self.failed_items.len() >= limit)
+            .then(|| format!("the calls for {limit} items in a row failed, the last with {fault}"))
+    }
+
+    fn note_result(&mut self, item: &str, outcome: &Outcome) -> Option<String> {
+        self.failed_items.clear();
+        self.has_answered = true;
+        self.has_been_useful |= outcome.is_usable();
+        if self.has_been_useful {
+            return None;
+        }
+        self.useless_items.insert(item.into());
+        (self.useless_items.len() >= USELESS_ITEMS)
+            .then(|| format!("none of its replies for the first {USELESS_ITEMS} items could be used"))
+    }
+}
