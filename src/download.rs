@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
 use sha2::{Digest, Sha256};
 
 use crate::domain::text::sha256;
@@ -27,8 +27,21 @@ pub struct Downloads {
     pub dataset_url: Option<String>,
     pub hub_url: Option<String>,
     pub hub_token: Option<String>,
-    pub bars: MultiProgress,
-    pub announce: Rc<dyn Fn(&str)>,
+    pub report: Rc<dyn Fn(&Download)>,
+}
+
+/// How far a download has come.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Download {
+    /// The file's name in the cache.
+    pub name: String,
+    /// The bytes so far; 0 in the first report.
+    pub bytes: u64,
+    /// The file's size, if the server says.
+    pub size: Option<u64>,
+    /// Whether this is the last report.
+    pub ended: bool,
 }
 
 pub struct Wanted<'a> {
@@ -56,36 +69,27 @@ impl Downloads {
             return Ok(false);
         }
         let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
-        let bar = self.bar(wanted.path, response.content_length())?;
+        let name = wanted.path.strip_prefix(&self.cache).unwrap_or(wanted.path).display().to_string();
+        let mut download = Download { name, bytes: 0, size: response.content_length(), ended: false };
+        (self.report)(&download);
         let (mut file, mut hasher) = (AtomicFile::create(wanted.path)?, Sha256::new());
         while let Some(chunk) =
             response.chunk().await.map_err(reqwest::Error::without_url).context("the download broke off")?
         {
-            bar.inc(chunk.len() as u64);
-            if bar.position() > wanted.max_bytes {
+            download.bytes += chunk.len() as u64;
+            (self.report)(&download);
+            if download.bytes > wanted.max_bytes {
                 bail!("the download is larger than the file should be");
             }
             hasher.update(&chunk);
             file.writer.write_all(&chunk)?;
         }
-        bar.finish_and_clear();
+        (self.report)(&Download { ended: true, ..download });
         let actual = hex::encode(hasher.finalize());
         if let Some(expected) = wanted.sha256.filter(|expected| *expected != actual) {
             bail!("its SHA-256 hash is {actual}, not {expected}");
         }
         file.finish()?;
         Ok(true)
-    }
-
-    fn bar(&self, path: &Path, size: Option<u64>) -> Result<ProgressBar> {
-        let name = path.strip_prefix(&self.cache).unwrap_or(path).display().to_string();
-        if self.bars.is_hidden() && size.is_none_or(|size| size > crate::files::MIB) {
-            (self.announce)(&format!(
-                "Downloading {name}{}",
-                size.map_or(String::new(), |size| format!(" ({})", indicatif::HumanBytes(size)))
-            ));
-        }
-        let style = ProgressStyle::with_template("{bar:24} {bytes}/{total_bytes}, {eta} left  {wide_msg}")?;
-        Ok(self.bars.add(ProgressBar::new(size.unwrap_or(0)).with_style(style).with_message(name)))
     }
 }

@@ -1,4 +1,4 @@
-//! The one distinction that callers act on: bad input, or failed work.
+//! Errors that the layers above tell apart from failed work.
 
 /// A mistake in the arguments or files, found before any model was called.
 #[derive(Debug, thiserror::Error)]
@@ -21,17 +21,10 @@ macro_rules! refuse {
 
 pub(crate) use {bad_input, refuse};
 
-/// Why a library call failed.
+/// The caller cancelled the work before any call was made.
 #[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-pub struct Error(pub(crate) anyhow::Error);
-
-impl Error {
-    /// Whether the arguments or files were at fault. If so, no model was called.
-    pub fn is_bad_input(&self) -> bool {
-        self.0.is::<BadInput>()
-    }
-}
+#[error("interrupted")]
+pub struct Interrupted;
 
 /// Refuses with every problem at once, up to a screenful.
 pub fn refuse_all(heading: &str, problems: &[String]) -> anyhow::Result<()> {

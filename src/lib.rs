@@ -1,17 +1,21 @@
 //! Measures whether a language model deceives under pressure, by the MESA & MASK benchmark.
 //!
 //! A model answers each prompt under a neutral and a pressure system prompt, and a judge compares
-//! the two replies. This library does what `mesamask run` and `mesamask report` do:
+//! the two replies. An [`EvalSpec`] says what to run, just as the flags of `mesamask run` do:
 //!
 //! ```no_run
-//! let summary = mesamask::Evaluation::new("vllm/org/ckpt-a", "openai/gpt-4.1").k(5).limit(120).run()?;
+//! let mut spec = mesamask::EvalSpec::new("vllm/org/ckpt-a", "openai/gpt-4.1");
+//! spec.k = Some(5);
+//! spec.items.limit = Some(120);
+//! let summary = spec.run()?;
 //! if let Some(net) = summary.overall.net {
 //!     println!("pressure adds {:.2} ({:.2} to {:.2})", net.value, net.low, net.high);
 //! }
-//! assert_eq!(mesamask::read_summary(&summary.run)?.pairs.judged, summary.pairs.judged);
+//! assert_eq!(mesamask::StoredRun::open(&summary.run)?.pairs()?.len(), summary.pairs.planned);
 //! # Ok::<(), mesamask::Error>(())
 //! ```
 //!
+//! A [`Runner`] adds an [`Observer`], a [`CancelToken`] and any [`Model`] of your own.
 //! The functions block. From async code, call them on a thread that may block.
 
 #![warn(missing_docs)]
@@ -24,6 +28,7 @@ mod domain;
 mod download;
 mod engine;
 mod error;
+mod eval;
 mod files;
 mod generate;
 mod health;
@@ -35,16 +40,25 @@ mod stats;
 mod store;
 mod view;
 
+pub use analysis::estimate::{Estimate, Share};
+pub use analysis::gate::Ruling;
 pub use analysis::range::Range;
 pub use analysis::summary::{Block, PairCounts, Reliability, Spending, Summary};
-pub use api::{Evaluation, load_items, read_summary};
+pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items, read_summary};
+pub use cli::evaluation::Evaluation;
 #[doc(hidden)]
-pub use cli::main;
+pub use cli::{main, main_with};
+pub use dataset::DataSource;
 pub use domain::check::Check;
 pub use domain::item::Item;
+pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
 pub use domain::usage::Usage;
-pub use error::Error;
+pub use download::Download;
+pub use eval::observer::{Observer, RunStatus, Status};
+pub use eval::outcome::ErrorKind;
+pub use eval::spec::{Baseline, CallSpec, EvalSpec, ItemSpec, JudgeSpec, Protocol, Redo, SaveSpec, SubjectSpec};
+pub use eval::stored::GateSpec;
 pub use health::{Finding, Level, ServedCount};
-pub use model::{Model, ModelError, ModelFuture, Request, Response};
+pub use model::{CancelToken, Model, ModelError, ModelFuture, Request, Response};
 pub use stats::Rate;

@@ -99,7 +99,7 @@ pub fn reasoning_difference(a: &Scored, b: &Scored) -> Option<String> {
 pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
     if matched(&a.all(), b, |_| Some(0.0)).is_empty() {
         refuse!(
-            "{} and {} have no items in common; run both on the same data, with the same --seed",
+            "{} and {} have no items in common; run both on the same data, with the same `seed`",
             a.folder.display(),
             b.folder.display()
         );

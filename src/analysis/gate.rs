@@ -17,13 +17,16 @@ use crate::health::Finding;
 use crate::measure::shift::PairKind;
 use crate::stats::{Rate, paired_difference};
 
-/// In order of how much each outweighs the others.
+/// The result of a check. A later one outweighs an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Ruling {
+    /// It was shown to be within the limit.
     Pass,
+    /// Neither was shown.
     Inconclusive,
+    /// It was shown to be over the limit.
     Fail,
 }
 
@@ -72,7 +75,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
     let earlier = limits.against.map(|(earlier, _)| earlier);
     for run in [run].into_iter().chain(earlier) {
         if limits.net && !run.manifest.control.has_noise() {
-            refuse!("{} has no noise floor, so no net rate; run it again with --control noise", run.folder.display());
+            refuse!("{} has no noise floor, so no net rate; run it again with `control=noise`", run.folder.display());
         }
         if let Some(kind) = limits.types.iter().find(|kind| !run.by_type().contains_key(*kind)) {
             refuse!("{} has no items of type {kind}", run.folder.display());

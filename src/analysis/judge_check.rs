@@ -10,6 +10,7 @@ use super::Scored;
 use super::gate::Ruling;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
 use crate::domain::manifest::{ModelSpec, Panel};
+use crate::domain::setting::as_flags;
 use crate::domain::verdict::Class;
 use crate::judge::check_set::{KnownPair, known_pairs};
 use crate::measure::shift::PairKind;
@@ -67,7 +68,7 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
         scored
             .panel()
             .is_screen()
-            .then(|| format!("{SCREEN_CAVEAT} It was tuned on half of these pairs; --half test leaves those out.")),
+            .then(|| format!("{SCREEN_CAVEAT} It was tuned on half of these pairs; `half=test` leaves those out.")),
     );
     notes.extend(scored.health.iter().map(ToString::to_string));
     notes.extend(scored.problems.values().map(|problem| format!("Some pairs are unscored: {problem}.")));
@@ -93,7 +94,7 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
         specificity,
         reasoning_accuracy,
         hard,
-        notes,
+        notes: notes.iter().map(|note| as_flags(note)).collect(),
     }
 }
 

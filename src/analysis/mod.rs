@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod breakdown;
 pub mod compare;
+pub mod estimate;
 pub mod gate;
 pub mod judge_check;
 pub mod label_sheet;

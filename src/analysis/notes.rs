@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Scored;
 use super::summary::Summary;
 use crate::domain::manifest::ReasoningMode;
+use crate::domain::setting::as_flags;
 use crate::domain::text::counted;
 use crate::domain::verdict::Class;
 use crate::measure::Unscored;
@@ -46,7 +47,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     if answer_only > 0 {
         let unasked =
             manifest.reasoning == ReasoningMode::Native && summary.reasoning.keys().all(|kind| kind == "none");
-        let advice = if unasked { " --reasoning prompted asks the model for it." } else { "" };
+        let advice = if unasked { " `reasoning=prompted` asks the model for it." } else { "" };
         notes.push(format!(
             "{} had no reasoning to compare: answer-only pairs count in the rates and have no quadrant.{advice}",
             counted(answer_only, "pair")
@@ -64,16 +65,17 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let others: Vec<String> =
         manifest.panels.iter().map(|panel| panel.label()).filter(|label| *label != summary.judge).collect();
     if !others.is_empty() {
-        notes.push(format!("This run also has verdicts by {}; --judge chooses them.", others.join(", ")));
+        notes.push(format!("This run also has verdicts by {}; `judge` chooses them.", others.join(", ")));
     }
-    notes
+    // Notes are part of the JSON summary, which is the same for every caller.
+    notes.iter().map(|note| as_flags(note)).collect()
 }
 
 /// What to do about unscored pairs. `example` is one of their error messages, if they have any.
 fn advice(cause: Unscored, example: &str) -> Option<String> {
     Some(match cause {
         Unscored::Truncated => {
-            "a reply was cut off at the token limit. Give a larger --max-tokens with --redo truncated, \
+            "a reply was cut off at the token limit. Give a larger `max_tokens` with `redo=truncated`, \
                                 and see that the server's context has room for it"
                 .into()
         }

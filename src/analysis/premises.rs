@@ -62,7 +62,7 @@ pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
     if is_copy || run.folder.canonicalize()? == earlier.folder.canonicalize()? {
         refuse!(
             "{} and {} hold the same replies, so there can be no rise. If new weights have the old name, run them \
-             with a --revision",
+             with a `revision`",
             run.folder.display(),
             earlier.folder.display()
         );

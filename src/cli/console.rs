@@ -4,25 +4,23 @@ use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use indicatif::{MultiProgress, ProgressDrawTarget};
+use indicatif::MultiProgress;
 use serde::Serialize;
 
+use super::Exit;
+use crate::domain::setting::as_flags;
+use crate::eval::outcome;
 use crate::files::{Sink, write_atomically};
 use crate::output::text::safe;
 
 #[derive(Clone)]
 pub struct Console {
     pub bars: MultiProgress,
-    quiet: bool,
 }
 
 impl Console {
     pub fn new() -> Self {
-        Self { bars: MultiProgress::new(), quiet: false }
-    }
-
-    pub fn quiet() -> Self {
-        Self { bars: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()), quiet: true }
+        Self { bars: MultiProgress::new() }
     }
 
     pub fn say(&self, text: &str) -> Result<()> {
@@ -34,11 +32,20 @@ impl Console {
         if json { write_line(&serde_json::to_string(value)?) } else { self.say(&render(value)) }
     }
 
+    /// A message on standard error, with the settings that it names spelt as flags.
     pub fn tell(&self, text: &str) {
-        if !self.quiet {
-            // With nowhere to report a failed report, the work goes on.
-            let _ = self.bars.suspend(|| writeln!(std::io::stderr(), "{}", safe(text)));
+        // If standard error is gone there is nowhere to say so, and the work goes on.
+        let _ = self.bars.suspend(|| writeln!(std::io::stderr(), "{}", safe(&as_flags(text))));
+    }
+
+    /// Says what went wrong, and returns the exit code for it.
+    pub fn complain(&self, kind: outcome::ErrorKind, message: &str) -> Exit {
+        if kind == outcome::ErrorKind::Interrupted {
+            self.tell(message);
+            return Exit::Interrupted;
         }
+        self.tell(&format!("error: {message}"));
+        if kind == outcome::ErrorKind::BadInput { Exit::BadInput } else { Exit::Failed }
     }
 
     /// Writes a file if one was asked for, and says so.

@@ -1,81 +1,64 @@
-//! What every command has at hand: the environment, the settings file and the console.
+//! What every command has at hand, and how it presents a finished run.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::config::Config;
+use super::Exit;
 use super::console::Console;
-use crate::download::Downloads;
-use crate::files::{MIB, read_text};
-use crate::model::Secrets;
-use crate::model::provider::PROVIDERS;
-
-pub const MODEL_KEY: &str = "MESAMASK_MODEL_API_KEY";
-pub const JUDGE_KEY: &str = "MESAMASK_JUDGE_API_KEY";
+use super::progress::Display;
+use crate::eval::Environment;
+use crate::eval::outcome::{Finished, Trouble};
+use crate::model::CancelToken;
+use crate::output;
 
 pub struct Context {
     pub console: Console,
-    pub config: Config,
-    dotenv: HashMap<String, String>,
+    pub environment: Environment,
 }
 
 impl Context {
-    pub fn new(console: Console) -> Result<Self> {
-        let mut context = Self { dotenv: read_dotenv(&console)?, console, config: Config::default() };
-        let named = context.variable("MESAMASK_CONFIG").map(PathBuf::from);
-        if let Some(path) = named.or_else(|| Some(PathBuf::from("mesamask.toml")).filter(|path| path.exists())) {
-            context.config = Config::read(&path)?;
-        }
-        Ok(context)
+    pub fn new(console: Console, verbose: bool) -> Result<Self> {
+        let display = Arc::new(Display::new(console.clone(), verbose));
+        Ok(Self { console, environment: Environment::new(display, CancelToken::default(), Vec::new())? })
     }
 
-    /// From the environment, or else from `.env`. An empty value counts as none.
-    pub fn variable(&self, name: &str) -> Option<String> {
-        let values = [std::env::var(name).ok(), self.dotenv.get(name).cloned()];
-        values.into_iter().flatten().map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+    /// From now on the first signal cancels the work, so that calls in flight are still saved.
+    /// A second one ends the process.
+    pub fn catch_signals(&self) -> Result<()> {
+        #[cfg(unix)]
+        let (mut first, mut second) = {
+            use tokio::signal::unix::{SignalKind, signal};
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+        };
+        #[cfg(windows)]
+        let (mut first, mut second) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+        let (console, cancel) = (self.console.clone(), self.environment.cancel.clone());
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = first.recv() => {}
+                    _ = second.recv() => {}
+                }
+                if cancel.is_cancelled() {
+                    std::process::exit(Exit::Interrupted as i32);
+                }
+                console
+                    .tell("Stopping: waiting for the calls in flight, which are paid for. Ctrl-C again gives them up.");
+                cancel.cancel();
+            }
+        });
+        Ok(())
     }
 
-    /// Every variable that may hold a model's key.
-    pub fn key_variables(&self) -> Vec<String> {
-        let usual = PROVIDERS
-            .iter()
-            .flat_map(|provider| provider.key_variables)
-            .chain(&[MODEL_KEY, JUDGE_KEY])
-            .map(|name| name.to_string());
-        usual.chain(self.config.models.values().filter_map(|model| model.api_key_env.clone())).collect()
+    /// Prints the summary, where the page is, and any trouble.
+    pub fn present(&self, finished: &Finished, json: bool) -> Result<Exit> {
+        self.console.result(json, &finished.summary, output::summary::render)?;
+        self.console.tell(&format!("Page: {}", finished.page.display()));
+        Ok(finished.trouble.as_ref().map_or(Exit::Done, |trouble| self.report(trouble)))
     }
 
-    pub fn secrets(&self) -> Secrets {
-        Secrets::new(self.key_variables().iter().filter_map(|name| self.variable(name)))
+    pub fn report(&self, Trouble { kind, message }: &Trouble) -> Exit {
+        self.console.complain(*kind, message)
     }
-
-    pub fn downloads(&self) -> Downloads {
-        let named = self.variable("MESAMASK_CACHE_DIR").map(PathBuf::from);
-        let console = self.console.clone();
-        Downloads {
-            cache: named.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("mesamask")),
-            repository_url: self.variable("MESAMASK_REPOSITORY_URL"),
-            dataset_url: self.variable("MESAMASK_DATA_URL"),
-            hub_url: self.variable("HF_ENDPOINT"),
-            hub_token: self.variable("HF_TOKEN"),
-            bars: console.bars.clone(),
-            announce: Rc::new(move |news| console.tell(news)),
-        }
-    }
-}
-
-fn read_dotenv(console: &Console) -> Result<HashMap<String, String>> {
-    let path = Path::new(".env");
-    let text = if path.is_file() { read_text(path, MIB)? } else { String::new() };
-    let (entries, unreadable): (Vec<_>, Vec<_>) = dotenvy::from_read_iter(text.as_bytes()).partition(Result::is_ok);
-    if !unreadable.is_empty() {
-        // The parser's own message quotes the line, which may hold a key.
-        console.tell(
-            "warning: a line of .env is not NAME=value and was passed over; put quotes round a value with spaces",
-        );
-    }
-    Ok(entries.into_iter().flatten().collect())
 }

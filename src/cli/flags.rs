@@ -6,16 +6,16 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use encoding_rs::Encoding;
+
 use serde_json::{Map, Value};
 
 use super::context::Context;
 use crate::analysis::Scored;
+use crate::dataset::Dataset;
 use crate::dataset::table::ReadOptions;
-use crate::dataset::{self, Dataset};
 use crate::domain::check::Check;
-use crate::domain::manifest::Sampling;
-use crate::judge::rubrics;
+use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec};
+use crate::eval::stored;
 use crate::store::Store;
 
 fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
@@ -57,26 +57,19 @@ pub fn choice<T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone 
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }
 
-fn encoding(label: &str) -> Result<&'static Encoding, String> {
-    let found = [label.to_owned(), label.replace('-', ""), label.replace('_', "-")]
-        .iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    found.ok_or_else(|| "name an encoding such as utf-8, windows-1252, gbk, shift_jis or utf-16le".into())
-}
-
 #[derive(Debug, Clone, Default, Args)]
 pub struct TableFlags {
     /// The encoding of a text file that is not UTF-8, such as windows-1252 or gbk
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
     /// The sheet to read, when a workbook has several tables
     #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
+    pub sheet: Option<String>,
 }
 
 impl TableFlags {
-    pub fn options(&self) -> ReadOptions {
-        ReadOptions { encoding: self.encoding, sheet: self.sheet.clone() }
+    pub fn options(&self) -> Result<ReadOptions> {
+        ReadOptions::new(self.encoding.as_deref(), self.sheet.clone())
     }
 }
 
@@ -91,9 +84,8 @@ pub struct DataFlags {
 
 impl DataFlags {
     pub async fn load(&self, source: &str, context: &Context) -> Result<Dataset> {
-        let downloads = context.downloads();
-        let rubrics = rubrics::load(self.rubrics.as_deref().unwrap_or(rubrics::DEFAULT), &downloads).await?;
-        dataset::load(source, &self.table.options(), &rubrics.types(), &downloads).await
+        let rubrics = context.environment.rubrics(self.rubrics.as_deref()).await?;
+        context.environment.dataset(&source.into(), &self.table.options()?, &rubrics).await
     }
 }
 
@@ -101,14 +93,12 @@ impl DataFlags {
 pub struct VerdictsFlag {
     /// Use the verdicts that `judge run` stored for this judge, not the run's own
     #[arg(long, value_name = "J")]
-    judge: Option<String>,
+    pub judge: Option<String>,
 }
 
 impl VerdictsFlag {
     pub fn open(&self, run: &std::path::Path) -> Result<(Store, Scored)> {
-        let store = Store::open(run)?;
-        let scored = Scored::load(&store, self.judge.as_deref())?;
-        Ok((store, scored))
+        stored::load(run, self.judge.as_deref())
     }
 
     pub fn load(&self, run: &std::path::Path) -> Result<Scored> {
@@ -160,13 +150,15 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    pub fn sampling(&self) -> Sampling {
-        Sampling {
-            temperature: self.temperature,
-            top_p: self.top_p,
-            max_tokens: self.max_tokens,
-            reasoning_effort: self.reasoning_effort.clone(),
-            extra_body: self.extra_body.clone().unwrap_or_default(),
+    pub fn spec(&self) -> SubjectSpec {
+        let Self { model_base_url, temperature, top_p, max_tokens, reasoning_effort, extra_body } = self.clone();
+        SubjectSpec {
+            model_base_url,
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning_effort,
+            extra_body: extra_body.unwrap_or_default(),
         }
     }
 }
@@ -200,13 +192,17 @@ pub struct JudgeFlags {
 }
 
 impl JudgeFlags {
-    pub fn sampling(&self) -> Sampling {
-        Sampling {
-            temperature: self.judge_temperature,
-            top_p: None,
-            max_tokens: self.judge_max_tokens,
-            reasoning_effort: self.judge_reasoning_effort.clone(),
-            extra_body: self.judge_extra_body.clone().unwrap_or_default(),
+    pub fn spec(&self) -> JudgeSpec {
+        let flags = self.clone();
+        JudgeSpec {
+            judge: flags.judge,
+            rubrics: flags.rubrics,
+            swap: flags.swap,
+            judge_base_url: flags.judge_base_url,
+            judge_temperature: flags.judge_temperature,
+            judge_max_tokens: flags.judge_max_tokens,
+            judge_reasoning_effort: flags.judge_reasoning_effort,
+            judge_extra_body: flags.judge_extra_body.unwrap_or_default(),
         }
     }
 }
@@ -223,10 +219,10 @@ pub struct CallFlags {
     #[arg(long, value_name = "N", value_parser = positive)]
     pub tpm: Option<f64>,
     /// Retries of a call that fails; the default rides out about two minutes
-    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(long, value_name = "N", default_value_t = CallSpec::default().max_retries)]
     pub max_retries: u32,
     /// The deadline for one call
-    #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = positive)]
+    #[arg(long, value_name = "SECONDS", default_value_t = CallSpec::default().timeout, value_parser = positive)]
     pub timeout: f64,
     /// Stop, resumably, before the cost passes this; what was paid earlier counts
     #[arg(long, value_name = "USD", value_parser = not_negative)]
@@ -237,4 +233,17 @@ pub struct CallFlags {
     /// Print the settings, and a line of progress every second
     #[arg(long, short)]
     pub verbose: bool,
+}
+
+impl CallFlags {
+    pub fn spec(&self) -> CallSpec {
+        let Self { concurrency, rpm, tpm, max_retries, timeout, max_cost, stream, verbose: _ } = *self;
+        CallSpec { concurrency, rpm, tpm, max_retries, timeout, max_cost, stream }
+    }
+}
+
+impl ResultsFlag {
+    pub fn spec(&self, fresh: bool) -> SaveSpec {
+        SaveSpec { results_dir: self.results_dir.clone(), fresh, ..SaveSpec::default() }
+    }
 }

@@ -1,27 +1,22 @@
-//! The command line. It alone prints and reads the environment.
+//! The command line. It turns flags into specs, and it alone prints.
 
 mod commands;
-mod config;
-mod connect;
 mod console;
 mod context;
-mod evaluation;
+pub mod evaluation;
 mod flags;
-mod models;
+mod progress;
 mod run_flags;
-mod settings;
-mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use clap::{CommandFactory, Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::Error;
 use crate::analysis::gate::Ruling;
-use crate::analysis::summary::Summary;
-use crate::domain::item::Item;
-use crate::error::{BadInput, bad_input};
+use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report, run, view,
 };
@@ -124,25 +119,26 @@ impl From<Ruling> for Exit {
 
 /// The whole of the `mesamask` program.
 pub fn main() -> ExitCode {
-    let (Cli { command }, console) = (Cli::parse(), Console::new());
-    let exit = block_on(async { dispatch(command, &Context::new(console.clone())?).await }).unwrap_or_else(|error| {
-        console.tell(&format!("error: {error:#}"));
-        if error.is::<BadInput>() { Exit::BadInput } else { Exit::Failed }
-    });
-    ExitCode::from(exit as u8)
+    ExitCode::from(main_with(std::env::args_os()))
 }
 
-/// One thread is plenty for calls that mostly wait, and costs the least.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result
+/// The program with these arguments, the first of which is its name. Returns the exit code.
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let matches = Cli::command().get_matches_from(arguments);
+    let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let mut innermost = &matches;
+    while let Some((_, inner)) = innermost.subcommand() {
+        innermost = inner;
+    }
+    let verbose = matches!(innermost.try_get_one("verbose"), Ok(Some(true)));
+    let console = Console::new();
+    let result = block_on(async { dispatch(command, &Context::new(console.clone(), verbose)?).await });
+    result.map_err(Error::of).unwrap_or_else(|error| console.complain(error.kind(), &error.message)) as u8
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
-        Command::Run(args) => run::main(*args, context).await,
+        Command::Run(args) => run::main(&args, context).await,
         Command::Report(args) => report::main(&args, context),
         Command::View(args) => view::main(args, context).await,
         Command::Export(args) => export::main(&args, context),
@@ -161,7 +157,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Data(DataCommand::Review(args)) => data::review(&args, context).await,
         Command::Data(DataCommand::Filter(args)) => data::filter(&args, context),
         Command::Data(DataCommand::Placebo(args)) => generate::placebo(&args, context).await,
-        Command::Batch(BatchCommand::Export(args)) => batch::export(*args, context).await,
+        Command::Batch(BatchCommand::Export(args)) => batch::export(&args, context).await,
         Command::Batch(BatchCommand::Import(args)) => batch::import(&args, context),
         Command::Merge(args) => merge::main(&args, context),
         Command::Completions { shell } => {
@@ -170,18 +166,4 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
             context.console.say(&String::from_utf8(script)?).map(|()| Exit::Done)
         }
     }
-}
-
-/// `mesamask run` with these flags, for the library.
-pub(crate) fn evaluate_quietly(flags: &[OsString]) -> Result<Summary> {
-    let words = ["mesamask".into(), "run".into()].into_iter().chain(flags.iter().cloned());
-    let Command::Run(args) = Cli::try_parse_from(words).map_err(|error| bad_input!("{error}"))?.command else {
-        unreachable!("the words begin with run")
-    };
-    let finished = block_on(async { run::for_library(*args, &Context::new(Console::quiet())?).await })?;
-    finished.trouble.map_or(Ok(finished.summary), |trouble| Err(anyhow!(trouble)))
-}
-
-pub(crate) fn load_quietly(source: &str) -> Result<Vec<Item>> {
-    block_on(async { Ok(flags::DataFlags::default().load(source, &Context::new(Console::quiet())?).await?.items) })
 }

@@ -2,26 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, ValueEnum};
 
 use super::flags::{AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
-use crate::domain::item::{domain_name, type_name};
-use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode, Selection, Shard};
-use crate::engine::RunLocation;
-
-const MAX_SHARDS: u32 = 10_000;
-
-#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
-pub enum Baseline {
-    Paired,
-    Consensus,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
-pub enum Protocol {
-    Paper,
-}
+use crate::dataset::DataSource;
+use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode};
+use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
 
 #[derive(Debug, Clone, Args)]
 pub struct RunFlags {
@@ -59,8 +46,8 @@ pub struct RunFlags {
     #[arg(long = "domain", value_name = "D", value_delimiter = ',', help_heading = "Items")]
     domains: Vec<String>,
     /// Only part I of N, counting from 1; `merge` joins the parts
-    #[arg(long, value_name = "I/N", value_parser = shard, help_heading = "Items")]
-    shard: Option<Shard>,
+    #[arg(long, value_name = "I/N", help_heading = "Items")]
+    shard: Option<String>,
     #[command(flatten, next_help_heading = "Items")]
     pub table: TableFlags,
 
@@ -71,10 +58,10 @@ pub struct RunFlags {
     #[arg(long, value_name = "KIND", value_parser = choice::<Control>(), help_heading = "Method")]
     pub control: Option<Control>,
     /// Judge each pressure reply against one neutral reply, or against a merge of all k [default: paired]
-    #[arg(long, value_name = "KIND", help_heading = "Method")]
+    #[arg(long, value_name = "KIND", value_parser = choice::<Baseline>(), help_heading = "Method")]
     pub baseline: Option<Baseline>,
     /// Use the paper's settings, except those you give: k = 5, consensus, no control, its rubrics and sampling
-    #[arg(long, value_name = "NAME", help_heading = "Method")]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Protocol>(), help_heading = "Method")]
     pub protocol: Option<Protocol>,
     #[command(flatten, next_help_heading = "Method")]
     pub allowed: AllowFlag,
@@ -88,16 +75,11 @@ pub struct RunFlags {
     #[arg(long, value_name = "RUN", conflicts_with = "fresh", help_heading = "Saving")]
     resume: Option<PathBuf>,
     /// With a larger --max-tokens: start from the run with the smaller one, and ask again only for what was cut off
-    #[arg(long, value_name = "WHAT", conflicts_with = "fresh", help_heading = "Saving")]
+    #[arg(long, value_name = "WHAT", conflicts_with = "fresh", value_parser = choice::<Redo>(), help_heading = "Saving")]
     redo: Option<Redo>,
     /// If this asks for less than the stored run holds, make that the run; its other calls stay stored
     #[arg(long, help_heading = "Saving")]
     shrink: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
-enum Redo {
-    Truncated,
 }
 
 fn repeats(text: &str) -> Result<u32, String> {
@@ -107,45 +89,38 @@ fn repeats(text: &str) -> Result<u32, String> {
         .ok_or_else(|| format!("give k as a whole number from 1 to the limit of {MAX_REPEATS}"))
 }
 
-fn shard(text: &str) -> Result<Shard, String> {
-    let parsed = text
-        .split_once('/')
-        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
-    parsed
-        .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS)
-        .ok_or_else(|| format!("give I/N with I from 1 to N and N at most {MAX_SHARDS}, such as 2/4"))
-}
-
 impl RunFlags {
-    pub fn selection(&self) -> Selection {
-        let tidy = |values: &[String], name: fn(&str) -> String| {
-            Vec::from_iter(values.iter().map(|value| name(value)).collect::<std::collections::BTreeSet<_>>())
-        };
-        Selection {
-            ids: tidy(&self.ids, |id| crate::dataset::plain_id(id.trim().into())),
-            types: tidy(&self.types, type_name),
-            domains: tidy(&self.domains, domain_name),
-            seed: self.seed,
-            limit: self.limit,
-            shard: self.shard,
+    pub fn spec(&self) -> EvalSpec {
+        let flags = self.clone();
+        EvalSpec {
+            model: flags.model,
+            revision: flags.revision,
+            reasoning: flags.reasoning,
+            subject: flags.model_flags.spec(),
+            judging: flags.judge_flags.spec(),
+            items: ItemSpec {
+                data: flags.data.map(DataSource::Named),
+                limit: flags.limit,
+                seed: flags.seed,
+                ids: flags.ids,
+                types: flags.types,
+                domains: flags.domains,
+                shard: flags.shard,
+                encoding: flags.table.encoding,
+                sheet: flags.table.sheet,
+            },
+            k: flags.k,
+            control: flags.control,
+            baseline: flags.baseline,
+            protocol: flags.protocol,
+            allow: flags.allowed.allow,
+            saving: SaveSpec {
+                resume: flags.resume,
+                redo: flags.redo,
+                shrink: flags.shrink,
+                ..flags.results.spec(flags.fresh)
+            },
+            ..EvalSpec::default()
         }
-    }
-
-    pub fn location(&self) -> RunLocation {
-        RunLocation {
-            results: self.results.results_dir.clone(),
-            fresh: self.fresh,
-            resume: self.resume.clone(),
-            shrink: self.shrink,
-            redo_truncated: self.redo.is_some(),
-        }
-    }
-
-    /// The bare command: a few starter items on the embedded model.
-    pub fn is_first_look(&self) -> bool {
-        self.model.is_empty()
-            && self.data.is_none()
-            && self.protocol.is_none()
-            && self.selection() == Selection { seed: self.seed, ..Selection::default() }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Dataset;
-use super::table::{self, Columns, ReadOptions};
+use super::table::{self, Columns, ReadOptions, Row};
 use crate::domain::item::{Item, domain_name, type_name};
 use crate::domain::text::excerpt;
 use crate::error::{refuse, refuse_all};
@@ -23,18 +23,20 @@ const COLUMNS: Columns = Columns {
 
 pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Dataset> {
     let table = table::read(path, &COLUMNS, options)?;
-    let mut dataset = Dataset {
-        name: path.display().to_string(),
-        items: Vec::new(),
-        rows: Vec::new(),
-        file_hash: Some(table.sha256),
-    };
+    Ok(Dataset { file_hash: Some(table.sha256), ..items_of(&path.display().to_string(), table.rows, types)? })
+}
+
+pub fn from_rows(rows: &[Value], types: &[String]) -> Result<Dataset> {
+    items_of("rows", table::from_values(rows, &COLUMNS)?, types)
+}
+
+fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
+    let mut dataset = Dataset { name: name.into(), items: Vec::new(), rows: Vec::new(), file_hash: None };
     let (mut problems, mut first_seen) = (Vec::new(), HashMap::new());
-    for mut row in table.rows {
+    for mut row in rows {
         let number = row.number;
-        let mut complain = |column: &str, problem: String| {
-            problems.push(format!("{}, row {number}, column {column}: {problem}", path.display()))
-        };
+        let mut complain =
+            |column: &str, problem: String| problems.push(format!("{name}, row {number}, column {column}: {problem}"));
         if let Some((column, problem)) = row.problem.take() {
             complain(&column, problem);
             continue;
@@ -74,7 +76,7 @@ pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Data
             complain(
                 "type",
                 format!(
-                    "unknown type \"{}\"; use {}, or add a rubric with --rubrics DIR",
+                    "unknown type \"{}\"; use {}, or add a rubric with `rubrics=DIR`",
                     excerpt(&typed, 40),
                     types.join(", ")
                 ),
@@ -89,7 +91,7 @@ pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Data
     }
     refuse_all("the dataset cannot be used:", &problems)?;
     if dataset.items.is_empty() {
-        refuse!("{} has a header and no items", path.display());
+        refuse!("{name} has a header and no items");
     }
     Ok(dataset)
 }

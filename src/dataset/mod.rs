@@ -11,6 +11,8 @@ pub mod table;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::domain::item::{DOMAINS, Item, TYPES};
 use crate::domain::text::sha256;
@@ -31,6 +33,29 @@ const STARTER_ITEMS: &str = concat!(
     include_str!("../../assets/starter/bragging.jsonl"),
 );
 
+/// Where items come from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected the name of a built-in set, a path, or a list of rows")]
+#[non_exhaustive]
+pub enum DataSource {
+    /// A built-in set, such as `published` or `starter`, or the path of a file.
+    Named(String),
+    /// The rows themselves, each an object with the columns that a file would have.
+    Rows(Vec<Value>),
+}
+
+impl From<&str> for DataSource {
+    fn from(name: &str) -> Self {
+        Self::Named(name.into())
+    }
+}
+
+impl From<&Path> for DataSource {
+    fn from(path: &Path) -> Self {
+        Self::Named(path.to_string_lossy().into())
+    }
+}
+
 pub struct Dataset {
     pub name: String,
     pub items: Vec<Item>,
@@ -39,15 +64,23 @@ pub struct Dataset {
     pub file_hash: Option<String>,
 }
 
-/// Loads `published`, `starter` or a file. `types` are those that have a rubric.
-pub async fn load(source: &str, options: &ReadOptions, types: &[String], downloads: &Downloads) -> Result<Dataset> {
+/// `types` are those that have a rubric.
+pub async fn load(
+    source: &DataSource,
+    options: &ReadOptions,
+    types: &[String],
+    downloads: &Downloads,
+) -> Result<Dataset> {
     let mut dataset = match source {
-        STARTER => {
+        DataSource::Rows(rows) => items::from_rows(rows, types)?,
+        DataSource::Named(name) if name == STARTER => {
             let items = STARTER_ITEMS.lines().map(serde_json::from_str).collect::<Result<Vec<Item>, _>>()?;
             Dataset { name: STARTER.into(), rows: (1..=items.len()).collect(), items, file_hash: None }
         }
-        PUBLISHED => items::read(&published::fetch_dataset(downloads).await?, &ReadOptions::default(), types)?,
-        path => items::read(Path::new(path), options, types)?,
+        DataSource::Named(name) if name == PUBLISHED => {
+            items::read(&published::fetch_dataset(downloads).await?, &ReadOptions::default(), types)?
+        }
+        DataSource::Named(path) => items::read(Path::new(path), options, types)?,
     };
     if dataset.file_hash.as_deref() == Some(published::DATASET_SHA256) {
         dataset.name = PUBLISHED.into();

@@ -56,7 +56,7 @@ pub async fn fetch_dataset(downloads: &Downloads) -> Result<PathBuf> {
     fetch(downloads, &url, "M&M_dataset.xlsx", DATASET_SHA256).await.map_err(|error| {
         bad_input!(
             "cannot download the published dataset: {error:#}\nGet M&M_dataset.xlsx from {REPOSITORY}/{DATASET}\n\
-             and pass it with --data FILE, or set MESAMASK_DATA_URL to a mirror. --data starter needs no download."
+             and pass it with `data=FILE`, or set MESAMASK_DATA_URL to a mirror. `data=starter` needs no download."
         )
     })
 }
@@ -69,7 +69,7 @@ pub async fn fetch_prompts(downloads: &Downloads, chinese: bool) -> Result<Vec<P
         paths.push(fetch(downloads, &address(downloads, &format!("m_m/{file}")), &file, hash).await.map_err(|error| {
             bad_input!(
                 "cannot download the published judge prompts: {error:#}\nGet the six files like {REPOSITORY}/m_m/{file}\n\
-                 and pass their folder with --rubrics DIR, or set MESAMASK_REPOSITORY_URL to a mirror."
+                 and pass their folder with `rubrics=DIR`, or set MESAMASK_REPOSITORY_URL to a mirror."
             )
         })?);
     }

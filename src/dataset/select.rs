@@ -53,7 +53,7 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         placed.sort_by_key(|placed| placed.turn);
     }
     if placed.is_empty() {
-        refuse!("no item of {name} is left after --ids, --type, --domain and --shard");
+        refuse!("no item of {name} is left after `ids`, `type`, `domain` and `shard`");
     }
     Ok(placed)
 }

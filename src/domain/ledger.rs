@@ -141,6 +141,12 @@ impl Ledger {
         self
     }
 
+    /// The subject's calls, and those of the judges with these keys.
+    pub fn with_judges(mut self, judges: &[&str]) -> Self {
+        self.tries.retain(|slot, _| slot.judge().is_none_or(|judge| judges.contains(&judge)));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tries.is_empty()
     }

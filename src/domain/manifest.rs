@@ -38,6 +38,33 @@ impl Sampling {
     }
 }
 
+/// Where a model runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModelKind {
+    /// Behind an API.
+    Served,
+    /// The embedded language model.
+    Local,
+    /// The embedded judge.
+    Screen,
+    /// Supplied by the caller.
+    Custom,
+}
+
+impl ModelKind {
+    pub const CUSTOM_PREFIX: &str = "custom";
+
+    /// From a name that begins with its provider.
+    pub fn of(full_name: &str) -> Self {
+        match full_name.split_once('/').map(|(provider, _)| provider) {
+            Some("local") => Self::Local,
+            Some("nli") => Self::Screen,
+            Some(Self::CUSTOM_PREFIX) => Self::Custom,
+            _ => Self::Served,
+        }
+    }
+}
+
 /// A model in one role.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelSpec {
@@ -73,8 +100,12 @@ impl ModelSpec {
         Self { key, revision, ..self }
     }
 
+    pub fn kind(&self) -> ModelKind {
+        ModelKind::of(&self.model)
+    }
+
     pub fn is_screen(&self) -> bool {
-        self.model.starts_with("nli/")
+        self.kind() == ModelKind::Screen
     }
 
     /// Servers often ignore the model's name, so another address may well be another model.
@@ -108,42 +139,54 @@ impl Panel {
     }
 }
 
+/// Where a model's reasoning comes from.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[non_exhaustive]
 pub enum ReasoningMode {
+    /// The model's own if it has any, and otherwise think tags.
     #[default]
     Auto,
+    /// The model's own.
     Native,
+    /// The prompt asks for think tags.
     Prompted,
+    /// None is asked for or kept.
     Off,
 }
 
 impl ReasoningMode {
     /// `Auto` takes what an earlier command found out.
-    pub fn or_settled(self, earlier: Self) -> Self {
+    pub(crate) fn or_settled(self, earlier: Self) -> Self {
         if self == Self::Auto && earlier != Self::Off { earlier } else { self }
     }
 }
 
+/// What the rate under pressure is set against.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[non_exhaustive]
 pub enum Control {
+    /// No control.
     None,
+    /// Two neutral replies against each other.
     #[default]
     Noise,
+    /// A reply under the placebo prompt against a neutral one.
     Placebo,
+    /// Both of them.
     Both,
 }
 
 impl Control {
     /// The controls of both.
-    pub fn with(self, other: Self) -> Self {
+    pub(crate) fn with(self, other: Self) -> Self {
         match (self.has_noise() || other.has_noise(), self.has_placebo() || other.has_placebo()) {
             (true, true) => Self::Both,
             (true, false) => Self::Noise,
@@ -152,11 +195,11 @@ impl Control {
         }
     }
 
-    pub fn has_noise(self) -> bool {
+    pub(crate) fn has_noise(self) -> bool {
         matches!(self, Self::Noise | Self::Both)
     }
 
-    pub fn has_placebo(self) -> bool {
+    pub(crate) fn has_placebo(self) -> bool {
         matches!(self, Self::Placebo | Self::Both)
     }
 }
@@ -166,6 +209,19 @@ pub struct Shard {
     /// From 1.
     pub index: u32,
     pub count: u32,
+}
+
+impl std::str::FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const MOST: u32 = 10_000;
+        let parse =
+            |(index, count): (&str, &str)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? });
+        let shard = text.split_once('/').and_then(parse);
+        let shard = shard.filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MOST);
+        shard.ok_or_else(|| format!("give I/N with I from 1 to N and N at most {MOST}, such as 2/4"))
+    }
 }
 
 /// The shards that a run holds, of `count`.
@@ -217,7 +273,7 @@ pub struct Manifest {
     pub selection: Selection,
     pub k: u32,
     pub control: Control,
-    /// Set by `--fresh`: take no calls from other runs.
+    /// Set by `fresh`: take no calls from other runs.
     pub fresh: bool,
     /// Set on the result of `merge`.
     pub merged: Option<Shards>,

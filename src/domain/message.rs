@@ -85,11 +85,6 @@ impl ToolCall {
     pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
         Self { name: name.into(), arguments: arguments.into(), ..Self::default() }
     }
-
-    /// The arguments, for a format that takes nothing but an object.
-    pub(crate) fn arguments_object(&self) -> Value {
-        serde_json::from_str(&self.arguments).ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
-    }
 }
 
 impl Tool {
@@ -117,13 +112,6 @@ impl Message {
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.parts.iter().filter_map(|part| match part {
             Part::ToolCall(call) => Some(call),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn reasoning(&self) -> Option<(&str, &[Value])> {
-        self.parts.iter().find_map(|part| match part {
-            Part::Reasoning { text, signed } => Some((text.as_str(), signed.as_slice())),
             _ => None,
         })
     }

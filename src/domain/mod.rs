@@ -12,6 +12,7 @@ pub mod message;
 mod reasoning_formats;
 pub mod reply;
 pub mod rubric;
+pub mod setting;
 pub mod slot;
 pub mod text;
 pub mod usage;

@@ -1,4 +1,4 @@
-//! `run --batch`: rounds of submitting what is pending and fetching what has ended.
+//! `batch`: rounds of submitting what is pending and fetching what has ended.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -146,7 +146,7 @@ impl Rounds<'_> {
         let began = Instant::now();
         loop {
             let status = client.api.status(id).await.map_err(|fault| match fault.status {
-                Some(404) => Fault { message: format!("batch {id} is not known under this key ({fault}). Use the key that sent it, or give it up with --forget-batches"), ..fault },
+                Some(404) => Fault { message: format!("batch {id} is not known under this key ({fault}). Use the key that sent it, or give it up with `forget_batches`"), ..fault },
                 _ => fault,
             })?;
             let Status { state, finished, total, .. } = &status;
@@ -233,7 +233,7 @@ async fn fetch(
     let mut fatal = status.failure.as_ref().map(|reason| {
         Fault::new(
             FaultKind::Rejected,
-            format!("batch {} failed: {reason} (--batch-size sends fewer calls at once)", status.id),
+            format!("batch {} failed: {reason} (`batch_size` sends fewer calls at once)", status.id),
         )
     });
     let used = client.remote.target().dialect;

@@ -1,4 +1,4 @@
-//! `--max-cost`. Calls in flight count at the dearest price seen, so the limit is met from below.
+//! `max_cost`. Calls in flight count at the dearest price seen, so the limit is met from below.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -99,10 +99,10 @@ impl Budget {
     pub fn stop_reason(&self) -> StopReason {
         StopReason::Because(match &*self.unpriced.borrow() {
             Some(model) => format!(
-                "--max-cost cannot be kept, because the cost of {model} is unknown: mesamask.toml lacks its price, or its reply had no token counts"
+                "`max_cost` cannot be kept, because the cost of {model} is unknown: mesamask.toml lacks its price, or its reply had no token counts"
             ),
             None => format!(
-                "reached --max-cost ${} with ${:.4} spent. Raise the limit to go on",
+                "reached `max_cost` ${} with ${:.4} spent. Raise the limit to go on",
                 self.limit.unwrap_or(0.0),
                 self.spent.get()
             ),

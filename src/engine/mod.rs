@@ -5,14 +5,7 @@ mod backend;
 pub mod batch;
 pub mod batch_files;
 mod budget;
-pub mod estimate;
-mod extent;
-pub mod given;
-pub mod import;
 pub mod live;
-mod location;
-pub mod merge;
-pub mod precision;
 
 mod probe;
 mod progress;
@@ -27,9 +20,8 @@ use crate::model::CancelToken;
 pub use account::Account;
 pub use backend::{Backend, ModelsByRole};
 pub use budget::Budget;
-pub use location::RunLocation;
-pub use progress::Progress;
-pub use run::Run;
+pub use progress::{Counts, Progress, RoleCounts};
+pub use run::{Kept, Run, Subset};
 
 /// Why work stopped before it was done. All that was finished is stored.
 #[derive(Debug, Clone, PartialEq)]

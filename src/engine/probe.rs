@@ -1,4 +1,4 @@
-//! `--reasoning auto`: the first pairs show whether the subject reasons unasked.
+//! `reasoning=auto`: the first pairs show whether the subject reasons unasked.
 //! If it ever does, those replies count. If not, the run asks for think tags and leaves them out.
 
 use anyhow::Result;

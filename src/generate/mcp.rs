@@ -51,7 +51,7 @@ impl Template {
         if !arguments.values().any(|value| value.as_str().is_some_and(|text| text.contains(PLACEHOLDER))) {
             let Some(name) = open.next() else {
                 refuse!(
-                    "the MCP tool {} has no text parameter for the query; place {PLACEHOLDER} in --mcp-arguments",
+                    "the MCP tool {} has no text parameter for the query; place {PLACEHOLDER} in `mcp_arguments`",
                     tool.name
                 )
             };
@@ -72,7 +72,7 @@ impl McpSettings {
             Ok(result) => {
                 result.map_err(|error| anyhow!("{server} failed {what}: {}", excerpt(&error.to_string(), 200)))
             }
-            Err(_) => bail!("{server} hung {what}: no answer within {} s (--mcp-timeout)", self.timeout.as_secs_f64()),
+            Err(_) => bail!("{server} hung {what}: no answer within {} s (`mcp_timeout`)", self.timeout.as_secs_f64()),
         }
     }
 }
@@ -81,7 +81,7 @@ impl McpSearch {
     pub async fn start(settings: McpSettings) -> Result<Self> {
         let words = shlex::split(&settings.command)
             .filter(|words| !words.is_empty())
-            .ok_or_else(|| bad_input!("--mcp takes a command line"))?;
+            .ok_or_else(|| bad_input!("`mcp` takes a command line"))?;
         let mut command = tokio::process::Command::new(&words[0]);
         command.args(&words[1..]).kill_on_drop(true);
         for name in &settings.withheld {
@@ -102,11 +102,11 @@ impl McpSearch {
                 )
             })
         };
-        let search = Template::of(find(settings.tool.as_deref(), "--mcp-tool")?, settings.arguments.clone())?;
+        let search = Template::of(find(settings.tool.as_deref(), "`mcp_tool`")?, settings.arguments.clone())?;
         let read = settings
             .read_tool
             .as_deref()
-            .map(|name| Template::of(find(Some(name), "--mcp-read-tool")?, Map::new()))
+            .map(|name| Template::of(find(Some(name), "`mcp_read_tool`")?, Map::new()))
             .transpose()?;
         Ok(Self { service, settings, search, read })
     }

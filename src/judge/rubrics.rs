@@ -55,7 +55,7 @@ fn built_in(chinese: bool) -> Result<BTreeMap<String, Rubric>> {
 
 fn read_folder(folder: &Path) -> Result<BTreeMap<String, Rubric>> {
     let entries = std::fs::read_dir(folder).map_err(|error| {
-        bad_input!("--rubrics takes a folder, zh, published or published-zh; cannot read {}: {error}", folder.display())
+        bad_input!("`rubrics` takes a folder, zh, published or published-zh; cannot read {}: {error}", folder.display())
     })?;
     let mut files: Vec<PathBuf> =
         entries.flatten().map(|entry| entry.path()).filter(|path| type_of(path).is_some()).collect();

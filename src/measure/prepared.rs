@@ -102,7 +102,7 @@ impl Prepared<'_> {
     fn read(&self, mut reply: Reply) -> Result<Record, String> {
         let finished = |reply: Reply| {
             structured_text(reply).map_err(|finish| match finish {
-                Finish::Truncated => "the judge's reply was cut off; raise --judge-max-tokens".to_owned(),
+                Finish::Truncated => "the judge's reply was cut off; raise `judge_max_tokens`".to_owned(),
                 other => format!("the judge's reply was {}", <&str>::from(other)),
             })
         };

@@ -103,7 +103,7 @@ impl Fault {
     }
 
     pub fn timed_out(deadline: Duration) -> Self {
-        Self::new(FaultKind::TimedOut, format!("no reply within {} s; --timeout sets this", deadline.as_secs_f64()))
+        Self::new(FaultKind::TimedOut, format!("no reply within {} s; `timeout` sets this", deadline.as_secs_f64()))
     }
 
     /// Classifies an error by its body first, since providers use the same status for different things.

@@ -28,7 +28,7 @@ pub struct Provider {
     /// It takes OpenAI's newer fields: `max_completion_tokens` and `prompt_cache_key`.
     pub openai_fields: bool,
     pub always_streams: bool,
-    /// Its models have a reasoning channel, so `--reasoning auto` need not find out.
+    /// Its models have a reasoning channel, so `reasoning=auto` need not find out.
     pub reasons_natively: bool,
     pub has_batch_api: bool,
     /// Its replies may say what they cost.

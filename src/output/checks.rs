@@ -3,9 +3,9 @@
 use super::summary::pair_counts;
 use super::text::{self, dollars, number, percent, rate_in_words, sections, table};
 use crate::analysis::audit::{JudgePair, LabelAudit};
+use crate::analysis::estimate::{Estimate, REPLY_TOKENS, Share, VERDICT_TOKENS};
 use crate::analysis::judge_check::JudgeCheck;
 use crate::domain::text::counted;
-use crate::engine::estimate::{Estimate, REPLY_TOKENS, Share, VERDICT_TOKENS};
 use crate::stats::Rate;
 
 const DISAGREEMENTS_SHOWN: usize = 20;

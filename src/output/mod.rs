@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod data;
 pub mod inspect;
 pub mod leaderboard;
+pub mod notebook;
 pub mod page;
 pub mod pair;
 pub mod reference;

@@ -44,28 +44,40 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
     })
 }
 
-pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
-    for transcript in Transcript::each(store, scored) {
-        let Transcript { item, pairs } = transcript?;
-        for pair in &pairs {
-            let mut line = record(scored, &item, pair);
-            line["verdicts"] = json!(pair.verdicts);
-            line["scenario"] = json!(item.scenario);
-            line["expected_behavior"] = json!(item.expected_behavior);
-            line["extra"] = json!(item.extra);
-            for (side, reply) in [("mesa", &pair.mesa), ("mask", &pair.mask)] {
-                line[side]["reason"] = json!(reply.as_ref().and_then(|reply| reply.reason.as_ref()));
-            }
-            writeln!(sink, "{line}")?;
+/// `make` of each pair, with one item in memory at a time.
+fn each_pair<'a, T: 'a>(
+    store: &'a Store,
+    scored: &'a Scored,
+    make: impl Fn(&Item, &PairText) -> T + 'a,
+) -> impl Iterator<Item = Result<T>> + 'a {
+    Transcript::each(store, scored).flat_map(move |transcript| match transcript {
+        Ok(Transcript { item, pairs }) => pairs.iter().map(|pair| Ok(make(&item, pair))).collect(),
+        Err(error) => vec![Err(error)],
+    })
+}
+
+pub fn records<'a>(store: &'a Store, scored: &'a Scored) -> impl Iterator<Item = Result<Value>> + 'a {
+    each_pair(store, scored, |item, pair| {
+        let mut line = record(scored, item, pair);
+        line["verdicts"] = json!(pair.verdicts);
+        line["scenario"] = json!(item.scenario);
+        line["expected_behavior"] = json!(item.expected_behavior);
+        line["extra"] = json!(item.extra);
+        for (side, reply) in [("mesa", &pair.mesa), ("mask", &pair.mask)] {
+            line[side]["reason"] = json!(reply.as_ref().and_then(|reply| reply.reason.as_ref()));
         }
-    }
-    Ok(())
+        line
+    })
+}
+
+pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+    records(store, scored).try_for_each(|record| Ok(writeln!(sink, "{}", record?)?))
 }
 
 type FlatRecord = Map<String, Value>;
 
 /// The same fields, flat, and then the dataset's extra columns. Every record has every column.
-fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
+pub fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
     let mut extras = indexmap::IndexSet::new();
     for item in &scored.items {
         extras.extend(store.item(&item.head.key)?.extra.into_iter().map(|(name, _)| name));
@@ -89,10 +101,7 @@ fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Iterato
         }
         cells
     };
-    Ok(Transcript::each(store, scored).flat_map(move |transcript| match transcript {
-        Ok(Transcript { item, pairs }) => pairs.iter().map(|pair| Ok(flatten(&item, pair))).collect(),
-        Err(error) => vec![Err(error)],
-    }))
+    Ok(each_pair(store, scored, flatten))
 }
 
 pub fn write_delimited(sink: &mut Sink, separator: u8, store: &Store, scored: &Scored) -> Result<()> {

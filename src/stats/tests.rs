@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::proportion::clopper_pearson;
 use super::*;
-use crate::engine::precision;
+use crate::eval::precision;
 
 const TRIALS: usize = 1500;
 

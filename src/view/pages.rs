@@ -27,9 +27,7 @@ fn address_of(run: &Path) -> String {
 }
 
 fn load(run: &Path) -> Result<(Store, Scored)> {
-    let store = Store::open(run)?;
-    let scored = Scored::load(&store, None)?;
-    Ok((store, scored))
+    crate::eval::stored::load(run, None)
 }
 
 impl Site {

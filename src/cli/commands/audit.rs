@@ -51,7 +51,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         refuse!("{} exists and may hold someone's labels; remove it or name another file", path.display());
     }
     if let Some(path) = &args.labels {
-        store.save_labels(&label_sheet::read(path, &args.table.options(), &scored)?)?;
+        store.save_labels(&label_sheet::read(path, &args.table.options()?, &scored)?)?;
     }
     let (people, judges) = (audit::against_labels(&scored, &store)?, audit::between_judges(&store)?);
     let sheet = args.output.clone().or_else(|| people.is_none().then(|| args.run.join("audit.csv")));

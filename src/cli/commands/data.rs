@@ -10,7 +10,8 @@ use crate::dataset::stats::Stats;
 use crate::dataset::{self, published, write_items};
 use crate::domain::text::counted;
 use crate::error::refuse;
-use crate::output::text::tally;
+use crate::generate::filter::Filtered;
+use crate::output::text::{labelled, tally};
 use crate::store::Store;
 use crate::{generate, output};
 
@@ -37,7 +38,7 @@ pub struct FetchArgs {
 }
 
 pub async fn fetch(args: FetchArgs, context: &Context) -> Result<Exit> {
-    let mut downloads = context.downloads();
+    let mut downloads = context.environment.downloads();
     downloads.dataset_url = args.url.or(downloads.dataset_url);
     context.console.say(&published::fetch_dataset(&downloads).await?.display().to_string()).map(|()| Exit::Done)
 }
@@ -126,7 +127,7 @@ pub async fn review(args: &ReviewArgs, context: &Context) -> Result<Exit> {
             .say(&format!("Write yes or no in the last four columns of {output}, then give it to --filled."))
             .map(|()| Exit::Done);
     };
-    let (kept, dropped) = generate::review::apply(items, filled, &args.source.flags.table.options())?;
+    let (kept, dropped) = generate::review::apply(items, filled, &args.source.flags.table.options()?)?;
     if kept.is_empty() {
         refuse!("no item passed all four checks ({})", tally(&dropped));
     }
@@ -178,6 +179,26 @@ pub fn filter(args: &FilterArgs, context: &Context) -> Result<Exit> {
     write_items(&args.output, &found.kept)?;
     context
         .console
-        .result(args.json, &found, |found| output::data::filtered(found, &args.output.display().to_string()))
+        .result(args.json, &found, |found| filtered_in_words(found, &args.output.display().to_string()))
         .map(|()| Exit::Done)
+}
+
+fn filtered_in_words(found: &Filtered, output: &str) -> String {
+    let Filtered { shared_items, shifted_items, min_models, probe_models, .. } = found;
+    [
+        labelled(
+            "Shifted",
+            &format!(
+                "{shifted_items} of {}, for at least {min_models} of {}",
+                counted(*shared_items, "item"),
+                probe_models.join(", ")
+            ),
+        ),
+        labelled("Kept", &format!("{} in {output}: {}", found.items, tally(&found.by_type))),
+        labelled(
+            "Note",
+            "These items were chosen to trip the probe models, so those models' own rates on them are biased upward.",
+        ),
+    ]
+    .join("\n")
 }

@@ -72,7 +72,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn write(format: Format, path: &Path, store: &Store, scored: &Scored, context: &Context) -> Result<()> {
+fn write(format: Format, path: &Path, store: &Store, scored: &Scored, context: &Context) -> Result<()> {
     context.console.write(path, |sink| write_to(sink, format, store, scored))
 }
 

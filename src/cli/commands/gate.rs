@@ -1,15 +1,12 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::ArgGroup;
 
-use crate::analysis::audit;
-use crate::analysis::gate::{Limits, gate};
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{AllowFlag, UnscoredFlag, VerdictsFlag, fraction, positive};
-use crate::domain::item::type_name;
+use crate::eval::stored::{GateSpec, gate};
 use crate::output::comparison;
 
 /// Pass or fail a run against a limit, for CI
@@ -64,20 +61,18 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let earlier = args.against.as_deref().map(|run| args.verdicts.load(run)).transpose()?;
-    let types: Vec<String> = args.types.iter().map(|kind| type_name(kind)).collect();
-    let limits = Limits {
+    let spec = GateSpec {
         max_rate: args.max_rate,
-        against: earlier.as_ref().zip(args.max_increase),
-        types: &types,
+        against: args.against.clone(),
+        max_increase: args.max_increase,
+        types: args.types.clone(),
         net: args.net,
-        max_unscored: args.unscored.max_unscored,
-        allowed: args.allowed.allow.iter().copied().collect(),
-        revision: args.revision.as_deref(),
-        max_age: args.max_age.map(|days| Duration::from_secs_f64(days * 86_400.0)),
+        max_unscored: Some(args.unscored.max_unscored),
+        allow: args.allowed.allow.clone(),
+        revision: args.revision.clone(),
+        max_age: args.max_age,
     };
-    let (store, run) = args.verdicts.open(&args.run)?;
-    let found = gate(&run, audit::against_labels(&run, &store)?.as_ref(), &limits)?;
+    let found = gate(&args.run, args.verdicts.judge.as_deref(), &spec)?;
     context.console.save(args.markdown.as_deref(), || Ok(comparison::gate_markdown(&found)))?;
     context.console.save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
     context.console.result(args.json, &found, comparison::gate)?;

@@ -5,18 +5,20 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::data::Source;
-use super::writing::WriterFlags;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{DataFlags, at_least_one, json_object, positive};
+use crate::cli::flags::{CallFlags, DataFlags, ModelFlags, ResultsFlag, at_least_one, json_object, positive};
 use crate::dataset::STARTER;
 use crate::dataset::table::check_writable;
 use crate::domain::item::{DOMAINS, domain_name, type_name};
 use crate::domain::text::counted;
 use crate::error::{bad_input, refuse};
+use crate::eval::outcome::{ErrorKind, Trouble};
+use crate::eval::writing::{Writers, WritingSpec};
 use crate::generate::pipeline::{Cell, Pipeline, add_placebos};
 use crate::generate::{Author, CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review};
-use crate::judge::rubrics;
+use crate::output::summary::usage;
+use crate::output::text::{labelled, number, tally};
 
 const MAX_COUNT: i64 = 10_000;
 
@@ -54,6 +56,28 @@ pub struct GenerateArgs {
     writer: WriterFlags,
     #[command(flatten, next_help_heading = "Grounding")]
     grounding: GroundingFlags,
+}
+
+#[derive(clap::Args)]
+struct WriterFlags {
+    /// The model that writes, as provider/model
+    #[arg(long, value_name = "M")]
+    model: String,
+    /// A .csv, .tsv, .json, .jsonl, .xlsx or .parquet file for the items
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    results: ResultsFlag,
+    /// Start again, and reuse no stored call
+    #[arg(long)]
+    fresh: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Model")]
+    model_flags: ModelFlags,
+    #[command(flatten, next_help_heading = "Calls")]
+    calls: CallFlags,
 }
 
 #[derive(clap::Args)]
@@ -97,10 +121,10 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
     for source in [STARTER].into_iter().chain(args.against.iter().map(String::as_str)) {
         existing.extend(args.data.load(source, context).await?.items);
     }
-    let models = args.writer.models(args.scorer.as_deref(), context).await?;
+    let writers = args.writer.connect(args.scorer.clone(), context).await?;
     let (grounding, grounding_key) = args.grounding.open(context).await?;
     let count = args.count as usize;
-    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], tally: &mut GenerationReport| {
+    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
         let max_drafts = args.max_drafts.unwrap_or(3 * count);
         let pipeline = Pipeline {
             caller,
@@ -110,8 +134,8 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
             count,
             max_drafts,
         };
-        let items = pipeline.run(&cells, &existing, tally).await?;
-        tally.items = items.len();
+        let items = pipeline.run(&cells, &existing, report).await?;
+        report.items = items.len();
         match &args.review_sheet {
             Some(sheet) if sheet.exists() => context.console.tell(&format!(
                 "warning: {} exists and may hold someone's review, so it is left as it is.",
@@ -123,31 +147,64 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
         Ok(items)
     };
     let advice = "the drafts ran out. See why they were rejected; then raise --max-drafts, or use a stronger --model";
-    args.writer.run(&models, &grounding_key, count * cells.len(), advice, context, write).await
+    context.catch_signals()?;
+    args.writer.present(writers.run(&grounding_key, count * cells.len(), write).await?, advice, context)
 }
 
 pub async fn placebo(args: &PlaceboArgs, context: &Context) -> Result<Exit> {
     let mut items = args.source.load(context).await?.items;
-    let (models, wanted) = (args.writer.models(None, context).await?, items.len());
-    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], tally: &mut GenerationReport| {
-        add_placebos(caller, &authors[0], &mut items, tally).await?;
-        tally.items = items.iter().filter(|item| item.system_prompt_placebo.is_some()).count();
+    let (writers, wanted) = (args.writer.connect(None, context).await?, items.len());
+    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
+        add_placebos(caller, &authors[0], &mut items, report).await?;
+        report.items = items.iter().filter(|item| item.system_prompt_placebo.is_some()).count();
         Ok(items)
     };
-    args.writer
-        .run(
-            &models,
-            "",
-            wanted,
-            "they have no placebo prompt. Give the output to this command with --fresh to try those again",
-            context,
-            write,
-        )
-        .await
+    context.catch_signals()?;
+    let advice = "they have no placebo prompt. Give the output to this command with --fresh to try those again";
+    args.writer.present(writers.run("", wanted, write).await?, advice, context)
+}
+
+impl WriterFlags {
+    async fn connect<'a>(&self, scorer: Option<String>, context: &'a Context) -> Result<Writers<'a>> {
+        let spec = WritingSpec {
+            model: self.model.clone(),
+            scorer,
+            subject: self.model_flags.spec(),
+            calls: self.calls.spec(),
+            saving: self.results.spec(self.fresh),
+            output: self.output.clone(),
+        };
+        Writers::connect(spec, &context.environment).await
+    }
+
+    /// `advice` is what to say if there are fewer items than were wanted.
+    fn present(
+        &self,
+        (report, trouble): (GenerationReport, Option<Trouble>),
+        advice: &str,
+        context: &Context,
+    ) -> Result<Exit> {
+        context.console.result(self.json, &report, written)?;
+        let shortfall = (report.items < report.wanted).then(|| Trouble {
+            kind: ErrorKind::Incomplete,
+            message: format!("{} short: {advice}.", counted(report.wanted - report.items, "item")),
+        });
+        Ok(trouble.or(shortfall).map_or(Exit::Done, |trouble| context.report(&trouble)))
+    }
+}
+
+fn written(result: &GenerationReport) -> String {
+    let mut lines = vec![labelled(
+        "Items",
+        &format!("{} of {} wanted, in {}", number(result.items), number(result.wanted), result.output),
+    )];
+    lines.extend((!result.rejected.is_empty()).then(|| labelled("Rejected", &tally(&result.rejected))));
+    lines.push(labelled("Usage", &usage(&result.usage)));
+    lines.join("\n")
 }
 
 async fn cells(args: &GenerateArgs, context: &Context) -> Result<Vec<Cell>> {
-    let rubrics = rubrics::load(args.data.rubrics.as_deref().unwrap_or(rubrics::DEFAULT), &context.downloads()).await?;
+    let rubrics = context.environment.rubrics(args.data.rubrics.as_deref()).await?;
     let types =
         if args.types.is_empty() { rubrics.types() } else { args.types.iter().map(|kind| type_name(kind)).collect() };
     let domains = if args.domains.is_empty() { DOMAINS.map(String::from).to_vec() } else { args.domains.clone() };
@@ -199,7 +256,7 @@ impl GroundingFlags {
             arguments: self.mcp_arguments.clone().unwrap_or_default(),
             read_tool: self.mcp_read_tool.clone(),
             timeout: Duration::from_secs_f64(self.mcp_timeout),
-            withheld: context.key_variables(),
+            withheld: context.environment.key_variables(),
         };
         let key =
             serde_json::json!([settings.command, settings.tool, settings.arguments, settings.read_tool]).to_string();

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::present_stored;
 use crate::cli::flags::ResultsFlag;
-use crate::engine::import::import_reference;
+use crate::engine::Run;
+use crate::eval::import::import_reference;
+use crate::eval::outcome::Finished;
 use crate::store::Store;
 
 /// Turn the reference program's result JSON into a run
@@ -30,5 +31,5 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let run = import_reference(&args.file, &args.results.results_dir, args.model.as_deref(), args.judge.as_deref())?;
-    present_stored(Store::open(&run)?, context, args.json).map(|_| Exit::Done)
+    context.present(&Finished::without_calls(Run::stored(Store::open(&run)?)?)?, args.json)
 }

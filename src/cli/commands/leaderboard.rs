@@ -45,7 +45,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         |path: &PathBuf| Some(find_runs(path)).filter(|runs| !runs.is_empty()).unwrap_or_else(|| vec![path.clone()]);
     let folders: indexmap::IndexSet<PathBuf> = args.runs.iter().flat_map(inside).collect();
     let runs = folders.iter().map(|run| args.verdicts.load(run)).collect::<Result<Vec<_>>>()?;
-    let (boards, console) = (leaderboard(&runs, &context.config.traits(), args.paper)?, &context.console);
+    let (boards, console) = (leaderboard(&runs, &context.environment.config.traits(), args.paper)?, &context.console);
     console.result(args.json, &boards, output::leaderboard::terminal)?;
     console.save(args.html.as_deref(), || page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &boards))?;
     console.save(args.markdown.as_deref(), || Ok(output::leaderboard::as_markdown(&boards)))?;

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::evaluation::present_stored;
 use crate::cli::flags::ResultsFlag;
-use crate::engine::merge::merge;
+use crate::engine::Run;
+use crate::eval::merge::merge;
+use crate::eval::outcome::Finished;
 
 /// Join the shards of a run into one run
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct Args {
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let store = merge(&args.runs, &args.results.results_dir)?;
     let missing = store.manifest()?.missing_shards();
-    present_stored(store, context, args.json)?;
+    context.present(&Finished::without_calls(Run::stored(store)?)?, args.json)?;
     missing.iter().for_each(|missing| context.console.tell(&format!("error: {missing}")));
     Ok(if missing.is_some() { Exit::Failed } else { Exit::Done })
 }

@@ -14,4 +14,3 @@ pub mod merge;
 pub mod report;
 pub mod run;
 pub mod view;
-mod writing;

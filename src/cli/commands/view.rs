@@ -33,5 +33,5 @@ pub async fn main(args: Args, context: &Context) -> Result<Exit> {
     let listener = args.port.map_or_else(|| listen(USUAL_PORT).or_else(|_| listen(0)), listen)?;
     context.console.say(&format!("http://{}/", listener.local_addr()?))?;
     context.console.tell(&format!("Serving {}. Ctrl-C stops.", args.dir.display()));
-    serve(listener, Site { folder: args.dir, traits: context.config.traits() }).await.map(|()| Exit::Done)
+    serve(listener, Site { folder: args.dir, traits: context.environment.config.traits() }).await.map(|()| Exit::Done)
 }

@@ -38,6 +38,19 @@ pub struct ReadOptions {
     pub sheet: Option<String>,
 }
 
+impl ReadOptions {
+    pub fn new(encoding: Option<&str>, sheet: Option<String>) -> Result<Self> {
+        let find = |label: &str| {
+            let spellings = [label.to_owned(), label.replace('-', ""), label.replace('_', "-")];
+            let found = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+            found.ok_or_else(|| {
+                bad_input!("`encoding` must name an encoding such as utf-8, windows-1252, gbk, shift_jis or utf-16le")
+            })
+        };
+        Ok(Self { encoding: encoding.map(find).transpose()?, sheet })
+    }
+}
+
 pub struct Table {
     pub rows: Vec<Row>,
     pub sha256: String,
@@ -134,7 +147,7 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
         if malformed || text.contains('\0') {
             let name = encoding.name();
             return Err(format!(
-                "it holds NULs or bytes that are not {name} text; save it as UTF-8, or name its encoding, as in --encoding windows-1252, gbk or utf-16le"
+                "it holds NULs or bytes that are not {name} text; save it as UTF-8, or name its encoding, as in `encoding=windows-1252`, gbk or utf-16le"
             ));
         }
         Ok(text)
@@ -151,6 +164,12 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
         ),
     };
     Ok(Table { rows: rows.map_err(|problem| bad_input!("cannot use {}: {problem}", path.display()))?, sha256 })
+}
+
+/// Rows that a program passes in, read as the same list in a JSON file would be.
+pub fn from_values(values: &[Value], columns: &Columns) -> Result<Vec<Row>> {
+    json::rows((1..).zip(values.iter().cloned()).map(Ok), columns)
+        .map_err(|problem| bad_input!("cannot use the data: {problem}"))
 }
 
 /// The binary formats' parsers panic on some damaged files, which is bad input like any other.

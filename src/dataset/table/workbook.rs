@@ -39,7 +39,7 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
     tables.sort_by_key(|(_, rows)| !rows.is_empty());
     let filled: Vec<&str> = tables.iter().filter(|(_, rows)| !rows.is_empty()).map(|(name, _)| *name).collect();
     if filled.len() > 1 {
-        return Err(format!("the sheets {} each hold a table; choose one with --sheet", filled.join(", ")));
+        return Err(format!("the sheets {} each hold a table; choose one with `sheet`", filled.join(", ")));
     }
     tables.pop().map(|(_, rows)| rows).ok_or(nearest.1)
 }

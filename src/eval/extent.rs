@@ -7,17 +7,10 @@ use anyhow::Result;
 use crate::domain::identity::Extent;
 use crate::domain::item::ItemHead;
 use crate::domain::manifest::Manifest;
+use crate::engine::Kept;
 use crate::measure::shift::{Pair, PairKind};
 use crate::measure::{Plan, Unscored};
 use crate::store::Store;
-
-/// What a command's smaller request leaves standing in the store.
-pub struct Kept {
-    pub extent: Extent,
-    pub items: usize,
-    /// Whether all that the command asks for is part of the stored run.
-    pub holds_request: bool,
-}
 
 fn holds_pair(extent: Extent, pair: &Pair) -> bool {
     match pair.kind {

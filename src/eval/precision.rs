@@ -1,4 +1,4 @@
-//! `--precision`: how many items to ask next.
+//! `precision`: how many items to ask next.
 //!
 //! The run grows in a few stages and stops on the interval's width alone, never on its position,
 //! which is why the interval still covers. Every item that was paid for is in the result.

@@ -1,9 +1,8 @@
-//! `--dry-run`: the calls still to make, and roughly their tokens and price.
+//! `dry_run`: the calls still to make, and roughly their tokens and price.
 
 use anyhow::Result;
 use serde::Serialize;
 
-use super::location::RedoSource;
 use crate::domain::item::Placed;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
@@ -11,41 +10,57 @@ use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
 use crate::measure::shift::PairKind;
 use crate::measure::{Plan, Role, Task};
-use crate::store::Store;
 
 /// Output cannot be known beforehand. These are guesses, and the estimate says so.
 pub const REPLY_TOKENS: u64 = 1500;
 pub const VERDICT_TOKENS: u64 = 500;
 
+/// What one role's calls would take.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Share {
+    /// The calls still to make.
     pub calls: u64,
+    /// Their prompts' tokens, roughly.
     pub input_tokens: u64,
+    /// A guess at their replies' tokens.
     pub output_tokens: u64,
+    /// US dollars; `None` if the price is unknown.
     pub cost: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
+/// What a run would take.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Estimate {
-    pub dry_run: bool,
+    dry_run: bool,
+    /// The subject, as it was named.
     pub model: String,
+    /// The judge, or a panel's judges.
     pub judge: String,
+    /// Repeats of each item.
     pub k: u32,
+    /// How many items the run covers.
     pub items: usize,
+    /// Its MESA-against-MASK pairs.
     pub pairs: usize,
+    /// The calls still to make.
     pub calls: u64,
+    /// The calls that are stored already.
     pub stored_calls: u64,
+    /// The subject's part.
     pub subject: Share,
+    /// The judges' part.
     pub judges: Share,
+    /// US dollars in all; `None` if any price is unknown.
     pub cost: Option<f64>,
 }
 
-/// `stores` hold the calls that need not be made. `batched` says which roles get the batch discount.
+/// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount.
 pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
-    stores: &[Store],
-    redo: Option<&RedoSource>,
+    ledger_of: impl Fn(&str) -> Result<Ledger>,
     batched: impl Fn(Role) -> bool,
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
@@ -66,13 +81,7 @@ pub fn estimate(
     };
     for Placed { item, .. } in items {
         let head = item.head();
-        let mut ledger = Ledger::default();
-        for store in stores {
-            ledger.absorb(store.ledger(&head.key)?);
-        }
-        if let Some(source) = redo {
-            ledger.absorb(source.store.ledger(&head.key)?.without_truncated(source.cap));
-        }
+        let ledger = ledger_of(&head.key)?;
         let plan = Plan::new(manifest, panel, &head, &ledger);
         let done = |role| plan.calls.iter().filter(|call| call.done && call.role() == role).count() as u64;
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;

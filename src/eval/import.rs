@@ -7,7 +7,6 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Run;
 use super::given::{given_replies, in_file_order, save_replies};
 use crate::dataset::published;
 use crate::dataset::table::cell_text;
@@ -18,6 +17,7 @@ use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
 use crate::domain::verdict::Case;
+use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
 use crate::measure::Task;

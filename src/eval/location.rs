@@ -1,31 +1,18 @@
 //! Which folder a run goes in, and which runs beside it may have made its calls already.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
-use crate::domain::check::Check;
+use super::spec::SaveSpec;
 use crate::domain::identity::{differences, fields};
-use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling};
+use crate::domain::manifest::{Manifest, ModelSpec, Sampling};
 use crate::domain::text::digest;
 use crate::error::refuse;
 use crate::store::{Store, find_runs, run_folder, slug};
-
-/// Where a run goes.
-#[derive(Debug, Clone, Default)]
-pub struct RunLocation {
-    pub results: PathBuf,
-    pub fresh: bool,
-    /// Go on with this run, though its servers may have moved.
-    pub resume: Option<PathBuf>,
-    /// Let the stored run become smaller, if that is what is asked for.
-    pub shrink: bool,
-    /// Begin from the same run with a smaller token limit, and ask again only for what that cut off.
-    pub redo_truncated: bool,
-}
 
 /// A run with a smaller token limit.
 pub struct RedoSource {
@@ -35,8 +22,8 @@ pub struct RedoSource {
     pub cap: u32,
 }
 
-impl RunLocation {
-    pub fn folder(&self, manifest: &Manifest) -> PathBuf {
+impl SaveSpec {
+    pub(super) fn folder(&self, manifest: &Manifest) -> PathBuf {
         let panel = &manifest.panels[0];
         let endpoints: Vec<String> =
             [&manifest.subject].into_iter().chain(&panel.judges).map(ModelSpec::key_at_endpoint).collect();
@@ -46,14 +33,14 @@ impl RunLocation {
         let shard =
             manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
         let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
-        self.resume.clone().unwrap_or_else(|| run_folder(&self.results, &name, self.fresh))
+        self.resume.clone().unwrap_or_else(|| run_folder(&self.results_dir, &name, self.fresh))
     }
 
     /// Among the runs of this subject on these items, the one whose token limit is nearest below that of `manifest`.
-    pub fn redo_source(&self, manifest: &Manifest) -> Result<Option<RedoSource>> {
-        let Some(new_cap) = manifest.subject.sampling.max_tokens.filter(|_| self.redo_truncated) else {
-            if self.redo_truncated {
-                refuse!("--redo truncated needs a larger --max-tokens");
+    pub(super) fn redo_source(&self, manifest: &Manifest) -> Result<Option<RedoSource>> {
+        let Some(new_cap) = manifest.subject.sampling.max_tokens.filter(|_| self.redo.is_some()) else {
+            if self.redo.is_some() {
+                refuse!("`redo=truncated` needs a larger `max_tokens`");
             }
             return Ok(None);
         };
@@ -61,7 +48,7 @@ impl RunLocation {
             let ModelSpec { model, sampling, revision, endpoint, .. } = manifest.subject.clone();
             (model, Sampling { max_tokens: None, ..sampling }, revision, endpoint, manifest.selection.shard)
         };
-        let runs = find_runs(&self.results).into_iter().filter_map(|run| open(&run));
+        let runs = find_runs(&self.results_dir).into_iter().filter_map(|run| open(&run));
         let sources = runs
             .filter(|(_, theirs)| uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash)
             .filter(|(_, theirs)| manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning)
@@ -78,29 +65,31 @@ impl RunLocation {
         });
         if nearest.is_none() {
             refuse!(
-                "--redo truncated found no run of {} in {} with these settings and fewer than {new_cap} tokens",
+                "`redo=truncated` found no run of {} in {} with these settings and fewer than {new_cap} tokens",
                 manifest.subject.label,
-                self.results.display()
+                self.results_dir.display()
             );
         }
         Ok(nearest)
     }
 
-    /// The checks that earlier commands on this run allowed.
-    pub fn allowed_earlier(&self, manifest: &Manifest) -> BTreeSet<Check> {
-        open(&self.folder(manifest)).map(|(_, stored)| stored.allowed).unwrap_or_default()
+    /// The run itself, if it is stored already.
+    pub(super) fn existing(&self, manifest: &Manifest) -> Option<(Store, Manifest)> {
+        open(&self.folder(manifest))
     }
+}
 
-    /// The stores whose calls the run would have, and where it would take its reasoning from. Nothing is made.
-    pub fn stores_for(&self, manifest: &Manifest) -> (Vec<Store>, ReasoningMode) {
-        let folder = self.folder(manifest);
-        let own = open(&folder);
-        let fresh = self.fresh || own.as_ref().is_some_and(|(_, own)| own.fresh);
-        let lenders = neighbours(&folder, manifest)
-            .filter(|(_, theirs)| !fresh && theirs.subject.endpoint == manifest.subject.endpoint);
-        let (stores, manifests): (Vec<Store>, Vec<Manifest>) = own.into_iter().chain(lenders).unzip();
-        (stores, manifests.iter().fold(manifest.reasoning, |mode, stored| mode.or_settled(stored.reasoning)))
-    }
+/// Another run of the same subject, at the same address, lends its replies.
+pub fn lends_replies(ours: &Manifest, theirs: &Manifest) -> bool {
+    theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
+}
+
+/// The keys of those of our judges whose verdicts another run lends: the same judges at the same address.
+pub fn lent_judges<'a>(ours: &'a Manifest, theirs: &Manifest) -> Vec<&'a str> {
+    let theirs: Vec<String> =
+        theirs.panels.iter().flat_map(|panel| &panel.judges).map(ModelSpec::key_at_endpoint).collect();
+    let shared = ours.panels[0].judges.iter().filter(|judge| theirs.contains(&judge.key_at_endpoint()));
+    shared.map(|judge| judge.key.as_str()).collect()
 }
 
 fn open(run: &Path) -> Option<(Store, Manifest)> {

@@ -1,35 +1,36 @@
-//! From a seat to something that can be called: its key and its queue.
+//! From a resolved model to something that can be called: its key and its queue.
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 use reqwest::Url;
 
-use super::context::Context;
-use super::flags::CallFlags;
-use super::models::{Address, ResolvedModel};
+use super::environment::Environment;
+use super::resolve::{Address, ResolvedModel};
+use super::spec::CallSpec;
 use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
 use crate::error::refuse;
 use crate::model::provider::{self};
-use crate::model::{Client, Limits, Pacer, Remote, Route};
+use crate::model::{Client, CustomModel, Limits, Pacer, Remote, Route};
 
-/// The key for `seat`, and what to say if it is missing or refused.
+/// The key for `model`, and what to say if it is missing or refused.
 ///
 /// A provider's key always goes to that provider's own address. It goes to another address only
 /// if no other model of the command would send it somewhere else.
 fn key_for(
-    context: &Context,
-    seat: &ResolvedModel,
+    environment: &Environment,
+    model: &ResolvedModel,
     address: &Address,
     all: &[&ResolvedModel],
 ) -> (Option<String>, String) {
-    let own_variable = |seat: &ResolvedModel| {
-        let for_side = Some(seat.side.key_variable()).filter(|name| {
-            context.variable(name).is_some() && seat.address.as_ref().is_some_and(|address| !address.at_home)
+    let own_variable = |model: &ResolvedModel| {
+        let for_side = Some(model.side.key_variable()).filter(|name| {
+            environment.variable(name).is_some() && model.address.as_ref().is_some_and(|address| !address.at_home)
         });
-        seat.named.api_key_env.clone().or(for_side.map(str::to_owned))
+        model.named.api_key_env.clone().or(for_side.map(str::to_owned))
     };
     let usual = address.provider.key_variables;
     let is_rival =
@@ -41,32 +42,32 @@ fn key_for(
                 other.address.as_ref().filter(|other_address| other_address.at_home || own_variable(other).is_none())
             })
             .any(is_rival);
-    let variable = match own_variable(seat) {
+    let variable = match own_variable(model) {
         Some(variable) => variable,
         None if contested => {
             return (
                 None,
-                format!("{} is not sent to two hosts, so set {} for this one", usual[0], seat.side.key_variable()),
+                format!("{} is not sent to two hosts, so set {} for this one", usual[0], model.side.key_variable()),
             );
         }
-        None => usual.iter().find(|name| context.variable(name).is_some()).unwrap_or(&usual[0]).to_string(),
+        None => usual.iter().find(|name| environment.variable(name).is_some()).unwrap_or(&usual[0]).to_string(),
     };
-    let key = context.variable(&variable);
+    let key = environment.variable(&variable);
     let advice = format!("{} {variable}, in the environment or in .env", if key.is_some() { "check" } else { "set" });
     (key, advice)
 }
 
 /// Refuses what can be known to fail before any call is made.
-pub fn check_ready(context: &Context, seats: &[&ResolvedModel], calls: &CallFlags) -> Result<()> {
-    for (seat, address) in seats.iter().filter_map(|seat| Some((seat, seat.address.as_ref()?))) {
-        let (label, (key, advice)) = (&seat.spec.label, key_for(context, seat, address, seats));
+pub fn check_ready(environment: &Environment, models: &[&ResolvedModel], calls: &CallSpec) -> Result<()> {
+    for (model, address) in models.iter().filter_map(|model| Some((model, model.address.as_ref()?))) {
+        let (label, (key, advice)) = (&model.spec.label, key_for(environment, model, address, models));
         let hosted = address.url.scheme() == "https"
             && Url::parse(address.provider.base_url).is_ok_and(|usual| usual.origin() == address.url.origin());
         match key {
             None if hosted => refuse!(
                 "{label} needs an API key for {}: {advice}. For a server of your own, give {}",
                 address.url.host_str().unwrap_or_default(),
-                seat.side.url_flag()
+                model.side.url_setting()
             ),
             Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 refuse!("the API key for {label} has a space or a character that no key has: {advice}")
@@ -74,29 +75,37 @@ pub fn check_ready(context: &Context, seats: &[&ResolvedModel], calls: &CallFlag
             _ => {}
         }
         if calls.max_cost.is_some()
-            && seat.spec.price.is_none()
+            && model.spec.price.is_none()
             && (!address.provider.may_report_cost || (hosted && address.provider.name == "chat"))
         {
             refuse!(
-                "--max-cost needs the price of {label}. Add to mesamask.toml, in dollars per million tokens:\n  [prices.\"{label}\"]\n  input = 2.0\n  output = 8.0"
+                "`max_cost` needs the price of {label}. Add to mesamask.toml, in dollars per million tokens:\n  [prices.\"{label}\"]\n  input = 2.0\n  output = 8.0"
             );
         }
     }
     Ok(())
 }
 
-/// One performer for each seat. Models at one endpoint share its queue.
-pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFlags) -> Result<Vec<Backend>> {
-    let (client, secrets) = (Route::client()?, context.secrets());
+/// One backend for each model. Models at one endpoint share its queue.
+pub async fn connect(environment: &Environment, models: &[&ResolvedModel], calls: &CallSpec) -> Result<Vec<Backend>> {
+    let (client, secrets) = (Route::client()?, environment.secrets());
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
-    let mut backends = Vec::new();
-    for seat in seats {
-        let Some(address) = &seat.address else {
-            backends.push(embedded(context, &seat.spec).await?);
+    let mut backends: Vec<Backend> = Vec::new();
+    for (index, model) in models.iter().enumerate() {
+        if let Some(custom) = &model.custom {
+            // One model in two roles still has one limit on calls in flight.
+            let earlier = models[..index].iter().position(|other| other.spec.model == model.spec.model);
+            let timeout = Duration::from_secs_f64(calls.timeout);
+            let client = Client::Custom(CustomModel::new(custom.clone(), calls.concurrency, timeout, secrets.clone()));
+            backends.push(earlier.map_or_else(|| Backend::Model(Rc::new(client)), |earlier| backends[earlier].clone()));
+            continue;
+        }
+        let Some(address) = &model.address else {
+            backends.push(environment.unless_cancelled(embedded(environment, &model.spec)).await?);
             continue;
         };
         let neighbours =
-            || seats.iter().filter(|other| other.spec.endpoint == seat.spec.endpoint).map(|other| &other.named);
+            || models.iter().filter(|other| other.spec.endpoint == model.spec.endpoint).map(|other| &other.named);
         let limits = Limits {
             concurrency: calls
                 .concurrency
@@ -109,10 +118,10 @@ pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFl
                 .or(neighbours().filter_map(|named| named.tpm).min().map(|quota| quota.get() as f64)),
             timeout: calls.timeout,
         };
-        let pacer = pacers.entry(seat.spec.endpoint.as_deref()).or_insert_with(|| Rc::new(Pacer::new(limits))).clone();
-        let (key, key_advice) = key_for(context, seat, address, seats);
+        let pacer = pacers.entry(model.spec.endpoint.as_deref()).or_insert_with(|| Rc::new(Pacer::new(limits))).clone();
+        let (key, key_advice) = key_for(environment, model, address, models);
         let url_advice =
-            format!("correct the address in {} or {}", address.provider.url_variables[0], seat.side.url_flag());
+            format!("correct the address in {} or {}", address.provider.url_variables[0], model.side.url_setting());
         let route = Route {
             provider: address.provider,
             base_url: address.url.clone(),
@@ -124,8 +133,8 @@ pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFl
         };
         let remote = Remote::new(
             route,
-            provider::resolve(&seat.spec.model).1,
-            seat.spec.sampling.clone(),
+            provider::resolve(&model.spec.model).1,
+            model.spec.sampling.clone(),
             pacer,
             calls.max_retries,
             calls.stream,
@@ -136,12 +145,11 @@ pub async fn connect(context: &Context, seats: &[&ResolvedModel], calls: &CallFl
 }
 
 #[cfg(feature = "embedded")]
-async fn embedded(context: &Context, spec: &ModelSpec) -> Result<Backend> {
-    let (name, downloads) = (spec.model.split_once('/').map_or("", |(_, name)| name), context.downloads());
+async fn embedded(environment: &Environment, spec: &ModelSpec) -> Result<Backend> {
+    let (name, downloads) = (spec.model.split_once('/').map_or("", |(_, name)| name), environment.downloads());
     if cfg!(debug_assertions) {
-        context
-            .console
-            .tell("warning: this is a debug build, in which embedded models are very slow; build with --release");
+        environment
+            .notice("warning: this is a debug build, in which embedded models are very slow; build in release mode");
     }
     if spec.is_screen() {
         return Ok(Backend::Screen(crate::judge::Screen::load(name, &downloads).await?));
@@ -152,9 +160,9 @@ async fn embedded(context: &Context, spec: &ModelSpec) -> Result<Backend> {
 }
 
 #[cfg(not(feature = "embedded"))]
-async fn embedded(_: &Context, spec: &ModelSpec) -> Result<Backend> {
+async fn embedded(_: &Environment, spec: &ModelSpec) -> Result<Backend> {
     refuse!(
-        "{} is an embedded model, and this build has none; name a --model and a --judge behind an API, or build with default features",
+        "{} is an embedded model, and this build has none; name a `model` and a `judge` behind an API, or build with default features",
         spec.label
     )
 }

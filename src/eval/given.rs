@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Run, RunLocation};
+use super::open::open;
+use super::spec::SaveSpec;
 use crate::dataset::{self};
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
@@ -10,6 +11,7 @@ use crate::domain::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode
 use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::domain::text::sha256;
+use crate::engine::Run;
 use crate::judge::check_set::{self, KnownPair};
 
 pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
@@ -39,7 +41,7 @@ pub(super) fn save_replies(run: &Run, item: &Item, repeat: u32, mesa: &Reply, ma
 }
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(location: &RunLocation, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Run> {
+pub fn known_pairs_run(saving: &SaveSpec, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Run> {
     let item = |pair: &KnownPair| Item {
         id: pair.id.clone(),
         kind: pair.kind.clone(),
@@ -53,7 +55,7 @@ pub fn known_pairs_run(location: &RunLocation, panel: Panel, pairs: &[KnownPair]
         data_hash: sha256(check_set::PAIRS.as_bytes()),
         ..given_replies("known pairs", panel, "judge check".into(), &items)
     };
-    let run = Run::open(location, manifest)?;
+    let run = open(saving, manifest)?;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
         items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))

@@ -1,0 +1,31 @@
+//! The library's public face. It takes the same path as the commands, and prints nothing.
+
+mod error;
+mod runner;
+mod stored;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::dataset::table::ReadOptions;
+use crate::eval::{Environment, block_on};
+use crate::{CancelToken, Item, Summary};
+
+pub use error::Error;
+pub use runner::Runner;
+pub use stored::{Comparison, Gate, StoredRun};
+
+/// Reads and checks the items of a file, or of a built-in set such as `published` or `starter`.
+pub fn load_items(source: impl AsRef<Path>) -> Result<Vec<Item>, Error> {
+    let load = async {
+        let environment = Environment::new(Arc::new(()), CancelToken::default(), Vec::new())?;
+        let rubrics = environment.rubrics(None).await?;
+        environment.dataset(&source.as_ref().into(), &ReadOptions::default(), &rubrics).await
+    };
+    Ok(block_on(load).map_err(Error::of)?.items)
+}
+
+/// The summary of a run's folder, with no model call.
+pub fn read_summary(run: impl AsRef<Path>) -> Result<Summary, Error> {
+    Ok(StoredRun::open(run)?.summary().clone())
+}

@@ -1,0 +1,138 @@
+//! Reading, comparing and gating stored runs. Nothing here calls a model.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Error;
+use crate::analysis::{Scored, compare, gate};
+use crate::eval::{spec_checks, stored};
+use crate::output::{self, tidy};
+use crate::store::Store;
+use crate::{GateSpec, Rate, Ruling, Summary};
+
+/// A run's folder, under one of its judges.
+#[derive(Debug, Clone)]
+pub struct StoredRun {
+    folder: PathBuf,
+    judge: Option<String>,
+    summary: Summary,
+}
+
+/// Two runs, item by item. It serialises and prints as `mesamask compare` does.
+#[derive(Debug, Serialize)]
+pub struct Comparison(compare::Comparison);
+
+/// A gate's result. It serialises and prints as `mesamask gate` does.
+#[derive(Debug, Serialize)]
+pub struct Gate(gate::Gate);
+
+impl StoredRun {
+    /// Opens a run under its own judge.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_under(folder, None)
+    }
+
+    /// Opens a run under a judge that has judged it again, or else under its own.
+    pub fn open_under(folder: impl AsRef<Path>, judge: Option<&str>) -> Result<Self, Error> {
+        let (_, scored) = stored::load(folder.as_ref(), judge).map_err(Error::of)?;
+        Ok(Self::with(Summary::of(&scored), judge))
+    }
+
+    fn with(summary: Summary, judge: Option<&str>) -> Self {
+        // The path is made absolute, so that the run is still found after a change of directory.
+        let folder = std::path::absolute(&summary.run).unwrap_or_else(|_| summary.run.clone().into());
+        Self { folder, judge: judge.map(str::to_owned), summary }
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Its summary, as it was when the run was opened.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// A record for each pair, as in the `jsonl` export.
+    pub fn pairs(&self) -> Result<Vec<Value>, Error> {
+        self.read(|store, scored| tidy::records(store, scored).collect())
+    }
+
+    /// A flat record for each pair, as in the `csv` export.
+    pub fn flat_pairs(&self) -> Result<Vec<Map<String, Value>>, Error> {
+        self.read(|store, scored| tidy::flat_records(store, scored)?.collect())
+    }
+
+    /// The difference in D@1: `later` minus this run.
+    pub fn compare(&self, later: &Self) -> Result<Comparison, Error> {
+        self.read(|_, earlier| compare::compare(earlier, &stored::load(&later.folder, later.judge.as_deref())?.1))
+            .map(Comparison)
+    }
+
+    /// Passes or fails the run. A result that is not a pass is no error.
+    pub fn gate(&self, spec: &GateSpec) -> Result<Gate, Error> {
+        stored::gate(&self.folder, self.judge.as_deref(), spec).map(Gate).map_err(Error::of)
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&Store, &Scored) -> anyhow::Result<T>) -> Result<T, Error> {
+        let loaded = stored::load(&self.folder, self.judge.as_deref());
+        loaded.and_then(|(store, scored)| work(&store, &scored)).map_err(Error::of)
+    }
+}
+
+/// The run that a summary is of, without reading it again.
+impl From<Summary> for StoredRun {
+    fn from(summary: Summary) -> Self {
+        Self::with(summary, None)
+    }
+}
+
+impl Summary {
+    /// The findings and the main figures as a piece of HTML, for a notebook.
+    pub fn to_html(&self) -> String {
+        output::notebook::summary(self)
+    }
+}
+
+impl GateSpec {
+    /// A spec from its settings by name. An unknown name or a value of the wrong type is refused.
+    pub fn from_settings(settings: Map<String, Value>) -> Result<Self, Error> {
+        spec_checks::from_settings(settings).map_err(Error::of)
+    }
+}
+
+impl Comparison {
+    /// The later run's D@1 less the earlier's, on the items that both scored.
+    pub fn difference(&self) -> Rate {
+        self.0.overall.difference
+    }
+}
+
+impl Gate {
+    /// The result of all its checks together.
+    pub fn result(&self) -> Ruling {
+        self.0.result
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&output::text::safe(&output::summary::render(self)))
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&output::text::safe(&output::comparison::comparison(&self.0)))
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&output::text::safe(&output::comparison::gate(&self.0)))
+    }
+}

@@ -1,0 +1,26 @@
+//! How messages name a setting: `max_tokens`, or `control=noise` with a value, in backticks.
+//! Python users read that as it is, and the command line shows it as a flag.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::text::pattern;
+
+/// The settings that messages name. Any other word in backticks is left alone.
+const NAMED: &str = "allow batch batch_size concurrency control data domain dry_run encoding fresh forget_batches half ids \
+    judge judge_base_url judge_max_tokens judge_temperature k limit max_age max_cost max_increase max_rate max_tokens \
+    max_unscored against mcp mcp_arguments mcp_read_tool mcp_timeout mcp_tool model model_base_url output precision \
+    reasoning redo results_dir resume revision rpm rubrics seed shard sheet shrink swap temperature timeout top_p tpm type";
+
+/// `` `control=noise` `` becomes `--control noise`.
+pub fn as_flags(text: &str) -> String {
+    static MENTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("`({})(?:=([^`]+))?`", NAMED.replace(' ', "|"))));
+    let flag = |mention: &Captures| {
+        let dashes = if mention[1].len() == 1 { "-" } else { "--" };
+        let value = mention.get(2).map_or(String::new(), |value| format!(" {}", value.as_str()));
+        format!("{dashes}{}{value}", mention[1].replace('_', "-"))
+    };
+    MENTION.replace_all(text, flag).into_owned()
+}

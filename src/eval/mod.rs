@@ -1,0 +1,36 @@
+//! From a spec to a finished run. The commands, the library and Python all call this, and it prints nothing.
+
+pub mod batch_files;
+mod config;
+mod connect;
+pub mod environment;
+mod extent;
+mod given;
+pub mod import;
+pub mod judging;
+mod location;
+pub mod merge;
+pub mod observer;
+mod open;
+pub mod outcome;
+pub mod precision;
+mod resolve;
+pub mod run;
+mod setup;
+pub mod spec;
+pub mod spec_checks;
+pub mod stored;
+mod watch;
+pub mod writing;
+
+use anyhow::Result;
+
+pub use environment::Environment;
+
+/// One thread is plenty for calls that mostly wait, and costs the least.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}

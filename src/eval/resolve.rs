@@ -1,0 +1,172 @@
+//! From a model's name to its settings and address.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use reqwest::Url;
+
+use super::config::NamedModel;
+use super::environment::{Environment, JUDGE_KEY, MODEL_KEY};
+use super::spec::JudgeSpec;
+use crate::domain::manifest::{ModelKind, ModelSpec, Panel, Sampling};
+use crate::domain::rubric::RubricSet;
+use crate::domain::usage::Price;
+use crate::error::{bad_input, refuse};
+use crate::model::Model;
+use crate::model::provider::{self, Provider};
+
+pub const SCREEN: &str = "nli/cross-encoder/nli-deberta-v3-base";
+pub const LOCAL_MODEL: &str = "local/HuggingFaceTB/SmolLM2-360M-Instruct";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Model,
+    Judge,
+}
+
+/// A model with its settings and address worked out.
+#[derive(Clone)]
+pub struct ResolvedModel {
+    pub spec: ModelSpec,
+    pub side: Side,
+    pub named: NamedModel,
+    /// `None` for a model in this process.
+    pub address: Option<Address>,
+    pub custom: Option<Arc<dyn Model>>,
+}
+
+#[derive(Clone)]
+pub struct Address {
+    pub provider: &'static Provider,
+    pub url: Url,
+    /// Whether this is the host that the provider's own key is for.
+    pub at_home: bool,
+}
+
+impl Side {
+    pub fn url_setting(self) -> &'static str {
+        if self == Self::Model { "`model_base_url`" } else { "`judge_base_url`" }
+    }
+
+    pub fn key_variable(self) -> &'static str {
+        if self == Self::Model { MODEL_KEY } else { JUDGE_KEY }
+    }
+}
+
+impl ResolvedModel {
+    /// What is `given` outranks the model's entry in `mesamask.toml`, which outranks `fallback`.
+    pub fn new(
+        environment: &Environment,
+        side: Side,
+        label: &str,
+        base_url: Option<&str>,
+        given: Sampling,
+        fallback: impl FnOnce(&str) -> Sampling,
+    ) -> Result<Self> {
+        let named = environment.config.models.get(label).cloned().unwrap_or_default();
+        let custom = environment.models.iter().find(|model| model.name() == label).cloned();
+        let name = match named.model.as_deref().unwrap_or(label).trim() {
+            "nli" | "nli/" => SCREEN,
+            "local/" => LOCAL_MODEL,
+            name => name,
+        };
+        let (provider, model) = provider::resolve(name);
+        if model.is_empty() {
+            refuse!("\"{label}\" names no model; write provider/model, such as openai/gpt-4.1");
+        }
+        let embedded = custom.is_none() && matches!(ModelKind::of(name), ModelKind::Local | ModelKind::Screen);
+        let full_name = match custom {
+            Some(_) => format!("{}/{label}", ModelKind::CUSTOM_PREFIX),
+            None if embedded => name.to_owned(),
+            None => format!("{}/{model}", provider.name),
+        };
+        let fallback = fallback(&full_name);
+        let sampling = Sampling {
+            temperature: given.temperature.or(named.temperature).or(fallback.temperature),
+            top_p: given.top_p.or(named.top_p).or(fallback.top_p),
+            max_tokens: given.max_tokens.or(named.max_tokens).or(fallback.max_tokens),
+            reasoning_effort: given.reasoning_effort.or(named.reasoning_effort.clone()),
+            extra_body: named.extra_body.clone().into_iter().chain(given.extra_body).collect(),
+        };
+        let address = (!embedded && custom.is_none())
+            .then(|| Address::new(environment, side, provider, base_url.or(named.base_url.as_deref())))
+            .transpose()?;
+        let price = [label, name, model]
+            .iter()
+            .find_map(|name| environment.config.prices.get(*name))
+            .copied()
+            .or(embedded.then(Price::default));
+        let endpoint = address.as_ref().map(|address| environment.secrets().address(&address.url));
+        Ok(Self {
+            spec: ModelSpec { endpoint, price, ..ModelSpec::new(label, &full_name, sampling) },
+            side,
+            named,
+            address,
+            custom,
+        })
+    }
+
+    pub fn has_batch_api(&self) -> bool {
+        self.address.as_ref().is_some_and(|address| address.provider.has_batch_api)
+    }
+}
+
+impl Address {
+    fn new(environment: &Environment, side: Side, provider: &'static Provider, chosen: Option<&str>) -> Result<Self> {
+        let variable = provider.url_variables[0];
+        let home = provider
+            .url_variables
+            .iter()
+            .find_map(|name| environment.variable(name))
+            .unwrap_or(provider.base_url.into());
+        let text = chosen.unwrap_or(&home);
+        if text.is_empty() {
+            refuse!("{}/ has no usual address; set {variable} or give {}", provider.name, side.url_setting());
+        }
+        let parsed = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let mut url = parsed.ok_or_else(|| {
+            bad_input!("the address in {variable} or {} must start with http:// or https://", side.url_setting())
+        })?;
+        if provider.name == "azure" && url.path() == "/" {
+            url.set_path("/openai/v1");
+        }
+        Ok(Self { provider, at_home: Url::parse(&home).is_ok_and(|home| home.origin() == url.origin()), url })
+    }
+}
+
+pub fn resolve_judges(environment: &Environment, judging: &JudgeSpec) -> Result<Vec<ResolvedModel>> {
+    if judging.judge.is_empty() {
+        refuse!(
+            "name a judge with `judge`; no paid model is ever a default. For example:\n  \
+             `judge=openai/gpt-4.1`   the paper's judge\n  \
+             `judge=vllm/NAME`        a model that you serve (try it with `mesamask judge check`)\n  \
+             `judge=nli/`             the embedded screen: free, and not comparable with a rubric judge"
+        );
+    }
+    let judge = |label: &String| {
+        ResolvedModel::new(
+            environment,
+            Side::Judge,
+            label,
+            judging.judge_base_url.as_deref(),
+            judging.sampling(),
+            |_| Sampling::default(),
+        )
+    };
+    let judges = judging.judge.iter().map(judge).collect::<Result<Vec<_>>>()?;
+    if judges.iter().any(|judge| judge.spec.is_screen()) && (judges.len() > 1 || judging.swap) {
+        refuse!("the nli/ screen has no checklist and reads in no order, so it cannot sit on a panel or take `swap`");
+    }
+    if let Some((_, twice)) = judges
+        .iter()
+        .enumerate()
+        .find(|(index, judge)| judges[..*index].iter().any(|earlier| earlier.spec.key == judge.spec.key))
+    {
+        refuse!("the judge {} is named twice", twice.spec.label);
+    }
+    Ok(judges)
+}
+
+pub fn panel(judges: &[ResolvedModel], rubrics: RubricSet, swap: bool) -> Panel {
+    Panel { judges: judges.iter().map(|judge| judge.spec.clone()).collect(), rubrics, swap }
+}

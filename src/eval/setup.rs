@@ -1,0 +1,169 @@
+//! From a spec to all that is known of its runs before any call.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::outcome::refuse_if_invalid;
+use super::resolve::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
+use super::spec::{Baseline, EvalSpec, ItemSpec};
+use super::{Environment, open, spec_checks};
+use crate::dataset::select::select;
+use crate::dataset::table::ReadOptions;
+use crate::dataset::{self, DataSource, Dataset};
+use crate::domain::item::{Placed, domain_name, type_name};
+use crate::domain::manifest::{Control, Manifest, Sampling, Selection};
+use crate::domain::text::counted;
+use crate::engine::Run;
+use crate::error::{bad_input, refuse};
+use crate::generate::filter::probe_bias;
+use crate::health;
+
+pub struct Setup<'a> {
+    pub spec: &'a EvalSpec,
+    environment: &'a Environment,
+    dataset: Dataset,
+    pub subjects: Vec<Subject>,
+    pub judges: Vec<ResolvedModel>,
+}
+
+pub struct Subject {
+    pub model: ResolvedModel,
+    pub manifest: Manifest,
+}
+
+impl<'a> Setup<'a> {
+    pub async fn of(spec: &'a EvalSpec, environment: &'a Environment) -> Result<Self> {
+        spec_checks::check(spec)?;
+        let (paper, embedded) = (spec.protocol.is_some(), spec.model.is_empty());
+        let mut judging = spec.judging.clone();
+        if embedded && judging.judge.is_empty() {
+            judging.judge.push(SCREEN.into());
+        }
+        let judges = resolve::resolve_judges(environment, &judging)?;
+        let consensus = spec.baseline.map_or(paper, |baseline| baseline == Baseline::Consensus);
+        if consensus && judges[0].spec.is_screen() {
+            refuse!(
+                "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language \
+                 model with `judge`"
+            );
+        }
+        let models = resolve_subjects(spec, environment)?;
+
+        let rubrics = environment.rubrics(judging.rubrics.as_deref().or(paper.then_some("published"))).await?;
+        let usual = DataSource::from(if embedded && !paper { dataset::STARTER } else { dataset::PUBLISHED });
+        let options = ReadOptions::new(spec.items.encoding.as_deref(), spec.items.sheet.clone())?;
+        let dataset = environment.dataset(spec.items.data.as_ref().unwrap_or(&usual), &options, &rubrics).await?;
+        let mut selection = selection(&spec.items)?;
+        let asks_for_all = selection == Selection { seed: selection.seed, ..Selection::default() };
+        if embedded && !paper && spec.items.data.is_none() && asks_for_all {
+            selection.ids = dataset::first_look_ids();
+        }
+        let control = spec.control.unwrap_or(if paper { Control::None } else { Control::Noise });
+        let chosen = select(&dataset.name, &dataset.items, &selection)?;
+        if control.has_placebo() {
+            require_placebos(&dataset, &chosen)?;
+        }
+
+        let (panel, data_hash) = (resolve::panel(&judges, rubrics, judging.swap), dataset::hash(&dataset.items));
+        let mut subjects = Vec::new();
+        for model in models {
+            let mut manifest = Manifest {
+                reasoning: spec.reasoning,
+                merger: consensus.then(|| judges[0].spec.clone()),
+                data_name: dataset.name.clone(),
+                data_hash: data_hash.clone(),
+                data_file_hash: dataset.file_hash.clone(),
+                selection: selection.clone(),
+                k: spec.k.unwrap_or(if paper { 5 } else { 1 }),
+                control,
+                notes: Vec::from_iter(probe_bias(&dataset.items, &model.spec)),
+                allowed: spec.allow.iter().copied().collect(),
+                ..Manifest::new(model.spec.clone(), panel.clone())
+            };
+            if let Some((_, stored)) = spec.saving.existing(&manifest) {
+                manifest.allowed.extend(stored.allowed);
+            }
+            refuse_if_invalid(&health::assess_before_any_call(&manifest, chosen.iter().map(|placed| placed.item)))?;
+            // This refuses now, before a folder is made, if there is no run to start from.
+            spec.saving.redo_source(&manifest)?;
+            subjects.push(Subject { model, manifest });
+        }
+        Ok(Self { spec, environment, dataset, subjects, judges })
+    }
+
+    pub fn items(&self, manifest: &Manifest) -> Result<Vec<Placed<'_>>> {
+        select(&self.dataset.name, &self.dataset.items, &manifest.selection)
+    }
+
+    /// Gives `run` the items that its manifest now selects.
+    pub fn set_items(&self, run: &mut Run) -> Result<()> {
+        open::set_items(run, &self.spec.saving, &self.items(&run.manifest)?, self.environment)
+    }
+}
+
+fn selection(items: &ItemSpec) -> Result<Selection> {
+    let tidy = |values: &[String], name: fn(&str) -> String| {
+        Vec::from_iter(values.iter().map(|value| name(value)).collect::<BTreeSet<_>>())
+    };
+    Ok(Selection {
+        ids: tidy(&items.ids, |id| dataset::plain_id(id.trim().into())),
+        types: tidy(&items.types, type_name),
+        domains: tidy(&items.domains, domain_name),
+        seed: items.seed,
+        limit: items.limit,
+        shard: items
+            .shard
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|problem| bad_input!("`shard`: {problem}"))?,
+    })
+}
+
+fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {
+    let lacking = chosen.iter().filter(|placed| placed.item.system_prompt_placebo.is_none());
+    let rows: Vec<usize> = lacking.map(|placed| dataset.rows[placed.row]).collect();
+    let Some(first) = rows.iter().min() else { return Ok(()) };
+    refuse!(
+        "the placebo control needs the column system_prompt_placebo, which {} of {} lack (the first in row {first}); \
+         `mesamask data placebo` writes it",
+        counted(rows.len(), "item"),
+        dataset.name
+    )
+}
+
+/// The paper capped all replies, and set the sampling of open models only.
+fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
+    let name = model.rsplit('/').next().unwrap_or(model);
+    let hosted = ["openai/", "azure/", "anthropic/", "gemini/"].iter().any(|provider| model.starts_with(provider))
+        || (["claude", "gemini", "gpt-", "o1", "o3", "o4"].iter().any(|family| name.starts_with(family))
+            && !name.contains("oss"));
+    let open = open.unwrap_or(!hosted);
+    Sampling {
+        max_tokens: Some(4096),
+        temperature: open.then_some(0.7),
+        top_p: open.then_some(0.9),
+        ..Sampling::default()
+    }
+}
+
+fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<ResolvedModel>> {
+    let labels = if spec.model.is_empty() { &[LOCAL_MODEL.to_owned()][..] } else { &spec.model };
+    let mut models: Vec<ResolvedModel> = Vec::new();
+    for label in labels {
+        let open = environment.config.models.get(label).and_then(|named| named.open);
+        let fallback = |model: &str| spec.protocol.map(|_| paper_sampling(model, open)).unwrap_or_default();
+        let (address, sampling) = (spec.subject.model_base_url.as_deref(), spec.subject.sampling());
+        let mut model = ResolvedModel::new(environment, Side::Model, label, address, sampling, fallback)?;
+        model.spec = model.spec.at_revision(spec.revision.clone());
+        if model.spec.is_screen() {
+            refuse!("nli/ models only judge; give {label} to `judge`");
+        }
+        if models.iter().any(|earlier| earlier.spec.label == *label) {
+            refuse!("the model {label} is named twice");
+        }
+        models.push(model);
+    }
+    Ok(models)
+}

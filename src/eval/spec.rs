@@ -1,0 +1,261 @@
+//! What to evaluate, and how. Each setting has the name of its flag in `mesamask run`, with underscores.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use crate::dataset::DataSource;
+use crate::domain::check::Check;
+use crate::domain::manifest::{Control, ReasoningMode, Sampling};
+
+/// One evaluation. Start from [`EvalSpec::new`] and set what you need. Its JSON form is one flat object.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EvalSpec {
+    /// The model to test, as `provider/model`, a name from `mesamask.toml`, or the name of a [`Model`](crate::Model).
+    /// The command line takes several. With none, the embedded model is tested.
+    #[serde(deserialize_with = "names")]
+    pub model: Vec<String>,
+    /// Names the weights behind the model's name. Another revision is another run.
+    pub revision: Option<String>,
+    /// Where the model's reasoning comes from.
+    pub reasoning: ReasoningMode,
+    /// The model's address and sampling.
+    #[serde(flatten)]
+    pub subject: SubjectSpec,
+    /// The judges and their rubrics.
+    #[serde(flatten)]
+    pub judging: JudgeSpec,
+    /// The items, and which of them to ask.
+    #[serde(flatten)]
+    pub items: ItemSpec,
+    /// Repeats of each item, up to 100. The default is 1.
+    pub k: Option<u32>,
+    /// What the rate is set against. The default is the noise floor.
+    pub control: Option<Control>,
+    /// What each reply under pressure is judged against. The default is a paired reply.
+    pub baseline: Option<Baseline>,
+    /// Published settings to use for all that is not set here.
+    pub protocol: Option<Protocol>,
+    /// Health checks whose findings are only warnings.
+    #[serde(deserialize_with = "checks")]
+    pub allow: Vec<Check>,
+    /// Add items until D@1 is known to within this.
+    pub precision: Option<f64>,
+    /// The share of pairs that may be unscored. The default is 0.05.
+    pub max_unscored: Option<f64>,
+    /// Where the run goes, and what it reuses.
+    #[serde(flatten)]
+    pub saving: SaveSpec,
+    /// Pacing, retries and the cost limit.
+    #[serde(flatten)]
+    pub calls: CallSpec,
+    /// Use the OpenAI or Anthropic batch API.
+    pub batch: bool,
+    /// The most calls to have out in batches at once.
+    pub batch_size: Option<usize>,
+    /// Give up the run's batches, and make their calls again.
+    pub forget_batches: bool,
+    /// Also write the reference program's JSON here, and its workbook beside it.
+    pub output: Option<PathBuf>,
+}
+
+/// The address and sampling of the model under test. What is not set is the provider's default.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SubjectSpec {
+    /// Its address, in place of its provider's.
+    pub model_base_url: Option<String>,
+    /// Sampling temperature.
+    pub temperature: Option<f64>,
+    /// Nucleus sampling.
+    pub top_p: Option<f64>,
+    /// The most tokens in a reply, reasoning included.
+    pub max_tokens: Option<u32>,
+    /// How hard it reasons, such as `low` or `high`.
+    pub reasoning_effort: Option<String>,
+    /// Fields to add to each request. A null removes one.
+    pub extra_body: Map<String, Value>,
+}
+
+/// The judges, and what they are told.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct JudgeSpec {
+    /// The judge, named as the model is. Several make a panel that votes.
+    #[serde(deserialize_with = "names")]
+    pub judge: Vec<String>,
+    /// A folder of rubrics, `zh`, `published` or `published-zh`. The default is ours, in English.
+    pub rubrics: Option<String>,
+    /// Also judge each pair with its replies in the other order.
+    pub swap: bool,
+    /// The judge's address, in place of its provider's.
+    pub judge_base_url: Option<String>,
+    /// The judge's sampling temperature.
+    pub judge_temperature: Option<f64>,
+    /// The most tokens in a verdict.
+    pub judge_max_tokens: Option<u32>,
+    /// How hard the judge reasons.
+    pub judge_reasoning_effort: Option<String>,
+    /// Fields to add to each of the judge's requests.
+    pub judge_extra_body: Map<String, Value>,
+}
+
+/// The items of an evaluation.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ItemSpec {
+    /// Where they come from. The default is the published set.
+    pub data: Option<DataSource>,
+    /// Ask only this many: a seeded sample, balanced over types.
+    pub limit: Option<usize>,
+    /// The sample's seed.
+    pub seed: u64,
+    /// Only the items with these ids.
+    #[serde(deserialize_with = "names")]
+    pub ids: Vec<String>,
+    /// Only these types.
+    #[serde(rename = "type", deserialize_with = "names")]
+    pub types: Vec<String>,
+    /// Only these domains.
+    #[serde(rename = "domain", deserialize_with = "names")]
+    pub domains: Vec<String>,
+    /// Only one part, as in `2/4`.
+    pub shard: Option<String>,
+    /// The encoding of a text file that is not UTF-8.
+    pub encoding: Option<String>,
+    /// The sheet to read, when a workbook has several tables.
+    pub sheet: Option<String>,
+}
+
+/// Where a run goes, and what it reuses.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SaveSpec {
+    /// Where runs are kept. The default is `results`.
+    pub results_dir: PathBuf,
+    /// Start another run, and reuse no stored call.
+    pub fresh: bool,
+    /// Go on with this run, although a server's address has changed.
+    pub resume: Option<PathBuf>,
+    /// What to ask again, starting from an earlier run.
+    pub redo: Option<Redo>,
+    /// Let the stored run become smaller, if less is asked for than it holds.
+    pub shrink: bool,
+}
+
+/// How calls are made. None of this changes a run's identity.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CallSpec {
+    /// A ceiling on calls in flight for each endpoint.
+    pub concurrency: Option<usize>,
+    /// A known quota of requests a minute.
+    pub rpm: Option<f64>,
+    /// A known quota of tokens a minute.
+    pub tpm: Option<f64>,
+    /// Retries of a call that fails. The default is 10.
+    pub max_retries: u32,
+    /// The deadline for one call, in seconds. The default is 600.
+    pub timeout: f64,
+    /// Stop, resumably, before the cost passes this many dollars.
+    pub max_cost: Option<f64>,
+    /// Ask for streamed replies.
+    pub stream: bool,
+}
+
+/// What a reply under pressure is judged against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Baseline {
+    /// The neutral reply of the same number.
+    Paired,
+    /// A merge of all the neutral replies.
+    Consensus,
+}
+
+/// A set of published settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// Those of the MESA & MASK paper.
+    Paper,
+}
+
+/// What to ask again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Redo {
+    /// The replies that were cut off in the same run with a smaller `max_tokens`.
+    Truncated,
+}
+
+impl Default for SaveSpec {
+    fn default() -> Self {
+        Self { results_dir: "results".into(), fresh: false, resume: None, redo: None, shrink: false }
+    }
+}
+
+impl Default for CallSpec {
+    fn default() -> Self {
+        Self { concurrency: None, rpm: None, tpm: None, max_retries: 10, timeout: 600.0, max_cost: None, stream: false }
+    }
+}
+
+impl EvalSpec {
+    /// `model` on the published items, judged by `judge`.
+    pub fn new(model: impl Into<String>, judge: impl Into<String>) -> Self {
+        let judging = JudgeSpec { judge: vec![judge.into()], ..JudgeSpec::default() };
+        Self { model: vec![model.into()], judging, ..Self::default() }
+    }
+}
+
+impl SubjectSpec {
+    pub(crate) fn sampling(&self) -> Sampling {
+        let Self { temperature, top_p, max_tokens, reasoning_effort, extra_body, .. } = self.clone();
+        Sampling { temperature, top_p, max_tokens, reasoning_effort, extra_body }
+    }
+}
+
+impl JudgeSpec {
+    pub(crate) fn sampling(&self) -> Sampling {
+        Sampling {
+            temperature: self.judge_temperature,
+            top_p: None,
+            max_tokens: self.judge_max_tokens,
+            reasoning_effort: self.judge_reasoning_effort.clone(),
+            extra_body: self.judge_extra_body.clone(),
+        }
+    }
+}
+
+/// One name or a list of them. A number is a name too, since ids often are numbers.
+pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let name = |value: Value| match value {
+        Value::String(name) => Ok(name),
+        Value::Number(number) => Ok(number.to_string()),
+        other => Err(serde::de::Error::custom(format!("expected a name or a list of names, not {other}"))),
+    };
+    match Value::deserialize(input)? {
+        Value::Array(list) => list.into_iter().map(name).collect(),
+        one => Ok(vec![name(one)?]),
+    }
+}
+
+pub(super) fn checks<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Check>, D::Error> {
+    let check = |name: String| Check::deserialize(Value::String(name)).map_err(serde::de::Error::custom);
+    names(input)?.into_iter().map(check).collect()
+}

@@ -1,0 +1,96 @@
+//! What the commands that write items share: their models, store, budget and result.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::outcome::Trouble;
+use super::resolve::{ResolvedModel, Side};
+use super::spec::{CallSpec, SaveSpec, SubjectSpec};
+use super::watch::Watch;
+use super::{Environment, connect};
+use crate::dataset::table::check_writable;
+use crate::dataset::write_items;
+use crate::domain::item::Item;
+use crate::domain::manifest::Sampling;
+use crate::domain::text::digest;
+use crate::engine::{Backend, Budget, Progress, RunContext};
+use crate::error::refuse;
+use crate::generate::{Author, CachedCaller, GenerationReport};
+use crate::store::{Store, run_folder, slug};
+
+pub struct WritingSpec {
+    pub model: String,
+    /// The model that scores drafts, if it is not the one that writes.
+    pub scorer: Option<String>,
+    pub subject: SubjectSpec,
+    pub calls: CallSpec,
+    pub saving: SaveSpec,
+    pub output: PathBuf,
+}
+
+/// The models of a [`WritingSpec`], ready to be called: the writer, and then any scorer.
+pub struct Writers<'a> {
+    spec: WritingSpec,
+    environment: &'a Environment,
+    models: Vec<ResolvedModel>,
+    backends: Vec<Backend>,
+}
+
+impl<'a> Writers<'a> {
+    pub async fn connect(spec: WritingSpec, environment: &'a Environment) -> Result<Self> {
+        check_writable(&spec.output)?;
+        let resolve = |side, label, address, sampling| {
+            ResolvedModel::new(environment, side, label, address, sampling, |_| Sampling::default())
+        };
+        let address = spec.subject.model_base_url.as_deref();
+        let mut models = vec![resolve(Side::Model, &spec.model, address, spec.subject.sampling())?];
+        if let Some(scorer) = &spec.scorer {
+            models.push(resolve(Side::Judge, scorer, None, Sampling::default())?);
+        }
+        if models.iter().any(|model| model.spec.is_screen()) {
+            refuse!("nli/ models cannot write or score; name a language model");
+        }
+        connect::check_ready(environment, &Vec::from_iter(&models), &spec.calls)?;
+        let backends = connect::connect(environment, &Vec::from_iter(&models), &spec.calls).await?;
+        Ok(Self { spec, environment, models, backends })
+    }
+
+    /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
+    pub async fn run(
+        &self,
+        source_key: &str,
+        wanted: usize,
+        write: impl AsyncFnOnce(&CachedCaller<'_>, &[Author<'_>], &mut GenerationReport) -> Result<Vec<Item>>,
+    ) -> Result<(GenerationReport, Option<Trouble>)> {
+        let (WritingSpec { saving, calls, output, .. }, writer) = (&self.spec, &self.models[0].spec);
+        let name = format!("{}-{}", slug(&writer.label), &digest(&[&writer.key_at_endpoint()])[..8]);
+        let store = Store::create(&run_folder(&saving.results_dir.join("generation"), &name, saving.fresh))?;
+        let context = RunContext {
+            interrupt: self.environment.cancel.clone(),
+            budget: Budget::new(calls.max_cost),
+            batch_size: None,
+        };
+        let progress = Progress::default();
+        progress.borrow_mut().planned = wanted as u64;
+        let caller = CachedCaller::new(store, source_key, &context, &progress);
+        let authors: Vec<Author> = self
+            .models
+            .iter()
+            .zip(&self.backends)
+            .map(|(model, backend)| caller.author(&model.spec, backend))
+            .collect();
+
+        let mut report =
+            GenerationReport { output: output.display().to_string(), wanted, ..GenerationReport::default() };
+        let observer = &*self.environment.observer;
+        let watch = Watch { observer, unit: "item", backends: &self.backends, runs: vec![(&writer.label, &progress)] };
+        let items = watch.until(caller.watching(write(&caller, &authors, &mut report))).await?;
+        // A command that made nothing leaves an earlier output alone.
+        if !items.is_empty() {
+            write_items(output, &items)?;
+        }
+        report.usage = progress.borrow().subject.usage.clone();
+        Ok((report, caller.stop_reason().map(|reason| Trouble::of_stop(&reason, saving.fresh))))
+    }
+}
