@@ -12,7 +12,7 @@ const REPLIES: [Recorded; 21] = [
     ("anthropic_redacted_stream.sse", "redacted", "stop", [0, 359], [92, 189, 0]),
     ("gemini_thoughts.json", "summary", "stop", [2235, 3017], [29, 1737, 1001]),
     ("gemini_thoughts_stream.sse", "summary", "stop", [1572, 1938], [34, 1256, 787]),
-    ("gemini_max_tokens_empty.json", "none", "truncated", [0, 0], [15, 2, 2]),
+    ("gemini_max_tokens_empty.json", "redacted", "truncated", [0, 0], [15, 2, 2]),
     ("gemini_safety_block.json", "none", "blocked", [0, 0], [14, 0, 0]),
     ("deepseek_reasoning.json", "raw", "stop", [1997, 1568], [12, 789, 415]),
     ("deepseek_reasoning_stream.sse", "raw", "stop", [882, 40], [6, 212, 198]),
