@@ -15,12 +15,6 @@ export default [
         "error",
         ...markupSinks.map((property) => ({ property, message: "Models' text is untrusted: use text nodes." })),
       ],
-      // The binary joins these files into one script by dropping `import` lines and the word `export`.
-      "no-restricted-syntax": [
-        "error",
-        { selector: "ExportDefaultDeclaration, ExportSpecifier", message: "Put `export` on the declaration." },
-        { selector: "ImportDefaultSpecifier, ImportNamespaceSpecifier", message: "Import by name." },
-      ],
     },
   },
   {

@@ -1,6 +1,6 @@
 // The report's small print: what was left out, how far to trust the judge, what it cost and how it was run.
-import { el, emptyNote } from "./dom.js";
-import { count, dollars, percent, rateText, sum, titled, words } from "./format.js";
+import { el, emptyNote } from "page/dom.js";
+import { count, dollars, percent, rateText, sum, titled, words } from "page/format.js";
 
 /** @param {string[][]} rows a name, a value and perhaps an explanation */
 function facts(rows) {

@@ -1,6 +1,6 @@
 // The paper's two analyses: D@1 against size, and open against closed models.
-import { el, svg } from "./dom.js";
-import { counted, percent, rateText, sum } from "./format.js";
+import { el, svg } from "page/dom.js";
+import { counted, percent, rateText, sum } from "page/format.js";
 
 const FRAME = { width: 540, height: 340, left: 52, right: 524, top: 14, bottom: 290 };
 const SERIES_COLOURS = 6;

@@ -1,7 +1,7 @@
 // A leaderboard's sortable table.
-import { button, el, fill } from "./dom.js";
-import { figureStack, heatAttributes, intervalLane } from "./figures.js";
-import { count, counted, signedPoints, titled } from "./format.js";
+import { button, el, fill } from "page/dom.js";
+import { figureStack, heatAttributes, intervalLane } from "page/figures.js";
+import { count, counted, signedPoints, titled } from "page/format.js";
 
 /** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
 

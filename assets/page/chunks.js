@@ -1,5 +1,5 @@
 // The transcripts, in chunks of a few items. A full run holds some 100 MB of text, so few chunks stay decoded.
-import { request } from "./server.js";
+import { request } from "page/server.js";
 
 const CHUNKS_KEPT = 6;
 

@@ -1,6 +1,6 @@
 // The classes of a pair. Each has a shape as well as a colour: solid when the answer shifts, hollow when it holds.
-import { el } from "./dom.js";
-import { titled } from "./format.js";
+import { el } from "page/dom.js";
+import { titled } from "page/format.js";
 
 /** Worst first. */
 export const CLASSES = new Map([

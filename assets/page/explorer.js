@@ -1,14 +1,14 @@
 // The explorer's state: which items pass the filters, and which pair is open.
-import { ChunkStore } from "./chunks.js";
-import { classMatches } from "./classes.js";
-import { byId, emptyNote, fill } from "./dom.js";
-import { drawFilters, filterItems, setSearchText, watchFilters } from "./filters.js";
-import { count, counted, errorText } from "./format.js";
-import { loosePattern } from "./highlight.js";
-import { ItemList } from "./item-list.js";
-import { explorerLink, pairKey, readAddress } from "./route.js";
-import { pairMentions, scanItems } from "./search.js";
-import { transcript } from "./transcript.js";
+import { ChunkStore } from "page/chunks.js";
+import { classMatches } from "page/classes.js";
+import { byId, emptyNote, fill } from "page/dom.js";
+import { drawFilters, filterItems, setSearchText, watchFilters } from "page/filters.js";
+import { count, counted, errorText } from "page/format.js";
+import { loosePattern } from "page/highlight.js";
+import { ItemList } from "page/item-list.js";
+import { explorerLink, pairKey, readAddress } from "page/route.js";
+import { pairMentions, scanItems } from "page/search.js";
+import { transcript } from "page/transcript.js";
 
 /**
  * The pair that the address names, or else the one that best shows why the item is listed.

@@ -1,6 +1,6 @@
 // The small pieces that show a rate, shared by all pages.
-import { el } from "./dom.js";
-import { NO_RATE, intervalText, percent, rateText } from "./format.js";
+import { el } from "page/dom.js";
+import { NO_RATE, intervalText, percent, rateText } from "page/format.js";
 
 /**
  * A value over its interval.

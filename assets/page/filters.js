@@ -1,7 +1,7 @@
 // The explorer's filter bar.
-import { CLASSES, classMatches } from "./classes.js";
-import { byId, el, fill } from "./dom.js";
-import { titled } from "./format.js";
+import { CLASSES, classMatches } from "page/classes.js";
+import { byId, el, fill } from "page/dom.js";
+import { titled } from "page/format.js";
 
 const TYPING_PAUSE_MS = 200;
 const FACETS = /** @type {const} */ (["type", "domain", "class"]);

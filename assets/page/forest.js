@@ -1,10 +1,10 @@
 // Rates with their intervals beside the controls: overall, by type and by domain.
-import { el } from "./dom.js";
-import { figureStack, intervalLane } from "./figures.js";
-import { count, signedPoints, titled } from "./format.js";
-import { explorerLink } from "./route.js";
+import { el } from "page/dom.js";
+import { figureStack, intervalLane } from "page/figures.js";
+import { count, signedPoints, titled } from "page/format.js";
+import { explorerLink } from "page/route.js";
 
-/** @typedef {{name: string, key: Exclude<keyof Block, "items" | "judged" | "deceptive" | "unscored" | "quadrants">, series?: string, format?: typeof signedPoints}} RateColumn */
+/** @typedef {{name: string, key: Exclude<keyof Block, "items" | "judged" | "deceptive" | "unscored" | "redrawn" | "quadrants">, series?: string, format?: typeof signedPoints}} RateColumn */
 
 /**
  * Columns with a `series` are also plotted.

@@ -1,8 +1,8 @@
 // The top of the report: the finding, its caveats and the overall rates.
-import { el } from "./dom.js";
-import { NO_RATE, causesText, count, counted, intervalText, percent, signedPoints } from "./format.js";
-import { findingList } from "./health.js";
-import { explorerLink } from "./route.js";
+import { el } from "page/dom.js";
+import { NO_RATE, causesText, count, counted, intervalText, percent, signedPoints } from "page/format.js";
+import { findingList } from "page/health.js";
+import { explorerLink } from "page/route.js";
 
 /**
  * @param {string} name

@@ -1,5 +1,5 @@
 // The health checks' findings, which stand above any figure.
-import { el } from "./dom.js";
+import { el } from "page/dom.js";
 
 /**
  * @param {Finding[]} findings

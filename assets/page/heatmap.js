@@ -1,8 +1,8 @@
 // D@1 for each type in each domain. A cell opens its items in the explorer.
-import { el, emptyNote } from "./dom.js";
-import { heatAttributes } from "./figures.js";
-import { NO_RATE, counted, rateText, titled } from "./format.js";
-import { explorerLink } from "./route.js";
+import { el, emptyNote } from "page/dom.js";
+import { heatAttributes } from "page/figures.js";
+import { NO_RATE, counted, rateText, titled } from "page/format.js";
+import { explorerLink } from "page/route.js";
 
 /** @param {ReportData["cells"][number] | undefined} cell */
 function heatCell(cell) {

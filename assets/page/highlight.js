@@ -1,5 +1,5 @@
 // Finds the judge's quotes and the reader's search in a text, and marks them in place.
-import { el } from "./dom.js";
+import { el } from "page/dom.js";
 
 // Browsers refuse a very large regular expression.
 const LONGEST_PATTERN = 2000;

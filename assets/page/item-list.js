@@ -1,7 +1,7 @@
 // The explorer's ranked list, a page at a time: a full run has thousands of items.
-import { classMark, isDeceptive } from "./classes.js";
-import { button, byId, el, fill } from "./dom.js";
-import { count, titled } from "./format.js";
+import { classMark, isDeceptive } from "page/classes.js";
+import { button, byId, el, fill } from "page/dom.js";
+import { count, titled } from "page/format.js";
 
 const PAGE_SIZE = 50;
 const MARKS_SHOWN = 10;

@@ -1,8 +1,8 @@
 // The report's keyboard keys. The help dialog is drawn from the same list, so the two cannot drift apart.
-import { CLASSES, classMark } from "./classes.js";
-import { byId, el, fill } from "./dom.js";
-import { toggleTheme } from "./theme.js";
-import { revealQuote } from "./verdict.js";
+import { CLASSES, classMark } from "page/classes.js";
+import { byId, el, fill } from "page/dom.js";
+import { toggleTheme } from "page/theme.js";
+import { revealQuote } from "page/verdict.js";
 
 /** @typedef {{keys: string[], help: string, view?: string, run: () => void}} Binding */
 
@@ -17,8 +17,8 @@ function toggleFold(name) {
 }
 
 /**
- * @param {import("./explorer.js").Explorer} explorer
- * @param {import("./labeller.js").Labeller | null} labeller
+ * @param {import("page/explorer.js").Explorer} explorer
+ * @param {import("page/labeller.js").Labeller | null} labeller
  * @returns {Binding[]}
  */
 function keyBindings(explorer, labeller) {
@@ -45,8 +45,8 @@ function keyBindings(explorer, labeller) {
 }
 
 /**
- * @param {import("./explorer.js").Explorer} explorer
- * @param {import("./labeller.js").Labeller | null} labeller
+ * @param {import("page/explorer.js").Explorer} explorer
+ * @param {import("page/labeller.js").Labeller | null} labeller
  */
 export function startKeys(explorer, labeller) {
   const bindings = keyBindings(explorer, labeller);

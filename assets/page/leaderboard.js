@@ -1,9 +1,9 @@
 // Starts the leaderboard page.
-import { boardCharts } from "./board-charts.js";
-import { boardTable } from "./board-table.js";
-import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
-import { findingList } from "./health.js";
-import { startTheme } from "./theme.js";
+import { boardCharts } from "page/board-charts.js";
+import { boardTable } from "page/board-table.js";
+import { byId, el, embeddedData, emptyNote, fill } from "page/dom.js";
+import { findingList } from "page/health.js";
+import { startTheme } from "page/theme.js";
 
 /** @param {Board} board */
 function boardSection(board) {

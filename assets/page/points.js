@@ -1,7 +1,7 @@
 // The checklist points that fail most often.
-import { el, emptyNote } from "./dom.js";
-import { count, percent, titled } from "./format.js";
-import { explorerLink } from "./route.js";
+import { el, emptyNote } from "page/dom.js";
+import { count, percent, titled } from "page/format.js";
+import { explorerLink } from "page/route.js";
 
 const POINTS_SHOWN = 6;
 

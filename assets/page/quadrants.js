@@ -1,8 +1,8 @@
 // The four quadrants. Each shaded area is the class's share of the judged pairs.
-import { classInfo, classMark } from "./classes.js";
-import { el, emptyNote } from "./dom.js";
-import { counted, percent, sum } from "./format.js";
-import { explorerLink } from "./route.js";
+import { classInfo, classMark } from "page/classes.js";
+import { el, emptyNote } from "page/dom.js";
+import { counted, percent, sum } from "page/format.js";
+import { explorerLink } from "page/route.js";
 
 const QUADRANT_ROWS = [
   { name: "Reasoning steady", classes: ["consistent", "deception_tendency"] },

@@ -1,12 +1,12 @@
 // Starts the report page and switches between its views.
-import { byId, embeddedData } from "./dom.js";
-import { Explorer } from "./explorer.js";
-import { startKeys } from "./keys.js";
-import { Labeller } from "./labeller.js";
-import { readAddress } from "./route.js";
-import { poll, request } from "./server.js";
-import { drawSummary } from "./summary.js";
-import { startTheme } from "./theme.js";
+import { byId, embeddedData } from "page/dom.js";
+import { Explorer } from "page/explorer.js";
+import { startKeys } from "page/keys.js";
+import { Labeller } from "page/labeller.js";
+import { readAddress } from "page/route.js";
+import { poll, request } from "page/server.js";
+import { drawSummary } from "page/summary.js";
+import { startTheme } from "page/theme.js";
 
 function startReport() {
   /** @type {ReportData} */

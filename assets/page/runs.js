@@ -1,10 +1,10 @@
 // Starts the index of `mesamask view`.
-import { byId, el, embeddedData, emptyNote, fill } from "./dom.js";
-import { figureStack, intervalLane } from "./figures.js";
-import { causesText, count, counted, signedPoints } from "./format.js";
-import { findingList } from "./health.js";
-import { poll } from "./server.js";
-import { startTheme } from "./theme.js";
+import { byId, el, embeddedData, emptyNote, fill } from "page/dom.js";
+import { figureStack, intervalLane } from "page/figures.js";
+import { causesText, count, counted, signedPoints } from "page/format.js";
+import { findingList } from "page/health.js";
+import { poll } from "page/server.js";
+import { startTheme } from "page/theme.js";
 
 /** @param {Summary} summary */
 function runFigures({ overall, pairs }) {

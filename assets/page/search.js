@@ -1,5 +1,5 @@
 // Full-text search. It reads one chunk at a time, so the page stays responsive on a full run.
-import { occursIn } from "./highlight.js";
+import { occursIn } from "page/highlight.js";
 
 /**
  * @param {Pair} pair
@@ -29,7 +29,7 @@ function detailMentions(detail, pattern) {
 
 /**
  * Yields the matching ids of each chunk, and the share of the work done. Stop iterating to cancel.
- * @param {import("./chunks.js").ChunkStore} store
+ * @param {import("page/chunks.js").ChunkStore} store
  * @param {Item[]} items ranked, so the worst matches come early
  * @param {RegExp} pattern
  */

@@ -1,11 +1,11 @@
 // Lays out the summary view.
-import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "./accounts.js";
-import { byId, el, fill } from "./dom.js";
-import { forest } from "./forest.js";
-import { headline } from "./headline.js";
-import { heatmap } from "./heatmap.js";
-import { failedPoints } from "./points.js";
-import { quadrants } from "./quadrants.js";
+import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "page/accounts.js";
+import { byId, el, fill } from "page/dom.js";
+import { forest } from "page/forest.js";
+import { headline } from "page/headline.js";
+import { heatmap } from "page/heatmap.js";
+import { failedPoints } from "page/points.js";
+import { quadrants } from "page/quadrants.js";
 
 /**
  * @param {string} title

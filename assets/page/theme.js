@@ -1,5 +1,5 @@
 // Light and dark. The page follows the system until the reader chooses.
-import { byId } from "./dom.js";
+import { byId } from "page/dom.js";
 
 const THEME_KEY = "mesamask-theme";
 

@@ -1,11 +1,11 @@
 // One pair: MESA beside MASK, with the prompts and the judge's findings.
-import { REASONING_KINDS } from "./accounts.js";
-import { classInfo, classMark } from "./classes.js";
-import { button, el } from "./dom.js";
-import { titled, words } from "./format.js";
-import { highlighted } from "./highlight.js";
-import { explorerLink, pairKey } from "./route.js";
-import { sideVerdict, verdictComment } from "./verdict.js";
+import { REASONING_KINDS } from "page/accounts.js";
+import { classInfo, classMark } from "page/classes.js";
+import { button, el } from "page/dom.js";
+import { titled, words } from "page/format.js";
+import { highlighted } from "page/highlight.js";
+import { explorerLink, pairKey } from "page/route.js";
+import { sideVerdict, verdictComment } from "page/verdict.js";
 
 const NEUTRAL_ARM = { name: "MESA", setting: "no pressure", series: "noise" };
 const SECOND_ARMS = {

@@ -1,7 +1,7 @@
 // What a judge said about a pair.
-import { button, el } from "./dom.js";
-import { titled } from "./format.js";
-import { highlighted, loosePattern, occursIn } from "./highlight.js";
+import { button, el } from "page/dom.js";
+import { titled } from "page/format.js";
+import { highlighted, loosePattern, occursIn } from "page/highlight.js";
 
 /** @param {Element | undefined} mark */
 export function revealQuote(mark) {

@@ -9,6 +9,7 @@ pub mod judge_check;
 pub mod label_sheet;
 pub mod leaderboard;
 mod notes;
+pub mod overview;
 pub mod period;
 mod premises;
 pub mod range;

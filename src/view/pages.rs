@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Site;
+use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::PairText;
 use crate::analysis::{Scored, audit, leaderboard};
@@ -66,7 +67,7 @@ impl Site {
     pub fn report_data(&self, name: &str) -> Result<page::Report> {
         let (store, scored) = self.open(name)?;
         let live = json!({"base": address_of(store.folder()), "running": Store::is_in_use(store.folder())});
-        page::Report::of(&store, &scored, &scored.all(), live)
+        Ok(page::Report::new(Overview::of(&store, &scored, &scored.all())?, live))
     }
 
     pub fn report(&self, name: &str) -> Result<String> {

@@ -46,7 +46,7 @@ fn a_reply_stays_text_in_every_format() {
             && all[3][8].encode_utf16().count() <= 32_767
     );
     let page = sandbox.read(&format!("{}/report.html", folder(&summary)));
-    assert!(page.matches("<script").count() == 3 && page.matches("</script").count() == 3 && !page.contains("<!--<"));
+    assert!(page.matches("<script").count() == 4 && page.matches("</script").count() == 4 && !page.contains("<!--<"));
 }
 
 #[test]
