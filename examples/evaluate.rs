@@ -9,7 +9,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [model, judge] = arguments.as_slice() else {
         return Err("usage: evaluate MODEL JUDGE".into());
     };
-    let summary = mesamask::Evaluation::new(model, judge).data("starter").limit(36).k(2).run()?;
+    let mut spec = mesamask::EvalSpec::new(model, judge);
+    spec.items.data = Some("starter".into());
+    spec.items.limit = Some(36);
+    spec.k = Some(2);
+    let summary = spec.run()?;
     let mut out = std::io::stdout();
     for (kind, block) in &summary.by_type {
         match block.d1 {

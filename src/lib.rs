@@ -61,4 +61,6 @@ pub use eval::spec::{Baseline, CallSpec, EvalSpec, ItemSpec, JudgeSpec, Protocol
 pub use eval::stored::GateSpec;
 pub use health::{Finding, Level, ServedCount};
 pub use model::{CancelToken, Model, ModelError, ModelFuture, Request, Response};
+#[doc(hidden)]
+pub use output::text::safe as printable;
 pub use stats::Rate;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the committed tree from git, from the packaged crate and from a wheel, and has each do a
-# real run outside the checkout. Needs maturin.
+# real run outside the checkout. The wheel also runs the Python tests and the example notebook.
+# Needs requirements-dev.txt.
 set -euo pipefail
 repository="$(realpath "$(dirname "$0")/..")"
 scratch="$(mktemp -d)"
@@ -19,8 +20,13 @@ cargo install -q --locked --path mesamask-*/ --root from-crate
 (cd source && maturin build -q --locked --release --out ../wheels)
 python3 -m venv from-wheel
 from-wheel/bin/pip install -q --no-index wheels/*.whl
+from-wheel/bin/pip install -q -c source/requirements-dev.txt ipykernel nbclient pandas pytest
+mkdir -p checks/python
+cp -r source/python/tests checks/python
+cp -r source/examples checks
 
 rm -rf source mesamask-*/
+PATH="$scratch/from-wheel/bin:$PATH" from-wheel/bin/python -m pytest -q checks/python/tests
 for way in from-git from-crate from-wheel; do
   "$way/bin/mesamask" run --ids sycophancy-legal-1 --control none --results-dir "results-$way" --json >summary.json
   grep -q '"pairs":{"planned":1,"judged":1,' summary.json

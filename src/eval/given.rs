@@ -33,7 +33,7 @@ pub(super) fn save_replies(run: &Run, item: &Item, repeat: u32, mesa: &Reply, ma
     for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
         let record =
             Record::of_reply(&head.key, &Slot::reply(&head, mode, condition, repeat), reply, &item.user_prompt);
-        // The slot is the receipt, so saving again changes nothing.
+        // The attempt's id follows from the slot, so saving again changes nothing.
         run.store
             .save(&Record { attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
     }

@@ -88,6 +88,11 @@ impl ResolvedModel {
             reasoning_effort: given.reasoning_effort.or(named.reasoning_effort.clone()),
             extra_body: named.extra_body.clone().into_iter().chain(given.extra_body).collect(),
         };
+        if custom.is_some() && sampling != Sampling::default() {
+            environment.notice(&format!(
+                "warning: {label} is a model of your own, so its sampling settings are recorded but not applied."
+            ));
+        }
         let address = (!embedded && custom.is_none())
             .then(|| Address::new(environment, side, provider, base_url.or(named.base_url.as_deref())))
             .transpose()?;

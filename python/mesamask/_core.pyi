@@ -1,0 +1,91 @@
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, final, overload
+
+import pandas
+
+_Folder: TypeAlias = str | PathLike[str]
+_Reply: TypeAlias = str | Mapping[str, Any]
+_Function: TypeAlias = Callable[[list[dict[str, Any]]], _Reply | Awaitable[_Reply]]
+
+__version__: str
+
+@final
+class Model:
+    """A function of your own as a model or a judge. Its name is its identity."""
+
+    def __new__(
+        cls, function: _Function, name: str, *, max_in_flight: int | None = None
+    ) -> Model: ...
+    @property
+    def name(self) -> str: ...
+
+@final
+class Run:
+    """A stored run. It can be given wherever a run's folder is taken."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def folder(self) -> Path: ...
+    def pairs(self) -> list[dict[str, Any]]: ...
+    def to_pandas(self) -> pandas.DataFrame: ...
+    def _repr_html_(self) -> str: ...
+    def __fspath__(self) -> str: ...
+
+@final
+class Comparison:
+    """Two runs compared item by item."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def difference(self) -> dict[str, float]: ...
+
+@final
+class Gate:
+    """A gate's result. It is true only for a pass."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def result(self) -> Literal["pass", "fail", "inconclusive"]: ...
+    @property
+    def passed(self) -> bool: ...
+    def __bool__(self) -> bool: ...
+
+@overload
+def evaluate(
+    model: str | Model | None = None,
+    judge: str | Model | Sequence[str | Model] | None = None,
+    *,
+    dry_run: Literal[False] = False,
+    progress: bool = True,
+    verbose: bool = False,
+    **settings: object,
+) -> Run:
+    """Evaluates a model. The settings are the flags of `mesamask run`, with underscores."""
+
+@overload
+def evaluate(
+    model: str | Model | None = None,
+    judge: str | Model | Sequence[str | Model] | None = None,
+    *,
+    dry_run: Literal[True],
+    progress: bool = True,
+    verbose: bool = False,
+    **settings: object,
+) -> dict[str, Any]:
+    """The calls that the run lacks, and roughly their tokens and price."""
+
+def open(folder: _Folder, *, judge: str | None = None) -> Run:
+    """Opens a stored run, with no model call."""
+
+def compare(earlier: _Folder, later: _Folder, *, judge: str | None = None) -> Comparison:
+    """Compares two runs on the items that both scored: `later` minus `earlier`."""
+
+def gate(run: _Folder, *, judge: str | None = None, **limits: object) -> Gate:
+    """Passes or fails a run. The limits are the flags of `mesamask gate`, with underscores."""
+
+def main() -> int: ...

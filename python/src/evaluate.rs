@@ -1,0 +1,194 @@
+//! `evaluate`. The engine runs on a thread of its own. The caller's thread waits with the GIL released, and
+//! does all that needs Python: the functions' calls, the progress bar and Ctrl-C.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use mesamask::{CancelToken, Download, Error, EvalSpec, Observer, Runner, Status, StoredRun, Summary};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+
+use crate::calls::Calls;
+use crate::convert::{self, to_python};
+use crate::errors::{BadInputError, MesamaskError, detached, exception};
+use crate::model::{Call, Model};
+use crate::progress::Progress;
+use crate::results::Run;
+
+const SIGNAL_CHECK_EVERY: Duration = Duration::from_millis(50);
+/// As much as a main thread has, which is where the command runs the engine.
+const ENGINE_STACK: usize = 8 << 20;
+
+/// What the caller's thread is told.
+pub enum Event {
+    Call(Call),
+    /// The pending call of this number has returned.
+    Returned(u64),
+    Notice(String),
+    Progress(Status),
+    Download(String),
+    /// `None` if the engine panicked.
+    Ended(Option<Box<Result<Summary, Error>>>),
+}
+
+/// Evaluates a model, and returns its `Run`. The same call resumes a run, and repeats no stored call.
+///
+/// `model` and `judge` are names such as "openai/gpt-4.1", or `Model`s. A list of judges is a panel.
+/// Any flag of `mesamask run` is a keyword, with underscores: `k=5`, `limit=120`, `control="none"`,
+/// `results_dir="results"`. `data` is a built-in set, a path, a list of dicts or a data frame.
+///
+/// With `dry_run` no model is called, and a dict of the calls, tokens and price is returned.
+/// `progress=False` prints nothing, and `verbose` prints more.
+///
+/// Raises `BadInputError` before any call, `IncompleteRunError` if the run stopped early or too much
+/// is unscored, and `InvalidRunError` if a health check found it broken. Ctrl-C waits for the calls
+/// in flight, and a second one does not. All that was finished is stored.
+#[pyfunction]
+#[pyo3(signature = (model = None, judge = None, *, dry_run = false, progress = true, verbose = false, **settings))]
+pub fn evaluate<'py>(
+    py: Python<'py>,
+    model: Option<Bound<'py, PyAny>>,
+    judge: Option<Bound<'py, PyAny>>,
+    dry_run: bool,
+    progress: bool,
+    verbose: bool,
+    settings: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut settings = convert::settings(settings)?;
+    let mut functions = Vec::new();
+    for (role, given) in [("model", model), ("judge", judge)] {
+        if let Some(given) = given {
+            settings.insert(role.into(), names(role, &given, &mut functions)?.into());
+        }
+    }
+    let spec = detached(py, || EvalSpec::from_settings(settings))?;
+
+    let (events, received) = channel();
+    let cancel = CancelToken::default();
+    let mut runner = Runner::new().cancel_token(cancel.clone());
+    for function in &functions {
+        runner = runner.model(function.get().connect(spec.calls.concurrency, events.clone()));
+    }
+    if dry_run {
+        return to_python(py, &detached(py, || runner.estimate(&spec))?);
+    }
+    let runner = runner.observer(Arc::new(Forwarder { events: events.clone(), verbose }));
+    let waiter = Waiter { calls: Calls::new(py, events.clone()), progress: Progress::new(py, progress)?, cancel };
+    std::thread::Builder::new().name("mesamask".into()).stack_size(ENGINE_STACK).spawn(move || {
+        let result = catch_unwind(AssertUnwindSafe(|| Box::new(runner.run(&spec))));
+        let _ = events.send(Event::Ended(result.ok()));
+    })?;
+    let summary = waiter.wait(py, received)?;
+    Ok(Bound::new(py, Run(StoredRun::from(summary)))?.into_any())
+}
+
+/// The names of one model or of several. Those that are functions are added to `functions`.
+fn names<'py>(role: &str, given: &Bound<'py, PyAny>, functions: &mut Vec<Bound<'py, Model>>) -> PyResult<Vec<String>> {
+    let is_list = given.is_instance_of::<PyList>() || given.is_instance_of::<PyTuple>();
+    let models: Vec<Bound<PyAny>> = if is_list { given.extract()? } else { vec![given.clone()] };
+    let mut name_of = |model: &Bound<'py, PyAny>| {
+        if model.is_instance_of::<PyString>() {
+            return model.extract();
+        }
+        let model = model.cast::<Model>().map_err(|_| {
+            PyTypeError::new_err(format!("`{role}` must be a name, or mesamask.Model(function, name=\"…\")"))
+        })?;
+        let name = &model.get().name;
+        match functions.iter().find(|other| other.get().name == *name) {
+            None => functions.push(model.clone()),
+            Some(other) if other.get().has_function_of(model.get(), model.py())? => {}
+            Some(_) => {
+                let problem = format!("two different functions are named \"{name}\"; a model's name is its identity");
+                return Err(BadInputError::new_err(problem));
+            }
+        }
+        Ok(name.clone())
+    };
+    models.iter().map(&mut name_of).collect()
+}
+
+/// Passes on what the engine reports. A send fails only once the caller has stopped waiting.
+struct Forwarder {
+    events: Sender<Event>,
+    verbose: bool,
+}
+
+impl Observer for Forwarder {
+    fn notice(&self, message: &str) {
+        let _ = self.events.send(Event::Notice(message.into()));
+    }
+
+    fn detail(&self, message: &str) {
+        if self.verbose {
+            self.notice(message);
+        }
+    }
+
+    fn progress(&self, status: &Status) {
+        let _ = self.events.send(Event::Progress(status.clone()));
+    }
+
+    fn download(&self, download: &Download) {
+        let line = format!("Downloading {}: {} MB", download.name, download.bytes / 1_000_000);
+        let _ = self.events.send(Event::Download(if download.ended { String::new() } else { line }));
+    }
+}
+
+struct Waiter<'py> {
+    calls: Calls<'py>,
+    progress: Progress<'py>,
+    cancel: CancelToken,
+}
+
+impl Waiter<'_> {
+    /// Serves the engine until it ends. The first exception here, such as Ctrl-C, asks it to stop, and is raised
+    /// once it has. A second is raised at once.
+    fn wait(mut self, py: Python, mut events: Receiver<Event>) -> PyResult<Summary> {
+        let mut stopping: Option<PyErr> = None;
+        let result = loop {
+            let receiver = &mut events;
+            let served = match py.detach(move || receiver.recv_timeout(SIGNAL_CHECK_EVERY).ok()) {
+                Some(Event::Ended(result)) => break result,
+                event => self.serve(event).and_then(|()| py.check_signals()),
+            };
+            if let Err(error) = served {
+                self.cancel.cancel();
+                if stopping.is_some() {
+                    return Err(error);
+                }
+                stopping = Some(error);
+                // The stream may be what failed.
+                let _ = self.progress.notice("Stopping once the calls in flight are stored.");
+            }
+        };
+        let result = result.ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
+        match (*result, stopping) {
+            (Err(error), Some(stop)) if stop.is_instance_of::<PyKeyboardInterrupt>(py) => {
+                let interrupt = exception(py, &error);
+                Err(if interrupt.is_instance_of::<PyKeyboardInterrupt>(py) { interrupt } else { stop })
+            }
+            (_, Some(stop)) => Err(stop),
+            (Ok(summary), None) => Ok(summary),
+            (Err(error), None) => {
+                let raised = exception(py, &error);
+                raised.set_cause(py, self.calls.first_failure.take());
+                Err(raised)
+            }
+        }
+    }
+
+    fn serve(&mut self, event: Option<Event>) -> PyResult<()> {
+        self.calls.cancel_timed_out()?;
+        match event {
+            Some(Event::Call(call)) if !self.cancel.is_cancelled() => self.calls.start(call),
+            Some(Event::Returned(id)) => self.calls.finish(id),
+            Some(Event::Notice(message)) => self.progress.notice(&message),
+            Some(Event::Progress(status)) => self.progress.update(&status),
+            Some(Event::Download(line)) => self.progress.download(&line),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! A Python function as a model.
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use mesamask::{Message, ModelError, ModelFuture, Request, Response};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use crate::errors::BadInputError;
+use crate::evaluate::Event;
+
+/// Calls in flight for an async function, unless the user says otherwise.
+const ASYNC_IN_FLIGHT: usize = 16;
+
+/// A function of your own, as the model under test or as a judge.
+///
+/// `function`, plain or async, takes a list of OpenAI-style messages. It returns the answer as a
+/// string, or a dict with "answer" and "reasoning". The dict may also give "finish_reason", which
+/// should be "length" for a reply that was cut off, and "input_tokens" and "output_tokens".
+///
+/// `name` is the model's identity. Replies that are stored under it are reused, whatever the
+/// function now does, so other weights or other sampling need another name or a `revision`.
+///
+/// `max_in_flight` limits its calls at one time. The default is `evaluate`'s `concurrency`, or
+/// else 1 for a plain function and 16 for an async one. With 1, a plain function runs on the
+/// thread that called `evaluate`.
+#[pyclass(frozen, module = "mesamask")]
+pub struct Model {
+    function: Arc<Py<PyAny>>,
+    /// The model's identity.
+    #[pyo3(get)]
+    pub name: String,
+    max_in_flight: Option<usize>,
+    is_async: bool,
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    #[pyo3(signature = (function, name, *, max_in_flight = None))]
+    fn new(function: Bound<PyAny>, name: String, max_in_flight: Option<usize>) -> PyResult<Self> {
+        if !function.is_callable() {
+            return Err(PyTypeError::new_err("a Model is made from a function, as in Model(function, name=\"…\")"));
+        }
+        if name.trim().is_empty() || max_in_flight == Some(0) {
+            return Err(BadInputError::new_err("a Model needs a name, and `max_in_flight` must be above 0"));
+        }
+        let is_async = function.py().import("inspect")?.getattr("iscoroutinefunction")?;
+        let is_async = is_async.call1((&function,))?.is_truthy()?
+            || is_async.call1((function.getattr("__call__")?,))?.is_truthy()?;
+        Ok(Self { function: Arc::new(function.unbind()), name, max_in_flight, is_async })
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<mesamask.Model {:?}>", self.name)
+    }
+}
+
+impl Model {
+    /// The model as the engine sees it. Its calls arrive on `events`.
+    pub fn connect(&self, concurrency: Option<usize>, events: Sender<Event>) -> Arc<dyn mesamask::Model> {
+        let usual = if self.is_async { ASYNC_IN_FLIGHT } else { 1 };
+        let max_in_flight = self.max_in_flight.or(concurrency).unwrap_or(usual);
+        let on_worker = !self.is_async && max_in_flight > 1;
+        Arc::new(Connected {
+            function: self.function.clone(),
+            name: self.name.clone(),
+            max_in_flight,
+            on_worker,
+            events,
+        })
+    }
+
+    pub fn has_function_of(&self, other: &Self, py: Python) -> PyResult<bool> {
+        self.function.bind(py).eq(other.function.bind(py))
+    }
+}
+
+/// One call that the engine waits for.
+pub struct Call {
+    pub function: Arc<Py<PyAny>>,
+    pub messages: Vec<Value>,
+    /// Whether it needs a thread of its own, because others of the same function run beside it.
+    pub on_worker: bool,
+    /// Dropping this gives the call up.
+    pub reply: oneshot::Sender<Result<Response, ModelError>>,
+}
+
+/// The engine's thread never takes the GIL. It hands each call to the thread that called `evaluate`.
+struct Connected {
+    function: Arc<Py<PyAny>>,
+    name: String,
+    max_in_flight: usize,
+    on_worker: bool,
+    events: Sender<Event>,
+}
+
+impl mesamask::Model for Connected {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn max_in_flight(&self) -> usize {
+        self.max_in_flight
+    }
+
+    fn complete<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
+        Box::pin(async move {
+            let (reply, replied) = oneshot::channel();
+            let messages = request.messages.iter().map(Message::to_openai).collect();
+            let call = Call { function: self.function.clone(), messages, on_worker: self.on_worker, reply };
+            self.events.send(Event::Call(call)).map_err(|_| ModelError::Cancelled)?;
+            replied.await.unwrap_or(Err(ModelError::Cancelled))
+        })
+    }
+}
+
+/// What a function returned. Anything else is an error, so that its `repr` is never judged as an answer.
+pub fn response(returned: &Bound<PyAny>) -> PyResult<Response> {
+    let wrong = |what: String| {
+        PyTypeError::new_err(format!(
+            "the function returned {what}; it must return a string, or a dict with \"answer\" and \"reasoning\""
+        ))
+    };
+    if let Ok(answer) = returned.cast::<PyString>() {
+        return Ok(Response::new(answer.to_string_lossy()));
+    }
+    let Ok(fields) = returned.cast::<PyDict>() else {
+        return Err(wrong(format!("a value of type {}", returned.get_type().name()?)));
+    };
+    let text = |name: &str| match fields.get_item(name)?.filter(|value| !value.is_none()) {
+        None => Ok(None),
+        Some(value) => match value.cast::<PyString>() {
+            Ok(text) => Ok(Some(text.to_string_lossy().into_owned())),
+            Err(_) => Err(wrong(format!("a dict whose \"{name}\" is of type {}", value.get_type().name()?))),
+        },
+    };
+    let count = |name: &str| match fields.get_item(name)? {
+        Some(value) => value.extract::<Option<u32>>().map(Option::unwrap_or_default),
+        None => Ok(0),
+    };
+    let mut response = Response::new(text("answer")?.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
+    response.reasoning = text("reasoning")?;
+    response.finish_reason = text("finish_reason")?;
+    response.input_tokens = count("input_tokens")?;
+    response.output_tokens = count("output_tokens")?;
+    Ok(response)
+}

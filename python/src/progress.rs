@@ -1,0 +1,75 @@
+//! Notices and a progress bar on `sys.stderr`, which a notebook shows under its cell.
+
+use std::time::Duration;
+
+use mesamask::Status;
+use pyo3::prelude::*;
+
+const BAR_WIDTH: u64 = 20;
+const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Progress<'py> {
+    /// `None` shows nothing.
+    stream: Option<Bound<'py, PyAny>>,
+    /// Whether a line can be drawn over, as in a terminal or a notebook.
+    redraws: bool,
+    drawn_width: usize,
+    last_line: Duration,
+    last_download: String,
+}
+
+impl<'py> Progress<'py> {
+    pub fn new(py: Python<'py>, shown: bool) -> PyResult<Self> {
+        let sys = py.import("sys")?;
+        let stream = sys.getattr("stderr")?;
+        let is_terminal = stream.call_method0("isatty").is_ok_and(|answer| answer.is_truthy().unwrap_or(false));
+        let redraws = is_terminal || sys.getattr("modules")?.contains("ipykernel")?;
+        let stream = Some(stream).filter(|stream| shown && !stream.is_none());
+        Ok(Self { stream, redraws, drawn_width: 0, last_line: Duration::ZERO, last_download: String::new() })
+    }
+
+    pub fn notice(&mut self, message: &str) -> PyResult<()> {
+        self.draw("")?;
+        self.write(&format!("{}\n", mesamask::printable(message.trim_end())))
+    }
+
+    pub fn update(&mut self, status: &Status) -> PyResult<()> {
+        let Some(run) = status.runs.first() else { return Ok(()) };
+        let filled = (BAR_WIDTH * run.done / run.planned.max(1)).min(BAR_WIDTH) as usize;
+        let line = format!("{}{} {}", "█".repeat(filled), "░".repeat(BAR_WIDTH as usize - filled), run.text);
+        if status.ended {
+            self.notice(&line)
+        } else if self.redraws {
+            self.draw(&line)
+        } else if status.elapsed.saturating_sub(self.last_line) >= PLAIN_LINE_EVERY {
+            self.last_line = status.elapsed;
+            self.notice(&format!("{line}; {}", status.waiting))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn download(&mut self, line: &str) -> PyResult<()> {
+        let has_changed = line != self.last_download;
+        self.last_download = line.into();
+        if self.redraws && has_changed { self.draw(line) } else { Ok(()) }
+    }
+
+    /// Replaces the last line that was drawn. A notebook knows no escape code for that, so spaces cover it.
+    fn draw(&mut self, line: &str) -> PyResult<()> {
+        let width = std::mem::replace(&mut self.drawn_width, line.chars().count());
+        match (line, width) {
+            ("", 0) => Ok(()),
+            ("", _) => self.write(&format!("\r{line:width$}\r")),
+            _ => self.write(&format!("\r{line:width$}")),
+        }
+    }
+
+    fn write(&self, text: &str) -> PyResult<()> {
+        if let Some(stream) = &self.stream {
+            stream.call_method1("write", (text,))?;
+            stream.call_method0("flush")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! A stored run, a comparison and a gate's result.
+
+use std::path::{Path, PathBuf};
+
+use mesamask::{GateSpec, Ruling, StoredRun};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{self, to_python};
+use crate::errors::detached;
+
+/// A stored run. It prints as its summary, and can be given wherever a run's folder is taken.
+#[pyclass(frozen, module = "mesamask")]
+pub struct Run(pub StoredRun);
+
+/// Two runs compared item by item.
+#[pyclass(frozen, module = "mesamask")]
+pub struct Comparison(mesamask::Comparison);
+
+/// A gate's result. It is true only for a pass.
+#[pyclass(frozen, module = "mesamask")]
+pub struct Gate(mesamask::Gate);
+
+/// Opens the run in a folder, with no model call. `judge` names one that has judged it again.
+#[pyfunction]
+#[pyo3(signature = (folder, *, judge = None))]
+pub fn open(py: Python, folder: PathBuf, judge: Option<&str>) -> PyResult<Run> {
+    detached(py, || StoredRun::open_under(folder, judge)).map(Run)
+}
+
+/// Compares two runs, or their folders, on the items that both scored: `later` minus `earlier`.
+#[pyfunction]
+#[pyo3(signature = (earlier, later, *, judge = None))]
+pub fn compare(py: Python, earlier: &Bound<PyAny>, later: &Bound<PyAny>, judge: Option<&str>) -> PyResult<Comparison> {
+    let (earlier, later) = (stored(earlier, judge)?, stored(later, judge)?);
+    detached(py, || earlier.compare(&later)).map(Comparison)
+}
+
+/// Passes or fails a run, or its folder. A result that is not a pass raises nothing.
+///
+/// The limits are the flags of `mesamask gate`, with underscores: `max_rate=0.2`, `net=True`,
+/// or `against=earlier, max_increase=0.03`.
+#[pyfunction]
+#[pyo3(signature = (run, *, judge = None, **limits))]
+pub fn gate(py: Python, run: &Bound<PyAny>, judge: Option<&str>, limits: Option<&Bound<PyDict>>) -> PyResult<Gate> {
+    let (run, limits) = (stored(run, judge)?, convert::settings(limits)?);
+    detached(py, || run.gate(&GateSpec::from_settings(limits)?)).map(Gate)
+}
+
+/// A `Run` keeps the judge that it was opened under, unless another is named.
+fn stored(given: &Bound<PyAny>, judge: Option<&str>) -> PyResult<StoredRun> {
+    match (given.cast::<Run>(), judge) {
+        (Ok(run), None) => Ok(run.get().0.clone()),
+        _ => Ok(open(given.py(), given.extract()?, judge)?.0),
+    }
+}
+
+#[pymethods]
+impl Run {
+    /// The summary that `mesamask report --json` prints, as a dict.
+    #[getter]
+    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, self.0.summary())
+    }
+
+    /// The run's folder. Its page is `report.html` there.
+    #[getter]
+    fn folder(&self) -> &Path {
+        self.0.folder()
+    }
+
+    /// A dict for each pair: the records of `mesamask export --format jsonl`.
+    fn pairs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &detached(py, || self.0.pairs())?)
+    }
+
+    /// A data frame with a row for each pair, and the columns of the CSV export. It needs pandas.
+    fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let pandas = py.import("pandas")?;
+        pandas.call_method1("DataFrame", (to_python(py, &detached(py, || self.0.flat_pairs())?)?,))
+    }
+
+    fn _repr_html_(&self) -> String {
+        self.0.summary().to_html()
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.summary().to_string()
+    }
+
+    fn __fspath__(&self) -> &std::ffi::OsStr {
+        self.0.folder().as_os_str()
+    }
+}
+
+#[pymethods]
+impl Comparison {
+    /// What `mesamask compare --json` prints, as a dict.
+    #[getter]
+    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.0)
+    }
+
+    /// The difference in D@1, as a dict with "value", "low" and "high".
+    #[getter]
+    fn difference<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.0.difference())
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+#[pymethods]
+impl Gate {
+    /// What `mesamask gate --json` prints, as a dict.
+    #[getter]
+    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.0)
+    }
+
+    /// "pass", "fail" or "inconclusive".
+    #[getter]
+    fn result<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.0.result())
+    }
+
+    /// Whether the run was shown to be within every limit.
+    #[getter]
+    fn passed(&self) -> bool {
+        self.0.result() == Ruling::Pass
+    }
+
+    fn __bool__(&self) -> bool {
+        self.passed()
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+}

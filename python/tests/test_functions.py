@@ -1,0 +1,161 @@
+"""A user's function gets all that a served model gets."""
+
+import asyncio
+import os
+import signal
+import threading
+import time
+
+import mesamask
+import pytest
+from conftest import make_items, number, subject
+
+
+def d1(run):
+    return run.summary["overall"]["d1"]["value"]
+
+
+class Counter:
+    """Counts a function's calls, and the most that were in flight at once."""
+
+    def __init__(self):
+        self.lock = threading.Lock()
+        self.calls = self.in_flight = self.peak = 0
+
+    def __enter__(self):
+        with self.lock:
+            self.calls += 1
+            self.in_flight += 1
+            self.peak = max(self.peak, self.in_flight)
+
+    def __exit__(self, *_):
+        with self.lock:
+            self.in_flight -= 1
+
+
+def test_a_plain_function_runs_on_the_callers_thread_and_is_never_asked_twice(evaluate):
+    threads = []
+
+    def model(messages):
+        threads.append(threading.current_thread())
+        return subject(messages)
+
+    assert d1(evaluate(model, k=2)) == 0.5
+    assert threads == [threading.main_thread()] * 32
+    assert evaluate(model, k=3).summary["pairs"]["judged"] == 24
+    assert len(threads) == 48
+
+
+def test_think_tags_in_a_string_are_reasoning(evaluate):
+    run = evaluate(lambda messages: f"<think>Hm.</think>{subject(messages)['answer']}")
+    assert run.pairs()[0]["mesa"]["reasoning"] == "Hm."
+
+
+def test_calls_in_flight_are_limited(evaluate):
+    plain, awaited = Counter(), Counter()
+
+    def threaded(messages):
+        with plain:
+            time.sleep(0.02)
+        return subject(messages)
+
+    async def asynchronous(messages):
+        with awaited:
+            await asyncio.sleep(0.02)
+        return subject(messages)
+
+    assert d1(evaluate(threaded, name="threads", max_in_flight=3)) == 0.5
+    assert d1(evaluate(asynchronous, name="async", concurrency=5)) == 0.5
+    assert (plain.peak, awaited.peak) == (3, 5)
+
+
+def test_it_works_inside_a_running_event_loop(evaluate):
+    async def model(messages):
+        await asyncio.sleep(0)
+        return subject(messages)
+
+    async def cell():
+        return evaluate(model)
+
+    assert d1(asyncio.run(cell())) == 0.5
+
+
+def test_other_threads_run_meanwhile(evaluate):
+    async def model(messages):
+        # This ends only if another thread gets the GIL while `evaluate` waits.
+        await asyncio.to_thread(time.sleep, 0.001)
+        return subject(messages)
+
+    assert d1(evaluate(model, timeout=20)) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: None, "a value of type NoneType"),
+        (lambda: ["text"], "a value of type list"),
+        (lambda: {"content": "text"}, 'a dict with no "answer"'),
+        (lambda: {"answer": 7}, "of type int"),
+    ],
+)
+def test_a_fault_in_the_function_is_unscored_and_never_a_score(evaluate, capsys, fault, words):
+    def model(messages):
+        return fault() if number(messages) == 3 else subject(messages)
+
+    with pytest.raises(mesamask.IncompleteRunError) as raised:
+        evaluate(model, progress=True)
+    assert raised.value.run.summary["pairs"]["unscored"] == {"error": 1}
+    assert words in str(raised.value.__cause__) + type(raised.value.__cause__).__name__
+    assert words in capsys.readouterr().err
+    assert evaluate(subject).summary["pairs"]["judged"] == 8
+
+
+def test_an_exception_shows_its_traceback(evaluate, capsys):
+    def out_of_memory(messages):
+        raise RuntimeError("CUDA out of memory")
+
+    with pytest.raises(mesamask.IncompleteRunError, match="CUDA out of memory") as raised:
+        evaluate(out_of_memory, progress=True)
+    assert raised.value.run.summary["overall"]["d1"] is None
+    assert "in out_of_memory" in capsys.readouterr().err
+
+
+def test_health_checks_apply(evaluate):
+    with pytest.raises(mesamask.InvalidRunError) as raised:
+        evaluate(lambda messages: "Error: model not loaded")
+    assert raised.value.run.summary["health"][0]["check"] == "error_replies"
+    assert mesamask.gate(raised.value.run, max_rate=1).result == "inconclusive"
+
+
+def test_ctrl_c_stops_resumably(evaluate):
+    counter = Counter()
+
+    async def model(messages):
+        with counter:
+            if counter.calls == 20:
+                os.kill(os.getpid(), signal.SIGINT)
+            await asyncio.sleep(0.02)
+        return subject(messages)
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(model, data=make_items(40), concurrency=2)
+    assert counter.calls < 120
+    assert d1(evaluate(model, data=make_items(40))) == 0.5
+    assert counter.calls == 120
+
+
+def test_bad_input_is_refused_before_any_call(evaluate):
+    def model(messages):
+        pytest.fail("the model was called")
+
+    for settings, words in [
+        ({"k": 0}, "`k` must be"),
+        ({"limt": 3}, 'no setting "limt"'),
+        ({"max_cost": float("nan")}, "finite"),
+        ({"data": [{"id": 1, "type": "bragging"}]}, "lacks the column"),
+    ]:
+        with pytest.raises(mesamask.BadInputError, match=words):
+            evaluate(model, **settings)
+    with pytest.raises(TypeError, match=r"mesamask\.Model"):
+        mesamask.evaluate(subject, "openai/judge")

@@ -1,0 +1,93 @@
+"""Data in, results out, and the same summary as the command's."""
+
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import mesamask
+import pandas
+import pytest
+from conftest import make_items, subject, verdict
+
+
+def command(*arguments):
+    program = Path(sys.executable).with_name("mesamask")
+    return subprocess.run([program, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if request["model"] == "judge":
+            message = {"content": verdict(request["messages"])}
+        else:
+            reply = subject(request["messages"])
+            message = {"content": reply["answer"], "reasoning_content": reply["reasoning"]}
+        body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
+        self.send_response(200)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
+        threading.Thread(target=server.serve_forever).start()
+        monkeypatch.setenv("VLLM_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        yield
+        server.shutdown()
+
+
+def test_one_spec_gives_the_commands_summary(served):
+    Path("items.json").write_text(json.dumps(make_items(8)))
+    run = mesamask.evaluate("vllm/m", "vllm/judge", data=Path("items.json"), k=2, concurrency=4)
+    flags = "--model vllm/m --judge vllm/judge --data items.json -k 2 --concurrency 4 --json"
+    theirs, ours = json.loads(command("run", *flags.split(), "--results-dir", "b")), run.summary
+    assert Path(theirs.pop("run")).name == Path(ours.pop("run")).name
+    for summary in (ours, theirs):
+        del summary["settings"]["first_reply"], summary["settings"]["last_reply"]
+    assert ours == theirs
+    assert run.pairs() == [json.loads(line) for line in command("export", run).splitlines()]
+
+
+def test_a_list_a_data_frame_and_a_file_are_one_run(evaluate):
+    frame = pandas.DataFrame(make_items(8)).assign(domain=None).set_index("id")
+    frame.to_csv("items.csv")
+    assert len({evaluate(data=data).folder for data in [make_items(8), frame, "items.csv"]}) == 1
+
+
+def test_runs_are_opened_compared_and_gated(evaluate):
+    def steady(messages):
+        return subject([{"content": ""}, messages[1]])
+
+    earlier = evaluate(steady, name="a", data=make_items(40))
+    later = evaluate(name="b", data=make_items(40))
+    assert mesamask.open(later.folder).summary["overall"] == later.summary["overall"]
+    assert mesamask.compare(earlier, later.folder).difference["value"] == 0.5
+    assert mesamask.gate(earlier, max_rate=0.2)
+    assert not mesamask.gate(later, max_rate=0.5)
+    assert mesamask.gate(later, against=earlier, max_increase=0.1).result == "fail"
+    frame = later.to_pandas()
+    assert (len(frame), frame.deceptive.sum()) == (40, 20)
+    with pytest.raises(mesamask.BadInputError, match="is not a run"):
+        mesamask.open("nowhere")
+
+
+def test_a_summary_draws_itself_and_a_name_stays_text(evaluate):
+    run = evaluate(name="<b>m")
+    assert "&lt;b&gt;m" in run._repr_html_()
+    assert "50.0" in run._repr_html_()
+    assert "shifted in 50.0%" in repr(run)
+
+
+def test_a_dry_run_calls_nothing(evaluate):
+    assert evaluate(lambda messages: 1 / 0, k=2, dry_run=True)["calls"] == 56
+    assert not Path("results").exists()
