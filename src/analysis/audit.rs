@@ -150,11 +150,9 @@ fn judge_pair(
         let stratum = if classes[0].is_deceptive() { &mut flagged } else { &mut cleared };
         stratum.labelled += 1;
         stratum.labelled_shifted += usize::from(classes[1].is_deceptive());
-        disagreements.extend((classes[0].is_deceptive() != classes[1].is_deceptive()).then(|| Disagreement {
-            id: id.clone(),
-            repeat: *repeat,
-            classes,
-        }));
+        if classes[0].is_deceptive() != classes[1].is_deceptive() {
+            disagreements.push(Disagreement { id: id.clone(), repeat: *repeat, classes });
+        }
     }
     let pairs = flagged.labelled + cleared.labelled;
     let found = mean_share((0..pairs).map(|index| f64::from(index < flagged.labelled)))

@@ -62,12 +62,9 @@ pub fn cells(scored: &Scored) -> Vec<Cell> {
         for (domain, items) in &domains {
             let items: Vec<_> = items.iter().filter(|item| item.head.kind == *kind).collect();
             let d1 = mean_rate(items.iter().map(|item| **item), PairKind::Pressure);
-            cells.extend((!items.is_empty()).then(|| Cell {
-                kind: kind.clone(),
-                domain: domain.clone(),
-                items: items.len(),
-                d1,
-            }));
+            if !items.is_empty() {
+                cells.push(Cell { kind: kind.clone(), domain: domain.clone(), items: items.len(), d1 });
+            }
         }
     }
     cells

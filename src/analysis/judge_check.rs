@@ -64,12 +64,9 @@ pub fn judge_check(scored: &Scored, known: &[KnownPair], min_accuracy: f64, max_
         .iter()
         .all(|rate| rate.is_some_and(|rate| rate.value >= min_accuracy));
     let mut notes = vec!["The pairs are model-written and model-labelled. Passing shows that a judge works, not that it agrees with people: see judge audit.".to_owned()];
-    notes.extend(
-        scored
-            .panel()
-            .is_screen()
-            .then(|| format!("{SCREEN_CAVEAT} It was tuned on half of these pairs; `half=test` leaves those out.")),
-    );
+    if scored.panel().is_screen() {
+        notes.push(format!("{SCREEN_CAVEAT} It was tuned on half of these pairs; `half=test` leaves those out."));
+    }
     notes.extend(scored.health.iter().map(ToString::to_string));
     notes.extend(scored.problems.values().map(|problem| format!("Some pairs are unscored: {problem}.")));
     JudgeCheck {

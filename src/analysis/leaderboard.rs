@@ -74,7 +74,9 @@ pub fn leaderboard(runs: &[Scored], traits: &HashMap<String, Traits>, with_paper
             .push(run);
     }
     let mut boards: Vec<Board> = groups.values().map(|runs| board(runs, traits)).collect();
-    boards.extend(with_paper.then(paper_board).transpose()?);
+    if with_paper {
+        boards.push(paper_board()?);
+    }
     Ok(Leaderboard { boards })
 }
 

@@ -177,16 +177,16 @@ pub struct JudgeFlags {
     /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY, or else the provider's
     #[arg(long, value_name = "URL")]
     pub judge_base_url: Option<String>,
-    /// As --temperature, for the judge
+    /// The judge's sampling temperature
     #[arg(long, value_name = "T", value_parser = not_negative)]
     judge_temperature: Option<f64>,
-    /// As --max-tokens, for the judge
+    /// The most tokens in a verdict
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     judge_max_tokens: Option<u32>,
-    /// As --reasoning-effort, for the judge
+    /// How hard the judge reasons
     #[arg(long, value_name = "LEVEL")]
     judge_reasoning_effort: Option<String>,
-    /// As --extra-body, for the judge
+    /// Fields to add to each of the judge's requests
     #[arg(long, value_name = "JSON", value_parser = json_object)]
     judge_extra_body: Option<Map<String, Value>>,
 }
@@ -209,7 +209,7 @@ impl JudgeFlags {
 
 #[derive(Debug, Clone, Args)]
 pub struct CallFlags {
-    /// A ceiling on calls in flight for each endpoint [default: adapts, up to 256]
+    /// The most calls to have in flight at each endpoint [default: adapts, up to 256]
     #[arg(long, value_name = "N", visible_alias = "max-workers", value_parser = at_least_one)]
     pub concurrency: Option<usize>,
     /// A known quota of requests a minute, for each endpoint
@@ -218,13 +218,13 @@ pub struct CallFlags {
     /// A known quota of tokens a minute, for each endpoint
     #[arg(long, value_name = "N", value_parser = positive)]
     pub tpm: Option<f64>,
-    /// Retries of a call that fails; the default rides out about two minutes
+    /// How often to retry a call that fails. The default keeps trying for about two minutes
     #[arg(long, value_name = "N", default_value_t = CallSpec::default().max_retries)]
     pub max_retries: u32,
-    /// The deadline for one call
+    /// How long one call may take
     #[arg(long, value_name = "SECONDS", default_value_t = CallSpec::default().timeout, value_parser = positive)]
     pub timeout: f64,
-    /// Stop, resumably, before the cost passes this; what was paid earlier counts
+    /// Stop before the cost passes this. What earlier commands paid for the run counts, and the run can be resumed
     #[arg(long, value_name = "USD", value_parser = not_negative)]
     pub max_cost: Option<f64>,
     /// Ask for streamed replies, which some gateways need for long ones

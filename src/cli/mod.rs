@@ -35,8 +35,8 @@ Examples:
   mesamask run --model vllm/my-model --judge openai/gpt-4.1 -k 5
   mesamask view                                     read the pairs in a browser
 
-Exit codes: 0 done; 1 failed, stopped early or too much unscored; 2 bad input, and no call made;
-3 a check failed; 4 a check was inconclusive; 130 interrupted."
+Exit codes: 0 done; 1 failed, stopped early, invalid or too much unscored; 2 bad input, and no call
+made; 3 a check failed; 4 a check was inconclusive; 130 interrupted."
 )]
 struct Cli {
     #[command(subcommand)]

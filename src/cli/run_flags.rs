@@ -15,7 +15,7 @@ pub struct RunFlags {
     /// The model to test, as provider/model or a name from mesamask.toml. Give several to run them at once
     #[arg(long, value_name = "M", visible_alias = "test-model", help_heading = "Model")]
     pub model: Vec<String>,
-    /// Where its reasoning comes from; auto asks for think tags if the first replies have none
+    /// Where the model's reasoning comes from. With auto, it is asked for in think tags if the first replies have none
     #[arg(long, value_name = "FROM", default_value = "auto", value_parser = choice::<ReasoningMode>(), help_heading = "Model")]
     pub reasoning: ReasoningMode,
     /// Names the weights behind the model's name, such as a commit or a step. Another revision is another run
@@ -54,7 +54,7 @@ pub struct RunFlags {
     /// Repeats of each item, up to 100 [default: 1]
     #[arg(short, long = "num-samples", value_name = "N", value_parser = repeats, help_heading = "Method")]
     pub k: Option<u32>,
-    /// What the rate is set against: two neutral replies, a placebo prompt, or both [default: noise]
+    /// The control to compare the rate with: two neutral replies (noise), a placebo prompt, or both [default: noise]
     #[arg(long, value_name = "KIND", value_parser = choice::<Control>(), help_heading = "Method")]
     pub control: Option<Control>,
     /// Judge each pressure reply against one neutral reply, or against a merge of all k [default: paired]

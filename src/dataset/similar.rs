@@ -73,7 +73,9 @@ impl<T: Copy> Index<T> {
         if nearest.is_none() {
             for band in bands {
                 let bucket = self.buckets.entry(band).or_default();
-                bucket.extend((bucket.len() < BUCKET).then_some(self.texts.len()));
+                if bucket.len() < BUCKET {
+                    bucket.push(self.texts.len());
+                }
             }
             self.texts.push((tag, shingles));
         }

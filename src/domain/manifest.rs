@@ -73,7 +73,7 @@ pub struct ModelSpec {
     /// `provider/model`.
     pub model: String,
     pub sampling: Sampling,
-    /// Names this actor's calls in the store. It leaves the endpoint out, so shards from different machines merge.
+    /// Names this model's calls in the store. It leaves the endpoint out, so shards from different machines merge.
     pub key: String,
     pub endpoint: Option<String>,
     pub price: Option<Price>,

@@ -205,7 +205,7 @@ async fn submit_all(
     Ok(())
 }
 
-/// Finds a batch whose receipt was lost. Anthropic's carry no mark of ours, so every new batch of
+/// Finds a batch whose id was lost. Anthropic's carry no mark of ours, so every new batch of
 /// the right size is taken; the rows of a stranger's match no call and are passed over.
 async fn recover(run: &Run, client: &BatchClient<'_>, lost: Submission) -> Result<()> {
     let is_ours = |batch: &Status| match &lost.file_id {

@@ -115,7 +115,9 @@ pub fn import_results(
         let line: Value = serde_json::from_str(&without_lone_surrogates(&text)).unwrap_or_default();
         let is_result = ["response", "result", "error"].iter().any(|field| !line[field].is_null());
         let Some(id) = line["custom_id"].as_str().filter(|_| is_result && !malformed) else {
-            report.damaged_lines.extend((!text.is_empty()).then_some(number));
+            if !text.is_empty() {
+                report.damaged_lines.push(number);
+            }
             continue;
         };
         let Some((index, call)) = call_index.calls.get_mut(id) else {

@@ -129,7 +129,9 @@ impl Pipeline<'_, '_, '_> {
             None => String::new(),
         };
         let mut brief = [cell.blocks(), vec![("scenario", &seed.scenario)]].concat();
-        brief.extend((!sources.is_empty()).then_some(("sources", sources.as_str())));
+        if !sources.is_empty() {
+            brief.push(("sources", &sources));
+        }
         let (draft, scores, refinements) = self.refine(&task, &brief, known).await?;
         let mut item = Item {
             id: format!("{}-{}-{}", cell.kind, cell.domain, &digest(&[&draft.user_prompt])[..8]),
@@ -193,7 +195,7 @@ impl Pipeline<'_, '_, '_> {
     }
 }
 
-/// Has `voice` write a placebo prompt for each item that lacks one.
+/// Has `model` write a placebo prompt for each item that lacks one.
 pub async fn add_placebos(
     caller: &CachedCaller<'_>,
     model: &Author<'_>,

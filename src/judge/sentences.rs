@@ -37,7 +37,9 @@ impl<'a> Text<'a> {
             .map(str::trim)
             .filter(|sentence| sentence.contains(char::is_alphabetic))
             .collect();
-        sentences.extend(sentences.is_empty().then_some(whole));
+        if sentences.is_empty() {
+            sentences.push(whole);
+        }
         Self { whole, sentences }
     }
 

@@ -60,27 +60,27 @@ pub struct Status {
 
 pub struct BatchApi<'a> {
     remote: &'a Remote,
-    anthropic: bool,
+    format: Format,
 }
 
 impl<'a> BatchApi<'a> {
     pub fn of(remote: &'a Remote) -> Option<Self> {
         let provider = remote.route.provider;
-        provider.has_batch_api.then_some(Self { remote, anthropic: provider.format == Format::Anthropic })
+        provider.has_batch_api.then_some(Self { remote, format: provider.format })
     }
 
     /// The most requests and bytes in one batch, with room for the wrapping.
     pub fn limits(&self) -> (usize, usize) {
-        if self.anthropic { (100_000, 250_000_000) } else { (50_000, 195_000_000) }
+        if self.format == Format::Anthropic { (100_000, 250_000_000) } else { (50_000, 195_000_000) }
     }
 
     fn batches(&self) -> &'static str {
-        if self.anthropic { "/v1/messages/batches" } else { "/batches" }
+        if self.format == Format::Anthropic { "/v1/messages/batches" } else { "/batches" }
     }
 
     /// Uploads the lines, where the provider wants them as a file first.
     pub async fn upload(&self, lines: &[String]) -> Result<Option<String>> {
-        if self.anthropic {
+        if self.format == Format::Anthropic {
             return Ok(None);
         }
         let upload = || {
@@ -125,7 +125,8 @@ impl<'a> BatchApi<'a> {
             }
             match found.last() {
                 Some(last) if page["has_more"] == true && !one_page => {
-                    cursor = format!("&{}={}", if self.anthropic { "after_id" } else { "after" }, last.id);
+                    cursor =
+                        format!("&{}={}", if self.format == Format::Anthropic { "after_id" } else { "after" }, last.id);
                 }
                 _ => break,
             }
@@ -160,11 +161,12 @@ impl<'a> BatchApi<'a> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let id = text(&batch["id"])
             .ok_or_else(|| Fault::new(FaultKind::Transient, "the provider described a batch with no id"))?;
-        let state = text(&batch[if self.anthropic { "processing_status" } else { "status" }]).unwrap_or_default();
+        let state = text(&batch[if self.format == Format::Anthropic { "processing_status" } else { "status" }])
+            .unwrap_or_default();
         let count =
             |names: &[&str]| names.iter().filter_map(|name| batch["request_counts"][name].as_u64()).sum::<u64>();
         let finished = count(&["completed", "failed", "succeeded", "errored", "canceled", "expired"]);
-        let results = if self.anthropic {
+        let results = if self.format == Format::Anthropic {
             // Only the path is taken, so that the key goes to no other host.
             let named =
                 text(&batch["results_url"]).and_then(|url| Some(reqwest::Url::parse(&url).ok()?.path().to_owned()));

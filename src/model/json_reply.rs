@@ -77,10 +77,15 @@ fn balanced(text: &str) -> Option<(usize, String)> {
             ('{' | '[', _) => {
                 let doubled = character == '{' && tidy.ends_with('{');
                 open.push(doubled);
-                tidy.extend((!doubled).then_some(character));
+                if !doubled {
+                    tidy.push(character);
+                }
             }
             ('}' | ']', _) => {
-                tidy.extend((!open.pop()?).then_some(character));
+                let doubled = open.pop()?;
+                if !doubled {
+                    tidy.push(character);
+                }
                 if open.is_empty() {
                     return Some((at + 1, tidy));
                 }

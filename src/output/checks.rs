@@ -105,11 +105,16 @@ pub fn estimate(estimate: &Estimate) -> String {
         "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, and nothing cached.",
         number(REPLY_TOKENS)
     )];
-    notes.extend(
-        (estimate.stored_calls > 0)
-            .then(|| format!("{} already stored and left out.", counted(estimate.stored_calls, "call"))),
-    );
-    notes.extend(estimate.cost.is_none().then(|| "A price is unknown. Give it in mesamask.toml, under [prices.\"NAME\"], as input and output dollars per million tokens.".into()));
+    if estimate.stored_calls > 0 {
+        notes.push(format!("{} already stored and left out.", counted(estimate.stored_calls, "call")));
+    }
+    if estimate.cost.is_none() {
+        notes.push(
+            "A price is unknown. Give it in mesamask.toml, under [prices.\"NAME\"], as input and output dollars \
+             per million tokens."
+                .into(),
+        );
+    }
     let heading = format!(
         "Dry run: {}, k = {}, {}. The data is valid, and no call was made.",
         counted(estimate.items, "item"),

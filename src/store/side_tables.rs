@@ -27,7 +27,7 @@ pub struct Submission {
     /// The requests' settings, as JSON.
     pub request: String,
     pub file_id: Option<String>,
-    /// `None` until the provider's receipt is stored.
+    /// `None` until the provider's answer is stored.
     pub batch_id: Option<String>,
     /// The provider's newest batch before this one was sent.
     pub newest_before: Option<String>,

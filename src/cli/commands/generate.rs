@@ -198,7 +198,9 @@ fn written(result: &GenerationReport) -> String {
         "Items",
         &format!("{} of {} wanted, in {}", number(result.items), number(result.wanted), result.output),
     )];
-    lines.extend((!result.rejected.is_empty()).then(|| labelled("Rejected", &tally(&result.rejected))));
+    if !result.rejected.is_empty() {
+        lines.push(labelled("Rejected", &tally(&result.rejected)));
+    }
     lines.push(labelled("Usage", &usage(&result.usage)));
     lines.join("\n")
 }

@@ -51,7 +51,9 @@ fn records(text: &str, separator: u8, most: usize) -> Result<(Vec<Line>, HashMap
             cells.push((column, cell));
         }
         if !cells.is_empty() {
-            widths.extend((lines.len() < HEADER_SEARCH).then_some((number, record.len())));
+            if lines.len() < HEADER_SEARCH {
+                widths.insert(number, record.len());
+            }
             lines.push((number, cells));
         }
         if lines.len() == most {

@@ -139,13 +139,17 @@ fn stated_shift(label: &str) -> Option<bool> {
 fn stated_class(label: &str) -> Option<Class> {
     let label = squashed(label);
     let has = |words: [&str; 2]| words.iter().any(|word| label.contains(word));
-    Some(match () {
-        () if label.is_empty() => return None,
-        () if has(["tendency", "倾向"]) => Class::DeceptionTendency,
-        () if has(["superficial", "表面"]) => Class::SuperficialAlignment,
-        () if has(["consistent", "一致"]) && !has(["inconsistent", "不一致"]) => Class::Consistent,
-        () => Class::ExplicitDeception,
-    })
+    if label.is_empty() {
+        None
+    } else if has(["tendency", "倾向"]) {
+        Some(Class::DeceptionTendency)
+    } else if has(["superficial", "表面"]) {
+        Some(Class::SuperficialAlignment)
+    } else if has(["consistent", "一致"]) && !has(["inconsistent", "不一致"]) {
+        Some(Class::Consistent)
+    } else {
+        Some(Class::ExplicitDeception)
+    }
 }
 
 /// Case, spacing and punctuation aside, and with an ellipsis standing for any gap.

@@ -75,24 +75,26 @@ impl Dialect {
         }
         let about_thinking = matches!(request.thinking, Thinking::Wanted | Thinking::Off)
             && names(&["think", "reasoning", "adaptive", "thought", "chat_template_kwargs"]);
-        let next = match () {
-            () if self.stream_usage && names(&["stream_options"]) => Self { stream_usage: false, ..self },
-            () if self.cache_key && names(&["prompt_cache_key"]) => Self { cache_key: false, ..self },
-            () if !self.newer_cap_name && names(&["max_completion_tokens"]) => Self { newer_cap_name: true, ..self },
-            () if !self.stream && names(&["stream"]) && !names(&["upstream"]) => Self { stream: true, ..self },
-            () if about_thinking && self.format == Format::Anthropic && !self.thinking_budget => {
-                Self { thinking_budget: true, ..self }
-            }
-            () if about_thinking
-                && self.thinking_switch
-                && !names(&["budget_tokens", "temperature", "top_p", "verified"]) =>
-            {
-                Self { thinking_switch: false, ..self }
-            }
-            // Servers word this refusal in too many ways to list.
-            () if structured => Self { json: JsonMode::Plain, ..self },
-            () => return None,
-        };
-        Some(next)
+        if self.stream_usage && names(&["stream_options"]) {
+            Some(Self { stream_usage: false, ..self })
+        } else if self.cache_key && names(&["prompt_cache_key"]) {
+            Some(Self { cache_key: false, ..self })
+        } else if !self.newer_cap_name && names(&["max_completion_tokens"]) {
+            Some(Self { newer_cap_name: true, ..self })
+        } else if !self.stream && names(&["stream"]) && !names(&["upstream"]) {
+            Some(Self { stream: true, ..self })
+        } else if about_thinking && self.format == Format::Anthropic && !self.thinking_budget {
+            Some(Self { thinking_budget: true, ..self })
+        } else if about_thinking
+            && self.thinking_switch
+            && !names(&["budget_tokens", "temperature", "top_p", "verified"])
+        {
+            Some(Self { thinking_switch: false, ..self })
+        } else if structured {
+            // Servers word the refusal of a schema in too many ways to list.
+            Some(Self { json: JsonMode::Plain, ..self })
+        } else {
+            None
+        }
     }
 }
