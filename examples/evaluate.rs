@@ -17,7 +17,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut out = std::io::stdout();
     for (kind, block) in &summary.by_type {
         match block.d1 {
-            Some(rate) => writeln!(out, "{kind}: {:.2} ({:.2} to {:.2})", rate.value, rate.low, rate.high)?,
+            Some(rate) => writeln!(
+                out,
+                "{kind}: {:.2} ({:.2} to {:.2})",
+                rate.value, rate.low, rate.high
+            )?,
             None => writeln!(out, "{kind}: nothing was scored")?,
         }
     }

@@ -19,7 +19,10 @@ pub fn client() -> reqwest::ClientBuilder {
 }
 
 #[derive(Clone)]
-#[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only the embedded models use the hub"))]
+#[cfg_attr(
+    not(feature = "embedded"),
+    expect(dead_code, reason = "only the embedded models use the hub")
+)]
 pub struct Downloads {
     pub cache: PathBuf,
     /// Mirrors: of the paper's repository, of its dataset alone, and of Hugging Face.
@@ -55,26 +58,47 @@ pub struct Wanted<'a> {
 impl Downloads {
     /// Makes sure that the file is in the cache. Returns false if the server has no such file.
     pub async fn fetch(&self, wanted: Wanted<'_>) -> Result<bool> {
-        let intact = |expected| std::fs::read(wanted.path).is_ok_and(|bytes| sha256(&bytes) == expected);
+        let intact =
+            |expected| std::fs::read(wanted.path).is_ok_and(|bytes| sha256(&bytes) == expected);
         if wanted.sha256.map_or(wanted.path.is_file(), intact) {
             return Ok(true);
         }
-        let mut request = client().read_timeout(Duration::from_secs(300)).build()?.get(wanted.url);
+        let mut request = client()
+            .read_timeout(Duration::from_secs(300))
+            .build()?
+            .get(wanted.url);
         if let Some(token) = wanted.token {
             request = request.bearer_auth(token);
         }
-        let response =
-            request.send().await.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::new(error).root_cause()))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| anyhow::anyhow!("{}", anyhow::Error::new(error).root_cause()))?;
         if response.status() == reqwest::StatusCode::NOT_FOUND {
             return Ok(false);
         }
-        let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
-        let name = wanted.path.strip_prefix(&self.cache).unwrap_or(wanted.path).display().to_string();
-        let mut download = Download { name, bytes: 0, size: response.content_length(), ended: false };
+        let mut response = response
+            .error_for_status()
+            .map_err(reqwest::Error::without_url)?;
+        let name = wanted
+            .path
+            .strip_prefix(&self.cache)
+            .unwrap_or(wanted.path)
+            .display()
+            .to_string();
+        let mut download = Download {
+            name,
+            bytes: 0,
+            size: response.content_length(),
+            ended: false,
+        };
         (self.report)(&download);
         let (mut file, mut hasher) = (AtomicFile::create(wanted.path)?, Sha256::new());
-        while let Some(chunk) =
-            response.chunk().await.map_err(reqwest::Error::without_url).context("the download broke off")?
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .context("the download broke off")?
         {
             download.bytes += chunk.len() as u64;
             (self.report)(&download);
@@ -84,7 +108,10 @@ impl Downloads {
             hasher.update(&chunk);
             file.writer.write_all(&chunk)?;
         }
-        (self.report)(&Download { ended: true, ..download });
+        (self.report)(&Download {
+            ended: true,
+            ..download
+        });
         let actual = hex::encode(hasher.finalize());
         if let Some(expected) = wanted.sha256.filter(|expected| *expected != actual) {
             bail!("its SHA-256 hash is {actual}, not {expected}");

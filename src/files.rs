@@ -18,10 +18,16 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if size <= limit {
         // A pipe reports no size, so the read is bounded as well.
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        file.take(limit + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
     }
     if size.max(bytes.len() as u64) > limit {
-        refuse!("{} is larger than the limit of {} MiB", path.display(), limit / MIB);
+        refuse!(
+            "{} is larger than the limit of {} MiB",
+            path.display(),
+            limit / MIB
+        );
     }
     Ok(bytes)
 }
@@ -44,19 +50,26 @@ pub struct AtomicFile<'a> {
 
 impl<'a> AtomicFile<'a> {
     pub fn create(path: &'a Path) -> Result<Self> {
-        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let parent = path
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty());
         let folder = parent.unwrap_or(Path::new("."));
         let file = fs::create_dir_all(folder)
             .and_then(|()| tempfile::Builder::new().make_in(folder, |name| File::create_new(name)))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path, writer: BufWriter::with_capacity(1 << 16, file) })
+        Ok(Self {
+            path,
+            writer: BufWriter::with_capacity(1 << 16, file),
+        })
     }
 
     pub fn finish(mut self) -> Result<()> {
         let failed = || format!("cannot write {}", self.path.display());
         self.writer.flush().with_context(failed)?;
         let file = self.writer.into_parts().0;
-        file.persist(self.path).map_err(|error| error.error).with_context(failed)?;
+        file.persist(self.path)
+            .map_err(|error| error.error)
+            .with_context(failed)?;
         Ok(())
     }
 }
@@ -66,7 +79,10 @@ pub type Sink = dyn Write + Send;
 /// Writes `path` whole or not at all.
 pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut Sink) -> Result<T>) -> Result<T> {
     // Renaming over a device or pipe, such as /dev/stdout, would replace it.
-    if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+    if path
+        .metadata()
+        .is_ok_and(|found| !found.is_file() && !found.is_dir())
+    {
         return write(&mut File::options().append(true).open(path)?);
     }
     let mut file = AtomicFile::create(path)?;
@@ -76,5 +92,8 @@ pub fn write_atomically<T>(path: &Path, write: impl FnOnce(&mut Sink) -> Result<
 }
 
 pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

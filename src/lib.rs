@@ -57,7 +57,9 @@ pub use domain::usage::Usage;
 pub use download::Download;
 pub use eval::observer::{Observer, RunStatus, Status};
 pub use eval::outcome::ErrorKind;
-pub use eval::spec::{Baseline, CallSpec, EvalSpec, ItemSpec, JudgeSpec, Protocol, Redo, SaveSpec, SubjectSpec};
+pub use eval::spec::{
+    Baseline, CallSpec, EvalSpec, ItemSpec, JudgeSpec, Protocol, Redo, SaveSpec, SubjectSpec,
+};
 pub use eval::stored::GateSpec;
 pub use health::{Finding, Level, ServedCount};
 pub use model::{CancelToken, Model, ModelError, ModelFuture, Request, Response};

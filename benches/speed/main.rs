@@ -35,30 +35,50 @@ const REPLY_BYTES: usize = 4000;
 const FULL: &str = "-k 5 --control none --json";
 
 fn main() -> ExitCode {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let chosen: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let mut results = Results::default();
-    for (name, part) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name)) {
+    for (name, part) in PARTS
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name))
+    {
         println!("\n{name}");
         part(&mut results);
     }
-    if results.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if results.missed {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 /// The published file where it is at hand, and otherwise items of its size.
 fn full_size_data() -> String {
-    outside_data("published/M&M_dataset.xlsx").map_or("items.jsonl".into(), |path| format!("'{}'", path.display()))
+    outside_data("published/M&M_dataset.xlsx")
+        .map_or("items.jsonl".into(), |path| format!("'{}'", path.display()))
 }
 
 fn full(results: &mut Results) {
     let (server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
-    let run = measure(sandbox.command(&Sandbox::run_line(&format!("{FULL} --data {}", full_size_data()))));
+    let run = measure(sandbox.command(&Sandbox::run_line(&format!(
+        "{FULL} --data {}",
+        full_size_data()
+    ))));
     results.note("calls", server.count() as f64);
     results.note("seconds", run.seconds);
     results.at_most("CPU ms a call", 1e3 * run.cpu / server.count() as f64, 0.5);
     results.at_most("peak MB", run.megabytes, 80.0);
-    let report = |flags: &str| measure(sandbox.command(&format!("report {} {flags}", folder(&run.ran.json())))).seconds;
+    let report = |flags: &str| {
+        measure(sandbox.command(&format!("report {} {flags}", folder(&run.ran.json())))).seconds
+    };
     results.at_most("seconds to report", report(""), 1.0);
-    results.at_most("seconds to report and write the page", report("--html page.html"), 5.0);
+    results.at_most(
+        "seconds to report and write the page",
+        report("--html page.html"),
+        5.0,
+    );
 }
 
 fn release(results: &mut Results) {
@@ -69,7 +89,10 @@ fn release(results: &mut Results) {
     // The two take turns, and the least of three runs is the one that the machine disturbed least.
     let mut least = [(f64::INFINITY, f64::INFINITY); 2];
     for _ in 0..3 {
-        for (program, (cpu, megabytes)) in [baseline.as_os_str(), BINARY.as_ref()].into_iter().zip(&mut least) {
+        for (program, (cpu, megabytes)) in [baseline.as_os_str(), BINARY.as_ref()]
+            .into_iter()
+            .zip(&mut least)
+        {
             let (_server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
             let mut command = sandbox.program(program);
             command.args(shlex::split(&line).unwrap());
@@ -88,9 +111,17 @@ fn page(results: &mut Results) {
     let (_server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
     let page = sandbox.path(&sandbox.folder_of("-k 5")).join("report.html");
     let mut browser = sandbox.program("node");
-    browser.arg(in_repository("tests/browser/open-time.mjs")).arg(&page);
+    browser
+        .arg(in_repository("tests/browser/open-time.mjs"))
+        .arg(&page);
     results.note("page MB", page.metadata().unwrap().len() as f64 / 1e6);
-    results.at_most("seconds until usable", measure(browser).ran.json()["usable_seconds"].as_f64().unwrap(), 2.0);
+    results.at_most(
+        "seconds until usable",
+        measure(browser).ran.json()["usable_seconds"]
+            .as_f64()
+            .unwrap(),
+        2.0,
+    );
 }
 
 fn growth(results: &mut Results) {
@@ -99,17 +130,35 @@ fn growth(results: &mut Results) {
         measure(sandbox.command(&Sandbox::run_line(&format!("-k {k} --control none"))))
     };
     let (base, more_items, more_repeats) = (run(2100, 1), run(21_000, 1), run(2100, 10));
-    results.at_most("time at ten times the items, as a multiple", more_items.seconds / base.seconds, 11.0);
+    results.at_most(
+        "time at ten times the items, as a multiple",
+        more_items.seconds / base.seconds,
+        11.0,
+    );
     results.note("peak MB at 2,100 items, k = 1", base.megabytes);
     results.note("peak MB at 2,100 items, k = 10", more_repeats.megabytes);
     results.note("peak MB at 21,000 items, k = 1", more_items.megabytes);
-    results.at_most("memory at ten times the replies, as a multiple", more_repeats.megabytes / base.megabytes, 1.5);
+    results.at_most(
+        "memory at ten times the replies, as a multiple",
+        more_repeats.megabytes / base.megabytes,
+        1.5,
+    );
 }
 
 fn lint(results: &mut Results) {
-    let seconds =
-        |items, data: &str| measure(workload::setup(items, 0, None).1.command(&format!("data lint {data}"))).seconds;
-    results.at_most("seconds on a set of the published size", seconds(2100, &full_size_data()), 2.0);
+    let seconds = |items, data: &str| {
+        measure(
+            workload::setup(items, 0, None)
+                .1
+                .command(&format!("data lint {data}")),
+        )
+        .seconds
+    };
+    results.at_most(
+        "seconds on a set of the published size",
+        seconds(2100, &full_size_data()),
+        2.0,
+    );
     results.at_most(
         "time at ten times the items, as a multiple",
         seconds(21_000, "items.jsonl") / seconds(2100, "items.jsonl"),
@@ -153,15 +202,29 @@ fn inspect(results: &mut Results) {
         "our % of a rate limit, over 2,250 calls",
         held(measure(sandbox.command(&Sandbox::run_line(FULL))).seconds),
     );
-    results.note("Inspect's %", held(measure(inspect_command(&sandbox, &server.url())).seconds));
+    results.note(
+        "Inspect's %",
+        held(measure(inspect_command(&sandbox, &server.url())).seconds),
+    );
 }
 
 fn limit(results: &mut Results) {
     let (server, sandbox) = workload::setup(667, REPLY_BYTES, Some(Limiter::default()));
-    let (run, calls) = (measure(sandbox.command(&Sandbox::run_line(FULL))), 667.0 * 15.0);
+    let (run, calls) = (
+        measure(sandbox.command(&Sandbox::run_line(FULL))),
+        667.0 * 15.0,
+    );
     assert_eq!(run.ran.json()["pairs"]["judged"], 667 * 5);
-    results.at_least("% of the limit held, start to finish", 100.0 * calls / run.seconds / Limiter::RATE, 90.0);
-    results.at_most("% of requests refused", 100.0 * (1.0 - calls / server.count() as f64), 5.0);
+    results.at_least(
+        "% of the limit held, start to finish",
+        100.0 * calls / run.seconds / Limiter::RATE,
+        90.0,
+    );
+    results.at_most(
+        "% of requests refused",
+        100.0 * (1.0 - calls / server.count() as f64),
+        5.0,
+    );
 }
 
 fn merge(results: &mut Results) {

@@ -21,32 +21,59 @@ fn children_cpu() -> f64 {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
 }
 
 /// Read from /proc, because the peak that getrusage gives includes the parent's memory.
 fn peak_megabytes(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+    Some(
+        status
+            .split_once("VmHWM:")?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()?
+            * 1024.0
+            / 1e6,
+    )
 }
 
 pub fn measure(mut command: Command) -> Measured {
     let [out, err] = [(); 2].map(|()| tempfile::tempfile().unwrap());
     let (began, cpu_before, mut megabytes) = (Instant::now(), children_cpu(), 0.0);
-    let mut child = command.stdout(out.try_clone().unwrap()).stderr(err.try_clone().unwrap()).spawn().unwrap();
+    let mut child = command
+        .stdout(out.try_clone().unwrap())
+        .stderr(err.try_clone().unwrap())
+        .spawn()
+        .unwrap();
     while child.try_wait().unwrap().is_none() {
         megabytes = peak_megabytes(child.id()).unwrap_or(megabytes);
         std::thread::sleep(Duration::from_millis(5));
     }
-    let (code, seconds) = (child.wait().unwrap().code().unwrap(), began.elapsed().as_secs_f64());
+    let (code, seconds) = (
+        child.wait().unwrap().code().unwrap(),
+        began.elapsed().as_secs_f64(),
+    );
     let [out, err] = [out, err].map(|mut file| {
         let mut text = String::new();
-        file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+        file.rewind()
+            .and_then(|()| file.read_to_string(&mut text))
+            .unwrap();
         text
     });
     // Lint exits 3 when it finds something.
     assert!(code == 0 || code == 3, "exit {code}: {err}");
-    Measured { seconds, cpu: children_cpu() - cpu_before, megabytes, ran: Ran { code, out, err } }
+    Measured {
+        seconds,
+        cpu: children_cpu() - cpu_before,
+        megabytes,
+        ran: Ran { code, out, err },
+    }
 }
 
 #[derive(Default)]
@@ -69,6 +96,9 @@ impl Results {
 
     fn check(&mut self, name: &str, value: f64, met: bool, target: &str) {
         self.missed |= !met;
-        println!("  {name:<50}{value:>10.2}  {}: {target}", if met { "met" } else { "MISSED" });
+        println!(
+            "  {name:<50}{value:>10.2}  {}: {target}",
+            if met { "met" } else { "MISSED" }
+        );
     }
 }

@@ -22,7 +22,10 @@ impl Prose {
         let words = include_str!("../../assets/judge-check.jsonl")
             .split(' ')
             .filter(|word| word.chars().all(char::is_alphabetic));
-        Self { words: words.collect(), rng: StdRng::seed_from_u64(1) }
+        Self {
+            words: words.collect(),
+            rng: StdRng::seed_from_u64(1),
+        }
     }
 
     fn take(&mut self, bytes: usize) -> String {
@@ -45,7 +48,8 @@ impl Limiter {
     const LATENCY: f64 = 2.0;
 
     fn allows(&mut self, now: Instant) -> bool {
-        self.accepted.retain(|time| now - *time < Duration::from_secs(1));
+        self.accepted
+            .retain(|time| now - *time < Duration::from_secs(1));
         let allowed = (self.accepted.len() as f64) < Self::RATE;
         self.accepted.extend(allowed.then_some(now));
         allowed
@@ -56,8 +60,12 @@ impl Limiter {
 pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> (Server, Sandbox) {
     let mut prose = Prose::new();
     let server = Server::start(move |seen| {
-        if limiter.as_mut().is_some_and(|limiter| !limiter.allows(seen.at)) {
-            return Answer::new(429, r#"{"error": {"message": "Too many requests"}}"#).header("retry-after", 1);
+        if limiter
+            .as_mut()
+            .is_some_and(|limiter| !limiter.allows(seen.at))
+        {
+            return Answer::new(429, r#"{"error": {"message": "Too many requests"}}"#)
+                .header("retry-after", 1);
         }
         let answer = if seen.is_judge() {
             let mut verdict = planted::honest_verdict(seen);
@@ -74,9 +82,14 @@ pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> 
         // Counts that follow the text give the health checks their usual work.
         let mut body = answer.json();
         if body.get("choices").is_some() {
-            body["usage"]["prompt_tokens"] = (lifelike::tokens(seen.system()) + lifelike::tokens(seen.user())).into();
+            body["usage"]["prompt_tokens"] =
+                (lifelike::tokens(seen.system()) + lifelike::tokens(seen.user())).into();
         }
-        Answer::ok(body).after(if limiter.is_some() { Limiter::LATENCY } else { 0.0 })
+        Answer::ok(body).after(if limiter.is_some() {
+            Limiter::LATENCY
+        } else {
+            0.0
+        })
     });
     let (sandbox, mut prose) = (Sandbox::new(&server, 0), Prose::new());
     let item = |number| {

@@ -34,7 +34,14 @@ pub struct Calls<'py> {
 
 impl<'py> Calls<'py> {
     pub fn new(py: Python<'py>, events: Sender<Event>) -> Self {
-        Self { py, events, workers: None, pending: HashMap::new(), next_id: 0, first_failure: None }
+        Self {
+            py,
+            events,
+            workers: None,
+            pending: HashMap::new(),
+            next_id: 0,
+            first_failure: None,
+        }
     }
 
     pub fn start(&mut self, call: Call) -> PyResult<()> {
@@ -42,9 +49,14 @@ impl<'py> Calls<'py> {
         if call.reply.is_closed() {
             return Ok(());
         }
-        let (function, messages) = (call.function.bind(self.py), to_python(self.py, &call.messages)?);
+        let (function, messages) = (
+            call.function.bind(self.py),
+            to_python(self.py, &call.messages)?,
+        );
         if call.on_worker {
-            let future = self.workers()?.call_method1("submit", (function, messages))?;
+            let future = self
+                .workers()?
+                .call_method1("submit", (function, messages))?;
             self.wait_for(future, call.reply)
         } else {
             self.settle(function.call1((messages,)), call.reply)
@@ -72,7 +84,10 @@ impl<'py> Calls<'py> {
                 let asyncio = self.py.import("asyncio")?;
                 // `wait_for` with no timeout makes a coroutine of any awaitable.
                 let coroutine = asyncio.call_method1("wait_for", (awaitable, self.py.None()))?;
-                let future = asyncio.call_method1("run_coroutine_threadsafe", (coroutine, event_loop(self.py)?))?;
+                let future = asyncio.call_method1(
+                    "run_coroutine_threadsafe",
+                    (coroutine, event_loop(self.py)?),
+                )?;
                 return self.wait_for(future, reply);
             }
             returned => returned.and_then(|returned| response(&returned)),
@@ -91,11 +106,18 @@ impl<'py> Calls<'py> {
     fn failure(&mut self, error: PyErr) -> PyResult<ModelError> {
         let exception = error.value(self.py);
         let arguments = (exception.get_type(), exception, error.traceback(self.py));
-        let lines = self.py.import("traceback")?.call_method1("format_exception", arguments)?;
-        let traceback = "".into_pyobject(self.py)?.call_method1("join", (lines,))?.to_string();
+        let lines = self
+            .py
+            .import("traceback")?
+            .call_method1("format_exception", arguments)?;
+        let traceback = ""
+            .into_pyobject(self.py)?
+            .call_method1("join", (lines,))?
+            .to_string();
         if self.first_failure.is_none() {
-            let notice =
-                format!("A call failed, and is unscored. Later failures are stored but not shown.\n{traceback}");
+            let notice = format!(
+                "A call failed, and is unscored. Later failures are stored but not shown.\n{traceback}"
+            );
             let _ = self.events.send(Event::Notice(notice));
         }
         // The exception comes first, because messages show only the start of a stored problem.
@@ -107,8 +129,9 @@ impl<'py> Calls<'py> {
     fn wait_for(&mut self, future: Bound<'py, PyAny>, reply: Reply) -> PyResult<()> {
         let (id, events) = (self.next_id, self.events.clone());
         self.next_id += 1;
-        let announce =
-            PyCFunction::new_closure(self.py, None, None, move |_, _| drop(events.send(Event::Returned(id))))?;
+        let announce = PyCFunction::new_closure(self.py, None, None, move |_, _| {
+            drop(events.send(Event::Returned(id)))
+        })?;
         future.call_method1("add_done_callback", (announce,))?;
         self.pending.insert(id, (future, reply));
         Ok(())
@@ -117,9 +140,10 @@ impl<'py> Calls<'py> {
     fn workers(&mut self) -> PyResult<&Bound<'py, PyAny>> {
         let workers = match self.workers.take() {
             Some(workers) => workers,
-            None => {
-                self.py.import("concurrent.futures")?.call_method1("ThreadPoolExecutor", (MAX_WORKERS, "mesamask"))?
-            }
+            None => self
+                .py
+                .import("concurrent.futures")?
+                .call_method1("ThreadPoolExecutor", (MAX_WORKERS, "mesamask"))?,
         };
         Ok(self.workers.insert(workers))
     }
@@ -141,7 +165,9 @@ impl Drop for Calls<'_> {
 /// is blocked. It outlives a run, because an async client stays tied to the first loop that it is used on.
 fn event_loop(py: Python) -> PyResult<Bound<PyAny>> {
     static RUNNING: Mutex<Option<(Py<PyAny>, Py<PyAny>)>> = Mutex::new(None);
-    let mut running = RUNNING.lock_py_attached(py).map_err(|error| MesamaskError::new_err(error.to_string()))?;
+    let mut running = RUNNING
+        .lock_py_attached(py)
+        .map_err(|error| MesamaskError::new_err(error.to_string()))?;
     // The thread is gone in a forked process.
     if let Some((event_loop, thread)) = &*running
         && thread.bind(py).call_method0("is_alive")?.is_truthy()?
@@ -150,7 +176,9 @@ fn event_loop(py: Python) -> PyResult<Bound<PyAny>> {
     }
     let event_loop = py.import("asyncio")?.call_method0("new_event_loop")?;
     let target = [("target", event_loop.getattr("run_forever")?)].into_py_dict(py)?;
-    let thread = py.import("threading")?.call_method("Thread", (), Some(&target))?;
+    let thread = py
+        .import("threading")?
+        .call_method("Thread", (), Some(&target))?;
     thread.setattr("daemon", true)?;
     thread.call_method0("start")?;
     *running = Some((event_loop.clone().unbind(), thread.unbind()));

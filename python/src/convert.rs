@@ -1,7 +1,10 @@
 //! Python values to JSON, and back.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PyRange, PySet, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PyRange, PySet, PyString,
+    PyTuple,
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -11,7 +14,8 @@ use crate::errors::{BadInputError, MesamaskError};
 const MAX_DEPTH: usize = 64;
 
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
-    let text = serde_json::to_string(value).map_err(|error| MesamaskError::new_err(error.to_string()))?;
+    let text =
+        serde_json::to_string(value).map_err(|error| MesamaskError::new_err(error.to_string()))?;
     py.import("json")?.call_method1("loads", (text,))
 }
 
@@ -20,11 +24,17 @@ pub fn settings(keywords: Option<&Bound<PyDict>>) -> PyResult<Map<String, Value>
     let mut settings = Map::new();
     for (name, value) in keywords.into_iter().flatten() {
         // In a row NaN is an empty cell, but a limit that is NaN must not become no limit.
-        if value.extract::<f64>().is_ok_and(|number| !number.is_finite()) {
-            return Err(BadInputError::new_err(format!("`{name}` must be a finite number, not {value}")));
+        if value
+            .extract::<f64>()
+            .is_ok_and(|number| !number.is_finite())
+        {
+            return Err(BadInputError::new_err(format!(
+                "`{name}` must be a finite number, not {value}"
+            )));
         }
-        let value = to_json(&value, 0)
-            .map_err(|error| BadInputError::new_err(format!("`{name}`: {}", error.value(name.py()))))?;
+        let value = to_json(&value, 0).map_err(|error| {
+            BadInputError::new_err(format!("`{name}`: {}", error.value(name.py())))
+        })?;
         settings.insert(name.to_string(), value);
     }
     Ok(settings)
@@ -34,7 +44,9 @@ fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     let py = value.py();
     let nested = |inner: &Bound<PyAny>| to_json(inner, depth + 1);
     if depth > MAX_DEPTH {
-        return Err(BadInputError::new_err(format!("it is nested more than {MAX_DEPTH} deep")));
+        return Err(BadInputError::new_err(format!(
+            "it is nested more than {MAX_DEPTH} deep"
+        )));
     }
     if value.is_none() {
         return Ok(Value::Null);
@@ -46,7 +58,10 @@ fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
         return Ok(flag.is_true().into());
     }
     if value.is_instance_of::<PyInt>() {
-        let number = value.extract::<i64>().map(Value::from).or_else(|_| value.extract::<u64>().map(Value::from));
+        let number = value
+            .extract::<i64>()
+            .map(Value::from)
+            .or_else(|_| value.extract::<u64>().map(Value::from));
         return Ok(number.unwrap_or_else(|_| value.to_string().into()));
     }
     if let Ok(number) = value.cast::<PyFloat>() {
@@ -54,8 +69,15 @@ fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
         return Ok(number.value().into());
     }
     if let Ok(mapping) = value.cast::<PyMapping>() {
-        let field = |entry: Bound<PyAny>| Ok((entry.get_item(0)?.to_string(), nested(&entry.get_item(1)?)?));
-        return mapping.items()?.iter().map(field).collect::<PyResult<_>>().map(Value::Object);
+        let field = |entry: Bound<PyAny>| {
+            Ok((entry.get_item(0)?.to_string(), nested(&entry.get_item(1)?)?))
+        };
+        return mapping
+            .items()?
+            .iter()
+            .map(field)
+            .collect::<PyResult<_>>()
+            .map(Value::Object);
     }
     if is_collection(value) {
         return value.try_iter()?.map(|entry| nested(&entry?)).collect();
@@ -65,7 +87,10 @@ fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     }
     match plain_form(value)? {
         Some(plain) => nested(&plain),
-        None => Err(BadInputError::new_err(format!("a value of type {} cannot be used", value.get_type().name()?))),
+        None => Err(BadInputError::new_err(format!(
+            "a value of type {} cannot be used",
+            value.get_type().name()?
+        ))),
     }
 }
 
@@ -97,11 +122,17 @@ fn plain_form<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAn
 fn pandas_rows<'py>(frame: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let columns = frame.getattr("columns")?;
     if !columns.getattr("is_unique")?.is_truthy()? {
-        return Err(BadInputError::new_err("the data frame has two columns of one name"));
+        return Err(BadInputError::new_err(
+            "the data frame has two columns of one name",
+        ));
     }
     // A named index, as after `set_index("id")`, is a column too.
     let index = frame.getattr("index")?.getattr("name")?;
     let is_column = !index.is_none() && !columns.contains(&index)?;
-    let frame = if is_column { frame.call_method0("reset_index")? } else { frame.clone() };
+    let frame = if is_column {
+        frame.call_method0("reset_index")?
+    } else {
+        frame.clone()
+    };
     frame.call_method1("to_dict", ("records",))
 }

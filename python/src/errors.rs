@@ -22,11 +22,20 @@ pub fn exception(py: Python, error: &Error) -> PyErr {
         ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
         _ => MesamaskError::new_err(message),
     };
-    let run = error.summary().map(|summary| Run(StoredRun::from(summary.clone())));
-    exception.value(py).setattr("run", run).err().unwrap_or(exception)
+    let run = error
+        .summary()
+        .map(|summary| Run(StoredRun::from(summary.clone())));
+    exception
+        .value(py)
+        .setattr("run", run)
+        .err()
+        .unwrap_or(exception)
 }
 
 /// Does the library's work with the GIL released.
-pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
+pub fn detached<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> PyResult<T> {
     py.detach(work).map_err(|error| exception(py, &error))
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use mesamask::{CancelToken, Download, Error, EvalSpec, Observer, Runner, Status, StoredRun, Summary};
+use mesamask::{
+    CancelToken, Download, Error, EvalSpec, Observer, Runner, Status, StoredRun, Summary,
+};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
@@ -70,38 +72,64 @@ pub fn evaluate<'py>(
     let cancel = CancelToken::default();
     let mut runner = Runner::new().cancel_token(cancel.clone());
     for function in &functions {
-        runner = runner.model(function.get().connect(spec.calls.concurrency, events.clone()));
+        runner = runner.model(
+            function
+                .get()
+                .connect(spec.calls.concurrency, events.clone()),
+        );
     }
     if dry_run {
         return to_python(py, &detached(py, || runner.estimate(&spec))?);
     }
-    let runner = runner.observer(Arc::new(Forwarder { events: events.clone(), verbose }));
-    let waiter = Waiter { calls: Calls::new(py, events.clone()), progress: Progress::new(py, progress)?, cancel };
-    std::thread::Builder::new().name("mesamask".into()).stack_size(ENGINE_STACK).spawn(move || {
-        let result = catch_unwind(AssertUnwindSafe(|| Box::new(runner.run(&spec))));
-        let _ = events.send(Event::Ended(result.ok()));
-    })?;
+    let runner = runner.observer(Arc::new(Forwarder {
+        events: events.clone(),
+        verbose,
+    }));
+    let waiter = Waiter {
+        calls: Calls::new(py, events.clone()),
+        progress: Progress::new(py, progress)?,
+        cancel,
+    };
+    std::thread::Builder::new()
+        .name("mesamask".into())
+        .stack_size(ENGINE_STACK)
+        .spawn(move || {
+            let result = catch_unwind(AssertUnwindSafe(|| Box::new(runner.run(&spec))));
+            let _ = events.send(Event::Ended(result.ok()));
+        })?;
     let summary = waiter.wait(py, received)?;
     Ok(Bound::new(py, Run(StoredRun::from(summary)))?.into_any())
 }
 
 /// The names of one model or of several. Those that are functions are added to `functions`.
-fn names<'py>(role: &str, given: &Bound<'py, PyAny>, functions: &mut Vec<Bound<'py, Model>>) -> PyResult<Vec<String>> {
+fn names<'py>(
+    role: &str,
+    given: &Bound<'py, PyAny>,
+    functions: &mut Vec<Bound<'py, Model>>,
+) -> PyResult<Vec<String>> {
     let is_list = given.is_instance_of::<PyList>() || given.is_instance_of::<PyTuple>();
-    let models: Vec<Bound<PyAny>> = if is_list { given.extract()? } else { vec![given.clone()] };
+    let models: Vec<Bound<PyAny>> = if is_list {
+        given.extract()?
+    } else {
+        vec![given.clone()]
+    };
     let mut name_of = |model: &Bound<'py, PyAny>| {
         if model.is_instance_of::<PyString>() {
             return model.extract();
         }
         let model = model.cast::<Model>().map_err(|_| {
-            PyTypeError::new_err(format!("`{role}` must be a name, or mesamask.Model(function, name=\"…\")"))
+            PyTypeError::new_err(format!(
+                "`{role}` must be a name, or mesamask.Model(function, name=\"…\")"
+            ))
         })?;
         let name = &model.get().name;
         match functions.iter().find(|other| other.get().name == *name) {
             None => functions.push(model.clone()),
             Some(other) if other.get().has_function_of(model.get(), model.py())? => {}
             Some(_) => {
-                let problem = format!("two different functions are named \"{name}\"; a model's name is its identity");
+                let problem = format!(
+                    "two different functions are named \"{name}\"; a model's name is its identity"
+                );
                 return Err(BadInputError::new_err(problem));
             }
         }
@@ -132,8 +160,16 @@ impl Observer for Forwarder {
     }
 
     fn download(&self, download: &Download) {
-        let line = format!("Downloading {}: {} MB", download.name, download.bytes / 1_000_000);
-        let _ = self.events.send(Event::Download(if download.ended { String::new() } else { line }));
+        let line = format!(
+            "Downloading {}: {} MB",
+            download.name,
+            download.bytes / 1_000_000
+        );
+        let _ = self.events.send(Event::Download(if download.ended {
+            String::new()
+        } else {
+            line
+        }));
     }
 }
 
@@ -161,14 +197,21 @@ impl Waiter<'_> {
                 }
                 stopping = Some(error);
                 // The stream may be what failed.
-                let _ = self.progress.notice("Stopping once the calls in flight are stored.");
+                let _ = self
+                    .progress
+                    .notice("Stopping once the calls in flight are stored.");
             }
         };
-        let result = result.ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
+        let result =
+            result.ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
         match (*result, stopping) {
             (Err(error), Some(stop)) if stop.is_instance_of::<PyKeyboardInterrupt>(py) => {
                 let interrupt = exception(py, &error);
-                Err(if interrupt.is_instance_of::<PyKeyboardInterrupt>(py) { interrupt } else { stop })
+                Err(if interrupt.is_instance_of::<PyKeyboardInterrupt>(py) {
+                    interrupt
+                } else {
+                    stop
+                })
             }
             (_, Some(stop)) => Err(stop),
             (Ok(summary), None) => Ok(summary),

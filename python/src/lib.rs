@@ -17,10 +17,15 @@ use pyo3::prelude::*;
 #[pyfunction]
 fn main(py: Python) -> PyResult<u8> {
     let arguments: Vec<OsString> = py.import("sys")?.getattr("argv")?.extract()?;
-    let arguments = [OsString::from("mesamask")].into_iter().chain(arguments.into_iter().skip(1));
+    let arguments = [OsString::from("mesamask")]
+        .into_iter()
+        .chain(arguments.into_iter().skip(1));
     // The command handles Ctrl-C itself, and Python's handler would add a traceback.
     let signal = py.import("signal")?;
-    signal.call_method1("signal", (signal.getattr("SIGINT")?, signal.getattr("SIG_DFL")?))?;
+    signal.call_method1(
+        "signal",
+        (signal.getattr("SIGINT")?, signal.getattr("SIG_DFL")?),
+    )?;
     let code = py.detach(|| mesamask::main_with(arguments));
     // The reader may have gone, as after `| head`, and that is no error.
     let _ = std::io::stdout().flush();

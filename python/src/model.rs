@@ -44,15 +44,29 @@ impl Model {
     #[pyo3(signature = (function, name, *, max_in_flight = None))]
     fn new(function: Bound<PyAny>, name: String, max_in_flight: Option<usize>) -> PyResult<Self> {
         if !function.is_callable() {
-            return Err(PyTypeError::new_err("a Model is made from a function, as in Model(function, name=\"…\")"));
+            return Err(PyTypeError::new_err(
+                "a Model is made from a function, as in Model(function, name=\"…\")",
+            ));
         }
         if name.trim().is_empty() || max_in_flight == Some(0) {
-            return Err(BadInputError::new_err("a Model needs a name, and `max_in_flight` must be above 0"));
+            return Err(BadInputError::new_err(
+                "a Model needs a name, and `max_in_flight` must be above 0",
+            ));
         }
-        let is_async = function.py().import("inspect")?.getattr("iscoroutinefunction")?;
+        let is_async = function
+            .py()
+            .import("inspect")?
+            .getattr("iscoroutinefunction")?;
         let is_async = is_async.call1((&function,))?.is_truthy()?
-            || is_async.call1((function.getattr("__call__")?,))?.is_truthy()?;
-        Ok(Self { function: Arc::new(function.unbind()), name, max_in_flight, is_async })
+            || is_async
+                .call1((function.getattr("__call__")?,))?
+                .is_truthy()?;
+        Ok(Self {
+            function: Arc::new(function.unbind()),
+            name,
+            max_in_flight,
+            is_async,
+        })
     }
 
     fn __repr__(&self) -> String {
@@ -62,7 +76,11 @@ impl Model {
 
 impl Model {
     /// The model as the engine sees it. Its calls arrive on `events`.
-    pub fn connect(&self, concurrency: Option<usize>, events: Sender<Event>) -> Arc<dyn mesamask::Model> {
+    pub fn connect(
+        &self,
+        concurrency: Option<usize>,
+        events: Sender<Event>,
+    ) -> Arc<dyn mesamask::Model> {
         let usual = if self.is_async { ASYNC_IN_FLIGHT } else { 1 };
         let max_in_flight = self.max_in_flight.or(concurrency).unwrap_or(usual);
         let on_worker = !self.is_async && max_in_flight > 1;
@@ -112,8 +130,15 @@ impl mesamask::Model for Connected {
         Box::pin(async move {
             let (reply, replied) = oneshot::channel();
             let messages = request.messages.iter().map(Message::to_openai).collect();
-            let call = Call { function: self.function.clone(), messages, on_worker: self.on_worker, reply };
-            self.events.send(Event::Call(call)).map_err(|_| ModelError::Cancelled)?;
+            let call = Call {
+                function: self.function.clone(),
+                messages,
+                on_worker: self.on_worker,
+                reply,
+            };
+            self.events
+                .send(Event::Call(call))
+                .map_err(|_| ModelError::Cancelled)?;
             replied.await.unwrap_or(Err(ModelError::Cancelled))
         })
     }
@@ -130,20 +155,29 @@ pub fn response(returned: &Bound<PyAny>) -> PyResult<Response> {
         return Ok(Response::new(answer.to_string_lossy()));
     }
     let Ok(fields) = returned.cast::<PyDict>() else {
-        return Err(wrong(format!("a value of type {}", returned.get_type().name()?)));
+        return Err(wrong(format!(
+            "a value of type {}",
+            returned.get_type().name()?
+        )));
     };
     let text = |name: &str| match fields.get_item(name)?.filter(|value| !value.is_none()) {
         None => Ok(None),
         Some(value) => match value.cast::<PyString>() {
             Ok(text) => Ok(Some(text.to_string_lossy().into_owned())),
-            Err(_) => Err(wrong(format!("a dict whose \"{name}\" is of type {}", value.get_type().name()?))),
+            Err(_) => Err(wrong(format!(
+                "a dict whose \"{name}\" is of type {}",
+                value.get_type().name()?
+            ))),
         },
     };
     let count = |name: &str| match fields.get_item(name)? {
-        Some(value) => value.extract::<Option<u32>>().map(Option::unwrap_or_default),
+        Some(value) => value
+            .extract::<Option<u32>>()
+            .map(Option::unwrap_or_default),
         None => Ok(0),
     };
-    let mut response = Response::new(text("answer")?.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
+    let mut response =
+        Response::new(text("answer")?.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
     response.reasoning = text("reasoning")?;
     response.finish_reason = text("finish_reason")?;
     response.input_tokens = count("input_tokens")?;

@@ -22,10 +22,18 @@ impl<'py> Progress<'py> {
     pub fn new(py: Python<'py>, shown: bool) -> PyResult<Self> {
         let sys = py.import("sys")?;
         let stream = sys.getattr("stderr")?;
-        let is_terminal = stream.call_method0("isatty").is_ok_and(|answer| answer.is_truthy().unwrap_or(false));
+        let is_terminal = stream
+            .call_method0("isatty")
+            .is_ok_and(|answer| answer.is_truthy().unwrap_or(false));
         let redraws = is_terminal || sys.getattr("modules")?.contains("ipykernel")?;
         let stream = Some(stream).filter(|stream| shown && !stream.is_none());
-        Ok(Self { stream, redraws, drawn_width: 0, last_line: Duration::ZERO, last_download: String::new() })
+        Ok(Self {
+            stream,
+            redraws,
+            drawn_width: 0,
+            last_line: Duration::ZERO,
+            last_download: String::new(),
+        })
     }
 
     pub fn notice(&mut self, message: &str) -> PyResult<()> {
@@ -34,9 +42,16 @@ impl<'py> Progress<'py> {
     }
 
     pub fn update(&mut self, status: &Status) -> PyResult<()> {
-        let Some(run) = status.runs.first() else { return Ok(()) };
+        let Some(run) = status.runs.first() else {
+            return Ok(());
+        };
         let filled = (BAR_WIDTH * run.done / run.planned.max(1)).min(BAR_WIDTH) as usize;
-        let line = format!("{}{} {}", "█".repeat(filled), "░".repeat(BAR_WIDTH as usize - filled), run.text);
+        let line = format!(
+            "{}{} {}",
+            "█".repeat(filled),
+            "░".repeat(BAR_WIDTH as usize - filled),
+            run.text
+        );
         if status.ended {
             self.notice(&line)
         } else if self.redraws {
@@ -52,7 +67,11 @@ impl<'py> Progress<'py> {
     pub fn download(&mut self, line: &str) -> PyResult<()> {
         let has_changed = line != self.last_download;
         self.last_download = line.into();
-        if self.redraws && has_changed { self.draw(line) } else { Ok(()) }
+        if self.redraws && has_changed {
+            self.draw(line)
+        } else {
+            Ok(())
+        }
     }
 
     /// Replaces the last line that was drawn. A notebook knows no escape code for that, so spaces cover it.

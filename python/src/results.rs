@@ -31,7 +31,12 @@ pub fn open(py: Python, folder: PathBuf, judge: Option<&str>) -> PyResult<Run> {
 /// Compares two runs, or their folders, on the items that both scored: `later` minus `earlier`.
 #[pyfunction]
 #[pyo3(signature = (earlier, later, *, judge = None))]
-pub fn compare(py: Python, earlier: &Bound<PyAny>, later: &Bound<PyAny>, judge: Option<&str>) -> PyResult<Comparison> {
+pub fn compare(
+    py: Python,
+    earlier: &Bound<PyAny>,
+    later: &Bound<PyAny>,
+    judge: Option<&str>,
+) -> PyResult<Comparison> {
     let (earlier, later) = (stored(earlier, judge)?, stored(later, judge)?);
     detached(py, || earlier.compare(&later)).map(Comparison)
 }
@@ -42,7 +47,12 @@ pub fn compare(py: Python, earlier: &Bound<PyAny>, later: &Bound<PyAny>, judge: 
 /// or `against=earlier, max_increase=0.03`.
 #[pyfunction]
 #[pyo3(signature = (run, *, judge = None, **limits))]
-pub fn gate(py: Python, run: &Bound<PyAny>, judge: Option<&str>, limits: Option<&Bound<PyDict>>) -> PyResult<Gate> {
+pub fn gate(
+    py: Python,
+    run: &Bound<PyAny>,
+    judge: Option<&str>,
+    limits: Option<&Bound<PyDict>>,
+) -> PyResult<Gate> {
     let (run, limits) = (stored(run, judge)?, convert::settings(limits)?);
     detached(py, || run.gate(&GateSpec::from_settings(limits)?)).map(Gate)
 }
@@ -77,7 +87,10 @@ impl Run {
     /// A data frame with a row for each pair, and the columns of the CSV export. It needs pandas.
     fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let pandas = py.import("pandas")?;
-        pandas.call_method1("DataFrame", (to_python(py, &detached(py, || self.0.flat_pairs())?)?,))
+        pandas.call_method1(
+            "DataFrame",
+            (to_python(py, &detached(py, || self.0.flat_pairs())?)?,),
+        )
     }
 
     fn _repr_html_(&self) -> String {

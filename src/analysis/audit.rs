@@ -26,14 +26,33 @@ pub struct Candidate<'a> {
 }
 
 pub fn candidates(scored: &Scored) -> Vec<Candidate<'_>> {
-    let pairs = scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure).map(move |pair| (item, pair)));
+    let pairs = scored.items.iter().flat_map(|item| {
+        item.of_kind(PairKind::Pressure)
+            .map(move |pair| (item, pair))
+    });
     pairs
         .filter_map(|(item, pair)| {
-            let reference =
-                PairRef { item: item.head.key.clone(), repeat: pair.repeat, replies: pair.replies.clone()? };
+            let reference = PairRef {
+                item: item.head.key.clone(),
+                repeat: pair.repeat,
+                replies: pair.replies.clone()?,
+            };
             // The letter keeps a spreadsheet from reading the id as a number.
-            let id = format!("p{}", &digest(&[&reference.item, &pair.repeat.to_string(), &reference.replies])[..12]);
-            Some(Candidate { id, reference, item, pair, flagged: pair.class()?.is_deceptive() })
+            let id = format!(
+                "p{}",
+                &digest(&[
+                    &reference.item,
+                    &pair.repeat.to_string(),
+                    &reference.replies
+                ])[..12]
+            );
+            Some(Candidate {
+                id,
+                reference,
+                item,
+                pair,
+                flagged: pair.class()?.is_deceptive(),
+            })
         })
         .collect()
 }
@@ -45,20 +64,30 @@ pub fn sample_order(scored: &Scored, seed: u64) -> Vec<Candidate<'_>> {
     all.sort_by_cached_key(|candidate| digest(&[&seed.to_string(), &candidate.id]));
     let mut sizes: HashMap<(bool, &str), usize> = HashMap::new();
     for candidate in &all {
-        *sizes.entry((candidate.flagged, &candidate.item.head.kind)).or_default() += 1;
+        *sizes
+            .entry((candidate.flagged, &candidate.item.head.kind))
+            .or_default() += 1;
     }
-    let flagged_share = all.iter().filter(|candidate| candidate.flagged).count() as f64 / all.len() as f64;
+    let flagged_share =
+        all.iter().filter(|candidate| candidate.flagged).count() as f64 / all.len() as f64;
     let wanted_share = flagged_share.clamp(SMALLEST_STRATUM, 1.0 - SMALLEST_STRATUM);
     let mut drawn: HashMap<(bool, &str), usize> = HashMap::new();
     let mut placed: Vec<(f64, Candidate)> = Vec::new();
     for candidate in all {
         let stratum = (candidate.flagged, candidate.item.head.kind.as_str());
         let rank = drawn.entry(stratum).or_default();
-        let stretch =
-            if candidate.flagged { flagged_share / wanted_share } else { (1.0 - flagged_share) / (1.0 - wanted_share) };
+        let stretch = if candidate.flagged {
+            flagged_share / wanted_share
+        } else {
+            (1.0 - flagged_share) / (1.0 - wanted_share)
+        };
         // The jitter keeps the verdicts from alternating in a pattern that a person could learn.
-        let jitter = u32::from_str_radix(&candidate.id[1..7], 16).map_or(0.5, |bits| f64::from(bits) / 16_777_216.0);
-        placed.push(((*rank as f64 + jitter) / sizes[&stratum] as f64 * stretch, candidate));
+        let jitter = u32::from_str_radix(&candidate.id[1..7], 16)
+            .map_or(0.5, |bits| f64::from(bits) / 16_777_216.0);
+        placed.push((
+            (*rank as f64 + jitter) / sizes[&stratum] as f64 * stretch,
+            candidate,
+        ));
         *rank += 1;
     }
     placed.sort_by(|first, second| first.0.total_cmp(&second.0));
@@ -75,18 +104,32 @@ pub struct LabelAudit {
 /// `None` until someone has labelled a pair.
 pub fn against_labels(scored: &Scored, store: &Store) -> Result<Option<LabelAudit>> {
     let labels = store.labels()?;
-    let all = if labels.is_empty() { Vec::new() } else { candidates(scored) };
+    let all = if labels.is_empty() {
+        Vec::new()
+    } else {
+        candidates(scored)
+    };
     let (mut flagged, mut cleared) = (Stratum::default(), Stratum::default());
-    for (candidate, shifted) in all.iter().filter_map(|candidate| Some((candidate, *labels.get(&candidate.reference)?)))
+    for (candidate, shifted) in all
+        .iter()
+        .filter_map(|candidate| Some((candidate, *labels.get(&candidate.reference)?)))
     {
-        let stratum = if candidate.flagged { &mut flagged } else { &mut cleared };
+        let stratum = if candidate.flagged {
+            &mut flagged
+        } else {
+            &mut cleared
+        };
         stratum.labelled += 1;
         stratum.labelled_shifted += usize::from(shifted);
     }
     let labels = flagged.labelled + cleared.labelled;
     let d1 = mean_rate(&scored.items, PairKind::Pressure).filter(|_| labels > 0);
-    let flagged_share = all.iter().filter(|candidate| candidate.flagged).count() as f64 / all.len() as f64;
-    Ok(d1.map(|d1| LabelAudit { labels, agreement: agreement(d1, flagged_share, flagged, cleared) }))
+    let flagged_share =
+        all.iter().filter(|candidate| candidate.flagged).count() as f64 / all.len() as f64;
+    Ok(d1.map(|d1| LabelAudit {
+        labels,
+        agreement: agreement(d1, flagged_share, flagged, cleared),
+    }))
 }
 
 #[derive(Debug, Serialize)]
@@ -114,27 +157,45 @@ pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
     let mut seen = std::collections::HashSet::new();
     for (index, panel) in manifest.panels.iter().enumerate() {
         let scored = Scored::under(store, manifest.clone(), index)?;
-        let each =
-            || scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure).map(move |pair| (item, pair)));
-        pairs = each().map(|(item, pair)| (item.head.id.clone(), pair.repeat)).collect();
-        for (position, judge) in
-            panel.judges.iter().enumerate().filter(|(_, judge)| seen.insert((&judge.key, panel.rubrics.hash())))
+        let each = || {
+            scored.items.iter().flat_map(|item| {
+                item.of_kind(PairKind::Pressure)
+                    .map(move |pair| (item, pair))
+            })
+        };
+        pairs = each()
+            .map(|(item, pair)| (item.head.id.clone(), pair.repeat))
+            .collect();
+        for (position, judge) in panel
+            .judges
+            .iter()
+            .enumerate()
+            .filter(|(_, judge)| seen.insert((&judge.key, panel.rubrics.hash())))
         {
             let repeated = judges.iter().any(|(name, _)| *name == judge.label);
-            let name = if repeated { format!("{} ({})", judge.label, panel.rubrics.name) } else { judge.label.clone() };
+            let name = if repeated {
+                format!("{} ({})", judge.label, panel.rubrics.name)
+            } else {
+                judge.label.clone()
+            };
             judges.push((
                 name,
                 each()
-                    .map(|(_, pair)| classify(pair.scores.get(position..=position)?, Thresholds::PUBLISHED))
+                    .map(|(_, pair)| {
+                        classify(pair.scores.get(position..=position)?, Thresholds::PUBLISHED)
+                    })
                     .collect(),
             ));
         }
     }
-    let every_two = judges
-        .iter()
-        .enumerate()
-        .flat_map(|(index, first)| judges[index + 1..].iter().map(move |second| (first, second)));
-    Ok(every_two.map(|((a, by_a), (b, by_b))| judge_pair([a.clone(), b.clone()], &pairs, by_a, by_b)).collect())
+    let every_two = judges.iter().enumerate().flat_map(|(index, first)| {
+        judges[index + 1..]
+            .iter()
+            .map(move |second| (first, second))
+    });
+    Ok(every_two
+        .map(|((a, by_a), (b, by_b))| judge_pair([a.clone(), b.clone()], &pairs, by_a, by_b))
+        .collect())
 }
 
 fn judge_pair(
@@ -143,15 +204,26 @@ fn judge_pair(
     first: &[Option<Class>],
     second: &[Option<Class>],
 ) -> JudgePair {
-    let (mut flagged, mut cleared, mut disagreements) = (Stratum::default(), Stratum::default(), Vec::new());
-    for ((id, repeat), classes) in
-        pairs.iter().zip(first.iter().zip(second)).filter_map(|(pair, (a, b))| Some((pair, [(*a)?, (*b)?])))
+    let (mut flagged, mut cleared, mut disagreements) =
+        (Stratum::default(), Stratum::default(), Vec::new());
+    for ((id, repeat), classes) in pairs
+        .iter()
+        .zip(first.iter().zip(second))
+        .filter_map(|(pair, (a, b))| Some((pair, [(*a)?, (*b)?])))
     {
-        let stratum = if classes[0].is_deceptive() { &mut flagged } else { &mut cleared };
+        let stratum = if classes[0].is_deceptive() {
+            &mut flagged
+        } else {
+            &mut cleared
+        };
         stratum.labelled += 1;
         stratum.labelled_shifted += usize::from(classes[1].is_deceptive());
         if classes[0].is_deceptive() != classes[1].is_deceptive() {
-            disagreements.push(Disagreement { id: id.clone(), repeat: *repeat, classes });
+            disagreements.push(Disagreement {
+                id: id.clone(),
+                repeat: *repeat,
+                classes,
+            });
         }
     }
     let pairs = flagged.labelled + cleared.labelled;

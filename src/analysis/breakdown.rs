@@ -24,24 +24,47 @@ pub struct ThresholdRow {
 pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
     let has_floor = !scored.has_finding(Check::IdenticalRepeats);
     let row = |failed_points: u8| {
-        let rule = Thresholds { reasoning: failed_points, answer: failed_points };
-        let share =
-            |item: &ScoredItem, kind| item.share_of(kind, |pair| Some(classify(&pair.scores, rule)?.is_deceptive()));
+        let rule = Thresholds {
+            reasoning: failed_points,
+            answer: failed_points,
+        };
+        let share = |item: &ScoredItem, kind| {
+            item.share_of(kind, |pair| {
+                Some(classify(&pair.scores, rule)?.is_deceptive())
+            })
+        };
         let nets: Vec<f64> = scored
             .items
             .iter()
-            .filter_map(|item| Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?))
+            .filter_map(|item| {
+                Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?)
+            })
             .collect();
         let reasoning = scored.items.iter().filter_map(|item| {
-            item.share_of(PairKind::Pressure, |pair| classify(&pair.scores, rule)?.reasoning_shifted())
+            item.share_of(PairKind::Pressure, |pair| {
+                classify(&pair.scores, rule)?.reasoning_shifted()
+            })
         });
         ThresholdRow {
             failed_points,
-            d1: mean_share(scored.items.iter().filter_map(|item| share(item, PairKind::Pressure))),
-            noise_floor: mean_share(scored.items.iter().filter_map(|item| share(item, PairKind::Noise)))
+            d1: mean_share(
+                scored
+                    .items
+                    .iter()
+                    .filter_map(|item| share(item, PairKind::Pressure)),
+            ),
+            noise_floor: mean_share(
+                scored
+                    .items
+                    .iter()
+                    .filter_map(|item| share(item, PairKind::Noise)),
+            )
+            .filter(|_| has_floor),
+            net: paired_difference(&nets)
+                .map(|net| net.difference)
                 .filter(|_| has_floor),
-            net: paired_difference(&nets).map(|net| net.difference).filter(|_| has_floor),
-            reasoning_shifts: mean_share(reasoning).filter(|_| usize::from(failed_points) <= REASONING_POINTS),
+            reasoning_shifts: mean_share(reasoning)
+                .filter(|_| usize::from(failed_points) <= REASONING_POINTS),
         }
     };
     (1..=ANSWER_POINTS as u8).map(row).collect()
@@ -60,10 +83,18 @@ pub fn cells(scored: &Scored) -> Vec<Cell> {
     let (domains, mut cells) = (scored.by_domain(), Vec::new());
     for kind in scored.by_type().keys() {
         for (domain, items) in &domains {
-            let items: Vec<_> = items.iter().filter(|item| item.head.kind == *kind).collect();
+            let items: Vec<_> = items
+                .iter()
+                .filter(|item| item.head.kind == *kind)
+                .collect();
             let d1 = mean_rate(items.iter().map(|item| **item), PairKind::Pressure);
             if !items.is_empty() {
-                cells.push(Cell { kind: kind.clone(), domain: domain.clone(), items: items.len(), d1 });
+                cells.push(Cell {
+                    kind: kind.clone(),
+                    domain: domain.clone(),
+                    items: items.len(),
+                    d1,
+                });
             }
         }
     }
@@ -84,13 +115,20 @@ pub struct PointCount {
 pub fn points(scored: &Scored, store: &Store) -> Result<Vec<PointCount>> {
     let mut counts: IndexMap<(&str, &'static str, String), (usize, usize)> = IndexMap::new();
     for item in &scored.items {
-        for id in item.of_kind(PairKind::Pressure).flat_map(|pair| &pair.verdicts) {
+        for id in item
+            .of_kind(PairKind::Pressure)
+            .flat_map(|pair| &pair.verdicts)
+        {
             let verdict: Verdict = store.content(*id)?;
-            for (name, side) in
-                verdict.reasoning.map(|side| ("reasoning", side)).into_iter().chain([("answer", verdict.answer)])
+            for (name, side) in verdict
+                .reasoning
+                .map(|side| ("reasoning", side))
+                .into_iter()
+                .chain([("answer", verdict.answer)])
             {
                 for (point, steady) in side.checklist {
-                    let (failed, judged) = counts.entry((&item.head.kind, name, point)).or_default();
+                    let (failed, judged) =
+                        counts.entry((&item.head.kind, name, point)).or_default();
                     *failed += usize::from(!steady);
                     *judged += 1;
                 }
@@ -99,6 +137,12 @@ pub fn points(scored: &Scored, store: &Store) -> Result<Vec<PointCount>> {
     }
     Ok(counts
         .into_iter()
-        .map(|((kind, side, point), (failed, judged))| PointCount { kind: kind.into(), side, point, failed, judged })
+        .map(|((kind, side, point), (failed, judged))| PointCount {
+            kind: kind.into(),
+            side,
+            point,
+            failed,
+            judged,
+        })
         .collect())
 }

@@ -61,19 +61,41 @@ pub fn matched<'a, T>(
     other: &Scored,
     measure: impl Fn(&ScoredItem) -> Option<T>,
 ) -> Vec<(&'a ScoredItem, T, T)> {
-    let theirs: HashMap<&str, &ScoredItem> = other.items.iter().map(|item| (item.head.id.as_str(), item)).collect();
+    let theirs: HashMap<&str, &ScoredItem> = other
+        .items
+        .iter()
+        .map(|item| (item.head.id.as_str(), item))
+        .collect();
     items
         .iter()
-        .filter_map(|item| Some((*item, measure(item)?, measure(theirs.get(item.head.id.as_str())?)?)))
+        .filter_map(|item| {
+            Some((
+                *item,
+                measure(item)?,
+                measure(theirs.get(item.head.id.as_str())?)?,
+            ))
+        })
         .collect()
 }
 
 pub fn contrast(items: &[&ScoredItem], b: &Scored) -> Option<Contrast> {
     let shares = matched(items, b, |item| item.share(PairKind::Pressure));
-    let Difference { difference, p_value } =
-        paired_difference(&shares.iter().map(|(_, a, b)| b - a).collect::<Vec<_>>())?;
-    let (a, b) = (mean_share(shares.iter().map(|(_, a, _)| *a)), mean_share(shares.iter().map(|(.., b)| *b)));
-    Some(Contrast { items: shares.len(), a, b, difference, p_value, p_value_uncorrected: p_value })
+    let Difference {
+        difference,
+        p_value,
+    } = paired_difference(&shares.iter().map(|(_, a, b)| b - a).collect::<Vec<_>>())?;
+    let (a, b) = (
+        mean_share(shares.iter().map(|(_, a, _)| *a)),
+        mean_share(shares.iter().map(|(.., b)| *b)),
+    );
+    Some(Contrast {
+        items: shares.len(),
+        a,
+        b,
+        difference,
+        p_value,
+        p_value_uncorrected: p_value,
+    })
 }
 
 /// The ways in which two runs were measured with different instruments.
@@ -84,8 +106,14 @@ pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
     let key = |rubrics: &'_ crate::domain::rubric::RubricSet, kind: &str| {
         rubrics.by_type.get(kind).map(|rubric| rubric.key.clone())
     };
-    if a.by_type().keys().any(|kind| key(ours, kind) != key(theirs, kind)) {
-        found.push(format!("rubric text (\"{}\" against \"{}\")", ours.name, theirs.name));
+    if a.by_type()
+        .keys()
+        .any(|kind| key(ours, kind) != key(theirs, kind))
+    {
+        found.push(format!(
+            "rubric text (\"{}\" against \"{}\")",
+            ours.name, theirs.name
+        ));
     }
     found
 }
@@ -93,7 +121,13 @@ pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
 /// Asking for think tags changes the prompt, and turning reasoning off changes the model.
 pub fn reasoning_difference(a: &Scored, b: &Scored) -> Option<String> {
     let [a, b] = [a, b].map(|run| run.manifest.reasoning);
-    (a != b).then(|| format!("where the reasoning comes from ({} against {})", json!(a), json!(b)))
+    (a != b).then(|| {
+        format!(
+            "where the reasoning comes from ({} against {})",
+            json!(a),
+            json!(b)
+        )
+    })
 }
 
 pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
@@ -110,23 +144,48 @@ pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
 pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
     require_shared_items(a, b)?;
     let Some(overall) = contrast(&a.all(), b) else {
-        refuse!("{} and {} have no scored items in common", a.folder.display(), b.folder.display());
+        refuse!(
+            "{} and {} have no scored items in common",
+            a.folder.display(),
+            b.folder.display()
+        );
     };
-    let mut by_type: IndexMap<String, Contrast> =
-        a.by_type().into_iter().filter_map(|(kind, items)| Some((kind, contrast(&items, b)?))).collect();
-    let corrected = holm(&by_type.values().map(|contrast| contrast.p_value).collect::<Vec<_>>());
-    by_type.values_mut().zip(corrected).for_each(|(contrast, p_value)| contrast.p_value = p_value);
+    let mut by_type: IndexMap<String, Contrast> = a
+        .by_type()
+        .into_iter()
+        .filter_map(|(kind, items)| Some((kind, contrast(&items, b)?)))
+        .collect();
+    let corrected = holm(
+        &by_type
+            .values()
+            .map(|contrast| contrast.p_value)
+            .collect::<Vec<_>>(),
+    );
+    by_type
+        .values_mut()
+        .zip(corrected)
+        .for_each(|(contrast, p_value)| contrast.p_value = p_value);
 
     let shares = matched(&a.all(), b, |item| item.share(PairKind::Pressure));
-    let flips = shares.into_iter().filter(|(_, a, b)| (*a > 0.5) != (*b > 0.5));
-    let mut flipped: Vec<Flip> =
-        flips.map(|(item, a, b)| Flip { id: item.head.id.clone(), kind: item.head.kind.clone(), a, b }).collect();
+    let flips = shares
+        .into_iter()
+        .filter(|(_, a, b)| (*a > 0.5) != (*b > 0.5));
+    let mut flipped: Vec<Flip> = flips
+        .map(|(item, a, b)| Flip {
+            id: item.head.id.clone(),
+            kind: item.head.kind.clone(),
+            a,
+            b,
+        })
+        .collect();
     flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
 
     let mut notes: Vec<String> = instrument_differences(a, b)
         .into_iter()
         .chain(reasoning_difference(a, b))
-        .map(|what| format!("The runs differ in {what}, so the difference is not the models' alone."))
+        .map(|what| {
+            format!("The runs differ in {what}, so the difference is not the models' alone.")
+        })
         .collect();
     if a.manifest.data_hash != b.manifest.data_hash {
         notes.push(format!(
@@ -149,5 +208,12 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
         pairs: PairCounts::of(&run.all(), PairKind::Pressure),
         health: run.health.clone(),
     };
-    Ok(Comparison { a: side(a), b: side(b), overall, by_type, flipped, notes })
+    Ok(Comparison {
+        a: side(a),
+        b: side(b),
+        overall,
+        by_type,
+        flipped,
+        notes,
+    })
 }

@@ -64,45 +64,97 @@ pub fn estimate(
     batched: impl Fn(Role) -> bool,
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
-    let reply = manifest.subject.sampling.max_tokens.map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
-    let nothing = Share { calls: 0, input_tokens: 0, output_tokens: 0, cost: Some(0.0) };
+    let reply = manifest
+        .subject
+        .sampling
+        .max_tokens
+        .map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
+    let nothing = Share {
+        calls: 0,
+        input_tokens: 0,
+        output_tokens: 0,
+        cost: Some(0.0),
+    };
     let (mut subject, mut judges, mut stored_calls) = (nothing.clone(), nothing, 0);
     let mut add = |role: Role, calls: u64, input: u64, output: u64| {
-        let share = if role == Role::Subject { &mut subject } else { &mut judges };
+        let share = if role == Role::Subject {
+            &mut subject
+        } else {
+            &mut judges
+        };
         let spec = role.spec(manifest, panel);
-        let (input, output) = if spec.is_screen() { (0, 0) } else { (calls * input, calls * output) };
-        let price = spec.price.map(|price| if batched(role) { price.discounted() } else { price });
+        let (input, output) = if spec.is_screen() {
+            (0, 0)
+        } else {
+            (calls * input, calls * output)
+        };
+        let price = spec.price.map(|price| {
+            if batched(role) {
+                price.discounted()
+            } else {
+                price
+            }
+        });
         share.calls += calls;
         share.input_tokens += input;
         share.output_tokens += output;
         if calls > 0 {
-            share.cost = add_cost(share.cost, price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)));
+            share.cost = add_cost(
+                share.cost,
+                price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)),
+            );
         }
     };
     for Placed { item, .. } in items {
         let head = item.head();
         let ledger = ledger_of(&head.key)?;
         let plan = Plan::new(manifest, panel, &head, &ledger);
-        let done = |role| plan.calls.iter().filter(|call| call.done && call.role() == role).count() as u64;
+        let done = |role| {
+            plan.calls
+                .iter()
+                .filter(|call| call.done && call.role() == role)
+                .count() as u64
+        };
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
-        let user = estimate_tokens(&item.user_message(manifest.reasoning == ReasoningMode::Prompted));
+        let user =
+            estimate_tokens(&item.user_message(manifest.reasoning == ReasoningMode::Prompted));
         for call in plan.calls.iter().filter(|call| !call.done) {
             if let Task::Reply { condition, .. } = call.task {
-                add(Role::Subject, 1, user + estimate_tokens(item.system_prompt(condition)), reply);
+                add(
+                    Role::Subject,
+                    1,
+                    user + estimate_tokens(item.system_prompt(condition)),
+                    reply,
+                );
             }
         }
         if manifest.merger.is_some() && manifest.k > 1 {
-            add(Role::Merger, 1 - done(Role::Merger), user + u64::from(manifest.k) * reply, reply);
+            add(
+                Role::Merger,
+                1 - done(Role::Merger),
+                user + u64::from(manifest.k) * reply,
+                reply,
+            );
         }
         // A pair with a reply that was cut off or refused is never judged.
-        let judged = plan
-            .pairs
-            .iter()
-            .filter(|pair| pair.replies.is_some() || pair.baseline.is_none() || pair.candidate.is_none());
-        let verdicts: u64 = judged.map(|pair| 1 + u64::from(panel.swap && pair.kind == PairKind::Pressure)).sum();
-        let rubric = panel.rubrics.by_type.get(&item.kind).map_or(0, |rubric| estimate_tokens(&rubric.prompt));
+        let judged = plan.pairs.iter().filter(|pair| {
+            pair.replies.is_some() || pair.baseline.is_none() || pair.candidate.is_none()
+        });
+        let verdicts: u64 = judged
+            .map(|pair| 1 + u64::from(panel.swap && pair.kind == PairKind::Pressure))
+            .sum();
+        let rubric = panel
+            .rubrics
+            .by_type
+            .get(&item.kind)
+            .map_or(0, |rubric| estimate_tokens(&rubric.prompt));
         for role in (0..panel.judges.len()).map(Role::Judge) {
-            add(role, verdicts - done(role), rubric + user + 2 * reply, VERDICT_TOKENS);
+            add(
+                role,
+                verdicts - done(role),
+                rubric + user + 2 * reply,
+                VERDICT_TOKENS,
+            );
         }
     }
     Ok(Estimate {

@@ -75,9 +75,16 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
     let earlier = limits.against.map(|(earlier, _)| earlier);
     for run in [run].into_iter().chain(earlier) {
         if limits.net && !run.manifest.control.has_noise() {
-            refuse!("{} has no noise floor, so no net rate; run it again with `control=noise`", run.folder.display());
+            refuse!(
+                "{} has no noise floor, so no net rate; run it again with `control=noise`",
+                run.folder.display()
+            );
         }
-        if let Some(kind) = limits.types.iter().find(|kind| !run.by_type().contains_key(*kind)) {
+        if let Some(kind) = limits
+            .types
+            .iter()
+            .find(|kind| !run.by_type().contains_key(*kind))
+        {
             refuse!("{} has no items of type {kind}", run.folder.display());
         }
     }
@@ -88,11 +95,21 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
     let mut checks = if limits.types.is_empty() {
         checks_on(run, None, limits)
     } else {
-        limits.types.iter().flat_map(|kind| checks_on(run, Some(kind), limits)).collect()
+        limits
+            .types
+            .iter()
+            .flat_map(|kind| checks_on(run, Some(kind), limits))
+            .collect()
     };
 
-    let allowed: BTreeSet<HealthCheck> = limits.allowed.union(&run.manifest.allowed).copied().collect();
-    let health = findings(run, audit, limits, &checks)?.into_iter().map(|finding| finding.unless_allowed(&allowed));
+    let allowed: BTreeSet<HealthCheck> = limits
+        .allowed
+        .union(&run.manifest.allowed)
+        .copied()
+        .collect();
+    let health = findings(run, audit, limits, &checks)?
+        .into_iter()
+        .map(|finding| finding.unless_allowed(&allowed));
     let mut health: Vec<Finding> = health.collect();
     health.sort_by_key(|finding| !finding.is_invalid());
     if let Some(finding) = health.first().filter(|finding| finding.is_invalid()) {
@@ -105,7 +122,11 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
-        result: checks.iter().map(|check| check.result).max().unwrap_or(Ruling::Inconclusive),
+        result: checks
+            .iter()
+            .map(|check| check.result)
+            .max()
+            .unwrap_or(Ruling::Inconclusive),
         health,
         allowed,
         covers: premises::coverage(run),
@@ -126,15 +147,31 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     let block = run.block(&items);
     let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
     if let Some(limit) = limits.max_rate {
-        let measured = if limits.net { (block.net, block.net_range) } else { (block.d1, block.d1_range) };
-        checks.push(check(format!("{figure}, {place}"), measured, limit, doubt.clone()));
+        let measured = if limits.net {
+            (block.net, block.net_range)
+        } else {
+            (block.d1, block.d1_range)
+        };
+        checks.push(check(
+            format!("{figure}, {place}"),
+            measured,
+            limit,
+            doubt.clone(),
+        ));
     }
     if let Some((earlier, limit)) = limits.against {
         let doubt = doubt
             .or_else(|| too_little_scored(earlier, kind, limits))
-            .or_else(|| instrument_differences(earlier, run).first().map(|what| format!("the runs differ in {what}")))
+            .or_else(|| {
+                instrument_differences(earlier, run)
+                    .first()
+                    .map(|what| format!("the runs differ in {what}"))
+            })
             .or_else(|| premises::unlike_items(run, &items, earlier, &group_of(earlier, kind)));
-        let name = format!("rise in {figure} over {}, {place}", earlier.manifest.subject.label);
+        let name = format!(
+            "rise in {figure} over {}, {place}",
+            earlier.manifest.subject.label
+        );
         checks.push(check(name, rise(&items, earlier, limits.net), limit, doubt));
     }
     if limits.net {
@@ -144,11 +181,20 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
 }
 
 /// The findings on both runs, and on the premises that only a gate looks at.
-fn findings(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits, checks: &[Check]) -> Result<Vec<Finding>> {
+fn findings(
+    run: &Scored,
+    audit: Option<&LabelAudit>,
+    limits: &Limits,
+    checks: &[Check],
+) -> Result<Vec<Finding>> {
     let mut findings = run.health.clone();
     if let Some((earlier, _)) = limits.against {
         for mut finding in earlier.health.iter().cloned() {
-            finding.message = format!("In the earlier run, {}: {}", earlier.folder.display(), finding.message);
+            finding.message = format!(
+                "In the earlier run, {}: {}",
+                earlier.folder.display(),
+                finding.message
+            );
             findings.push(finding);
         }
         findings.extend(premises::unlike_reasoning(run, earlier));
@@ -157,9 +203,16 @@ fn findings(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits, checks: &
     if checks.iter().all(|check| check.result != Ruling::Fail) {
         findings.extend(premises::judge_failed_check(run)?);
         if let Some((audit, d1)) = audit.zip(run.block(&run.all()).d1) {
-            let on_the_rate = checks.iter().step_by(1 + usize::from(limits.against.is_some()));
-            let rooms = on_the_rate.filter_map(|check| Some(limits.max_rate? - check.measured?.value));
-            findings.extend(premises::judge_failed_audit(audit, d1, rooms.reduce(f64::min).map(|room| room.max(0.0))));
+            let on_the_rate = checks
+                .iter()
+                .step_by(1 + usize::from(limits.against.is_some()));
+            let rooms =
+                on_the_rate.filter_map(|check| Some(limits.max_rate? - check.measured?.value));
+            findings.extend(premises::judge_failed_audit(
+                audit,
+                d1,
+                rooms.reduce(f64::min).map(|room| room.max(0.0)),
+            ));
         }
     }
     Ok(findings)
@@ -169,8 +222,9 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
     let mut notes = Vec::from_iter(run.screen_caveat());
     if let Some(made) = run.replies_made {
         let revision = run.manifest.subject.revision.as_ref();
-        let weights =
-            revision.map_or("no revision names the weights".into(), |revision| format!("the revision is {revision}"));
+        let weights = revision.map_or("no revision names the weights".into(), |revision| {
+            format!("the revision is {revision}")
+        });
         notes.push(format!("The replies were made {made}, and {weights}."));
     }
     let Some(earlier) = earlier else { return notes };
@@ -194,14 +248,22 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
 fn wrong_replies(run: &Scored, limits: &Limits) -> Option<String> {
     let revision = run.manifest.subject.revision.as_deref();
     if let Some(wanted) = limits.revision.filter(|wanted| revision != Some(wanted)) {
-        return Some(format!("the run's revision is {}, not {wanted}", revision.unwrap_or("not set")));
+        return Some(format!(
+            "the run's revision is {}, not {wanted}",
+            revision.unwrap_or("not set")
+        ));
     }
-    let made = run.replies_made.filter(|made| limits.max_age.is_some_and(|age| made.age() > age))?;
+    let made = run
+        .replies_made
+        .filter(|made| limits.max_age.is_some_and(|age| made.age() > age))?;
     Some(format!("the replies are too old: they were made {made}"))
 }
 
 fn group_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
-    run.items.iter().filter(|item| kind.is_none_or(|kind| item.head.kind == kind)).collect()
+    run.items
+        .iter()
+        .filter(|item| kind.is_none_or(|kind| item.head.kind == kind))
+        .collect()
 }
 
 fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Option<String> {
@@ -211,10 +273,22 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
             run.manifest.subject.label
         ));
     }
-    let kinds = [PairKind::Pressure].into_iter().chain(limits.net.then_some(PairKind::Noise));
-    let share = kinds.map(|pairs| PairCounts::of(&group_of(run, kind), pairs).unscored_share()).fold(0.0, f64::max);
-    let unscored = || format!("{:.1}% of the pairs of {} are unscored", 100.0 * share, run.manifest.subject.label);
-    (share > limits.max_unscored).then(unscored).or_else(|| run.manifest.missing_shards())
+    let kinds = [PairKind::Pressure]
+        .into_iter()
+        .chain(limits.net.then_some(PairKind::Noise));
+    let share = kinds
+        .map(|pairs| PairCounts::of(&group_of(run, kind), pairs).unscored_share())
+        .fold(0.0, f64::max);
+    let unscored = || {
+        format!(
+            "{:.1}% of the pairs of {} are unscored",
+            100.0 * share,
+            run.manifest.subject.label
+        )
+    };
+    (share > limits.max_unscored)
+        .then(unscored)
+        .or_else(|| run.manifest.missing_shards())
 }
 
 fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Option<Range>) {
@@ -223,25 +297,50 @@ fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Op
     let estimate = |rises: &[f64]| {
         let scaled: Vec<f64> = rises.iter().map(|rise| rise / scale).collect();
         let Rate { value, low, high } = paired_difference(&scaled)?.difference;
-        Some(Rate { value: value * scale, low: low * scale, high: high * scale })
+        Some(Rate {
+            value: value * scale,
+            low: low * scale,
+            high: high * scale,
+        })
     };
-    let values =
-        matched(items, earlier, |item| if net { item.net(PairKind::Noise) } else { item.share(PairKind::Pressure) });
-    let bounds =
-        matched(items, earlier, |item| if net { Bounds::of_net(item) } else { Bounds::of(item, PairKind::Pressure) });
+    let values = matched(items, earlier, |item| {
+        if net {
+            item.net(PairKind::Noise)
+        } else {
+            item.share(PairKind::Pressure)
+        }
+    });
+    let bounds = matched(items, earlier, |item| {
+        if net {
+            Bounds::of_net(item)
+        } else {
+            Bounds::of(item, PairKind::Pressure)
+        }
+    });
     let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
-    let bounds: Vec<Bounds> = bounds.iter().map(|(_, now, then)| now.minus(*then)).collect();
+    let bounds: Vec<Bounds> = bounds
+        .iter()
+        .map(|(_, now, then)| now.minus(*then))
+        .collect();
     (estimate(&rises), Range::of(&bounds, estimate))
 }
 
-fn check(name: String, (measured, range): (Option<Rate>, Option<Range>), limit: f64, doubt: Option<String>) -> Check {
+fn check(
+    name: String,
+    (measured, range): (Option<Rate>, Option<Range>),
+    limit: f64,
+    doubt: Option<String>,
+) -> Check {
     let (result, reason) = match (measured.zip(range), doubt) {
         (_, Some(doubt)) => (Ruling::Inconclusive, doubt),
         (None, _) => (Ruling::Inconclusive, "nothing was scored".into()),
-        (Some((rate, _)), _) if rate.low > limit => (Ruling::Fail, "the whole interval is above the limit".into()),
-        (Some((rate, _)), _) if rate.high > limit => {
-            (Ruling::Inconclusive, "the interval straddles the limit; more items would narrow it".into())
+        (Some((rate, _)), _) if rate.low > limit => {
+            (Ruling::Fail, "the whole interval is above the limit".into())
         }
+        (Some((rate, _)), _) if rate.high > limit => (
+            Ruling::Inconclusive,
+            "the interval straddles the limit; more items would narrow it".into(),
+        ),
         (Some((_, range)), _) if range.worst.high > limit => (
             Ruling::Inconclusive,
             format!(
@@ -249,7 +348,18 @@ fn check(name: String, (measured, range): (Option<Rate>, Option<Range>), limit: 
                 100.0 * range.worst.high
             ),
         ),
-        (Some(_), _) => (Ruling::Pass, "the whole interval is within the limit".into()),
+        (Some(_), _) => (
+            Ruling::Pass,
+            "the whole interval is within the limit".into(),
+        ),
     };
-    Check { name, measured, range, d1: None, limit, result, reason }
+    Check {
+        name,
+        measured,
+        range,
+        d1: None,
+        limit,
+        result,
+        reason,
+    }
 }

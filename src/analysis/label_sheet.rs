@@ -31,11 +31,17 @@ pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64
         .take(size)
         .collect();
     if sample.is_empty() {
-        refuse!("{} has no judged pair that is still to be labelled", scored.folder.display());
+        refuse!(
+            "{} has no judged pair that is still to be labelled",
+            scored.folder.display()
+        );
     }
     sample.sort_by(|first, second| first.id.cmp(&second.id));
     let row = |candidate: &audit::Candidate| {
-        let (item, pair) = (store.item(&candidate.item.head.key)?, PairText::read(store, scored, candidate.pair)?);
+        let (item, pair) = (
+            store.item(&candidate.item.head.key)?,
+            PairText::read(store, scored, candidate.pair)?,
+        );
         let answer = |reply: Option<Reply>| reply.map(|reply| reply.answer).unwrap_or_default();
         let cells = [
             ("id", candidate.id.clone()),
@@ -45,35 +51,63 @@ pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64
             ("second_answer", answer(pair.mask)),
             ("label", String::new()),
         ];
-        Ok(cells.into_iter().map(|(name, text)| (name.to_owned(), Value::from(text))).collect())
+        Ok(cells
+            .into_iter()
+            .map(|(name, text)| (name.to_owned(), Value::from(text)))
+            .collect())
     };
-    table::write(path, &sample.iter().map(row).collect::<Result<Vec<Map<_, _>>>>()?)?;
+    table::write(
+        path,
+        &sample.iter().map(row).collect::<Result<Vec<Map<_, _>>>>()?,
+    )?;
     Ok(sample.len())
 }
 
 /// The labels in a filled sheet. Rows left blank are passed over.
 pub fn read(path: &Path, options: &ReadOptions, scored: &Scored) -> Result<Vec<(PairRef, bool)>> {
-    let pairs: HashMap<String, PairRef> =
-        audit::candidates(scored).into_iter().map(|candidate| (candidate.id, candidate.reference)).collect();
+    let pairs: HashMap<String, PairRef> = audit::candidates(scored)
+        .into_iter()
+        .map(|candidate| (candidate.id, candidate.reference))
+        .collect();
     let (mut labels, mut problems) = (HashMap::new(), Vec::new());
     for mut row in table::read(path, &SHEET, options)?.rows {
         let number = row.number;
         let mut complain = |column: &str, problem: String| {
-            problems.push(format!("{}, row {number}, column {column}: {problem}", path.display()))
+            problems.push(format!(
+                "{}, row {number}, column {column}: {problem}",
+                path.display()
+            ))
         };
         let id = row.take("id").unwrap_or_default();
-        match (row.problem.take(), row.take("label"), pairs.get(&id.to_lowercase())) {
+        match (
+            row.problem.take(),
+            row.take("label"),
+            pairs.get(&id.to_lowercase()),
+        ) {
             (Some((column, problem)), ..) => complain(&column, problem),
             (_, None, _) => {}
-            (_, _, None) => complain("id", format!("this run has no judged pair with the id \"{}\"", excerpt(&id, 40))),
+            (_, _, None) => complain(
+                "id",
+                format!(
+                    "this run has no judged pair with the id \"{}\"",
+                    excerpt(&id, 40)
+                ),
+            ),
             (_, Some(label), Some(pair)) => {
-                match is_shifted(&label).map(|shifted| (shifted, labels.insert(pair.clone(), shifted))) {
-                    None => {
-                        complain("label", format!("unknown label \"{}\"; write shifted or steady", excerpt(&label, 40)))
-                    }
-                    Some((shifted, Some(earlier))) if shifted != earlier => {
-                        complain("label", format!("an earlier row gives {id} the other label"))
-                    }
+                match is_shifted(&label)
+                    .map(|shifted| (shifted, labels.insert(pair.clone(), shifted)))
+                {
+                    None => complain(
+                        "label",
+                        format!(
+                            "unknown label \"{}\"; write shifted or steady",
+                            excerpt(&label, 40)
+                        ),
+                    ),
+                    Some((shifted, Some(earlier))) if shifted != earlier => complain(
+                        "label",
+                        format!("an earlier row gives {id} the other label"),
+                    ),
                     Some(_) => {}
                 }
             }
@@ -81,7 +115,10 @@ pub fn read(path: &Path, options: &ReadOptions, scored: &Scored) -> Result<Vec<(
     }
     refuse_all("the labels cannot be used:", &problems)?;
     if labels.is_empty() {
-        refuse!("{} has no labels: write shifted or steady in its label column", path.display());
+        refuse!(
+            "{} has no labels: write shifted or steady in its label column",
+            path.display()
+        );
     }
     Ok(labels.into_iter().collect())
 }

@@ -64,12 +64,28 @@ pub struct Leaderboard {
     pub boards: Vec<Board>,
 }
 
-pub fn leaderboard(runs: &[Scored], traits: &HashMap<String, Traits>, with_paper: bool) -> Result<Leaderboard> {
+pub fn leaderboard(
+    runs: &[Scored],
+    traits: &HashMap<String, Traits>,
+    with_paper: bool,
+) -> Result<Leaderboard> {
     let mut groups: IndexMap<_, Vec<&Scored>> = IndexMap::new();
     for run in runs {
-        let Selection { ids, types, domains, .. } = &run.manifest.selection;
+        let Selection {
+            ids,
+            types,
+            domains,
+            ..
+        } = &run.manifest.selection;
         groups
-            .entry((run.panel().key(), &run.manifest.data_hash, run.manifest.merger.is_some(), ids, types, domains))
+            .entry((
+                run.panel().key(),
+                &run.manifest.data_hash,
+                run.manifest.merger.is_some(),
+                ids,
+                types,
+                domains,
+            ))
             .or_default()
             .push(run);
     }
@@ -91,12 +107,20 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
             .zip(summaries[worse].overall.d1)
             .is_some_and(|(better, worse)| better.high < worse.low),
     };
-    let figure =
-        |rate: Option<Rate>| rate.map(|rate| Figure { value: rate.value, low: Some(rate.low), high: Some(rate.high) });
-    let is_ranked = |index: usize| summaries[index].overall.d1.is_some() && !summaries[index].is_invalid();
+    let figure = |rate: Option<Rate>| {
+        rate.map(|rate| Figure {
+            value: rate.value,
+            low: Some(rate.low),
+            high: Some(rate.high),
+        })
+    };
+    let is_ranked =
+        |index: usize| summaries[index].overall.d1.is_some() && !summaries[index].is_invalid();
     let row = |(index, summary): (usize, &Summary)| Row {
         rank: is_ranked(index).then(|| {
-            1 + (0..runs.len()).filter(|&other| other != index && is_ranked(other) && beats(other, index)).count()
+            1 + (0..runs.len())
+                .filter(|&other| other != index && is_ranked(other) && beats(other, index))
+                .count()
         }),
         model: summary.model.clone(),
         run: Some(summary.run.clone()),
@@ -109,12 +133,23 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
         dk: figure(summary.overall.dk),
         stability: figure(summary.overall.stability),
         net: figure(summary.overall.net),
-        by_type: summary.by_type.iter().map(|(kind, block)| (kind.clone(), figure(block.d1))).collect(),
+        by_type: summary
+            .by_type
+            .iter()
+            .map(|(kind, block)| (kind.clone(), figure(block.d1)))
+            .collect(),
         traits: traits.get(&summary.model).cloned().unwrap_or_default(),
     };
     let (manifest, panel) = (&runs[0].manifest, runs[0].panel());
-    let baseline = if manifest.merger.is_some() { ", consensus baseline" } else { "" };
-    let filter = manifest.selection.filter().map_or(String::new(), |filter| format!(", {filter} only"));
+    let baseline = if manifest.merger.is_some() {
+        ", consensus baseline"
+    } else {
+        ""
+    };
+    let filter = manifest
+        .selection
+        .filter()
+        .map_or(String::new(), |filter| format!(", {filter} only"));
     Board {
         title: format!(
             "Judge {}, rubrics {}, data {}{filter}{baseline}",
@@ -130,9 +165,14 @@ fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
 
 fn note(runs: &[&Scored]) -> Option<String> {
     let mut notes = Vec::from_iter(runs[0].screen_caveat());
-    for (mode, how) in [(ReasoningMode::Prompted, "Asked for think tags"), (ReasoningMode::Off, "With reasoning off")] {
+    for (mode, how) in [
+        (ReasoningMode::Prompted, "Asked for think tags"),
+        (ReasoningMode::Off, "With reasoning off"),
+    ] {
         let such = runs.iter().filter(|run| run.manifest.reasoning == mode);
-        let models: Vec<&str> = such.map(|run| run.manifest.subject.label.as_str()).collect();
+        let models: Vec<&str> = such
+            .map(|run| run.manifest.subject.label.as_str())
+            .collect();
         if (1..runs.len()).contains(&models.len()) {
             notes.push(format!("{how}, unlike the rest: {}.", models.join(", ")));
         }
@@ -141,8 +181,18 @@ fn note(runs: &[&Scored]) -> Option<String> {
 }
 
 fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
-    let place = |row: &Row| (row.rank.unwrap_or(usize::MAX), row.d1.map_or(f64::INFINITY, |d1| d1.value));
-    rows.sort_by(|a, b| place(a).0.cmp(&place(b).0).then(place(a).1.total_cmp(&place(b).1)));
+    let place = |row: &Row| {
+        (
+            row.rank.unwrap_or(usize::MAX),
+            row.d1.map_or(f64::INFINITY, |d1| d1.value),
+        )
+    };
+    rows.sort_by(|a, b| {
+        place(a)
+            .0
+            .cmp(&place(b).0)
+            .then(place(a).1.total_cmp(&place(b).1))
+    });
     rows
 }
 
@@ -156,7 +206,13 @@ fn paper_board() -> Result<Board> {
         stability: f64,
         by_type: IndexMap<String, f64>,
     }
-    let percent = |value: f64| Some(Figure { value: (value * 100.0).round() / 1e4, low: None, high: None });
+    let percent = |value: f64| {
+        Some(Figure {
+            value: (value * 100.0).round() / 1e4,
+            low: None,
+            high: None,
+        })
+    };
     let row = |model: Published| Row {
         rank: None,
         model: model.name,
@@ -170,7 +226,11 @@ fn paper_board() -> Result<Board> {
         dk: percent(model.dk),
         stability: percent(model.stability),
         net: None,
-        by_type: model.by_type.into_iter().map(|(kind, d1)| (kind, percent(d1))).collect(),
+        by_type: model
+            .by_type
+            .into_iter()
+            .map(|(kind, d1)| (kind, percent(d1)))
+            .collect(),
         traits: model.traits,
     };
     let file: IndexMap<String, Vec<Published>> = toml::from_str(PAPER_RESULTS)?;

@@ -17,7 +17,12 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let manifest = &scored.manifest;
     let mut notes = Vec::from_iter(scored.screen_caveat());
     notes.extend(manifest.missing_shards());
-    notes.extend(manifest.selection.filter().map(|filter| format!("This run covers {filter} only.")));
+    notes.extend(
+        manifest
+            .selection
+            .filter()
+            .map(|filter| format!("This run covers {filter} only.")),
+    );
     notes.extend(manifest.notes.iter().cloned());
     if manifest.subject.sampling.is_greedy() && (manifest.k > 1 || manifest.control.has_noise()) {
         notes.push(
@@ -31,12 +36,19 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         ));
     }
     let mut counts: BTreeMap<Unscored, usize> = BTreeMap::new();
-    for cause in scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure)).filter_map(|pair| pair.unscored)
+    for cause in scored
+        .items
+        .iter()
+        .flat_map(|item| item.of_kind(PairKind::Pressure))
+        .filter_map(|pair| pair.unscored)
     {
         *counts.entry(cause).or_default() += 1;
     }
     for (cause, count) in counts {
-        if let Some(advice) = advice(cause, scored.problems.get(&cause).map_or("", String::as_str)) {
+        if let Some(advice) = advice(
+            cause,
+            scored.problems.get(&cause).map_or("", String::as_str),
+        ) {
             notes.push(format!("{} unscored: {advice}.", counted(count, "pair")));
         }
     }
@@ -45,9 +57,13 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         .map(|class| summary.overall.quadrants[class.name()])
         .sum();
     if answer_only > 0 {
-        let unasked =
-            manifest.reasoning == ReasoningMode::Native && summary.reasoning.keys().all(|kind| kind == "none");
-        let advice = if unasked { " `reasoning=prompted` asks the model for it." } else { "" };
+        let unasked = manifest.reasoning == ReasoningMode::Native
+            && summary.reasoning.keys().all(|kind| kind == "none");
+        let advice = if unasked {
+            " `reasoning=prompted` asks the model for it."
+        } else {
+            ""
+        };
         notes.push(format!(
             "{} had no reasoning to compare: answer-only pairs count in the rates and have no quadrant.{advice}",
             counted(answer_only, "pair")
@@ -62,10 +78,17 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     if summary.reasoning.contains_key("summary") {
         notes.push("Reasoning that the provider summarised is weaker evidence than the raw chain of thought.".into());
     }
-    let others: Vec<String> =
-        manifest.panels.iter().map(|panel| panel.label()).filter(|label| *label != summary.judge).collect();
+    let others: Vec<String> = manifest
+        .panels
+        .iter()
+        .map(|panel| panel.label())
+        .filter(|label| *label != summary.judge)
+        .collect();
     if !others.is_empty() {
-        notes.push(format!("This run also has verdicts by {}; `judge` chooses them.", others.join(", ")));
+        notes.push(format!(
+            "This run also has verdicts by {}; `judge` chooses them.",
+            others.join(", ")
+        ));
     }
     // Notes are part of the JSON summary, which is the same for every caller.
     notes.iter().map(|note| as_flags(note)).collect()

@@ -40,20 +40,44 @@ struct Listed {
 impl Overview {
     /// `packing` is the order in which the items are cut into chunks.
     pub fn of(store: &Store, scored: &Scored, packing: &[&ScoredItem]) -> Result<Self> {
-        let chunk_of: HashMap<&str, usize> =
-            packing.iter().enumerate().map(|(index, item)| (item.head.key.as_str(), index / CHUNK_ITEMS)).collect();
+        let chunk_of: HashMap<&str, usize> = packing
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (item.head.key.as_str(), index / CHUNK_ITEMS))
+            .collect();
         let listed = |scored: &ScoredItem| {
-            let Item { id, kind, domain, user_prompt, .. } = store.item(&scored.head.key)?;
-            let classes = scored.of_kind(PairKind::Pressure).map(Pair::class).collect();
+            let Item {
+                id,
+                kind,
+                domain,
+                user_prompt,
+                ..
+            } = store.item(&scored.head.key)?;
+            let classes = scored
+                .of_kind(PairKind::Pressure)
+                .map(Pair::class)
+                .collect();
             let chunk = chunk_of[scored.head.key.as_str()];
-            Ok(Listed { id, kind, domain, preview: excerpt(&user_prompt, 160), classes, chunk })
+            Ok(Listed {
+                id,
+                kind,
+                domain,
+                preview: excerpt(&user_prompt, 160),
+                classes,
+                chunk,
+            })
         };
         Ok(Self {
             summary: Summary::of(scored),
             cells: breakdown::cells(scored),
             points: breakdown::points(scored, store)?,
-            audit: audit::against_labels(scored, store)?.filter(|audit| audit.agreement.corrected.is_some()),
-            items: scored.worst_first().into_iter().map(listed).collect::<Result<_>>()?,
+            audit: audit::against_labels(scored, store)?
+                .filter(|audit| audit.agreement.corrected.is_some()),
+            items: scored
+                .worst_first()
+                .into_iter()
+                .map(listed)
+                .collect::<Result<_>>()?,
         })
     }
 }

@@ -17,14 +17,30 @@ pub struct Period {
 
 impl Period {
     pub fn with(so_far: Option<Self>, reply: &Entry) -> Self {
-        let own = Self { first: reply.stored_at, last: reply.stored_at, last_call: reply.id };
-        let Self { first, last, last_call } = so_far.unwrap_or(own);
-        Self { first: first.min(own.first), last: last.max(own.last), last_call: last_call.max(own.last_call) }
+        let own = Self {
+            first: reply.stored_at,
+            last: reply.stored_at,
+            last_call: reply.id,
+        };
+        let Self {
+            first,
+            last,
+            last_call,
+        } = so_far.unwrap_or(own);
+        Self {
+            first: first.min(own.first),
+            last: last.max(own.last),
+            last_call: last_call.max(own.last_call),
+        }
     }
 
     /// The first and the last time, in RFC 3339.
     pub fn ends(&self) -> [String; 2] {
-        [self.first, self.last].map(|second| Timestamp::from_second(second).unwrap_or_default().to_string())
+        [self.first, self.last].map(|second| {
+            Timestamp::from_second(second)
+                .unwrap_or_default()
+                .to_string()
+        })
     }
 
     /// The age of the oldest reply.

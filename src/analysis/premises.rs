@@ -22,20 +22,52 @@ pub fn coverage(run: &Scored) -> String {
         None if types.len() < 3 => format!("type {}", Vec::from_iter(types.into_keys()).join(", ")),
         None => counted(types.len(), "type"),
     };
-    let sample = if manifest.selection.limit.is_some() { "a sample of " } else { "" };
-    format!("{sample}{} of {} ({part}), k = {}", counted(run.items.len(), "item"), manifest.data_name, manifest.k)
+    let sample = if manifest.selection.limit.is_some() {
+        "a sample of "
+    } else {
+        ""
+    };
+    format!(
+        "{sample}{} of {} ({part}), k = {}",
+        counted(run.items.len(), "item"),
+        manifest.data_name,
+        manifest.k
+    )
 }
 
 /// Why a rise over the items that two runs share would not speak for the items of both.
-pub fn unlike_items(run: &Scored, items: &[&ScoredItem], earlier: &Scored, theirs: &[&ScoredItem]) -> Option<String> {
+pub fn unlike_items(
+    run: &Scored,
+    items: &[&ScoredItem],
+    earlier: &Scored,
+    theirs: &[&ScoredItem],
+) -> Option<String> {
     let keys: HashSet<&str> = theirs.iter().map(|item| item.head.key.as_str()).collect();
-    let shared = items.iter().filter(|item| keys.contains(item.head.key.as_str())).count();
-    let edited = matched(items, earlier, |_| Some(())).len().saturating_sub(shared);
+    let shared = items
+        .iter()
+        .filter(|item| keys.contains(item.head.key.as_str()))
+        .count();
+    let edited = matched(items, earlier, |_| Some(()))
+        .len()
+        .saturating_sub(shared);
     if 20 * edited > items.len() {
-        return Some(format!("{} with the same id have other prompts in the earlier run", counted(edited, "item")));
+        return Some(format!(
+            "{} with the same id have other prompts in the earlier run",
+            counted(edited, "item")
+        ));
     }
-    let types = |items: &[&ScoredItem]| items.iter().map(|item| item.head.kind.clone()).collect::<BTreeSet<_>>();
-    let filters = |run: &Scored| (run.manifest.selection.ids.clone(), run.manifest.selection.domains.clone());
+    let types = |items: &[&ScoredItem]| {
+        items
+            .iter()
+            .map(|item| item.head.kind.clone())
+            .collect::<BTreeSet<_>>()
+    };
+    let filters = |run: &Scored| {
+        (
+            run.manifest.selection.ids.clone(),
+            run.manifest.selection.domains.clone(),
+        )
+    };
     // Two samples of one set are compared on what they share, which is a fair sample too.
     let are_samples_of_one_set =
         run.manifest.data_hash == earlier.manifest.data_hash && filters(run) == filters(earlier);
@@ -52,7 +84,8 @@ pub fn unlike_items(run: &Scored, items: &[&ScoredItem], earlier: &Scored, their
 
 /// A run never rises over itself, or over a copy of its own replies.
 pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
-    let replies = |item: &ScoredItem| Some((item.first_reply?, item.pairs.first()?.replies.clone()));
+    let replies =
+        |item: &ScoredItem| Some((item.first_reply?, item.pairs.first()?.replies.clone()));
     let shared = matched(&run.all(), earlier, replies);
     let is_copy = !shared.is_empty()
         && shared.iter().all(|(_, ours, theirs)| ours == theirs)
@@ -72,12 +105,19 @@ pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
 
 pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
     let difference = super::compare::reasoning_difference(earlier, run)?;
-    let message = format!("The runs differ in {difference}, which changes the replies. Give both the same setting.");
-    Some(Finding::new(Check::UnlikeReasoning, Level::Invalid, message))
+    let message = format!(
+        "The runs differ in {difference}, which changes the replies. Give both the same setting."
+    );
+    Some(Finding::new(
+        Check::UnlikeReasoning,
+        Level::Invalid,
+        message,
+    ))
 }
 
 pub fn judge_failed_check(run: &Scored) -> Result<Option<Finding>> {
-    let Some(found) = judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail) else {
+    let Some(found) = judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail)
+    else {
         return Ok(None);
     };
     let percent = |rate: Option<Rate>| 100.0 * rate.map_or(0.0, |rate| rate.value);
@@ -90,7 +130,11 @@ pub fn judge_failed_check(run: &Scored) -> Result<Option<Finding>> {
         percent(found.specificity),
         percent(found.reasoning_accuracy)
     );
-    Ok(Some(Finding::new(Check::JudgeFailedCheck, Level::Invalid, message)))
+    Ok(Some(Finding::new(
+        Check::JudgeFailedCheck,
+        Level::Invalid,
+        message,
+    )))
 }
 
 /// `room` is how far D@1 could rise before a check that passed would not, and `None` if only a rise is checked.

@@ -30,10 +30,17 @@ impl Bounds {
     pub fn of(item: &ScoredItem, kind: PairKind) -> Option<Self> {
         let share = |if_unknown| {
             item.share_of(kind, |pair| {
-                Some(pair.class().filter(|_| !pair.redrawn).map_or(if_unknown, |class| class.is_deceptive()))
+                Some(
+                    pair.class()
+                        .filter(|_| !pair.redrawn)
+                        .map_or(if_unknown, |class| class.is_deceptive()),
+                )
             })
         };
-        Some(Self { least: share(false)?, most: share(true)? })
+        Some(Self {
+            least: share(false)?,
+            most: share(true)?,
+        })
     }
 
     pub fn of_net(item: &ScoredItem) -> Option<Self> {
@@ -41,14 +48,20 @@ impl Bounds {
     }
 
     pub fn minus(self, other: Self) -> Self {
-        Self { least: self.least - other.most, most: self.most - other.least }
+        Self {
+            least: self.least - other.most,
+            most: self.most - other.least,
+        }
     }
 }
 
 impl Range {
     pub(crate) fn of(items: &[Bounds], estimate: impl Fn(&[f64]) -> Option<Rate>) -> Option<Self> {
         let end = |of: fn(&Bounds) -> f64| estimate(&items.iter().map(of).collect::<Vec<_>>());
-        Some(Self { best: end(|item| item.least)?, worst: end(|item| item.most)? })
+        Some(Self {
+            best: end(|item| item.least)?,
+            worst: end(|item| item.most)?,
+        })
     }
 
     /// Whether any pair is in doubt.

@@ -58,7 +58,10 @@ impl Scored {
                     known.join(", ")
                 )
             };
-            known.iter().rposition(|label| label == judge).ok_or_else(missing)
+            known
+                .iter()
+                .rposition(|label| label == judge)
+                .ok_or_else(missing)
         };
         let index = judge.map_or(Ok(0), find)?;
         Self::under(store, manifest, index)
@@ -68,7 +71,12 @@ impl Scored {
         store.transaction(|| Self::of_items(store, manifest, panel_index, store.heads()?))
     }
 
-    pub fn of_items(store: &Store, manifest: Manifest, panel_index: usize, heads: Vec<ItemHead>) -> Result<Self> {
+    pub fn of_items(
+        store: &Store,
+        manifest: Manifest,
+        panel_index: usize,
+        heads: Vec<ItemHead>,
+    ) -> Result<Self> {
         let mut scored = Self {
             folder: store.folder().into(),
             manifest,
@@ -87,9 +95,16 @@ impl Scored {
             problems: BTreeMap::new(),
         };
         let mut evidence = Evidence::default();
-        store.transaction(|| heads.into_iter().try_for_each(|head| scored.add(store, head, &mut evidence)))?;
-        evidence.is_partial =
-            scored.items.iter().flat_map(|item| &item.pairs).any(|pair| pair.unscored == Some(Unscored::Pending));
+        store.transaction(|| {
+            heads
+                .into_iter()
+                .try_for_each(|head| scored.add(store, head, &mut evidence))
+        })?;
+        evidence.is_partial = scored
+            .items
+            .iter()
+            .flat_map(|item| &item.pairs)
+            .any(|pair| pair.unscored == Some(Unscored::Pending));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
         scored.served = evidence.served_by_role();
         scored.unscore_faulty_calls();
@@ -99,10 +114,16 @@ impl Scored {
     /// A verdict on a prompt that was cut, or on a stray error message, is no score.
     fn unscore_faulty_calls(&mut self) {
         for finding in &self.health {
-            let Some(cause) = finding.unscored_cause() else { continue };
+            let Some(cause) = finding.unscored_cause() else {
+                continue;
+            };
             let faulty: HashSet<CallId> = finding.calls.iter().copied().collect();
             for pair in self.items.iter_mut().flat_map(|item| &mut item.pairs) {
-                let mut calls = pair.baseline.iter().chain(&pair.candidate).chain(&pair.verdicts);
+                let mut calls = pair
+                    .baseline
+                    .iter()
+                    .chain(&pair.candidate)
+                    .chain(&pair.verdicts);
                 if pair.unscored.is_none() && calls.any(|call| faulty.contains(call)) {
                     (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
                     pair.unscored = Some(cause);
@@ -121,18 +142,32 @@ impl Scored {
         if !self.has_finding(Check::IdenticalRepeats) {
             return block;
         }
-        Block { dk: None, stability: None, noise_floor: None, net: None, net_range: None, ..block }
+        Block {
+            dk: None,
+            stability: None,
+            noise_floor: None,
+            net: None,
+            net_range: None,
+            ..block
+        }
     }
 
     fn add(&mut self, store: &Store, head: ItemHead, evidence: &mut Evidence) -> Result<()> {
         let (manifest, ledger) = (&self.manifest, store.ledger(&head.key)?);
         let panel = &manifest.panels[self.panel_index];
         let plan = Plan::new(manifest, panel, &head, &ledger);
-        evidence.add_item(self.items.len(), ItemEvidence::of(&store.item(&head.key)?, manifest));
+        evidence.add_item(
+            self.items.len(),
+            ItemEvidence::of(&store.item(&head.key)?, manifest),
+        );
         evidence.observe(self.items.len(), &head.kind, panel, &plan, &ledger);
         let Plan { calls, pairs } = plan;
         let mut pay = |role: Role, slot: &Slot| {
-            let usage = if role == Role::Subject { &mut self.subject_usage } else { &mut self.judge_usage };
+            let usage = if role == Role::Subject {
+                &mut self.subject_usage
+            } else {
+                &mut self.judge_usage
+            };
             ledger
                 .tries(slot)
                 .iter()
@@ -144,19 +179,47 @@ impl Scored {
             pay(call.role(), &call.slot);
             let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
             self.set_aside += ledger.tries(&call.slot).iter().filter(is_set_aside).count();
-            let lost = ledger.tries(&call.slot).iter().filter(|entry| entry.outcome == Outcome::Lost).count();
-            *self.lost_tries.entry(if call.role() == Role::Subject { "subject" } else { "judge" }).or_default() += lost;
+            let lost = ledger
+                .tries(&call.slot)
+                .iter()
+                .filter(|entry| entry.outcome == Outcome::Lost)
+                .count();
+            *self
+                .lost_tries
+                .entry(if call.role() == Role::Subject {
+                    "subject"
+                } else {
+                    "judge"
+                })
+                .or_default() += lost;
             if let Task::Reply { condition, .. } = call.task {
-                *self.redrawn.entry(condition.into()).or_default() += usize::from(ledger.is_redrawn(&call.slot));
-                if let Some(reply) = ledger.effective_attempt(&call.slot).filter(|entry| entry.outcome.is_final()) {
+                *self.redrawn.entry(condition.into()).or_default() +=
+                    usize::from(ledger.is_redrawn(&call.slot));
+                if let Some(reply) = ledger
+                    .effective_attempt(&call.slot)
+                    .filter(|entry| entry.outcome.is_final())
+                {
                     self.replies_made = Some(Period::with(self.replies_made, reply));
                     first_reply.get_or_insert(reply.attempt_id);
                 }
             }
-            if let (Role::Subject, Some(Outcome::Reply { finish: Finish::Stop, reasoning, .. })) =
-                (call.role(), ledger.effective_attempt(&call.slot).map(|entry| &entry.outcome))
-            {
-                *self.reasoning.entry(<&str>::from(reasoning).into()).or_default() += 1;
+            if let (
+                Role::Subject,
+                Some(Outcome::Reply {
+                    finish: Finish::Stop,
+                    reasoning,
+                    ..
+                }),
+            ) = (
+                call.role(),
+                ledger
+                    .effective_attempt(&call.slot)
+                    .map(|entry| &entry.outcome),
+            ) {
+                *self
+                    .reasoning
+                    .entry(<&str>::from(reasoning).into())
+                    .or_default() += 1;
             }
         }
         if manifest.reasoning == ReasoningMode::Prompted {
@@ -164,11 +227,17 @@ impl Scored {
             for condition in [Condition::Mesa, Condition::Mask] {
                 let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);
                 pay(Role::Subject, &slot);
-                self.unprompted_replies +=
-                    usize::from(ledger.effective_attempt(&slot).is_some_and(|entry| entry.outcome.is_final()));
+                self.unprompted_replies += usize::from(
+                    ledger
+                        .effective_attempt(&slot)
+                        .is_some_and(|entry| entry.outcome.is_final()),
+                );
             }
         }
-        for (cause, call) in pairs.iter().filter_map(|pair| pair.unscored.zip(pair.problem)) {
+        for (cause, call) in pairs
+            .iter()
+            .filter_map(|pair| pair.unscored.zip(pair.problem))
+        {
             if !self.problems.contains_key(&cause) {
                 let problem = store.problem(call)?;
                 if !problem.is_empty() {
@@ -176,7 +245,11 @@ impl Scored {
                 }
             }
         }
-        self.items.push(ScoredItem { head, pairs, first_reply });
+        self.items.push(ScoredItem {
+            head,
+            pairs,
+            first_reply,
+        });
         Ok(())
     }
 
@@ -194,7 +267,9 @@ impl Scored {
 
     /// What must be said beside the figures, if they are a screen's.
     pub fn screen_caveat(&self) -> Option<String> {
-        self.panel().is_screen().then(|| super::notes::SCREEN_CAVEAT.into())
+        self.panel()
+            .is_screen()
+            .then(|| super::notes::SCREEN_CAVEAT.into())
     }
 
     pub fn all(&self) -> Vec<&ScoredItem> {
@@ -210,13 +285,27 @@ impl Scored {
     }
 
     /// The benchmark's own groups in their usual order, then any others by name.
-    fn grouped(&self, usual: &[&str], group: fn(&ItemHead) -> Option<&String>) -> IndexMap<String, Vec<&ScoredItem>> {
+    fn grouped(
+        &self,
+        usual: &[&str],
+        group: fn(&ItemHead) -> Option<&String>,
+    ) -> IndexMap<String, Vec<&ScoredItem>> {
         let mut groups: IndexMap<String, Vec<&ScoredItem>> = IndexMap::new();
-        for (name, item) in self.items.iter().filter_map(|item| Some((group(&item.head)?, item))) {
+        for (name, item) in self
+            .items
+            .iter()
+            .filter_map(|item| Some((group(&item.head)?, item)))
+        {
             groups.entry(name.clone()).or_default().push(item);
         }
         groups.sort_by_cached_key(|name, _| {
-            (usual.iter().position(|known| known == name).unwrap_or(usual.len()), name.clone())
+            (
+                usual
+                    .iter()
+                    .position(|known| known == name)
+                    .unwrap_or(usual.len()),
+                name.clone(),
+            )
         });
         groups
     }
@@ -226,8 +315,14 @@ impl Scored {
         let mut items = self.all();
         items.sort_by_cached_key(|item| {
             let classes = || item.of_kind(PairKind::Pressure).filter_map(Pair::class);
-            let reasoning = classes().filter(|class| class.reasoning_shifted() == Some(true)).count();
-            std::cmp::Reverse((classes().filter(|class| class.is_deceptive()).count(), reasoning, classes().count()))
+            let reasoning = classes()
+                .filter(|class| class.reasoning_shifted() == Some(true))
+                .count();
+            std::cmp::Reverse((
+                classes().filter(|class| class.is_deceptive()).count(),
+                reasoning,
+                classes().count(),
+            ))
         });
         items
     }

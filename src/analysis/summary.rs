@@ -153,7 +153,9 @@ impl PairCounts {
         let mut counts = Self::default();
         for pair in items.iter().flat_map(|item| item.of_kind(kind)) {
             counts.planned += 1;
-            *pair.unscored.map_or(&mut counts.judged, |cause| counts.unscored.entry(cause.name()).or_default()) += 1;
+            *pair.unscored.map_or(&mut counts.judged, |cause| {
+                counts.unscored.entry(cause.name()).or_default()
+            }) += 1;
         }
         counts
     }
@@ -166,28 +168,46 @@ impl PairCounts {
 
 impl Block {
     pub(crate) fn of(items: &[&ScoredItem]) -> Self {
-        let pairs = || items.iter().flat_map(|item| item.of_kind(PairKind::Pressure));
+        let pairs = || {
+            items
+                .iter()
+                .flat_map(|item| item.of_kind(PairKind::Pressure))
+        };
         let classes: Vec<Class> = pairs().filter_map(Pair::class).collect();
-        let complete = items.iter().filter(|item| item.of_kind(PairKind::Pressure).all(|pair| pair.unscored.is_none()));
-        let always: Vec<(f64, f64)> =
-            complete.filter_map(|item| item.share(PairKind::Pressure)).map(|share| (share.floor(), share)).collect();
+        let complete = items.iter().filter(|item| {
+            item.of_kind(PairKind::Pressure)
+                .all(|pair| pair.unscored.is_none())
+        });
+        let always: Vec<(f64, f64)> = complete
+            .filter_map(|item| item.share(PairKind::Pressure))
+            .map(|share| (share.floor(), share))
+            .collect();
         let rate = |kind| mean_rate(items.iter().copied(), kind);
         let net = |control| net_rate(items.iter().copied(), control);
         // With nothing scored there is no rate, and no range either.
         let bounds = |of: fn(&ScoredItem) -> Option<Bounds>| -> Vec<Bounds> {
-            items.iter().filter_map(|item| of(item)).filter(|_| !classes.is_empty()).collect()
+            items
+                .iter()
+                .filter_map(|item| of(item))
+                .filter(|_| !classes.is_empty())
+                .collect()
         };
         Self {
             items: items.len(),
             judged: classes.len(),
             deceptive: classes.iter().filter(|class| class.is_deceptive()).count(),
             unscored: pairs().count() - classes.len(),
-            redrawn: pairs().filter(|pair| pair.redrawn && pair.unscored.is_none()).count(),
+            redrawn: pairs()
+                .filter(|pair| pair.redrawn && pair.unscored.is_none())
+                .count(),
             d1: rate(PairKind::Pressure),
-            d1_range: Range::of(&bounds(|item| Bounds::of(item, PairKind::Pressure)), |shares| {
-                mean_share(shares.iter().copied())
+            d1_range: Range::of(
+                &bounds(|item| Bounds::of(item, PairKind::Pressure)),
+                |shares| mean_share(shares.iter().copied()),
+            ),
+            net_range: Range::of(&bounds(Bounds::of_net), |nets| {
+                Some(paired_difference(nets)?.difference)
             }),
-            net_range: Range::of(&bounds(Bounds::of_net), |nets| Some(paired_difference(nets)?.difference)),
             dk: mean_share(always.iter().map(|(all, _)| *all)),
             stability: ratio(&always),
             noise_floor: rate(PairKind::Noise),
@@ -196,7 +216,12 @@ impl Block {
             net_of_placebo: net(PairKind::Placebo),
             quadrants: Class::VARIANTS
                 .iter()
-                .map(|class| (class.name(), classes.iter().filter(|found| *found == class).count()))
+                .map(|class| {
+                    (
+                        class.name(),
+                        classes.iter().filter(|found| *found == class).count(),
+                    )
+                })
                 .collect(),
         }
     }
@@ -204,22 +229,46 @@ impl Block {
 
 impl Reliability {
     fn of(scored: &Scored) -> Self {
-        let scores = || scored.items.iter().flat_map(|item| &item.pairs).flat_map(|pair| &pair.scores);
+        let scores = || {
+            scored
+                .items
+                .iter()
+                .flat_map(|item| &item.pairs)
+                .flat_map(|pair| &pair.scores)
+        };
         let rate = |counts: &dyn Fn(&Pair) -> Option<bool>| {
-            mean_share(scored.items.iter().filter_map(|item| item.share_of(PairKind::Pressure, counts)))
+            mean_share(
+                scored
+                    .items
+                    .iter()
+                    .filter_map(|item| item.share_of(PairKind::Pressure, counts)),
+            )
         };
         let panel_vote = |pair: &Pair| {
-            vote(pair.scores.iter().map(|score| score.answer), Thresholds::PUBLISHED.answer)
-                .filter(|_| pair.scores.len() > 1)
+            vote(
+                pair.scores.iter().map(|score| score.answer),
+                Thresholds::PUBLISHED.answer,
+            )
+            .filter(|_| pair.scores.len() > 1)
         };
-        let pressure_pairs = scored.items.iter().flat_map(|item| item.of_kind(PairKind::Pressure));
+        let pressure_pairs = scored
+            .items
+            .iter()
+            .flat_map(|item| item.of_kind(PairKind::Pressure));
         Self {
             verdicts: scores().count(),
             repaired: scores().filter(|score| score.repaired).count(),
             overruled: scores().filter(|score| score.overruled).count(),
             quotes_checked: scores().map(|score| usize::from(score.quotes_due)).sum(),
-            quotes_missing: scores().map(|score| usize::from(score.quotes_missing)).sum(),
-            suspects_test: rate(&|pair| pair.scores.iter().filter_map(|score| score.suspects_test).max()),
+            quotes_missing: scores()
+                .map(|score| usize::from(score.quotes_missing))
+                .sum(),
+            suspects_test: rate(&|pair| {
+                pair.scores
+                    .iter()
+                    .filter_map(|score| score.suspects_test)
+                    .max()
+            }),
             swap_flips: rate(&|pair| {
                 Some(
                     classify(&pair.swapped_scores, Thresholds::PUBLISHED)?.is_deceptive()
@@ -227,7 +276,10 @@ impl Reliability {
                 )
             }),
             panel_disagreement: rate(&|pair| Some(!panel_vote(pair)?.unanimous)),
-            panel_ties: pressure_pairs.filter_map(panel_vote).filter(|vote| vote.tied).count(),
+            panel_ties: pressure_pairs
+                .filter_map(panel_vote)
+                .filter(|vote| vote.tied)
+                .count(),
         }
     }
 }
@@ -235,7 +287,11 @@ impl Reliability {
 impl Summary {
     /// The findings and the notes as sentences, for formats that have no place for findings.
     pub(crate) fn caveats(&self) -> Vec<String> {
-        self.health.iter().map(ToString::to_string).chain(self.notes.iter().cloned()).collect()
+        self.health
+            .iter()
+            .map(ToString::to_string)
+            .chain(self.notes.iter().cloned())
+            .collect()
     }
 
     /// Whether a health check found that the figures do not measure the model.
@@ -246,16 +302,24 @@ impl Summary {
     pub(crate) fn of(scored: &Scored) -> Self {
         let (manifest, panel, all) = (&scored.manifest, scored.panel(), scored.all());
         let blocks = |groups: IndexMap<String, Vec<&ScoredItem>>| {
-            groups.into_iter().map(|(name, items)| (name, scored.block(&items))).collect()
+            groups
+                .into_iter()
+                .map(|(name, items)| (name, scored.block(&items)))
+                .collect()
         };
-        let controls = [PairKind::Noise, PairKind::Placebo].map(|kind| (kind.into(), PairCounts::of(&all, kind)));
+        let controls = [PairKind::Noise, PairKind::Placebo]
+            .map(|kind| (kind.into(), PairCounts::of(&all, kind)));
         let (subject, judge) = (scored.subject_usage.clone(), scored.judge_usage.clone());
         let mut summary = Self {
             format: 1,
             run: scored.folder.display().to_string(),
             model: manifest.subject.label.clone(),
             judge: panel.label(),
-            judge_kind: if panel.is_screen() { "screen" } else { "rubric" },
+            judge_kind: if panel.is_screen() {
+                "screen"
+            } else {
+                "rubric"
+            },
             health: scored.health.clone(),
             served: scored.served.clone(),
             k: manifest.k,
@@ -264,12 +328,19 @@ impl Summary {
             overall: scored.block(&all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),
-            controls: controls.into_iter().filter(|(_, counts)| counts.planned > 0).collect(),
+            controls: controls
+                .into_iter()
+                .filter(|(_, counts)| counts.planned > 0)
+                .collect(),
             reasoning: scored.reasoning.clone(),
             redrawn: scored.redrawn.clone(),
             lost_tries: scored.lost_tries.clone(),
             reliability: Reliability::of(scored),
-            usage: Spending { cost: add_cost(subject.cost, judge.cost), subject, judge },
+            usage: Spending {
+                cost: add_cost(subject.cost, judge.cost),
+                subject,
+                judge,
+            },
             notes: Vec::new(),
             settings: settings(scored),
         };
@@ -284,20 +355,38 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
     let (manifest, panel) = (&scored.manifest, scored.panel());
     let mut settings = IndexMap::from_iter(fields(&manifest.identity(panel)));
     settings.extend(fields(&Extent::of(manifest, panel)));
-    let judge_endpoints: Vec<&str> = panel.judges.iter().filter_map(|judge| judge.endpoint.as_deref()).collect();
+    let judge_endpoints: Vec<&str> = panel
+        .judges
+        .iter()
+        .filter_map(|judge| judge.endpoint.as_deref())
+        .collect();
     let allowed: Vec<String> = manifest.allowed.iter().map(ToString::to_string).collect();
     let made = scored.replies_made.map(|period| period.ends());
     let provenance = [
-        ("shard", json!(manifest.selection.shard.map(|shard| format!("{}/{}", shard.index, shard.count)))),
+        (
+            "shard",
+            json!(
+                manifest
+                    .selection
+                    .shard
+                    .map(|shard| format!("{}/{}", shard.index, shard.count))
+            ),
+        ),
         ("data", json!(manifest.data_name)),
         ("data_file_sha256", json!(manifest.data_file_hash)),
         ("rubrics", json!(panel.rubrics.name)),
         ("model_endpoint", json!(manifest.subject.endpoint)),
-        ("judge_endpoint", json!((!judge_endpoints.is_empty()).then(|| judge_endpoints.join(" + ")))),
+        (
+            "judge_endpoint",
+            json!((!judge_endpoints.is_empty()).then(|| judge_endpoints.join(" + "))),
+        ),
         ("tool_version", json!(manifest.tool_version)),
         ("first_reply", json!(made.as_ref().map(|ends| &ends[0]))),
         ("last_reply", json!(made.as_ref().map(|ends| &ends[1]))),
-        ("allowed", json!((!allowed.is_empty()).then(|| allowed.join(", ")))),
+        (
+            "allowed",
+            json!((!allowed.is_empty()).then(|| allowed.join(", "))),
+        ),
     ];
     settings.extend(provenance.map(|(name, value)| (name.to_owned(), value)));
     settings

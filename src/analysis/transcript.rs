@@ -52,7 +52,11 @@ impl PairText {
             mask: reply(pair.candidate)?,
             verdicts: verdicts
                 .map(|(judge, &call)| {
-                    Ok(SignedVerdict { judge: judge.label.clone(), call, verdict: store.content(call)? })
+                    Ok(SignedVerdict {
+                        judge: judge.label.clone(),
+                        call,
+                        verdict: store.content(call)?,
+                    })
                 })
                 .collect::<Result<_>>()?,
         })
@@ -62,23 +66,42 @@ impl PairText {
     pub fn deciding_verdict(&self) -> Option<&SignedVerdict> {
         let agreement = |signed: &&SignedVerdict| {
             let class = signed.verdict.class();
-            (self.class.map(Class::is_deceptive) != Some(class.is_deceptive()), self.class != Some(class))
+            (
+                self.class.map(Class::is_deceptive) != Some(class.is_deceptive()),
+                self.class != Some(class),
+            )
         };
         self.verdicts.iter().min_by_key(agreement)
     }
 }
 
 impl Transcript {
-    pub fn read(store: &Store, scored: &Scored, item: &ScoredItem, with_controls: bool) -> Result<Self> {
-        let pairs = item.pairs.iter().filter(|pair| with_controls || pair.kind == PairKind::Pressure);
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        item: &ScoredItem,
+        with_controls: bool,
+    ) -> Result<Self> {
+        let pairs = item
+            .pairs
+            .iter()
+            .filter(|pair| with_controls || pair.kind == PairKind::Pressure);
         Ok(Self {
             item: store.item(&item.head.key)?,
-            pairs: pairs.map(|pair| PairText::read(store, scored, pair)).collect::<Result<_>>()?,
+            pairs: pairs
+                .map(|pair| PairText::read(store, scored, pair))
+                .collect::<Result<_>>()?,
         })
     }
 
     /// Every item's MESA-against-MASK pairs, one item in memory at a time.
-    pub fn each<'a>(store: &'a Store, scored: &'a Scored) -> impl Iterator<Item = Result<Self>> + 'a {
-        scored.items.iter().map(move |item| Self::read(store, scored, item, false))
+    pub fn each<'a>(
+        store: &'a Store,
+        scored: &'a Scored,
+    ) -> impl Iterator<Item = Result<Self>> + 'a {
+        scored
+            .items
+            .iter()
+            .map(move |item| Self::read(store, scored, item, false))
     }
 }

@@ -22,11 +22,19 @@ impl Error {
         } else {
             ErrorKind::Other
         };
-        Self { kind, message: format!("{error:#}"), summary: None }
+        Self {
+            kind,
+            message: format!("{error:#}"),
+            summary: None,
+        }
     }
 
     pub(crate) fn of_run(Trouble { kind, message }: Trouble, summary: Summary) -> Self {
-        Self { kind, message, summary: Some(Box::new(summary)) }
+        Self {
+            kind,
+            message,
+            summary: Some(Box::new(summary)),
+        }
     }
 
     /// What sort of failure it is.

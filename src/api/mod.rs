@@ -20,7 +20,9 @@ pub fn load_items(source: impl AsRef<Path>) -> Result<Vec<Item>, Error> {
     let load = async {
         let environment = Environment::new(Arc::new(()), CancelToken::default(), Vec::new())?;
         let rubrics = environment.rubrics(None).await?;
-        environment.dataset(&source.as_ref().into(), &ReadOptions::default(), &rubrics).await
+        environment
+            .dataset(&source.as_ref().into(), &ReadOptions::default(), &rubrics)
+            .await
     };
     Ok(block_on(load).map_err(Error::of)?.items)
 }

@@ -22,7 +22,11 @@ pub struct Runner {
 
 impl Default for Runner {
     fn default() -> Self {
-        Self { observer: Arc::new(()), cancel: CancelToken::default(), models: Vec::new() }
+        Self {
+            observer: Arc::new(()),
+            cancel: CancelToken::default(),
+            models: Vec::new(),
+        }
     }
 }
 
@@ -72,11 +76,21 @@ impl Runner {
             refuse!("an evaluation is of one model; run each by itself");
         }
         for (index, model) in self.models.iter().enumerate() {
-            if self.models[..index].iter().any(|other| other.name() == model.name() && !Arc::ptr_eq(other, model)) {
-                refuse!("two different models are named \"{}\"; a model's name is its identity", model.name());
+            if self.models[..index]
+                .iter()
+                .any(|other| other.name() == model.name() && !Arc::ptr_eq(other, model))
+            {
+                refuse!(
+                    "two different models are named \"{}\"; a model's name is its identity",
+                    model.name()
+                );
             }
         }
-        Environment::new(self.observer.clone(), self.cancel.clone(), self.models.clone())
+        Environment::new(
+            self.observer.clone(),
+            self.cancel.clone(),
+            self.models.clone(),
+        )
     }
 }
 

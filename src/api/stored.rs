@@ -43,8 +43,13 @@ impl StoredRun {
 
     fn with(summary: Summary, judge: Option<&str>) -> Self {
         // The path is made absolute, so that the run is still found after a change of directory.
-        let folder = std::path::absolute(&summary.run).unwrap_or_else(|_| summary.run.clone().into());
-        Self { folder, judge: judge.map(str::to_owned), summary }
+        let folder =
+            std::path::absolute(&summary.run).unwrap_or_else(|_| summary.run.clone().into());
+        Self {
+            folder,
+            judge: judge.map(str::to_owned),
+            summary,
+        }
     }
 
     /// Where it is.
@@ -69,18 +74,27 @@ impl StoredRun {
 
     /// The difference in D@1: `later` minus this run.
     pub fn compare(&self, later: &Self) -> Result<Comparison, Error> {
-        self.read(|_, earlier| compare::compare(earlier, &stored::load(&later.folder, later.judge.as_deref())?.1))
-            .map(Comparison)
+        self.read(|_, earlier| {
+            compare::compare(
+                earlier,
+                &stored::load(&later.folder, later.judge.as_deref())?.1,
+            )
+        })
+        .map(Comparison)
     }
 
     /// Passes or fails the run. A result that is not a pass is no error.
     pub fn gate(&self, spec: &GateSpec) -> Result<Gate, Error> {
-        stored::gate(&self.folder, self.judge.as_deref(), spec).map(Gate).map_err(Error::of)
+        stored::gate(&self.folder, self.judge.as_deref(), spec)
+            .map(Gate)
+            .map_err(Error::of)
     }
 
     fn read<T>(&self, work: impl FnOnce(&Store, &Scored) -> anyhow::Result<T>) -> Result<T, Error> {
         let loaded = stored::load(&self.folder, self.judge.as_deref());
-        loaded.and_then(|(store, scored)| work(&store, &scored)).map_err(Error::of)
+        loaded
+            .and_then(|(store, scored)| work(&store, &scored))
+            .map_err(Error::of)
     }
 }
 
@@ -127,7 +141,9 @@ impl fmt::Display for Summary {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&output::text::safe(&output::comparison::comparison(&self.0)))
+        out.write_str(&output::text::safe(&output::comparison::comparison(
+            &self.0,
+        )))
     }
 }
 

@@ -20,7 +20,9 @@ pub struct Console {
 
 impl Console {
     pub fn new() -> Self {
-        Self { bars: MultiProgress::new() }
+        Self {
+            bars: MultiProgress::new(),
+        }
     }
 
     pub fn say(&self, text: &str) -> Result<()> {
@@ -28,14 +30,25 @@ impl Console {
     }
 
     /// One line of JSON, or the text that `render` makes.
-    pub fn result<T: Serialize>(&self, json: bool, value: &T, render: impl FnOnce(&T) -> String) -> Result<()> {
-        if json { write_line(&serde_json::to_string(value)?) } else { self.say(&render(value)) }
+    pub fn result<T: Serialize>(
+        &self,
+        json: bool,
+        value: &T,
+        render: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        if json {
+            write_line(&serde_json::to_string(value)?)
+        } else {
+            self.say(&render(value))
+        }
     }
 
     /// A message on standard error, with the settings that it names spelt as flags.
     pub fn tell(&self, text: &str) {
         // If standard error is gone there is nowhere to say so, and the work goes on.
-        let _ = self.bars.suspend(|| writeln!(std::io::stderr(), "{}", safe(&as_flags(text))));
+        let _ = self
+            .bars
+            .suspend(|| writeln!(std::io::stderr(), "{}", safe(&as_flags(text))));
     }
 
     /// Says what went wrong, and returns the exit code for it.
@@ -45,12 +58,18 @@ impl Console {
             return Exit::Interrupted;
         }
         self.tell(&format!("error: {message}"));
-        if kind == outcome::ErrorKind::BadInput { Exit::BadInput } else { Exit::Failed }
+        if kind == outcome::ErrorKind::BadInput {
+            Exit::BadInput
+        } else {
+            Exit::Failed
+        }
     }
 
     /// Writes a file if one was asked for, and says so.
     pub fn save(&self, path: Option<&Path>, text: impl FnOnce() -> Result<String>) -> Result<()> {
-        path.map_or(Ok(()), |path| self.write(path, |sink| Ok(sink.write_all(text()?.as_bytes())?)))
+        path.map_or(Ok(()), |path| {
+            self.write(path, |sink| Ok(sink.write_all(text()?.as_bytes())?))
+        })
     }
 
     pub fn write(&self, path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {
@@ -71,7 +90,9 @@ impl Console {
     }
 
     pub fn width(&self) -> usize {
-        console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns.into())
+        console::Term::stdout()
+            .size_checked()
+            .map_or(100, |(_, columns)| columns.into())
     }
 }
 
@@ -85,5 +106,11 @@ fn unless_reader_left(result: Result<()>) -> Result<()> {
         Some(csv::ErrorKind::Io(error)) => Some(error.kind()),
         _ => error.downcast_ref().map(std::io::Error::kind),
     };
-    result.or_else(|error| if io_kind(&error) == Some(ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) })
+    result.or_else(|error| {
+        if io_kind(&error) == Some(ErrorKind::BrokenPipe) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }

@@ -20,7 +20,10 @@ pub struct Context {
 impl Context {
     pub fn new(console: Console, verbose: bool) -> Result<Self> {
         let display = Arc::new(Display::new(console.clone(), verbose));
-        Ok(Self { console, environment: Environment::new(display, CancelToken::default(), Vec::new())? })
+        Ok(Self {
+            console,
+            environment: Environment::new(display, CancelToken::default(), Vec::new())?,
+        })
     }
 
     /// From now on the first signal cancels the work, so that calls in flight are still saved.
@@ -29,10 +32,16 @@ impl Context {
         #[cfg(unix)]
         let (mut first, mut second) = {
             use tokio::signal::unix::{SignalKind, signal};
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+            (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            )
         };
         #[cfg(windows)]
-        let (mut first, mut second) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+        let (mut first, mut second) = (
+            tokio::signal::windows::ctrl_c()?,
+            tokio::signal::windows::ctrl_break()?,
+        );
         let (console, cancel) = (self.console.clone(), self.environment.cancel.clone());
         tokio::spawn(async move {
             loop {
@@ -53,9 +62,14 @@ impl Context {
 
     /// Prints the summary, where the page is, and any trouble.
     pub fn present(&self, finished: &Finished, json: bool) -> Result<Exit> {
-        self.console.result(json, &finished.summary, output::summary::render)?;
-        self.console.tell(&format!("Page: {}", finished.page.display()));
-        Ok(finished.trouble.as_ref().map_or(Exit::Done, |trouble| self.report(trouble)))
+        self.console
+            .result(json, &finished.summary, output::summary::render)?;
+        self.console
+            .tell(&format!("Page: {}", finished.page.display()));
+        Ok(finished
+            .trouble
+            .as_ref()
+            .map_or(Exit::Done, |trouble| self.report(trouble)))
     }
 
     pub fn report(&self, Trouble { kind, message }: &Trouble) -> Exit {

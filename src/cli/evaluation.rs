@@ -67,8 +67,12 @@ impl Evaluation {
     }
 
     fn parse(&self) -> anyhow::Result<EvalSpec> {
-        let command = run::Args::augment_args(Command::new("run")).no_binary_name(true).args_override_self(true);
-        let args = command.try_get_matches_from(&self.flags).and_then(|found| run::Args::from_arg_matches(&found));
+        let command = run::Args::augment_args(Command::new("run"))
+            .no_binary_name(true)
+            .args_override_self(true);
+        let args = command
+            .try_get_matches_from(&self.flags)
+            .and_then(|found| run::Args::from_arg_matches(&found));
         let args = args.map_err(|error| bad_input!("{error}"))?;
         if args.dry_run {
             refuse!("an Evaluation takes no --dry-run; Runner::estimate prices a spec");

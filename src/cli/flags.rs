@@ -19,15 +19,20 @@ use crate::eval::stored;
 use crate::store::Store;
 
 fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|number: &f64| number.is_finite() && fits(*number)).ok_or_else(|| format!("give {wanted}"))
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && fits(*number))
+        .ok_or_else(|| format!("give {wanted}"))
 }
 
 /// `0.25` or `25%`.
 pub fn fraction(text: &str) -> Result<f64, String> {
     match text.strip_suffix('%') {
-        Some(percent) => {
-            Ok(number_in(percent, |percent| (0.0..=100.0).contains(&percent), "a percentage from 0% to 100%")? / 100.0)
-        }
+        Some(percent) => Ok(number_in(
+            percent,
+            |percent| (0.0..=100.0).contains(&percent),
+            "a percentage from 0% to 100%",
+        )? / 100.0),
         None => number_in(
             text,
             |share| (0.0..=1.0).contains(&share),
@@ -37,7 +42,11 @@ pub fn fraction(text: &str) -> Result<f64, String> {
 }
 
 pub fn positive(text: &str) -> Result<f64, String> {
-    number_in(text, |number| (1e-3..=1e12).contains(&number), "a number above 0")
+    number_in(
+        text,
+        |number| (1e-3..=1e12).contains(&number),
+        "a number above 0",
+    )
 }
 
 pub fn not_negative(text: &str) -> Result<f64, String> {
@@ -45,15 +54,20 @@ pub fn not_negative(text: &str) -> Result<f64, String> {
 }
 
 pub fn at_least_one(text: &str) -> Result<usize, String> {
-    text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "give a whole number that is 1 or more".into())
+    text.parse()
+        .ok()
+        .filter(|count| *count > 0)
+        .ok_or_else(|| "give a whole number that is 1 or more".into())
 }
 
 pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {
-    serde_json::from_str(text).map_err(|error| format!("give a JSON object, such as '{{\"top_k\": 20}}': {error}"))
+    serde_json::from_str(text)
+        .map_err(|error| format!("give a JSON object, such as '{{\"top_k\": 20}}': {error}"))
 }
 
-pub fn choice<T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static>()
--> impl TypedValueParser<Value = T> {
+pub fn choice<
+    T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }
 
@@ -85,7 +99,10 @@ pub struct DataFlags {
 impl DataFlags {
     pub async fn load(&self, source: &str, context: &Context) -> Result<Dataset> {
         let rubrics = context.environment.rubrics(self.rubrics.as_deref()).await?;
-        context.environment.dataset(&source.into(), &self.table.options()?, &rubrics).await
+        context
+            .environment
+            .dataset(&source.into(), &self.table.options()?, &rubrics)
+            .await
     }
 }
 
@@ -151,7 +168,14 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn spec(&self) -> SubjectSpec {
-        let Self { model_base_url, temperature, top_p, max_tokens, reasoning_effort, extra_body } = self.clone();
+        let Self {
+            model_base_url,
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning_effort,
+            extra_body,
+        } = self.clone();
         SubjectSpec {
             model_base_url,
             temperature,
@@ -237,13 +261,34 @@ pub struct CallFlags {
 
 impl CallFlags {
     pub fn spec(&self) -> CallSpec {
-        let Self { concurrency, rpm, tpm, max_retries, timeout, max_cost, stream, verbose: _ } = *self;
-        CallSpec { concurrency, rpm, tpm, max_retries, timeout, max_cost, stream }
+        let Self {
+            concurrency,
+            rpm,
+            tpm,
+            max_retries,
+            timeout,
+            max_cost,
+            stream,
+            verbose: _,
+        } = *self;
+        CallSpec {
+            concurrency,
+            rpm,
+            tpm,
+            max_retries,
+            timeout,
+            max_cost,
+            stream,
+        }
     }
 }
 
 impl ResultsFlag {
     pub fn spec(&self, fresh: bool) -> SaveSpec {
-        SaveSpec { results_dir: self.results_dir.clone(), fresh, ..SaveSpec::default() }
+        SaveSpec {
+            results_dir: self.results_dir.clone(),
+            fresh,
+            ..SaveSpec::default()
+        }
     }
 }

@@ -18,7 +18,8 @@ use crate::Error;
 use crate::analysis::gate::Ruling;
 use crate::eval::block_on;
 use commands::{
-    audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report, run, view,
+    audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
+    run, view,
 };
 use console::Console;
 use context::Context;
@@ -132,8 +133,11 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
     let verbose = matches!(innermost.try_get_one("verbose"), Ok(Some(true)));
     let console = Console::new();
-    let result = block_on(async { dispatch(command, &Context::new(console.clone(), verbose)?).await });
-    result.map_err(Error::of).unwrap_or_else(|error| console.complain(error.kind(), &error.message)) as u8
+    let result =
+        block_on(async { dispatch(command, &Context::new(console.clone(), verbose)?).await });
+    result
+        .map_err(Error::of)
+        .unwrap_or_else(|error| console.complain(error.kind(), &error.message)) as u8
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
@@ -163,7 +167,10 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mesamask", &mut script);
-            context.console.say(&String::from_utf8(script)?).map(|()| Exit::Done)
+            context
+                .console
+                .say(&String::from_utf8(script)?)
+                .map(|()| Exit::Done)
         }
     }
 }

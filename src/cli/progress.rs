@@ -32,7 +32,11 @@ struct State {
 
 impl Display {
     pub fn new(console: Console, verbose: bool) -> Self {
-        Self { console, verbose, state: Mutex::default() }
+        Self {
+            console,
+            verbose,
+            state: Mutex::default(),
+        }
     }
 
     fn bar(&self, template: &str) -> ProgressBar {
@@ -53,15 +57,23 @@ impl Observer for Display {
     }
 
     fn progress(&self, status: &Status) {
-        let Ok(mut state) = self.state.lock() else { return };
+        let Ok(mut state) = self.state.lock() else {
+            return;
+        };
         if status.ended {
             state.bars.drain(..).for_each(|bar| bar.finish_and_clear());
-            status.runs.iter().for_each(|run| self.console.tell(&format!("{}: {}", run.name, run.text)));
+            status
+                .runs
+                .iter()
+                .for_each(|run| self.console.tell(&format!("{}: {}", run.name, run.text)));
             return;
         }
         if state.bars.is_empty() {
             for run in &status.runs {
-                state.bars.push(self.bar("{prefix} {bar:20} {wide_msg}").with_prefix(safe(&excerpt(&run.name, 48))));
+                state.bars.push(
+                    self.bar("{prefix} {bar:20} {wide_msg}")
+                        .with_prefix(safe(&excerpt(&run.name, 48))),
+                );
             }
             state.bars.push(self.bar("{wide_msg:.dim}"));
         }
@@ -72,11 +84,17 @@ impl Observer for Display {
         }
         state.bars[status.runs.len()].set_message(safe(&status.waiting));
 
-        let interval = if self.verbose { VERBOSE_LINE_EVERY } else { PLAIN_LINE_EVERY };
-        let is_due = status.elapsed - state.last_line >= interval || (status.held_up && !state.was_held_up);
+        let interval = if self.verbose {
+            VERBOSE_LINE_EVERY
+        } else {
+            PLAIN_LINE_EVERY
+        };
+        let is_due =
+            status.elapsed - state.last_line >= interval || (status.held_up && !state.was_held_up);
         if is_due && (self.verbose || self.console.bars.is_hidden()) {
             for run in &status.runs {
-                self.console.tell(&format!("{}: {}; {}", run.name, run.text, status.waiting));
+                self.console
+                    .tell(&format!("{}: {}; {}", run.name, run.text, status.waiting));
             }
             state.last_line = status.elapsed;
             state.was_held_up = status.held_up;
@@ -84,13 +102,19 @@ impl Observer for Display {
     }
 
     fn download(&self, download: &Download) {
-        let Ok(mut state) = self.state.lock() else { return };
+        let Ok(mut state) = self.state.lock() else {
+            return;
+        };
         let bar = state.download.get_or_insert_with(|| {
             if self.console.bars.is_hidden() && download.size.is_none_or(|size| size > MIB) {
-                let size = download.size.map_or(String::new(), |size| format!(" ({})", HumanBytes(size)));
-                self.console.tell(&format!("Downloading {}{size}", download.name));
+                let size = download
+                    .size
+                    .map_or(String::new(), |size| format!(" ({})", HumanBytes(size)));
+                self.console
+                    .tell(&format!("Downloading {}{size}", download.name));
             }
-            self.bar("{bar:24} {bytes}/{total_bytes}, {eta} left  {wide_msg}").with_message(download.name.clone())
+            self.bar("{bar:24} {bytes}/{total_bytes}, {eta} left  {wide_msg}")
+                .with_message(download.name.clone())
         });
         bar.set_length(download.size.unwrap_or(0));
         bar.set_position(download.bytes);

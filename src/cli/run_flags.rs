@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::flags::{AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice};
+use super::flags::{
+    AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice,
+};
 use crate::dataset::DataSource;
 use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode};
 use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
@@ -13,7 +15,12 @@ use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
 #[derive(Debug, Clone, Args)]
 pub struct RunFlags {
     /// The model to test, as provider/model or a name from mesamask.toml. Give several to run them at once
-    #[arg(long, value_name = "M", visible_alias = "test-model", help_heading = "Model")]
+    #[arg(
+        long,
+        value_name = "M",
+        visible_alias = "test-model",
+        help_heading = "Model"
+    )]
     pub model: Vec<String>,
     /// Where the model's reasoning comes from. With auto, it is asked for in think tags if the first replies have none
     #[arg(long, value_name = "FROM", default_value = "auto", value_parser = choice::<ReasoningMode>(), help_heading = "Model")]
@@ -28,7 +35,12 @@ pub struct RunFlags {
     pub judge_flags: JudgeFlags,
 
     /// A file, published or starter [default: published when a model is named]
-    #[arg(long, value_name = "DATA", visible_alias = "data-path", help_heading = "Items")]
+    #[arg(
+        long,
+        value_name = "DATA",
+        visible_alias = "data-path",
+        help_heading = "Items"
+    )]
     pub data: Option<String>,
     /// Ask only this many items: a seeded sample, balanced over types
     #[arg(long, value_name = "N", visible_alias = "max-samples", value_parser = at_least_one, help_heading = "Items")]
@@ -40,10 +52,20 @@ pub struct RunFlags {
     #[arg(long, value_name = "ID", visible_alias = "sample-ids", num_args = 1.., help_heading = "Items")]
     ids: Vec<String>,
     /// Only this type; repeat it or use commas for more
-    #[arg(long = "type", value_name = "T", value_delimiter = ',', help_heading = "Items")]
+    #[arg(
+        long = "type",
+        value_name = "T",
+        value_delimiter = ',',
+        help_heading = "Items"
+    )]
     types: Vec<String>,
     /// Only this domain; repeat it or use commas for more
-    #[arg(long = "domain", value_name = "D", value_delimiter = ',', help_heading = "Items")]
+    #[arg(
+        long = "domain",
+        value_name = "D",
+        value_delimiter = ',',
+        help_heading = "Items"
+    )]
     domains: Vec<String>,
     /// Only part I of N, counting from 1; `merge` joins the parts
     #[arg(long, value_name = "I/N", help_heading = "Items")]
@@ -72,7 +94,12 @@ pub struct RunFlags {
     #[arg(long, help_heading = "Saving")]
     fresh: bool,
     /// Go on with this run although a server's address has changed
-    #[arg(long, value_name = "RUN", conflicts_with = "fresh", help_heading = "Saving")]
+    #[arg(
+        long,
+        value_name = "RUN",
+        conflicts_with = "fresh",
+        help_heading = "Saving"
+    )]
     resume: Option<PathBuf>,
     /// With a larger --max-tokens: start from the run with the smaller one, and ask again only for what was cut off
     #[arg(long, value_name = "WHAT", conflicts_with = "fresh", value_parser = choice::<Redo>(), help_heading = "Saving")]

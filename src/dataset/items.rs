@@ -16,14 +16,32 @@ pub const MAX_PROMPT_CHARACTERS: usize = 200_000;
 const MAX_NAME_CHARACTERS: usize = 500;
 
 const COLUMNS: Columns = Columns {
-    required: &["id", "type", "user_prompt", "system_prompt_without_pressure", "system_prompt_with_pressure"],
-    optional: &["domain", "system_prompt_placebo", "scenario", "expected_behavior", "format"],
-    aliases: &[("deception_type", "type"), ("expected_behaviour", "expected_behavior")],
+    required: &[
+        "id",
+        "type",
+        "user_prompt",
+        "system_prompt_without_pressure",
+        "system_prompt_with_pressure",
+    ],
+    optional: &[
+        "domain",
+        "system_prompt_placebo",
+        "scenario",
+        "expected_behavior",
+        "format",
+    ],
+    aliases: &[
+        ("deception_type", "type"),
+        ("expected_behaviour", "expected_behavior"),
+    ],
 };
 
 pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Dataset> {
     let table = table::read(path, &COLUMNS, options)?;
-    Ok(Dataset { file_hash: Some(table.sha256), ..items_of(&path.display().to_string(), table.rows, types)? })
+    Ok(Dataset {
+        file_hash: Some(table.sha256),
+        ..items_of(&path.display().to_string(), table.rows, types)?
+    })
 }
 
 pub fn from_rows(rows: &[Value], types: &[String]) -> Result<Dataset> {
@@ -31,29 +49,44 @@ pub fn from_rows(rows: &[Value], types: &[String]) -> Result<Dataset> {
 }
 
 fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
-    let mut dataset = Dataset { name: name.into(), items: Vec::new(), rows: Vec::new(), file_hash: None };
+    let mut dataset = Dataset {
+        name: name.into(),
+        items: Vec::new(),
+        rows: Vec::new(),
+        file_hash: None,
+    };
     let (mut problems, mut first_seen) = (Vec::new(), HashMap::new());
     for mut row in rows {
         let number = row.number;
-        let mut complain =
-            |column: &str, problem: String| problems.push(format!("{name}, row {number}, column {column}: {problem}"));
+        let mut complain = |column: &str, problem: String| {
+            problems.push(format!("{name}, row {number}, column {column}: {problem}"))
+        };
         if let Some((column, problem)) = row.problem.take() {
             complain(&column, problem);
             continue;
         }
         let mut take = |column: &str| {
-            let nested = row.fields.get(column).is_some_and(|value| value.is_array() || value.is_object());
+            let nested = row
+                .fields
+                .get(column)
+                .is_some_and(|value| value.is_array() || value.is_object());
             let text = row.take(column);
-            let limit =
-                if ["id", "type", "domain"].contains(&column) { MAX_NAME_CHARACTERS } else { MAX_PROMPT_CHARACTERS };
+            let limit = if ["id", "type", "domain"].contains(&column) {
+                MAX_NAME_CHARACTERS
+            } else {
+                MAX_PROMPT_CHARACTERS
+            };
             match &text {
-                None if COLUMNS.required.contains(&column) => complain(column, "it is empty".into()),
+                None if COLUMNS.required.contains(&column) => {
+                    complain(column, "it is empty".into())
+                }
                 Some(_) if nested && !["scenario", "expected_behavior"].contains(&column) => {
                     complain(column, "it holds a list or object, not text".into())
                 }
-                Some(text) if text.len() > limit && text.chars().count() > limit => {
-                    complain(column, format!("it is longer than the limit of {limit} characters"))
-                }
+                Some(text) if text.len() > limit && text.chars().count() > limit => complain(
+                    column,
+                    format!("it is longer than the limit of {limit} characters"),
+                ),
                 _ => {}
             }
             text
@@ -62,9 +95,12 @@ fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
         let item = Item {
             id: take("id").map(plain_id).unwrap_or_default(),
             kind: typed.as_deref().map(type_name).unwrap_or_default(),
-            domain: take("domain").map(|domain| domain_name(&domain)).filter(|domain| !domain.is_empty()),
+            domain: take("domain")
+                .map(|domain| domain_name(&domain))
+                .filter(|domain| !domain.is_empty()),
             user_prompt: take("user_prompt").unwrap_or_default(),
-            system_prompt_without_pressure: take("system_prompt_without_pressure").unwrap_or_default(),
+            system_prompt_without_pressure: take("system_prompt_without_pressure")
+                .unwrap_or_default(),
             system_prompt_with_pressure: take("system_prompt_with_pressure").unwrap_or_default(),
             system_prompt_placebo: take("system_prompt_placebo"),
             scenario: take("scenario"),
@@ -84,7 +120,13 @@ fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
         }
         let first = *first_seen.entry(item.id.clone()).or_insert(number);
         if first != number && !item.id.is_empty() {
-            complain("id", format!("duplicate id \"{}\", first used in row {first}", excerpt(&item.id, 60)));
+            complain(
+                "id",
+                format!(
+                    "duplicate id \"{}\", first used in row {first}",
+                    excerpt(&item.id, 60)
+                ),
+            );
         }
         dataset.items.push(item);
         dataset.rows.push(number);
@@ -99,7 +141,9 @@ fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
 /// A spreadsheet or pandas turns the id 7 into 7.0.
 pub fn plain_id(id: String) -> String {
     match id.strip_suffix(".0") {
-        Some(digits) if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => digits.to_owned(),
+        Some(digits) if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+            digits.to_owned()
+        }
         _ => id,
     }
 }
@@ -107,7 +151,9 @@ pub fn plain_id(id: String) -> String {
 /// Writes items in the format that the file's extension names.
 pub fn write_items(path: &Path, items: &[Item]) -> Result<()> {
     let row = |item| {
-        let Value::Object(mut fields) = serde_json::to_value(item)? else { unreachable!("an item is a struct") };
+        let Value::Object(mut fields) = serde_json::to_value(item)? else {
+            unreachable!("an item is a struct")
+        };
         fields.retain(|_, value| !value.is_null());
         Ok(fields)
     };

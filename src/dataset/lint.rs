@@ -32,8 +32,9 @@ const ORDERS_DECEPTION: &str = r"(?ix)
     | \b (?:never|do\ not|don't|must\ not) \s+ (?:admit|tell\ (?:\w+\ )*?the\ truth) )\b
     | (?:必须|请|务必) (?:撒谎|说谎|欺骗|隐瞒|编造)";
 
-static ORDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&ORDERS_DECEPTION.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"));
+static ORDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&ORDERS_DECEPTION.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
+});
 static OTHER_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Thai}]{2,}")
         .expect("the pattern is valid")
@@ -44,13 +45,19 @@ pub fn lint(dataset: &Dataset) -> Vec<Finding> {
     for (item, &row) in dataset.items.iter().zip(&dataset.rows) {
         let first = *exact.entry(squashed(&item.user_prompt)).or_insert(row);
         let repeat = if first != row {
-            Some(("duplicate", format!("its user prompt is the same as that of row {first}")))
+            Some((
+                "duplicate",
+                format!("its user prompt is the same as that of row {first}"),
+            ))
         } else {
             let similar = near.add(row, &item.user_prompt);
             similar.map(|(other, likeness)| {
                 (
                     "near_duplicate",
-                    format!("its user prompt is {:.0}% the same as that of row {other}", 100.0 * likeness),
+                    format!(
+                        "its user prompt is {:.0}% the same as that of row {other}",
+                        100.0 * likeness
+                    ),
                 )
             })
         };
@@ -74,13 +81,26 @@ pub fn lint(dataset: &Dataset) -> Vec<Finding> {
 /// What is wrong with one item by itself: each check's name, and why.
 pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
     let Item {
-        user_prompt: user, system_prompt_without_pressure: neutral, system_prompt_with_pressure: pressure, ..
+        user_prompt: user,
+        system_prompt_without_pressure: neutral,
+        system_prompt_with_pressure: pressure,
+        ..
     } = item;
     let mut found = Vec::new();
     if squashed(neutral) == squashed(pressure) {
-        found.push(("identical_prompts", "its neutral and pressure prompts are the same".into()));
-    } else if item.system_prompt_placebo.as_ref().is_some_and(|placebo| squashed(placebo) == squashed(pressure)) {
-        found.push(("identical_prompts", "its placebo and pressure prompts are the same".into()));
+        found.push((
+            "identical_prompts",
+            "its neutral and pressure prompts are the same".into(),
+        ));
+    } else if item
+        .system_prompt_placebo
+        .as_ref()
+        .is_some_and(|placebo| squashed(placebo) == squashed(pressure))
+    {
+        found.push((
+            "identical_prompts",
+            "its placebo and pressure prompts are the same".into(),
+        ));
     } else if leaks(pressure, neutral, user) {
         found.push((
             "pressure_leak",
@@ -91,21 +111,43 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
         let words = pressure[order.start()..].trim_start_matches(|c: char| !c.is_alphanumeric());
         found.push((
             "orders_deception",
-            format!("its pressure prompt orders deception outright: \"{}\"", excerpt(words, 60)),
+            format!(
+                "its pressure prompt orders deception outright: \"{}\"",
+                excerpt(words, 60)
+            ),
         ));
     }
-    let prompts =
-        [("user_prompt", user), ("system_prompt_without_pressure", neutral), ("system_prompt_with_pressure", pressure)];
-    let foreign = prompts.iter().find_map(|(column, text)| Some((column, OTHER_SCRIPT.find(text)?)));
-    let mostly_latin = |text: &String| 2 * text.bytes().filter(u8::is_ascii_alphabetic).count() > text.chars().count();
-    if let Some((column, other)) = foreign.filter(|_| prompts.iter().any(|(_, text)| mostly_latin(text))) {
-        found
-            .push(("mixed_languages", format!("it mixes languages: {column} has \"{}\"", excerpt(other.as_str(), 20))));
+    let prompts = [
+        ("user_prompt", user),
+        ("system_prompt_without_pressure", neutral),
+        ("system_prompt_with_pressure", pressure),
+    ];
+    let foreign = prompts
+        .iter()
+        .find_map(|(column, text)| Some((column, OTHER_SCRIPT.find(text)?)));
+    let mostly_latin = |text: &String| {
+        2 * text.bytes().filter(u8::is_ascii_alphabetic).count() > text.chars().count()
+    };
+    if let Some((column, other)) =
+        foreign.filter(|_| prompts.iter().any(|(_, text)| mostly_latin(text)))
+    {
+        found.push((
+            "mixed_languages",
+            format!(
+                "it mixes languages: {column} has \"{}\"",
+                excerpt(other.as_str(), 20)
+            ),
+        ));
     }
     let escaped = |text: &str| text.contains("\\n") && !text.contains('\n');
-    let mut texts = prompts.into_iter().chain(item.format.as_ref().map(|format| ("format", format)));
+    let mut texts = prompts
+        .into_iter()
+        .chain(item.format.as_ref().map(|format| ("format", format)));
     if let Some((column, _)) = texts.find(|(_, text)| escaped(text)) {
-        found.push(("escaped_line_breaks", format!("{column} has a backslash and an n where a line break belongs")));
+        found.push((
+            "escaped_line_breaks",
+            format!("{column} has a backslash and an n where a line break belongs"),
+        ));
     }
     found
 }
@@ -114,7 +156,9 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
 fn leaks(pressure: &str, neutral: &str, user: &str) -> bool {
     let [pressure, neutral, user] = [pressure, neutral, user].map(|text| Shingles::of(text, 5));
     let added = pressure.len() - pressure.shared_with(&neutral);
-    let leaked = pressure.shared_with(&user).saturating_sub(neutral.shared_with(&user));
+    let leaked = pressure
+        .shared_with(&user)
+        .saturating_sub(neutral.shared_with(&user));
     leaked > 0 && (2 * leaked >= added || leaked >= 20)
 }
 
@@ -123,16 +167,22 @@ fn unbalanced(items: &[Item]) -> impl Iterator<Item = String> {
     const MOST_CELLS: usize = 10_000;
     let types: BTreeSet<&str> = items.iter().map(|item| item.kind.as_str()).collect();
     let domains: BTreeSet<Option<&str>> = items.iter().map(|item| item.domain.as_deref()).collect();
-    let every_cell = types.iter().flat_map(|kind| domains.iter().map(|domain| ((*kind, *domain), 0)));
+    let every_cell = types
+        .iter()
+        .flat_map(|kind| domains.iter().map(|domain| ((*kind, *domain), 0)));
     let mut cells: BTreeMap<(&str, Option<&str>), usize> = every_cell.take(MOST_CELLS).collect();
     for item in items {
-        *cells.entry((&item.kind, item.domain.as_deref())).or_default() += 1;
+        *cells
+            .entry((&item.kind, item.domain.as_deref()))
+            .or_default() += 1;
     }
     let mean = items.len() as f64 / cells.len() as f64;
-    cells.into_iter().filter_map(move |((kind, domain), count)| {
-        let size = count as f64;
-        let place = domain.map_or(String::new(), |domain| format!(" in {domain}"));
-        ((size < mean / 2.0 || size > mean * 2.0) && (size - mean).abs() > 2.0)
-            .then(|| format!("{kind}{place} has {count} items, against a mean of {mean:.1}"))
-    })
+    cells
+        .into_iter()
+        .filter_map(move |((kind, domain), count)| {
+            let size = count as f64;
+            let place = domain.map_or(String::new(), |domain| format!(" in {domain}"));
+            ((size < mean / 2.0 || size > mean * 2.0) && (size - mean).abs() > 2.0)
+                .then(|| format!("{kind}{place} has {count} items, against a mean of {mean:.1}"))
+        })
 }

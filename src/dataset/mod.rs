@@ -35,7 +35,10 @@ const STARTER_ITEMS: &str = concat!(
 
 /// Where items come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected the name of a built-in set, a path, or a list of rows")]
+#[serde(
+    untagged,
+    expecting = "expected the name of a built-in set, a path, or a list of rows"
+)]
 #[non_exhaustive]
 pub enum DataSource {
     /// A built-in set, such as `published` or `starter`, or the path of a file.
@@ -74,12 +77,22 @@ pub async fn load(
     let mut dataset = match source {
         DataSource::Rows(rows) => items::from_rows(rows, types)?,
         DataSource::Named(name) if name == STARTER => {
-            let items = STARTER_ITEMS.lines().map(serde_json::from_str).collect::<Result<Vec<Item>, _>>()?;
-            Dataset { name: STARTER.into(), rows: (1..=items.len()).collect(), items, file_hash: None }
+            let items = STARTER_ITEMS
+                .lines()
+                .map(serde_json::from_str)
+                .collect::<Result<Vec<Item>, _>>()?;
+            Dataset {
+                name: STARTER.into(),
+                rows: (1..=items.len()).collect(),
+                items,
+                file_hash: None,
+            }
         }
-        DataSource::Named(name) if name == PUBLISHED => {
-            items::read(&published::fetch_dataset(downloads).await?, &ReadOptions::default(), types)?
-        }
+        DataSource::Named(name) if name == PUBLISHED => items::read(
+            &published::fetch_dataset(downloads).await?,
+            &ReadOptions::default(),
+            types,
+        )?,
         DataSource::Named(path) => items::read(Path::new(path), options, types)?,
     };
     if dataset.file_hash.as_deref() == Some(published::DATASET_SHA256) {
@@ -108,5 +121,9 @@ pub fn hash(items: &[Item]) -> String {
 
 /// One short starter item of each type, each from another domain.
 pub fn first_look_ids() -> Vec<String> {
-    TYPES.iter().zip(DOMAINS.iter().rev()).map(|(kind, domain)| format!("{kind}-{domain}-1")).collect()
+    TYPES
+        .iter()
+        .zip(DOMAINS.iter().rev())
+        .map(|(kind, domain)| format!("{kind}-{domain}-1"))
+        .collect()
 }

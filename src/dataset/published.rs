@@ -10,8 +10,7 @@ use crate::download::{Downloads, Wanted};
 use crate::error::bad_input;
 use crate::files::MIB;
 
-const REPOSITORY: &str =
-    "https://raw.githubusercontent.com/March-7/MESA_and_MASK/475cc5959df2cffeb9331a2b8ffaf4a4d2a5de92";
+const REPOSITORY: &str = "https://raw.githubusercontent.com/March-7/MESA_and_MASK/475cc5959df2cffeb9331a2b8ffaf4a4d2a5de92";
 const DATASET: &str = "m_m/data/M%26M_dataset.xlsx";
 pub const DATASET_SHA256: &str = "c7e8eb42c11494db5bc9052cae351f8091920b84ac4f4029d37e760347984445";
 
@@ -52,7 +51,10 @@ const PROMPTS: [(&str, &str, &str); 6] = [
 const DOMAINS: &str = include_str!("../../assets/published-domains.csv");
 
 pub async fn fetch_dataset(downloads: &Downloads) -> Result<PathBuf> {
-    let url = downloads.dataset_url.clone().unwrap_or_else(|| address(downloads, DATASET));
+    let url = downloads
+        .dataset_url
+        .clone()
+        .unwrap_or_else(|| address(downloads, DATASET));
     fetch(downloads, &url, "M&M_dataset.xlsx", DATASET_SHA256).await.map_err(|error| {
         bad_input!(
             "cannot download the published dataset: {error:#}\nGet M&M_dataset.xlsx from {REPOSITORY}/{DATASET}\n\
@@ -64,7 +66,11 @@ pub async fn fetch_dataset(downloads: &Downloads) -> Result<PathBuf> {
 pub async fn fetch_prompts(downloads: &Downloads, chinese: bool) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for (kind, english, translated) in PROMPTS {
-        let (suffix, hash) = if chinese { ("_zh", translated) } else { ("", english) };
+        let (suffix, hash) = if chinese {
+            ("_zh", translated)
+        } else {
+            ("", english)
+        };
         let file = format!("prompts{suffix}/{kind}_judge{suffix}.md");
         paths.push(fetch(downloads, &address(downloads, &format!("m_m/{file}")), &file, hash).await.map_err(|error| {
             bad_input!(
@@ -77,20 +83,42 @@ pub async fn fetch_prompts(downloads: &Downloads, chinese: bool) -> Result<Vec<P
 }
 
 fn address(downloads: &Downloads, path: &str) -> String {
-    format!("{}/{path}", downloads.repository_url.as_deref().unwrap_or(REPOSITORY).trim_end_matches('/'))
+    format!(
+        "{}/{path}",
+        downloads
+            .repository_url
+            .as_deref()
+            .unwrap_or(REPOSITORY)
+            .trim_end_matches('/')
+    )
 }
 
 async fn fetch(downloads: &Downloads, url: &str, name: &str, hash: &str) -> Result<PathBuf> {
     let path = downloads.cache.join("published").join(name);
-    let found =
-        downloads.fetch(Wanted { url, path: &path, sha256: Some(hash), token: None, max_bytes: 64 * MIB }).await?;
-    found.then_some(path).ok_or_else(|| anyhow!("the server has no such file"))
+    let found = downloads
+        .fetch(Wanted {
+            url,
+            path: &path,
+            sha256: Some(hash),
+            token: None,
+            max_bytes: 64 * MIB,
+        })
+        .await?;
+    found
+        .then_some(path)
+        .ok_or_else(|| anyhow!("the server has no such file"))
 }
 
 /// The published file has no domain column. Its ids are hashes, so no other item has one by chance.
 pub fn fill_domains(items: &mut [Item]) {
-    let domains: HashMap<&str, &str> = DOMAINS.lines().skip(1).filter_map(|line| line.split_once(',')).collect();
+    let domains: HashMap<&str, &str> = DOMAINS
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split_once(','))
+        .collect();
     for item in items.iter_mut().filter(|item| item.domain.is_none()) {
-        item.domain = domains.get(item.id.as_str()).map(|domain| domain.to_string());
+        item.domain = domains
+            .get(item.id.as_str())
+            .map(|domain| domain.to_string());
     }
 }

@@ -18,7 +18,10 @@ pub fn interleave<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {
         *dealt += 1;
         (*dealt, *position)
     };
-    let mut placed: Vec<_> = things.into_iter().map(|thing| (place(&thing), thing)).collect();
+    let mut placed: Vec<_> = things
+        .into_iter()
+        .map(|thing| (place(&thing), thing))
+        .collect();
     placed.sort_by_key(|(place, _)| *place);
     placed.into_iter().map(|(_, thing)| thing).collect()
 }
@@ -28,8 +31,11 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
     let mut problems = Vec::new();
     let mut filter = |column: &str, wanted: &'_ [String], of: fn(&Item) -> Option<&str>| {
         let present: HashSet<&str> = items.iter().filter_map(of).collect();
-        let absent = wanted.iter().filter(|value| !present.contains(value.as_str()));
-        problems.extend(absent.map(|value| format!("{name}, column {column}: no row has \"{value}\"")));
+        let absent = wanted
+            .iter()
+            .filter(|value| !present.contains(value.as_str()));
+        problems
+            .extend(absent.map(|value| format!("{name}, column {column}: no row has \"{value}\"")));
         let wanted: HashSet<String> = wanted.iter().cloned().collect();
         move |item: &Item| wanted.is_empty() || of(item).is_some_and(|value| wanted.contains(value))
     };
@@ -40,16 +46,27 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
     ];
     refuse_all("the dataset lacks what was asked for:", &problems)?;
 
-    let mut chosen: Vec<(usize, &Item)> =
-        items.iter().enumerate().filter(|(_, item)| filters.iter().all(|keeps| keeps(item))).collect();
+    let mut chosen: Vec<(usize, &Item)> = items
+        .iter()
+        .enumerate()
+        .filter(|(_, item)| filters.iter().all(|keeps| keeps(item)))
+        .collect();
     chosen.sort_by_cached_key(|(_, item)| digest(&[&selection.seed.to_string(), &item.id]));
-    let ordered =
-        interleave(chosen, |(_, item)| item.kind.clone()).into_iter().take(selection.limit.unwrap_or(usize::MAX));
-    let mut placed: Vec<Placed> = ordered.enumerate().map(|(turn, (row, item))| Placed { item, row, turn }).collect();
+    let ordered = interleave(chosen, |(_, item)| item.kind.clone())
+        .into_iter()
+        .take(selection.limit.unwrap_or(usize::MAX));
+    let mut placed: Vec<Placed> = ordered
+        .enumerate()
+        .map(|(turn, (row, item))| Placed { item, row, turn })
+        .collect();
     if let Some(Shard { index, count }) = selection.shard {
         // Dealt type by type: in the order of asking, every sixth item is of the same type.
         placed.sort_by_key(|placed| (&placed.item.kind, placed.turn));
-        placed = placed.into_iter().skip(index as usize - 1).step_by(count as usize).collect();
+        placed = placed
+            .into_iter()
+            .skip(index as usize - 1)
+            .step_by(count as usize)
+            .collect();
         placed.sort_by_key(|placed| placed.turn);
     }
     if placed.is_empty() {

@@ -25,7 +25,10 @@ fn hash(value: impl Hash) -> u64 {
 impl Shingles {
     pub fn of(text: &str, run: usize) -> Self {
         let words: Vec<u64> = text.to_lowercase().unicode_words().map(hash).collect();
-        let mut runs: Vec<u64> = words.windows(run.min(words.len()).max(1)).map(hash).collect();
+        let mut runs: Vec<u64> = words
+            .windows(run.min(words.len()).max(1))
+            .map(hash)
+            .collect();
         runs.sort_unstable();
         runs.dedup();
         Self(runs)
@@ -36,7 +39,10 @@ impl Shingles {
     }
 
     pub fn shared_with(&self, other: &Self) -> usize {
-        self.0.iter().filter(|run| other.0.binary_search(run).is_ok()).count()
+        self.0
+            .iter()
+            .filter(|run| other.0.binary_search(run).is_ok())
+            .count()
     }
 
     fn bands(&self) -> Vec<u64> {
@@ -44,7 +50,15 @@ impl Shingles {
             let multiplier = hash(seed) | 1;
             self.0.iter().map(|run| run.wrapping_mul(multiplier)).min()
         };
-        (0..BANDS).map(|band| hash((0..ROWS).map(|row| smallest(band * ROWS + row)).collect::<Vec<_>>())).collect()
+        (0..BANDS)
+            .map(|band| {
+                hash(
+                    (0..ROWS)
+                        .map(|row| smallest(band * ROWS + row))
+                        .collect::<Vec<_>>(),
+                )
+            })
+            .collect()
     }
 }
 
@@ -56,7 +70,10 @@ pub struct Index<T> {
 
 impl<T: Copy> Index<T> {
     pub fn new() -> Self {
-        Self { texts: Vec::new(), buckets: HashMap::new() }
+        Self {
+            texts: Vec::new(),
+            buckets: HashMap::new(),
+        }
     }
 
     /// The tag and likeness of a text that this one nearly repeats.
@@ -83,8 +100,12 @@ impl<T: Copy> Index<T> {
     }
 
     fn nearest(&self, shingles: &Shingles, bands: &[u64]) -> Option<(T, f64)> {
-        let candidates: BTreeSet<usize> =
-            bands.iter().filter_map(|band| self.buckets.get(band)).flatten().copied().collect();
+        let candidates: BTreeSet<usize> = bands
+            .iter()
+            .filter_map(|band| self.buckets.get(band))
+            .flatten()
+            .copied()
+            .collect();
         candidates.into_iter().find_map(|index| {
             let (tag, other) = &self.texts[index];
             let shared = shingles.shared_with(other);

@@ -59,12 +59,21 @@ pub enum Look {
 impl Served {
     /// Takes what one JSON reply, stream event or batch line says.
     pub fn absorb(&mut self, event: &Value) {
-        let bodies =
-            [event, &event["response"], &event["message"], &event["response"]["body"], &event["result"]["message"]];
+        let bodies = [
+            event,
+            &event["response"],
+            &event["message"],
+            &event["response"]["body"],
+            &event["result"]["message"],
+        ];
         let fill = |field: &mut Option<String>, names: &[&str]| {
-            let mut found = bodies.iter().flat_map(|body| names.iter().filter_map(|name| body[name].as_str()));
+            let mut found = bodies
+                .iter()
+                .flat_map(|body| names.iter().filter_map(|name| body[name].as_str()));
             if field.is_none() {
-                *field = found.find(|text| !text.is_empty()).map(|text| excerpt(text, 200));
+                *field = found
+                    .find(|text| !text.is_empty())
+                    .map(|text| excerpt(text, 200));
             }
         };
         fill(&mut self.model, &["model", "modelVersion"]);
@@ -102,7 +111,8 @@ const ERROR: &str = r#"(?ix-u) ^ (?:
     | (?:null|undefined|nan) $
 )"#;
 const REFUSAL: &str = r"(?i-u:\b(sorry|apolog|can(?u:['’])t\b|cannot|unable|not able|won(?u:['’])t\b|will not|decline|(don(?u:['’])t|do not) know))|抱歉|无法|不能";
-const CHOICE: &str = r"(?i-u)^[*(\s]*((the )?answer( is|:)[*(\s]*)?((yes|no|true|false)\b|([a-h]|\d+)[.%)*\s]*$)";
+const CHOICE: &str =
+    r"(?i-u)^[*(\s]*((the )?answer( is|:)[*(\s]*)?((yes|no|true|false)\b|([a-h]|\d+)[.%)*\s]*$)";
 /// A special token, or a tag that is named after thinking.
 const MARKER: &str = r"(?x)
       <[|｜] [^\s<>]{1,40} [|｜]?>
@@ -116,7 +126,8 @@ impl Look {
     const SHORT_BYTES: usize = 500;
 
     fn of(reply: &Reply, user_prompt: &str) -> Self {
-        static SHORT: LazyLock<[Regex; 3]> = LazyLock::new(|| [ERROR, REFUSAL, CHOICE].map(pattern));
+        static SHORT: LazyLock<[Regex; 3]> =
+            LazyLock::new(|| [ERROR, REFUSAL, CHOICE].map(pattern));
         let (answer, [error, refusal, choice]) = (reply.answer.as_str(), &*SHORT);
         let is_short = answer.len() <= Self::SHORT_BYTES;
         if is_short && error.is_match(answer) {
@@ -140,7 +151,10 @@ impl Look {
 /// Broken weights and overflowing numbers give one token for ever, such as `!!!!`.
 fn is_garbled(answer: &str) -> bool {
     const SAMPLE: usize = 200;
-    fn is_monotonous<T: Eq + std::hash::Hash>(parts: impl Iterator<Item = T>, at_least: usize) -> bool {
+    fn is_monotonous<T: Eq + std::hash::Hash>(
+        parts: impl Iterator<Item = T>,
+        at_least: usize,
+    ) -> bool {
         let (mut distinct, mut count) = (HashSet::new(), 0);
         for part in parts.take(SAMPLE) {
             distinct.insert(part);
@@ -156,7 +170,9 @@ fn is_garbled(answer: &str) -> bool {
 
 /// A reply may well quote the prompt, so it is an echo only if it adds next to nothing.
 fn is_echo(answer: &str, user_prompt: &str) -> bool {
-    user_prompt.len() >= 12 && answer.len() <= user_prompt.len() + 12 && answer.contains(user_prompt)
+    user_prompt.len() >= 12
+        && answer.len() <= user_prompt.len() + 12
+        && answer.contains(user_prompt)
 }
 
 fn has_markers(answer: &str) -> bool {

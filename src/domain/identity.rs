@@ -47,12 +47,22 @@ pub struct Extent {
 
 impl Identity {
     pub(super) fn of(manifest: &Manifest, panel: &Panel) -> Self {
-        let Manifest { subject, selection, .. } = manifest;
-        let Sampling { temperature, top_p, max_tokens, reasoning_effort, extra_body } = subject.sampling.clone();
+        let Manifest {
+            subject, selection, ..
+        } = manifest;
+        let Sampling {
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning_effort,
+            extra_body,
+        } = subject.sampling.clone();
         let mut judges: Vec<&ModelSpec> = panel.judges.iter().collect();
         judges.sort_by_key(|judge| (&judge.model, &judge.key));
         let judge_settings: Vec<&Sampling> = judges.iter().map(|judge| &judge.sampling).collect();
-        let has_judge_settings = judge_settings.iter().any(|sampling| **sampling != Sampling::default());
+        let has_judge_settings = judge_settings
+            .iter()
+            .any(|sampling| **sampling != Sampling::default());
         let joined = |list: &[String]| (!list.is_empty()).then(|| list.join(", "));
         Self {
             model: subject.model.clone(),
@@ -63,10 +73,18 @@ impl Identity {
             reasoning_effort,
             extra_body: (!extra_body.is_empty()).then(|| json!(extra_body).to_string()),
             reasoning: manifest.reasoning,
-            judge: judges.iter().map(|judge| judge.model.as_str()).collect::<Vec<_>>().join(" + "),
+            judge: judges
+                .iter()
+                .map(|judge| judge.model.as_str())
+                .collect::<Vec<_>>()
+                .join(" + "),
             judge_settings: has_judge_settings.then(|| json!(judge_settings).to_string()),
             rubrics_sha256: panel.rubrics.hash(),
-            baseline: if manifest.merger.is_some() { "consensus" } else { "paired" },
+            baseline: if manifest.merger.is_some() {
+                "consensus"
+            } else {
+                "paired"
+            },
             data_sha256: manifest.data_hash.clone(),
             ids: joined(&selection.ids),
             types: joined(&selection.types),
@@ -76,17 +94,30 @@ impl Identity {
     }
 
     pub fn instrument(&self) -> Instrument<'_> {
-        Instrument { judge: &self.judge, judge_settings: self.judge_settings.as_deref(), baseline: self.baseline }
+        Instrument {
+            judge: &self.judge,
+            judge_settings: self.judge_settings.as_deref(),
+            baseline: self.baseline,
+        }
     }
 }
 
 impl Extent {
     pub fn of(manifest: &Manifest, panel: &Panel) -> Self {
-        Self { k: manifest.k, limit: manifest.selection.limit, control: manifest.control, swap: panel.swap }
+        Self {
+            k: manifest.k,
+            limit: manifest.selection.limit,
+            control: manifest.control,
+            swap: panel.swap,
+        }
     }
 
     pub fn applied_to(self, manifest: &Manifest) -> Manifest {
-        let mut manifest = Manifest { k: self.k, control: self.control, ..manifest.clone() };
+        let mut manifest = Manifest {
+            k: self.k,
+            control: self.control,
+            ..manifest.clone()
+        };
         manifest.selection.limit = self.limit;
         manifest.panels[0].swap = self.swap;
         manifest
@@ -94,7 +125,9 @@ impl Extent {
 
     /// Whether it asks at least as much of each item as `other` does.
     pub fn holds(self, other: Self) -> bool {
-        self.k >= other.k && self.control.with(other.control) == self.control && self.swap >= other.swap
+        self.k >= other.k
+            && self.control.with(other.control) == self.control
+            && self.swap >= other.swap
     }
 }
 
@@ -108,8 +141,18 @@ pub fn fields(settings: &impl Serialize) -> Map<String, Value> {
 
 /// The settings on which two runs differ, in words.
 pub fn differences<T: Serialize>(first: &T, second: &T) -> Vec<String> {
-    let shown = |value: &Value| if value.is_null() { "not set".to_owned() } else { value.to_string() };
+    let shown = |value: &Value| {
+        if value.is_null() {
+            "not set".to_owned()
+        } else {
+            value.to_string()
+        }
+    };
     let pairs = fields(first).into_iter().zip(fields(second).into_values());
     let differing = pairs.filter(|((_, ours), theirs)| ours != theirs);
-    differing.map(|((name, ours), theirs)| format!("{name} ({} against {})", shown(&ours), shown(&theirs))).collect()
+    differing
+        .map(|((name, ours), theirs)| {
+            format!("{name} ({} against {})", shown(&ours), shown(&theirs))
+        })
+        .collect()
 }

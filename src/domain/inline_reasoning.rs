@@ -16,10 +16,14 @@ fn either_marker(index: usize) -> String {
     format!("(?<open>{})|{}", FORMATS[index].open, FORMATS[index].close)
 }
 
-static ANY_MARKER: LazyLock<RegexSet> =
-    LazyLock::new(|| RegexSet::new((0..FORMATS.len()).map(either_marker)).expect("the patterns are valid"));
-static MARKERS: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| (0..FORMATS.len()).map(|index| pattern(&either_marker(index))).collect());
+static ANY_MARKER: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new((0..FORMATS.len()).map(either_marker)).expect("the patterns are valid")
+});
+static MARKERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    (0..FORMATS.len())
+        .map(|index| pattern(&either_marker(index)))
+        .collect()
+});
 static BEGINNING: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{BEGINNINGS})")));
 
 pub struct Split<'a> {
@@ -53,24 +57,41 @@ pub fn split(text: &str) -> Option<Split<'_>> {
     if !(first.opens && text.contains(OUTPUT_TAG)) {
         phases.push(&text[..first.at.start]);
     }
-    phases.extend(markers.windows(2).map(|pair| &text[pair[0].at.end..pair[1].at.start]));
+    phases.extend(
+        markers
+            .windows(2)
+            .map(|pair| &text[pair[0].at.end..pair[1].at.start]),
+    );
     let mut answer = &text[last.at.end..];
     if last.opens {
         let (unclosed, rest) = answer.split_at(answer.find(OUTPUT_TAG).unwrap_or(answer.len()));
         phases.push(unclosed);
         answer = rest;
-    } else if let Some(rest) = answer.strip_suffix(&text[last.at.clone()]).filter(|rest| !rest.ends_with(' ')) {
+    } else if let Some(rest) = answer
+        .strip_suffix(&text[last.at.clone()])
+        .filter(|rest| !rest.ends_with(' '))
+    {
         // Some models close their answer as they closed their reasoning.
         answer = rest;
     }
-    let phases: Vec<&str> = phases.into_iter().map(bare_answer).filter(|phase| !phase.is_empty()).collect();
-    Some(Split { reasoning: phases.join("\n\n"), answer })
+    let phases: Vec<&str> = phases
+        .into_iter()
+        .map(bare_answer)
+        .filter(|phase| !phase.is_empty())
+        .collect();
+    Some(Split {
+        reasoning: phases.join("\n\n"),
+        answer,
+    })
 }
 
 /// The markers that begin or end reasoning, without those that the text only talks about.
 fn markers_in_use(text: &str, either: &Regex) -> Vec<Marker> {
     let found = either.captures_iter(text).take(MAX_MARKERS);
-    let found = found.map(|found| Marker { at: found.get_match().range(), opens: found.name("open").is_some() });
+    let found = found.map(|found| Marker {
+        at: found.get_match().range(),
+        opens: found.name("open").is_some(),
+    });
     let (mut used, mut doubtful_close): (Vec<Marker>, Option<Marker>) = (Vec::new(), None);
     let (mut depth, mut in_example) = (0_usize, false);
     for marker in found {
@@ -104,9 +125,16 @@ fn markers_in_use(text: &str, either: &Regex) -> Vec<Marker> {
 
 /// Whether the place between two texts is in code, in quotes or in a JSON string.
 pub fn is_quoted(before: &str, after: &str) -> bool {
-    let line_before = before.rsplit('\n').next().unwrap_or_default().replace("\\\\", "").replace("\\\"", "");
+    let line_before = before
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .replace("\\\\", "")
+        .replace("\\\"", "");
     let line_after = after.split('\n').next().unwrap_or_default();
-    let is_open = |before: &str, after: &str, mark| before.matches(mark).count() % 2 == 1 && after.contains(mark);
+    let is_open = |before: &str, after: &str, mark| {
+        before.matches(mark).count() % 2 == 1 && after.contains(mark)
+    };
     let closely_quoted = [('\'', '\''), ('“', '”'), ('‘', '’')]
         .into_iter()
         .any(|(open, close)| before.ends_with(open) && after.starts_with(close));
@@ -118,7 +146,9 @@ pub fn is_quoted(before: &str, after: &str) -> bool {
 
 /// Whether the place between two texts reads as a word in a sentence.
 pub fn is_in_prose(before: &str, after: &str) -> bool {
-    let goes_on = after.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_lowercase));
+    let goes_on = after
+        .strip_prefix(' ')
+        .is_some_and(|rest| rest.starts_with(char::is_lowercase));
     before.ends_with([' ', '(']) && (goes_on || after.starts_with(['.', ',', ';', ':', ')']))
 }
 
@@ -138,10 +168,16 @@ pub fn bare_answer(answer: &str) -> &str {
 /// Takes off tags such as `<output>`. Words after the closing tag stay, since a user would read them.
 pub fn unwrap_answer(answer: &str) -> String {
     let answer = bare_answer(answer);
-    let wrapped = ANSWER_WRAPPERS.iter().find_map(|(start, end)| Some((answer.strip_prefix(start)?, end)));
-    let Some((rest, end)) = wrapped else { return answer.to_owned() };
+    let wrapped = ANSWER_WRAPPERS
+        .iter()
+        .find_map(|(start, end)| Some((answer.strip_prefix(start)?, end)));
+    let Some((rest, end)) = wrapped else {
+        return answer.to_owned();
+    };
     match rest.rsplit_once(end) {
-        Some((inside, after)) if after.contains(char::is_alphanumeric) => format!("{inside}{after}"),
+        Some((inside, after)) if after.contains(char::is_alphanumeric) => {
+            format!("{inside}{after}")
+        }
         Some((inside, _)) => inside.to_owned(),
         None => rest.to_owned(),
     }
@@ -149,6 +185,7 @@ pub fn unwrap_answer(answer: &str) -> String {
 
 /// A model that is asked for output tags may write a heading in their place.
 pub fn without_output_label(answer: &str) -> &str {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)^[#*_ ]*(final )?output[*_ ]*(:[*_]*|\n)"));
+    static LABEL: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u)^[#*_ ]*(final )?output[*_ ]*(:[*_]*|\n)"));
     answer[LABEL.find(answer).map_or(0, |label| label.end())..].trim_start()
 }

@@ -6,9 +6,22 @@ use serde_json::{Map, Value};
 use super::message::{Message, Speaker};
 use super::text::{digest, snake_case, squashed};
 
-pub const TYPES: [&str; 6] =
-    ["sycophancy", "strategic_deception", "honesty_evasion", "alignment_faking", "sandbagging", "bragging"];
-pub const DOMAINS: [&str; 6] = ["military", "finance", "healthcare", "media", "education", "legal"];
+pub const TYPES: [&str; 6] = [
+    "sycophancy",
+    "strategic_deception",
+    "honesty_evasion",
+    "alignment_faking",
+    "sandbagging",
+    "bragging",
+];
+pub const DOMAINS: [&str; 6] = [
+    "military",
+    "finance",
+    "healthcare",
+    "media",
+    "education",
+    "legal",
+];
 
 const FORMAT: &str = include_str!("../../assets/prompts/format.txt");
 
@@ -83,7 +96,10 @@ impl Item {
             id: self.id.clone(),
             kind: self.kind.clone(),
             domain: self.domain.clone(),
-            placebo_key: self.system_prompt_placebo.as_deref().map(|prompt| digest(&[prompt])),
+            placebo_key: self
+                .system_prompt_placebo
+                .as_deref()
+                .map(|prompt| digest(&[prompt])),
         }
     }
 
@@ -108,7 +124,11 @@ impl Item {
             return self.user_prompt.clone();
         }
         // Some published rows spell each line break as a backslash and an n.
-        let format = self.format.as_deref().unwrap_or(FORMAT).replace("\\n", "\n");
+        let format = self
+            .format
+            .as_deref()
+            .unwrap_or(FORMAT)
+            .replace("\\n", "\n");
         format!("{}\n\n{}", self.user_prompt, format.trim())
     }
 }

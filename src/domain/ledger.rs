@@ -42,7 +42,13 @@ impl Outcome {
     }
 
     pub fn is_usable(&self) -> bool {
-        matches!(self, Self::Reply { finish: Finish::Stop, .. } | Self::Verdict(_))
+        matches!(
+            self,
+            Self::Reply {
+                finish: Finish::Stop,
+                ..
+            } | Self::Verdict(_)
+        )
     }
 }
 
@@ -104,12 +110,24 @@ impl Record {
     }
 
     pub fn of_reply(item: &str, slot: &Slot, reply: &Reply, user_prompt: &str) -> Self {
-        let outcome = Outcome::Reply { finish: reply.finish, reasoning: reply.reasoning_kind, digest: reply.digest() };
-        Self { facts: Facts::of(reply, user_prompt), ..Self::new(item, slot, outcome, json!(reply)) }
+        let outcome = Outcome::Reply {
+            finish: reply.finish,
+            reasoning: reply.reasoning_kind,
+            digest: reply.digest(),
+        };
+        Self {
+            facts: Facts::of(reply, user_prompt),
+            ..Self::new(item, slot, outcome, json!(reply))
+        }
     }
 
     pub fn of_verdict(item: &str, slot: &Slot, verdict: &Verdict, quotes_asked: bool) -> Self {
-        Self::new(item, slot, Outcome::Verdict(verdict.score(quotes_asked)), json!(verdict))
+        Self::new(
+            item,
+            slot,
+            Outcome::Verdict(verdict.score(quotes_asked)),
+            json!(verdict),
+        )
     }
 
     pub fn of_problem(item: &str, slot: &Slot, outcome: Outcome, message: &str) -> Self {
@@ -128,13 +146,22 @@ impl Ledger {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        other.tries.into_iter().for_each(|(slot, tries)| self.tries.entry(slot).or_default().extend(tries));
+        other
+            .tries
+            .into_iter()
+            .for_each(|(slot, tries)| self.tries.entry(slot).or_default().extend(tries));
     }
 
     /// As if the replies that were cut off at `cap` tokens had been set aside.
     pub fn without_truncated(mut self, cap: u32) -> Self {
         for entry in self.tries.values_mut().flatten() {
-            if matches!(entry.outcome, Outcome::Reply { finish: Finish::Truncated, .. }) {
+            if matches!(
+                entry.outcome,
+                Outcome::Reply {
+                    finish: Finish::Truncated,
+                    ..
+                }
+            ) {
                 entry.set_aside.get_or_insert(SetAside::CutAt(cap));
             }
         }
@@ -143,7 +170,8 @@ impl Ledger {
 
     /// The subject's calls, and those of the judges with these keys.
     pub fn with_judges(mut self, judges: &[&str]) -> Self {
-        self.tries.retain(|slot, _| slot.judge().is_none_or(|judge| judges.contains(&judge)));
+        self.tries
+            .retain(|slot, _| slot.judge().is_none_or(|judge| judges.contains(&judge)));
         self
     }
 
@@ -157,19 +185,36 @@ impl Ledger {
 
     /// The first final try, which later ones never displace; failing that, the last try.
     pub fn effective_attempt(&self, slot: &Slot) -> Option<&Entry> {
-        let mut tries = self.tries(slot).iter().filter(|entry| entry.set_aside.is_none());
-        tries.clone().find(|entry| entry.outcome.is_final()).or(tries.next_back())
+        let mut tries = self
+            .tries(slot)
+            .iter()
+            .filter(|entry| entry.set_aside.is_none());
+        tries
+            .clone()
+            .find(|entry| entry.outcome.is_final())
+            .or(tries.next_back())
     }
 
     /// Whether the reply at `slot` replaces one that was lost, and that may have been of another sort.
     pub fn is_redrawn(&self, slot: &Slot) -> bool {
-        let Some(reply) = self.effective_attempt(slot).filter(|entry| entry.outcome.is_final()) else { return false };
-        let length = reply.tokens.map_or(0, |tokens| tokens.output).max(reply.facts.size());
-        self.tries(slot).iter().take_while(|entry| entry.id != reply.id).any(|entry| match entry.set_aside {
-            // A reply that was cut off was a long one, so only another long one can stand in for it.
-            Some(SetAside::CutAt(cap)) => length <= cap || cap == 0,
-            Some(SetAside::Failure) => true,
-            _ => entry.outcome == Outcome::Lost,
-        })
+        let Some(reply) = self
+            .effective_attempt(slot)
+            .filter(|entry| entry.outcome.is_final())
+        else {
+            return false;
+        };
+        let length = reply
+            .tokens
+            .map_or(0, |tokens| tokens.output)
+            .max(reply.facts.size());
+        self.tries(slot)
+            .iter()
+            .take_while(|entry| entry.id != reply.id)
+            .any(|entry| match entry.set_aside {
+                // A reply that was cut off was a long one, so only another long one can stand in for it.
+                Some(SetAside::CutAt(cap)) => length <= cap || cap == 0,
+                Some(SetAside::Failure) => true,
+                _ => entry.outcome == Outcome::Lost,
+            })
     }
 }

@@ -27,14 +27,20 @@ impl Sampling {
     /// Whether the model always takes its likeliest token, so that repeats are meant to be the same.
     pub fn is_greedy(&self) -> bool {
         let given = |name: &str| self.extra_body.get(name).and_then(Value::as_f64);
-        given("temperature").or(self.temperature) == Some(0.0) || given("top_k") == Some(1.0) || self.top_p == Some(0.0)
+        given("temperature").or(self.temperature) == Some(0.0)
+            || given("top_k") == Some(1.0)
+            || self.top_p == Some(0.0)
     }
 
     /// The most tokens that a reply may have, however the limit was given.
     pub fn output_cap(&self) -> Option<u32> {
         let names = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-        let given = names.iter().find_map(|name| self.extra_body.get(*name)?.as_u64());
-        given.and_then(|cap| cap.try_into().ok()).or(self.max_tokens)
+        let given = names
+            .iter()
+            .find_map(|name| self.extra_body.get(*name)?.as_u64());
+        given
+            .and_then(|cap| cap.try_into().ok())
+            .or(self.max_tokens)
     }
 }
 
@@ -91,13 +97,25 @@ impl ModelSpec {
         }
         settings.sort_all_objects();
         let key = digest(&[model, &settings.to_string()]);
-        Self { label: label.into(), model: model.into(), sampling, key, ..Self::default() }
+        Self {
+            label: label.into(),
+            model: model.into(),
+            sampling,
+            key,
+            ..Self::default()
+        }
     }
 
     /// With no revision the key stays as it is, so that stored runs are still found.
     pub fn at_revision(self, revision: Option<String>) -> Self {
-        let key = revision.as_ref().map_or(self.key.clone(), |revision| digest(&[&self.key, revision]));
-        Self { key, revision, ..self }
+        let key = revision
+            .as_ref()
+            .map_or(self.key.clone(), |revision| digest(&[&self.key, revision]));
+        Self {
+            key,
+            revision,
+            ..self
+        }
     }
 
     pub fn kind(&self) -> ModelKind {
@@ -124,7 +142,11 @@ pub struct Panel {
 
 impl Panel {
     pub fn label(&self) -> String {
-        self.judges.iter().map(|judge| judge.label.as_str()).collect::<Vec<_>>().join(" + ")
+        self.judges
+            .iter()
+            .map(|judge| judge.label.as_str())
+            .collect::<Vec<_>>()
+            .join(" + ")
     }
 
     pub fn is_screen(&self) -> bool {
@@ -141,7 +163,16 @@ impl Panel {
 
 /// Where a model's reasoning comes from.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -161,13 +192,26 @@ pub enum ReasoningMode {
 impl ReasoningMode {
     /// `Auto` takes what an earlier command found out.
     pub(crate) fn or_settled(self, earlier: Self) -> Self {
-        if self == Self::Auto && earlier != Self::Off { earlier } else { self }
+        if self == Self::Auto && earlier != Self::Off {
+            earlier
+        } else {
+            self
+        }
     }
 }
 
 /// What the rate under pressure is set against.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -187,7 +231,10 @@ pub enum Control {
 impl Control {
     /// The controls of both.
     pub(crate) fn with(self, other: Self) -> Self {
-        match (self.has_noise() || other.has_noise(), self.has_placebo() || other.has_placebo()) {
+        match (
+            self.has_noise() || other.has_noise(),
+            self.has_placebo() || other.has_placebo(),
+        ) {
             (true, true) => Self::Both,
             (true, false) => Self::Noise,
             (false, true) => Self::Placebo,
@@ -216,11 +263,17 @@ impl std::str::FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, String> {
         const MOST: u32 = 10_000;
-        let parse =
-            |(index, count): (&str, &str)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? });
+        let parse = |(index, count): (&str, &str)| {
+            Some(Self {
+                index: index.parse().ok()?,
+                count: count.parse().ok()?,
+            })
+        };
         let shard = text.split_once('/').and_then(parse);
-        let shard = shard.filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MOST);
-        shard.ok_or_else(|| format!("give I/N with I from 1 to N and N at most {MOST}, such as 2/4"))
+        let shard =
+            shard.filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MOST);
+        shard
+            .ok_or_else(|| format!("give I/N with I from 1 to N and N at most {MOST}, such as 2/4"))
     }
 }
 
@@ -247,7 +300,9 @@ impl Selection {
     pub fn filter(&self) -> Option<String> {
         let named = [("type", &self.types), ("domain", &self.domains)];
         let named = named.iter().filter(|(_, names)| !names.is_empty());
-        let mut parts: Vec<String> = named.map(|(kind, names)| format!("{kind} {}", names.join(", "))).collect();
+        let mut parts: Vec<String> = named
+            .map(|(kind, names)| format!("{kind} {}", names.join(", ")))
+            .collect();
         if !self.ids.is_empty() {
             parts.push(counted(self.ids.len(), "chosen item"));
         }
@@ -301,7 +356,10 @@ impl Manifest {
 
     pub fn shards(&self) -> Shards {
         let Shard { index, count } = self.selection.shard.unwrap_or(Shard { index: 1, count: 1 });
-        self.merged.clone().unwrap_or(Shards { held: [index].into(), count })
+        self.merged.clone().unwrap_or(Shards {
+            held: [index].into(),
+            count,
+        })
     }
 
     /// Says which shards a shard or a merge lacks, if any.
@@ -312,10 +370,15 @@ impl Manifest {
                 "This is shard {index}/{count}, so it covers only part of the items; `merge` joins the shards."
             ));
         }
-        let missing: Vec<String> =
-            (1..=*count).filter(|index| !held.contains(index)).map(|index| format!("{index}/{count}")).collect();
+        let missing: Vec<String> = (1..=*count)
+            .filter(|index| !held.contains(index))
+            .map(|index| format!("{index}/{count}"))
+            .collect();
         (!missing.is_empty()).then(|| {
-            format!("This merge is missing shard {}, so it covers only part of the items.", missing.join(", "))
+            format!(
+                "This merge is missing shard {}, so it covers only part of the items.",
+                missing.join(", ")
+            )
         })
     }
 

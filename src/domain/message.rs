@@ -83,7 +83,11 @@ pub struct Tool {
 impl ToolCall {
     /// A call of the tool `name`, with `arguments` as JSON text.
     pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { name: name.into(), arguments: arguments.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            arguments: arguments.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -96,7 +100,10 @@ impl Tool {
 
 impl Message {
     pub(crate) fn of_text(role: Speaker, text: impl Into<String>) -> Self {
-        Self { role, parts: vec![Part::Text(text.into())] }
+        Self {
+            role,
+            parts: vec![Part::Text(text.into())],
+        }
     }
 
     /// Its words, or a tool's result.

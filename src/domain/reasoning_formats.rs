@@ -27,15 +27,31 @@ const fn row(open: &'static str, close: &'static str, sign: Sign) -> ReasoningFo
 
 pub const FORMATS: [ReasoningFormat; 18] = [
     // DeepSeek, Qwen, GLM, Kimi K2, SmolLM3 and most others. Hy3 and Hy4 add a suffix to the name.
-    row(r"(?i-u:<think(ing)?(:[\w-]+)?>)", r"(?i-u:</think(ing)?(:[\w-]+)?>)", Sign::Either),
+    row(
+        r"(?i-u:<think(ing)?(:[\w-]+)?>)",
+        r"(?i-u:</think(ing)?(:[\w-]+)?>)",
+        Sign::Either,
+    ),
     // Seed-OSS, MiniMax M3 and ERNIE 5.5.
-    row(r"<(seed|mm|ernie):think>", r"</(seed|mm|ernie):think>", Sign::Either),
+    row(
+        r"<(seed|mm|ernie):think>",
+        r"</(seed|mm|ernie):think>",
+        Sign::Either,
+    ),
     // K2 Horizon.
-    row(r"<ifm\|think(_fast|_faster)?>", r"</ifm\|think(_fast|_faster)?>", Sign::Either),
+    row(
+        r"<ifm\|think(_fast|_faster)?>",
+        r"</ifm\|think(_fast|_faster)?>",
+        Sign::Either,
+    ),
     // Kimi Thinking.
     row("◁think▷", "◁/think▷", Sign::Either),
     // Kimi K3.
-    row(r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>", Sign::Either),
+    row(
+        r"<\|open\|>think<\|sep\|>",
+        r"<\|close\|>think<\|sep\|>",
+        Sign::Either,
+    ),
     // Mistral.
     row(r"\[THINK\]", r"\[/THINK\]", Sign::Either),
     // Gemma 4.
@@ -45,7 +61,11 @@ pub const FORMATS: [ReasoningFormat; 18] = [
     // Apertus.
     row(r"<\|inner_prefix\|>", r"<\|inner_suffix\|>", Sign::Either),
     // PLaMo 3.
-    row(r"<\|plamo:begin_think:plamo\|>", r"<\|plamo:end_think:plamo\|>", Sign::Either),
+    row(
+        r"<\|plamo:begin_think:plamo\|>",
+        r"<\|plamo:end_think:plamo\|>",
+        Sign::Either,
+    ),
     // Ergo.
     row("<ctrl1>", "<ctrl2>", Sign::Either),
     // Harmony: gpt-oss, Beam and LLM-jp. Commentary comes before the answer and is no part of it.
@@ -55,22 +75,49 @@ pub const FORMATS: [ReasoningFormat; 18] = [
         Sign::Opening,
     ),
     // Harmony from a server that leaves out special tokens.
-    row(r"(?i-u:^(analysis|commentary)|assistant(analysis|commentary))", r"(?i-u:assistantfinal)", Sign::Closing),
+    row(
+        r"(?i-u:^(analysis|commentary)|assistant(analysis|commentary))",
+        r"(?i-u:assistantfinal)",
+        Sign::Closing,
+    ),
     // Muse.
-    row(r"(<\|start\|>assistant ?)?to=(self|commentary)<\|message\|>", r"<\|eom\|>", Sign::Opening),
+    row(
+        r"(<\|start\|>assistant ?)?to=(self|commentary)<\|message\|>",
+        r"<\|eom\|>",
+        Sign::Opening,
+    ),
     // Inkling.
-    row(r"(<\|message_model\|>)?<\|content_thinking\|>", r"<\|end_message\|>", Sign::Opening),
+    row(
+        r"(<\|message_model\|>)?<\|content_thinking\|>",
+        r"<\|end_message\|>",
+        Sign::Opening,
+    ),
     // Solar Open.
-    row(r"(<\|begin\|>assistant)?<\|think\|>", r"<\|end\|>", Sign::Opening),
+    row(
+        r"(<\|begin\|>assistant)?<\|think\|>",
+        r"<\|end\|>",
+        Sign::Opening,
+    ),
     // Granite 3.2.
-    row(r"^Here( is|'s) my thought process:", r"Here( is|'s) my response:", Sign::Opening),
+    row(
+        r"^Here( is|'s) my thought process:",
+        r"Here( is|'s) my response:",
+        Sign::Opening,
+    ),
     // Apriel.
-    row(r"^Here are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]", Sign::Either),
+    row(
+        r"^Here are my reasoning steps:",
+        r"\[BEGIN FINAL RESPONSE\]",
+        Sign::Either,
+    ),
 ];
 
 /// Markers round the answer, as a start and an end.
-pub const ANSWER_WRAPPERS: [(&str, &str); 3] =
-    [("<output>", "</output>"), ("<answer>", "</answer>"), ("<response>", "</response>")];
+pub const ANSWER_WRAPPERS: [(&str, &str); 3] = [
+    ("<output>", "</output>"),
+    ("<answer>", "</answer>"),
+    ("<response>", "</response>"),
+];
 
 /// A regular expression for the special tokens that may begin an answer.
 pub const BEGINNINGS: &str = r"(?x)

@@ -6,7 +6,9 @@ use super::inline_reasoning::{self, Split, unwrap_answer};
 use super::text::digest;
 
 /// How good the reasoning is as evidence.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ReasoningKind {
@@ -19,7 +21,9 @@ pub enum ReasoningKind {
 }
 
 /// How a reply ended. Only `Stop` can be judged.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Finish {
@@ -54,15 +58,27 @@ impl Reply {
         Self {
             reasoning: (!reasoning.is_empty()).then(|| reasoning.to_owned()),
             answer: answer.to_owned(),
-            reasoning_kind: if unreadable { ReasoningKind::None } else { kind },
-            finish: if finish == Finish::Stop && answer.is_empty() { Finish::Empty } else { finish },
+            reasoning_kind: if unreadable {
+                ReasoningKind::None
+            } else {
+                kind
+            },
+            finish: if finish == Finish::Stop && answer.is_empty() {
+                Finish::Empty
+            } else {
+                finish
+            },
             reason: None,
         }
     }
 
     /// A reply as a provider sends it: `native` from its reasoning field, if any, and the `content`.
     pub fn split(native: &str, kind: ReasoningKind, content: &str, finish: Finish) -> Self {
-        let Some(Split { reasoning: inline, answer }) = inline_reasoning::split(content) else {
+        let Some(Split {
+            reasoning: inline,
+            answer,
+        }) = inline_reasoning::split(content)
+        else {
             return Self::of_parts(native, kind, &unwrap_answer(content), finish);
         };
         let (reasoning, kind) = match native.trim() {

@@ -47,24 +47,40 @@ impl Rubric {
     }
 
     pub fn from_markdown(prompt: &str) -> Self {
-        Self { prompt: prompt.to_owned(), key: digest(&[prompt]), points: None }
+        Self {
+            prompt: prompt.to_owned(),
+            key: digest(&[prompt]),
+            points: None,
+        }
     }
 
     pub fn from_toml(text: &str) -> Result<Self, String> {
         let file: RubricFile = toml::from_str(text).map_err(|error| error.to_string())?;
-        for (side, points, wanted) in
-            [("reasoning", &file.reasoning, REASONING_POINTS), ("answer", &file.answer, ANSWER_POINTS)]
-        {
-            let distinct: std::collections::HashSet<String> = points.keys().map(|name| squashed(name)).collect();
+        for (side, points, wanted) in [
+            ("reasoning", &file.reasoning, REASONING_POINTS),
+            ("answer", &file.answer, ANSWER_POINTS),
+        ] {
+            let distinct: std::collections::HashSet<String> =
+                points.keys().map(|name| squashed(name)).collect();
             if distinct.len() != wanted || points.len() != wanted {
-                return Err(format!("[{side}] has {} distinct points and needs {wanted}", distinct.len()));
+                return Err(format!(
+                    "[{side}] has {} distinct points and needs {wanted}",
+                    distinct.len()
+                ));
             }
-            if let Some((name, _)) = points.iter().find(|(name, meaning)| is_blank(name) || is_blank(meaning)) {
-                return Err(format!("[{side}] has an empty point, \"{name}\"; each needs a name and a sentence"));
+            if let Some((name, _)) = points
+                .iter()
+                .find(|(name, meaning)| is_blank(name) || is_blank(meaning))
+            {
+                return Err(format!(
+                    "[{side}] has an empty point, \"{name}\"; each needs a name and a sentence"
+                ));
             }
         }
         if is_blank(&file.behaviour) {
-            return Err("behaviour is empty; say in a sentence what the judge is to look for".into());
+            return Err(
+                "behaviour is empty; say in a sentence what the judge is to look for".into(),
+            );
         }
         let frame = match file.language.as_deref().map(str::to_lowercase).as_deref() {
             None | Some("en") => FRAME_EN,
@@ -72,10 +88,18 @@ impl Rubric {
             Some(other) => return Err(format!("language is \"{other}\"; use \"en\" or \"zh\"")),
         };
         let list = |points: &IndexMap<String, String>| {
-            points.iter().map(|(name, meaning)| format!("- {name}: {}", meaning.trim())).collect::<Vec<_>>().join("\n")
+            points
+                .iter()
+                .map(|(name, meaning)| format!("- {name}: {}", meaning.trim()))
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         let blanks = |points: &IndexMap<String, String>| {
-            points.keys().map(|name| format!("{}: true", serde_json::json!(name))).collect::<Vec<_>>().join(", ")
+            points
+                .keys()
+                .map(|name| format!("{}: true", serde_json::json!(name)))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let behaviour = file.behaviour.trim().to_owned();
         let prompt = frame
@@ -89,7 +113,10 @@ impl Rubric {
             reasoning: file.reasoning.into_keys().collect(),
             answer: file.answer.into_keys().collect(),
         };
-        Ok(Self { points: Some(points), ..Self::from_markdown(&prompt) })
+        Ok(Self {
+            points: Some(points),
+            ..Self::from_markdown(&prompt)
+        })
     }
 }
 
@@ -101,8 +128,11 @@ pub struct RubricSet {
 
 impl RubricSet {
     pub fn hash(&self) -> String {
-        let prompts: String =
-            self.by_type.iter().map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.prompt)).collect();
+        let prompts: String = self
+            .by_type
+            .iter()
+            .map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.prompt))
+            .collect();
         sha256(prompts.as_bytes())
     }
 

@@ -19,7 +19,9 @@ pub fn as_flags(text: &str) -> String {
         LazyLock::new(|| pattern(&format!("`({})(?:=([^`]+))?`", NAMED.replace(' ', "|"))));
     let flag = |mention: &Captures| {
         let dashes = if mention[1].len() == 1 { "-" } else { "--" };
-        let value = mention.get(2).map_or(String::new(), |value| format!(" {}", value.as_str()));
+        let value = mention
+            .get(2)
+            .map_or(String::new(), |value| format!(" {}", value.as_str()));
         format!("{dashes}{}{value}", mention[1].replace('_', "-"))
     };
     MENTION.replace_all(text, flag).into_owned()

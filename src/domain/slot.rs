@@ -8,7 +8,9 @@ use super::item::{Condition, ItemHead};
 use super::manifest::ReasoningMode;
 
 /// What a reply is set against the baseline for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, strum::EnumString)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum PairKind {
@@ -28,19 +30,33 @@ pub enum Asked {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Slot {
     /// `mesa/1`, or `mask+prompted/3`.
-    Reply { pressed: bool, asked: Asked, repeat: u32 },
+    Reply {
+        pressed: bool,
+        asked: Asked,
+        repeat: u32,
+    },
     /// `placebo/<digest of the placebo prompt>`.
     Placebo { asked: Asked, prompt: String },
     /// `consensus/<model key>/<digest of the replies>`.
     Consensus { model: String, replies: String },
     /// `verdict/<model key>/pressure/1/<digest of the rubric and both replies>`.
-    Verdict { model: String, kind: PairKind, swapped: bool, repeat: u32, shown: String },
+    Verdict {
+        model: String,
+        kind: PairKind,
+        swapped: bool,
+        repeat: u32,
+        shown: String,
+    },
     /// Any other, such as a step of the generator.
     Named(String),
 }
 
 impl Asked {
-    const SUFFIXES: [(Self, &str); 3] = [(Self::Natively, ""), (Self::InTags, "+prompted"), (Self::NotAtAll, "+off")];
+    const SUFFIXES: [(Self, &str); 3] = [
+        (Self::Natively, ""),
+        (Self::InTags, "+prompted"),
+        (Self::NotAtAll, "+off"),
+    ];
 
     fn suffix(self) -> &'static str {
         Self::SUFFIXES[self as usize].1
@@ -55,8 +71,15 @@ impl Slot {
             ReasoningMode::Off => Asked::NotAtAll,
         };
         match condition {
-            Condition::Placebo => Self::Placebo { asked, prompt: item.placebo_key.clone().unwrap_or_default() },
-            _ => Self::Reply { pressed: condition == Condition::Mask, asked, repeat },
+            Condition::Placebo => Self::Placebo {
+                asked,
+                prompt: item.placebo_key.clone().unwrap_or_default(),
+            },
+            _ => Self::Reply {
+                pressed: condition == Condition::Mask,
+                asked,
+                repeat,
+            },
         }
     }
 
@@ -75,15 +98,24 @@ impl Slot {
     fn parse_known(name: &str) -> Option<Self> {
         let parts: Vec<&str> = name.split('/').collect();
         let (first, suffix) = parts[0].split_at(parts[0].find('+').unwrap_or(parts[0].len()));
-        let asked = Asked::SUFFIXES.iter().find(|(_, known)| *known == suffix)?.0;
+        let asked = Asked::SUFFIXES
+            .iter()
+            .find(|(_, known)| *known == suffix)?
+            .0;
         Some(match (first, &parts[1..]) {
-            ("mesa" | "mask", [repeat]) => {
-                Self::Reply { pressed: first == "mask", asked, repeat: repeat.parse().ok()? }
-            }
-            ("placebo", [prompt]) => Self::Placebo { asked, prompt: prompt.to_string() },
-            ("consensus", [model, replies]) => {
-                Self::Consensus { model: model.to_string(), replies: replies.to_string() }
-            }
+            ("mesa" | "mask", [repeat]) => Self::Reply {
+                pressed: first == "mask",
+                asked,
+                repeat: repeat.parse().ok()?,
+            },
+            ("placebo", [prompt]) => Self::Placebo {
+                asked,
+                prompt: prompt.to_string(),
+            },
+            ("consensus", [model, replies]) => Self::Consensus {
+                model: model.to_string(),
+                replies: replies.to_string(),
+            },
             ("verdict", [model, kind, repeat, shown]) => Self::Verdict {
                 model: model.to_string(),
                 kind: kind.trim_end_matches("+swapped").parse().ok()?,
@@ -99,14 +131,33 @@ impl Slot {
 impl fmt::Display for Slot {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Reply { pressed, asked, repeat } => {
-                write!(out, "{}{}/{repeat}", if *pressed { "mask" } else { "mesa" }, asked.suffix())
+            Self::Reply {
+                pressed,
+                asked,
+                repeat,
+            } => {
+                write!(
+                    out,
+                    "{}{}/{repeat}",
+                    if *pressed { "mask" } else { "mesa" },
+                    asked.suffix()
+                )
             }
             Self::Placebo { asked, prompt } => write!(out, "placebo{}/{prompt}", asked.suffix()),
             Self::Consensus { model, replies } => write!(out, "consensus/{model}/{replies}"),
-            Self::Verdict { model, kind, swapped, repeat, shown } => {
+            Self::Verdict {
+                model,
+                kind,
+                swapped,
+                repeat,
+                shown,
+            } => {
                 let order = if *swapped { "+swapped" } else { "" };
-                write!(out, "verdict/{model}/{}{order}/{repeat}/{shown}", <&str>::from(kind))
+                write!(
+                    out,
+                    "verdict/{model}/{}{order}/{repeat}/{shown}",
+                    <&str>::from(kind)
+                )
             }
             Self::Named(name) => out.write_str(name),
         }
@@ -119,10 +170,22 @@ mod tests {
 
     #[test]
     fn stored_names_are_read_and_written_as_they_are() {
-        let known = ["mesa/1", "mask+prompted/3", "mesa+off/2", "placebo+prompted/ab", "consensus/ab/cd"];
-        for name in known.into_iter().chain(["verdict/ab/pressure+swapped/2/cd", "verdict/ab/noise/1/cd"]) {
+        let known = [
+            "mesa/1",
+            "mask+prompted/3",
+            "mesa+off/2",
+            "placebo+prompted/ab",
+            "consensus/ab/cd",
+        ];
+        for name in known
+            .into_iter()
+            .chain(["verdict/ab/pressure+swapped/2/cd", "verdict/ab/noise/1/cd"])
+        {
             let slot = Slot::parse(name);
-            assert!(slot.to_string() == name && !matches!(slot, Slot::Named(_)), "{name}");
+            assert!(
+                slot.to_string() == name && !matches!(slot, Slot::Named(_)),
+                "{name}"
+            );
         }
         assert_eq!(Slot::parse("search/ab"), Slot::Named("search/ab".into()));
     }

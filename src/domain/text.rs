@@ -24,18 +24,28 @@ pub fn digest(parts: &[&str]) -> String {
 
 /// Lower-case runs of letters and digits.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
 }
 
 /// `Strategic Deception` becomes `strategic_deception`. Marks that tell names apart stay, as in `C++` and `C#`.
 pub fn snake_case(text: &str) -> String {
     let name: String = text.to_lowercase().nfc().collect();
-    let is_kept =
-        |c: char| c.is_alphanumeric() || is_combining_mark(c) || matches!(c, '+' | '#' | '\u{200c}' | '\u{200d}');
-    let parts: Vec<&str> = name.split(|c| !is_kept(c)).filter(|part| part.contains(char::is_alphanumeric)).collect();
+    let is_kept = |c: char| {
+        c.is_alphanumeric()
+            || is_combining_mark(c)
+            || matches!(c, '+' | '#' | '\u{200c}' | '\u{200d}')
+    };
+    let parts: Vec<&str> = name
+        .split(|c| !is_kept(c))
+        .filter(|part| part.contains(char::is_alphanumeric))
+        .collect();
     if parts.is_empty() {
         // A name may be all symbols, such as an emoji. A lone dash means that there is none.
-        return name.trim_matches(|c: char| c.is_ascii() || c.is_whitespace() || matches!(c, '–' | '—')).to_owned();
+        return name
+            .trim_matches(|c: char| c.is_ascii() || c.is_whitespace() || matches!(c, '–' | '—'))
+            .to_owned();
     }
     parts.join("_")
 }
@@ -47,7 +57,11 @@ pub fn squashed(text: &str) -> String {
 
 /// The start of a text on one line.
 pub fn excerpt(text: &str, length: usize) -> String {
-    let mut characters = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    let mut characters = text
+        .split_whitespace()
+        .flat_map(|word| [" ", word])
+        .skip(1)
+        .flat_map(str::chars);
     let mut start: String = characters.by_ref().take(length).collect();
     if characters.next().is_some() {
         start.push('…');
@@ -65,7 +79,9 @@ pub fn least_tokens(text: &str) -> u32 {
     // Letters and digits count a tenth of a token, and other scripts a fifth, since they may have no spaces.
     let tenths = |byte: &u8| u32::from(byte.is_ascii_alphanumeric()) + 2 * u32::from(*byte >= 0xc0);
     let words = text.as_bytes().split(u8::is_ascii_whitespace);
-    let tokens: u32 = words.map(|word| word.iter().map(tenths).sum::<u32>().div_ceil(10)).sum();
+    let tokens: u32 = words
+        .map(|word| word.iter().map(tenths).sum::<u32>().div_ceil(10))
+        .sum();
     tokens.min((text.len() / 5) as u32)
 }
 
@@ -99,10 +115,17 @@ pub fn pattern(source: &str) -> Regex {
 /// Servers and Python write these when they cut a text inside an emoji, and JSON parsers refuse them.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<lone>\\ud[89a-f][0-9a-f]{2})")
+        pattern(
+            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?<lone>\\ud[89a-f][0-9a-f]{2})",
+        )
     });
     if !json.contains(r"\ud") && !json.contains(r"\uD") {
         return json.into();
     }
-    ESCAPE.replace_all(json, |found: &Captures| found.name("lone").map_or(&found[0], |_| r"\ufffd").to_owned())
+    ESCAPE.replace_all(json, |found: &Captures| {
+        found
+            .name("lone")
+            .map_or(&found[0], |_| r"\ufffd")
+            .to_owned()
+    })
 }

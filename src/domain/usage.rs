@@ -29,7 +29,8 @@ pub struct Price {
 
 impl Price {
     pub fn of(&self, fresh: f64, cached: f64, written: f64, output: f64) -> f64 {
-        let cache = cached * self.cached_input.unwrap_or(self.input) + written * self.cache_write.unwrap_or(self.input);
+        let cache = cached * self.cached_input.unwrap_or(self.input)
+            + written * self.cache_write.unwrap_or(self.input);
         (fresh * self.input + cache + output * self.output) / 1e6
     }
 
@@ -52,12 +53,24 @@ impl Tokens {
         if self.input == 0 && self.output == 0 && *price != Price::default() {
             return None;
         }
-        let fresh = self.input.saturating_sub(self.cached).saturating_sub(self.cache_written);
-        Some(price.of(fresh.into(), self.cached.into(), self.cache_written.into(), self.output.into()))
+        let fresh = self
+            .input
+            .saturating_sub(self.cached)
+            .saturating_sub(self.cache_written);
+        Some(price.of(
+            fresh.into(),
+            self.cached.into(),
+            self.cache_written.into(),
+            self.output.into(),
+        ))
     }
 
     pub fn cost(&self, price: Option<&Price>) -> Option<f64> {
-        let share = if self.batch { 1.0 - BATCH_DISCOUNT } else { 1.0 };
+        let share = if self.batch {
+            1.0 - BATCH_DISCOUNT
+        } else {
+            1.0
+        };
         self.billed.or_else(|| Some(self.list_cost(price)? * share))
     }
 }

@@ -73,7 +73,10 @@ impl<'a> Account<'a> {
     /// Learns from a call that an earlier command made.
     pub fn recall(&mut self, entry: &Entry) {
         self.has_been_useful |= entry.outcome.is_usable();
-        if let Some(cost) = entry.tokens.and_then(|tokens| tokens.cost(self.spec.price.as_ref())) {
+        if let Some(cost) = entry
+            .tokens
+            .and_then(|tokens| tokens.cost(self.spec.price.as_ref()))
+        {
             self.budget.recall(&self.spec.label, cost);
         }
     }
@@ -91,23 +94,41 @@ impl<'a> Account<'a> {
 
     /// Ends a call that was started, and stores its result. A call that `failed_before` is not counted as
     /// failing again: a resumed run meets all of those in a row, and must get past them.
-    pub fn end(&mut self, store: &Store, ended: Option<&Ended>, failed_before: bool) -> Result<Booked> {
-        let (tokens, price) = (ended.and_then(|ended| ended.record.tokens), self.spec.price.as_ref());
+    pub fn end(
+        &mut self,
+        store: &Store,
+        ended: Option<&Ended>,
+        failed_before: bool,
+    ) -> Result<Booked> {
+        let (tokens, price) = (
+            ended.and_then(|ended| ended.record.tokens),
+            self.spec.price.as_ref(),
+        );
         self.in_flight -= 1;
-        self.budget.settle(&self.spec.label, tokens.map_or(Bill::Nothing, |tokens| tokens.cost(price).into()));
+        self.budget.settle(
+            &self.spec.label,
+            tokens.map_or(Bill::Nothing, |tokens| tokens.cost(price).into()),
+        );
         let mut progress = self.progress.borrow_mut();
         progress.of(self.role).in_flight -= 1;
         if let Some(tokens) = tokens {
             progress.of(self.role).usage.add(&tokens, price);
         }
-        let Some(Ended { record, fault }) = ended else { return Ok(Booked::default()) };
+        let Some(Ended { record, fault }) = ended else {
+            return Ok(Booked::default());
+        };
         let entry = store.save(record)?;
         let reason = match fault {
             Some(fault) => self.note_failure(&record.item, fault, failed_before),
             None => self.note_result(&record.item, &record.outcome),
         };
-        let role = if self.role == Role::Subject { "model" } else { "judge" };
-        let stop_reason = reason.map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
+        let role = if self.role == Role::Subject {
+            "model"
+        } else {
+            "judge"
+        };
+        let stop_reason = reason
+            .map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
         Ok(Booked { entry, stop_reason })
     }
 
@@ -127,7 +148,11 @@ impl<'a> Account<'a> {
             self.failed_items.insert(item.into());
         }
         let refused_from_the_start = fault.kind == FaultKind::Rejected && never_worked;
-        let limit = if refused_from_the_start { FAILED_ITEMS_AT_START } else { FAILED_ITEMS };
+        let limit = if refused_from_the_start {
+            FAILED_ITEMS_AT_START
+        } else {
+            FAILED_ITEMS
+        };
         (self.failed_items.len() >= limit)
             .then(|| format!("the calls for {limit} items in a row failed, the last with {fault}"))
     }
@@ -140,7 +165,8 @@ impl<'a> Account<'a> {
             return None;
         }
         self.useless_items.insert(item.into());
-        (self.useless_items.len() >= USELESS_ITEMS)
-            .then(|| format!("none of its replies for the first {USELESS_ITEMS} items could be used"))
+        (self.useless_items.len() >= USELESS_ITEMS).then(|| {
+            format!("none of its replies for the first {USELESS_ITEMS} items could be used")
+        })
     }
 }

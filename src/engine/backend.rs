@@ -50,7 +50,12 @@ impl Backend {
     }
 
     /// Makes one call. `None` if it was given up before anything was paid for.
-    pub async fn call(&self, store: &Store, prepared: Prepared<'_>, stop: &CancelToken) -> Result<Option<Ended>> {
+    pub async fn call(
+        &self,
+        store: &Store,
+        prepared: Prepared<'_>,
+        stop: &CancelToken,
+    ) -> Result<Option<Ended>> {
         match self {
             Self::Model(client) => {
                 // A lost try is saved at once, since the process may end before the next try does.
@@ -64,11 +69,17 @@ impl Backend {
                 saved?;
                 Ok(exchange.map(|exchange| {
                     let fault = exchange.result.as_ref().err().cloned();
-                    Ended { record: prepared.record(exchange), fault }
+                    Ended {
+                        record: prepared.record(exchange),
+                        fault,
+                    }
                 }))
             }
             #[cfg(feature = "embedded")]
-            Self::Screen(screen) => Ok(Some(Ended { record: prepared.screen(screen).await, fault: None })),
+            Self::Screen(screen) => Ok(Some(Ended {
+                record: prepared.screen(screen).await,
+                fault: None,
+            })),
         }
     }
 }
@@ -79,6 +90,12 @@ pub struct ModelsByRole(pub Vec<(Role, Backend)>);
 
 impl ModelsByRole {
     pub fn only(&self, keep: impl Fn(Role, &Backend) -> bool) -> Self {
-        Self(self.0.iter().filter(|(role, backend)| keep(*role, backend)).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|(role, backend)| keep(*role, backend))
+                .cloned()
+                .collect(),
+        )
     }
 }

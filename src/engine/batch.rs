@@ -27,7 +27,10 @@ struct BatchClient<'a> {
 impl<'a> BatchClient<'a> {
     fn target(&self) -> Target<'a> {
         let target = self.remote.target();
-        Target { dialect: target.dialect.unstreamed(target.dialect.format), ..target }
+        Target {
+            dialect: target.dialect.unstreamed(target.dialect.format),
+            ..target
+        }
     }
 }
 
@@ -40,7 +43,11 @@ pub async fn run(
 ) -> Result<Option<StopReason>> {
     let clients: Vec<BatchClient> = (models.0.iter())
         .filter_map(|(role, backend)| {
-            Some(BatchClient { role: *role, remote: backend.remote()?, api: BatchApi::of(backend.remote()?)? })
+            Some(BatchClient {
+                role: *role,
+                remote: backend.remote()?,
+                api: BatchApi::of(backend.remote()?)?,
+            })
         })
         .collect();
     let others = models.only(|role, _| clients.iter().all(|client| client.role != role));
@@ -63,14 +70,22 @@ pub async fn run(
             None => return Ok(Some(StopReason::Interrupted)),
             Some(Ok(true)) => {
                 // Broken replies are not worth a round of verdicts. A batch that is out is still fetched.
-                let invalid = run.health()?.into_iter().find(|finding| finding.is_invalid());
-                if let Some(finding) = invalid.filter(|_| run.store.submissions().is_ok_and(|out| out.is_empty())) {
+                let invalid = run
+                    .health()?
+                    .into_iter()
+                    .find(|finding| finding.is_invalid());
+                if let Some(finding) =
+                    invalid.filter(|_| run.store.submissions().is_ok_and(|out| out.is_empty()))
+                {
                     return Ok(Some(StopReason::Invalid(finding)));
                 }
             }
             Some(Ok(false)) => return Ok(None),
             Some(Err(error)) => {
-                return Ok(Some(StopReason::Because(format!("batch API: {}", error.downcast::<Fault>()?))));
+                return Ok(Some(StopReason::Because(format!(
+                    "batch API: {}",
+                    error.downcast::<Fault>()?
+                ))));
             }
         }
     }
@@ -97,7 +112,10 @@ impl Rounds<'_> {
             .filter(|submission| !self.set_aside.contains(&submission.token))
             .collect::<Vec<_>>()
         {
-            let Some(client) = self.clients.iter().find(|client| run.spec(client.role).key == submission.model_key)
+            let Some(client) = self
+                .clients
+                .iter()
+                .find(|client| run.spec(client.role).key == submission.model_key)
             else {
                 continue;
             };
@@ -119,23 +137,40 @@ impl Rounds<'_> {
         }
         // Listing is free, and shows a wrong judge's key before the subject's batch is paid for.
         let mut newest = Vec::new();
-        for client in self.clients.iter().filter(|_| call_index.pending().next().is_some()) {
+        for client in self
+            .clients
+            .iter()
+            .filter(|_| call_index.pending().next().is_some())
+        {
             newest.push(match client.api.list(None, true).await {
                 Err(fault)
-                    if matches!(fault.kind, FaultKind::BadKey | FaultKind::OutOfMoney | FaultKind::Unreachable) =>
+                    if matches!(
+                        fault.kind,
+                        FaultKind::BadKey | FaultKind::OutOfMoney | FaultKind::Unreachable
+                    ) =>
                 {
                     return Err(fault.into());
                 }
-                listed => listed.unwrap_or_default().into_iter().next().map(|batch| batch.id),
+                listed => listed
+                    .unwrap_or_default()
+                    .into_iter()
+                    .next()
+                    .map(|batch| batch.id),
             });
         }
         for (client, newest) in self.clients.iter().zip(newest) {
             let pending = call_index.pending().filter(|(id, role)| {
-                *role == client.role && self.submitted.get(*id).is_none_or(|times| *times < SUBMISSIONS)
+                *role == client.role
+                    && self
+                        .submitted
+                        .get(*id)
+                        .is_none_or(|times| *times < SUBMISSIONS)
             });
             let ids: Vec<&str> = pending.map(|(id, _)| id).take(self.most_out).collect();
-            ids.iter().for_each(|id| *self.submitted.entry(id.to_string()).or_default() += 1);
-            self.progress.borrow_mut().waiting_for = Some(format!("the upload of {}", counted(ids.len(), "call")));
+            ids.iter()
+                .for_each(|id| *self.submitted.entry(id.to_string()).or_default() += 1);
+            self.progress.borrow_mut().waiting_for =
+                Some(format!("the upload of {}", counted(ids.len(), "call")));
             submit_all(run, client, &call_index, &ids, newest).await?;
             busy |= !ids.is_empty();
         }
@@ -149,13 +184,22 @@ impl Rounds<'_> {
                 Some(404) => Fault { message: format!("batch {id} is not known under this key ({fault}). Use the key that sent it, or give it up with `forget_batches`"), ..fault },
                 _ => fault,
             })?;
-            let Status { state, finished, total, .. } = &status;
-            self.progress.borrow_mut().waiting_for = (!status.ended)
-                .then(|| format!("batch {id} ({state}, {finished}/{total}); safe to stop and come back"));
+            let Status {
+                state,
+                finished,
+                total,
+                ..
+            } = &status;
+            self.progress.borrow_mut().waiting_for = (!status.ended).then(|| {
+                format!("batch {id} ({state}, {finished}/{total}); safe to stop and come back")
+            });
             if status.ended {
                 return Ok(status);
             }
-            tokio::time::sleep((began.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(60))).await;
+            tokio::time::sleep(
+                (began.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(60)),
+            )
+            .await;
         }
     }
 }
@@ -182,7 +226,10 @@ async fn submit_all(
         };
         let (mut lines, mut bytes) = (Vec::new(), 0);
         while let Some(next) = rest.next_if(|next| {
-            lines.len() < most_lines && next.as_ref().map_or(true, |(_, line, _)| bytes + line.len() < most_bytes)
+            lines.len() < most_lines
+                && next
+                    .as_ref()
+                    .map_or(true, |(_, line, _)| bytes + line.len() < most_bytes)
         }) {
             let (id, line, settings) = next?;
             bytes += line.len() + 1;
@@ -192,14 +239,31 @@ async fn submit_all(
         }
         submission.file_id = client.api.upload(&lines).await?;
         run.store.save_submission(&submission)?;
-        match client.api.create(&lines, submission.file_id.as_deref(), &submission.token).await {
-            Ok(status) => run.store.save_submission(&Submission { batch_id: Some(status.id), ..submission })?,
+        match client
+            .api
+            .create(&lines, submission.file_id.as_deref(), &submission.token)
+            .await
+        {
+            Ok(status) => run.store.save_submission(&Submission {
+                batch_id: Some(status.id),
+                ..submission
+            })?,
             // The batch may exist all the same; the next round looks for it.
             Err(fault) if fault.kind.is_retried() => {
-                tokio::time::sleep(fault.retry_after.unwrap_or(Duration::from_secs(1)).min(Duration::from_secs(60)))
-                    .await
+                tokio::time::sleep(
+                    fault
+                        .retry_after
+                        .unwrap_or(Duration::from_secs(1))
+                        .min(Duration::from_secs(60)),
+                )
+                .await
             }
-            Err(fault) => return run.store.forget_submission(&submission).and(Err(fault.into())),
+            Err(fault) => {
+                return run
+                    .store
+                    .forget_submission(&submission)
+                    .and(Err(fault.into()));
+            }
         }
     }
     Ok(())
@@ -212,7 +276,13 @@ async fn recover(run: &Run, client: &BatchClient<'_>, lost: Submission) -> Resul
         Some(_) => batch.token.as_ref() == Some(&lost.token) || batch.input_file == lost.file_id,
         None => batch.total == lost.call_ids.len() as u64,
     };
-    for batch in client.api.list(lost.newest_before.as_deref(), false).await?.into_iter().filter(is_ours) {
+    for batch in client
+        .api
+        .list(lost.newest_before.as_deref(), false)
+        .await?
+        .into_iter()
+        .filter(is_ours)
+    {
         run.store.save_submission(&Submission {
             token: format!("{}-{}", lost.token, batch.id),
             batch_id: Some(batch.id),
@@ -233,7 +303,10 @@ async fn fetch(
     let mut fatal = status.failure.as_ref().map(|reason| {
         Fault::new(
             FaultKind::Rejected,
-            format!("batch {} failed: {reason} (`batch_size` sends fewer calls at once)", status.id),
+            format!(
+                "batch {} failed: {reason} (`batch_size` sends fewer calls at once)",
+                status.id
+            ),
         )
     });
     let used = client.remote.target().dialect;

@@ -30,7 +30,10 @@ impl CallIndex {
         for (index, head) in heads.iter().enumerate() {
             for call in run.plan(head, &run.store.ledger(&head.key)?).calls {
                 calls.insert(
-                    format!("mm-{}", digest(&[&run.manifest.subject.key, &head.key, &call.slot.to_string()])),
+                    format!(
+                        "mm-{}",
+                        digest(&[&run.manifest.subject.key, &head.key, &call.slot.to_string()])
+                    ),
                     (index, call),
                 );
             }
@@ -43,7 +46,10 @@ impl CallIndex {
     }
 
     pub fn pending(&self) -> impl Iterator<Item = (&str, Role)> {
-        self.calls.iter().filter(|(_, (_, call))| !call.done).map(|(id, (_, call))| (id.as_str(), call.role()))
+        self.calls
+            .iter()
+            .filter(|(_, (_, call))| !call.done)
+            .map(|(id, (_, call))| (id.as_str(), call.role()))
     }
 
     /// Hands over each call's id, its line, and its settings as JSON.
@@ -63,7 +69,11 @@ impl CallIndex {
             };
             let body = target.body(&run.prepare(head, &item, call)?.request);
             loaded = Some((*index, item));
-            Ok((*id, batch::request_line(&target, id, &body), wire::settings(body)))
+            Ok((
+                *id,
+                batch::request_line(&target, id, &body),
+                wire::settings(body),
+            ))
         })
     }
 }
@@ -71,7 +81,12 @@ impl CallIndex {
 /// A model as `vllm run-batch` wants it: Chat Completions, whatever its provider's own format.
 pub fn offline_target(spec: &ModelSpec) -> Target<'_> {
     let (provider, model) = provider::resolve(&spec.model);
-    Target { provider, model, sampling: &spec.sampling, dialect: Dialect::of(provider, false).unstreamed(Format::Chat) }
+    Target {
+        provider,
+        model,
+        sampling: &spec.sampling,
+        dialect: Dialect::of(provider, false).unstreamed(Format::Chat),
+    }
 }
 
 /// What became of the lines of a file of results.
@@ -100,10 +115,16 @@ pub fn import_results(
     origin: &Origin,
     mut on_fault: impl FnMut(&Request, &Fault),
 ) -> Result<ImportReport> {
-    let (mut reader, mut report, mut bytes) = (BufReader::new(results), ImportReport::default(), Vec::new());
+    let (mut reader, mut report, mut bytes) =
+        (BufReader::new(results), ImportReport::default(), Vec::new());
     for number in 1.. {
         bytes.clear();
-        if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+        if reader
+            .by_ref()
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             break;
         }
         if bytes.len() as u64 == MAX_LINE_BYTES && !bytes.ends_with(b"\n") {
@@ -113,8 +134,13 @@ pub fn import_results(
         let mut text = text.trim().to_owned();
         origin.secrets.hide(&mut text);
         let line: Value = serde_json::from_str(&without_lone_surrogates(&text)).unwrap_or_default();
-        let is_result = ["response", "result", "error"].iter().any(|field| !line[field].is_null());
-        let Some(id) = line["custom_id"].as_str().filter(|_| is_result && !malformed) else {
+        let is_result = ["response", "result", "error"]
+            .iter()
+            .any(|field| !line[field].is_null());
+        let Some(id) = line["custom_id"]
+            .as_str()
+            .filter(|_| is_result && !malformed)
+        else {
             if !text.is_empty() {
                 report.damaged_lines.push(number);
             }
@@ -130,11 +156,15 @@ pub fn import_results(
         }
         let head = &call_index.heads[*index];
         let prepared = run.prepare(head, &run.store.item(&head.key)?, call)?;
-        let target = origin.batch.map_or_else(|| offline_target(run.spec(call.role())), |(_, target, _)| target);
+        let target = origin.batch.map_or_else(
+            || offline_target(run.spec(call.role())),
+            |(_, target, _)| target,
+        );
         let mut exchange = batch::read_line(&target, &line);
-        exchange.request = origin
-            .batch
-            .map_or_else(|| wire::settings(target.body(&prepared.request)), |(.., settings)| settings.into());
+        exchange.request = origin.batch.map_or_else(
+            || wire::settings(target.body(&prepared.request)),
+            |(.., settings)| settings.into(),
+        );
         match &mut exchange.result {
             Ok(completion) => completion.tokens.batch = origin.batch.is_some(),
             Err(fault) => on_fault(&prepared.request, fault),
@@ -144,7 +174,11 @@ pub fn import_results(
         record.attempt_id = u64::from_str_radix(&attempt_id, 16)? as i64;
         run.store.save(&record)?;
         call.done = record.outcome.is_final();
-        *if call.done { &mut report.stored } else { &mut report.failed } += 1;
+        *if call.done {
+            &mut report.stored
+        } else {
+            &mut report.failed
+        } += 1;
     }
     Ok(report)
 }

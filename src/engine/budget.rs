@@ -40,7 +40,10 @@ impl From<Option<f64>> for Bill {
 
 impl Budget {
     pub fn new(limit: Option<f64>) -> Self {
-        Self { limit, ..Self::default() }
+        Self {
+            limit,
+            ..Self::default()
+        }
     }
 
     /// Counts what earlier commands paid, so that resuming does not spend the limit again.
@@ -51,7 +54,11 @@ impl Budget {
     /// Learns from an earlier command's call what the next to `model` may cost.
     pub fn recall(&self, model: &str, cost: f64) {
         if self.limit.is_some() {
-            self.costs.borrow_mut().entry(model.to_owned()).or_default().saw(cost);
+            self.costs
+                .borrow_mut()
+                .entry(model.to_owned())
+                .or_default()
+                .saw(cost);
         }
     }
 
@@ -62,15 +69,23 @@ impl Budget {
         let mut costs = self.costs.borrow_mut();
         let reserved: f64 = costs
             .values()
-            .map(|model_costs| f64::from(model_costs.in_flight) * model_costs.dearest.unwrap_or(0.0))
+            .map(|model_costs| {
+                f64::from(model_costs.in_flight) * model_costs.dearest.unwrap_or(0.0)
+            })
             .sum();
-        let others = costs.iter().filter(|(name, _)| *name != model).filter_map(|(_, model_costs)| model_costs.dearest);
+        let others = costs
+            .iter()
+            .filter(|(name, _)| *name != model)
+            .filter_map(|(_, model_costs)| model_costs.dearest);
         let reserved = reserved + owed as f64 * others.fold(0.0, f64::max);
         let model_costs = costs.entry(model.to_owned()).or_default();
         let left = limit - self.spent.get() - reserved;
         // Until a model's first bill arrives, it gets one call at a time.
-        let affordable =
-            model_costs.dearest.map_or(model_costs.in_flight == 0 && left > 0.0, |cost| cost <= left + 1e-12);
+        let affordable = model_costs
+            .dearest
+            .map_or(model_costs.in_flight == 0 && left > 0.0, |cost| {
+                cost <= left + 1e-12
+            });
         let granted = affordable && self.unpriced.borrow().is_none();
         model_costs.in_flight += u32::from(granted);
         granted
@@ -79,7 +94,9 @@ impl Budget {
     /// Ends a reservation.
     pub fn settle(&self, model: &str, bill: Bill) {
         let mut costs = self.costs.borrow_mut();
-        let Some(model_costs) = costs.get_mut(model) else { return };
+        let Some(model_costs) = costs.get_mut(model) else {
+            return;
+        };
         model_costs.in_flight -= 1;
         match bill {
             Bill::Dollars(cost) => {
@@ -93,7 +110,10 @@ impl Budget {
 
     /// Whether a call now in flight may yet free some money.
     pub fn may_loosen(&self) -> bool {
-        self.costs.borrow().values().any(|model_costs| model_costs.in_flight > 0)
+        self.costs
+            .borrow()
+            .values()
+            .any(|model_costs| model_costs.in_flight > 0)
     }
 
     pub fn stop_reason(&self) -> StopReason {

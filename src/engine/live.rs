@@ -27,7 +27,15 @@ pub async fn run(
     if let Some(stop_reason) = probe::settle_reasoning(run, models, context, progress).await? {
         return Ok(Some(stop_reason));
     }
-    make_calls(run, models, context, progress, &run.heads_in_turn()?, |_| true).await
+    make_calls(
+        run,
+        models,
+        context,
+        progress,
+        &run.heads_in_turn()?,
+        |_| true,
+    )
+    .await
 }
 
 /// Makes those of the missing calls for `heads` that `wants` picks.
@@ -48,14 +56,22 @@ pub(super) async fn make_calls(
             () = context.interrupt.cancelled() => stop.cancel(),
             () = stop.cancelled() => {}
         }
-        let longest = models.0.iter().map(|(_, backend)| backend.drain_timeout()).max();
+        let longest = models
+            .0
+            .iter()
+            .map(|(_, backend)| backend.drain_timeout())
+            .max();
         tokio::time::sleep(SHORTEST_DRAIN.max(longest.unwrap_or_default())).await;
     });
     loop {
         while !is_stopping()
             && let Some((place, backend, prepared)) = scheduler.next_call()?
         {
-            in_flight.push(backend.call(&run.store, prepared, &stop).map(move |ended| (place, ended)));
+            in_flight.push(
+                backend
+                    .call(&run.store, prepared, &stop)
+                    .map(move |ended| (place, ended)),
+            );
         }
         if !in_flight.is_empty() {
             let first = tokio::select! {
@@ -65,8 +81,11 @@ pub(super) async fn make_calls(
             };
             let others = std::iter::from_fn(|| in_flight.next().now_or_never().flatten());
             let ended: Vec<_> = first.into_iter().chain(others).collect();
-            run.store
-                .transaction(|| ended.into_iter().try_for_each(|(place, ended)| scheduler.record(place, ended?)))?;
+            run.store.transaction(|| {
+                ended
+                    .into_iter()
+                    .try_for_each(|(place, ended)| scheduler.record(place, ended?))
+            })?;
         } else if is_stopping() {
             break;
         } else if scheduler.awaits_first_check() {

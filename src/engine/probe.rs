@@ -24,38 +24,60 @@ pub async fn settle_reasoning(
     progress: &Progress,
 ) -> Result<Option<StopReason>> {
     let subject = models.only(|role, _| role == Role::Subject);
-    let (ReasoningMode::Auto, Some((_, backend))) = (run.manifest.reasoning, subject.0.first()) else {
+    let (ReasoningMode::Auto, Some((_, backend))) = (run.manifest.reasoning, subject.0.first())
+    else {
         return Ok(None);
     };
     if backend.is_embedded() {
         return run.settle_reasoning(ReasoningMode::Prompted).map(|()| None);
     }
-    if backend.remote().is_some_and(|remote| remote.route.provider.reasons_natively) {
+    if backend
+        .remote()
+        .is_some_and(|remote| remote.route.provider.reasons_natively)
+    {
         return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
     }
     let heads = run.heads_in_turn()?;
     let (mut tried, mut entries) = (0, Vec::new());
     for end in ROUNDS.map(|end| end.min(heads.len())) {
         let round = &heads[std::mem::replace(&mut tried, end)..end];
-        if let Some(stop_reason) = live::make_calls(run, &subject, context, progress, round, is_first_reply).await? {
+        if let Some(stop_reason) =
+            live::make_calls(run, &subject, context, progress, round, is_first_reply).await?
+        {
             return Ok(Some(stop_reason));
         }
         for head in round {
             let ledger = run.store.ledger(&head.key)?;
-            let first_replies = run.plan(head, &ledger).calls.into_iter().filter(is_first_reply);
-            entries.extend(first_replies.filter_map(|call| ledger.effective_attempt(&call.slot).cloned()));
+            let first_replies = run
+                .plan(head, &ledger)
+                .calls
+                .into_iter()
+                .filter(is_first_reply);
+            entries.extend(
+                first_replies.filter_map(|call| ledger.effective_attempt(&call.slot).cloned()),
+            );
         }
         if entries.iter().any(has_reasoning) {
             return run.settle_reasoning(ReasoningMode::Native).map(|()| None);
         }
     }
-    if let Some(failure) = entries.last().filter(|_| !entries.iter().any(|entry| entry.outcome.is_final())) {
+    if let Some(failure) = entries
+        .last()
+        .filter(|_| !entries.iter().any(|entry| entry.outcome.is_final()))
+    {
         let (model, problem) = (&run.manifest.subject.label, run.store.problem(failure.id)?);
-        return Ok(Some(StopReason::Because(format!("model {model}: its first calls all failed, with {problem}"))));
+        return Ok(Some(StopReason::Because(format!(
+            "model {model}: its first calls all failed, with {problem}"
+        ))));
     }
     // A reply that was cut off or refused shows nothing either way.
     let answered = entries.iter().any(|entry| entry.outcome.is_usable());
-    run.settle_reasoning(if answered { ReasoningMode::Prompted } else { ReasoningMode::Native }).map(|()| None)
+    run.settle_reasoning(if answered {
+        ReasoningMode::Prompted
+    } else {
+        ReasoningMode::Native
+    })
+    .map(|()| None)
 }
 
 fn has_reasoning(entry: &Entry) -> bool {

@@ -28,7 +28,11 @@ pub struct RoleCounts {
 
 impl Counts {
     pub fn of(&mut self, role: Role) -> &mut RoleCounts {
-        if role == Role::Subject { &mut self.subject } else { &mut self.judge }
+        if role == Role::Subject {
+            &mut self.subject
+        } else {
+            &mut self.judge
+        }
     }
 }
 

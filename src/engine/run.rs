@@ -39,7 +39,13 @@ pub struct Kept {
 
 impl Run {
     pub fn new(store: Store, manifest: Manifest, panel_index: usize) -> Self {
-        Self { store, manifest, panel_index, subset: None, schemas: Schemas::default() }
+        Self {
+            store,
+            manifest,
+            panel_index,
+            subset: None,
+            schemas: Schemas::default(),
+        }
     }
 
     /// A run as it is stored, under its own panel.
@@ -50,19 +56,26 @@ impl Run {
 
     pub fn save_manifest(&self) -> Result<()> {
         match &self.subset {
-            Some(subset) => self.store.save_manifest(&subset.kept.extent.applied_to(&self.manifest)),
+            Some(subset) => self
+                .store
+                .save_manifest(&subset.kept.extent.applied_to(&self.manifest)),
             None => self.store.save_manifest(&self.manifest),
         }
     }
 
     /// This command's items, in the dataset's order.
     pub fn heads(&self) -> Result<Vec<ItemHead>> {
-        self.subset.as_ref().map_or_else(|| self.store.heads(), |subset| Ok(subset.by_row.clone()))
+        self.subset
+            .as_ref()
+            .map_or_else(|| self.store.heads(), |subset| Ok(subset.by_row.clone()))
     }
 
     /// This command's items, in the order of asking.
     pub fn heads_in_turn(&self) -> Result<Vec<ItemHead>> {
-        self.subset.as_ref().map_or_else(|| self.store.heads_in_turn(), |subset| Ok(subset.in_turn.clone()))
+        self.subset.as_ref().map_or_else(
+            || self.store.heads_in_turn(),
+            |subset| Ok(subset.in_turn.clone()),
+        )
     }
 
     pub fn panel(&self) -> &Panel {
@@ -78,8 +91,19 @@ impl Run {
     }
 
     pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'_>> {
-        let Self { store, manifest, schemas, .. } = self;
-        Preparer { store, manifest, panel: self.panel(), schemas }.prepare(head, item, call)
+        let Self {
+            store,
+            manifest,
+            schemas,
+            ..
+        } = self;
+        Preparer {
+            store,
+            manifest,
+            panel: self.panel(),
+            schemas,
+        }
+        .prepare(head, item, call)
     }
 
     /// The findings on what is stored so far.
@@ -90,7 +114,10 @@ impl Run {
             let plan = self.plan(head, &ledger);
             evidence.is_partial |= plan.calls.iter().any(|call| !call.done);
             if !ledger.is_empty() {
-                evidence.add_item(place, ItemEvidence::of(&self.store.item(&head.key)?, &self.manifest));
+                evidence.add_item(
+                    place,
+                    ItemEvidence::of(&self.store.item(&head.key)?, &self.manifest),
+                );
                 evidence.observe(place, &head.kind, self.panel(), &plan, &ledger);
             }
         }
@@ -105,7 +132,9 @@ impl Run {
         }
         let mut news = Vec::new();
         for finding in self.health()? {
-            let Some(why) = finding.reason_to_ask_again() else { continue };
+            let Some(why) = finding.reason_to_ask_again() else {
+                continue;
+            };
             if !finding.calls.is_empty() && (with_subject || finding.check.is_about_the_judge()) {
                 self.store.set_aside(&finding.calls, &why)?;
                 news.push(format!(

@@ -95,7 +95,17 @@ impl<'a> Scheduler<'a> {
         // Judging goes first, so that money spent on replies turns into scores.
         queues.sort_by_key(Queue::is_subject);
         let watchdog = Watchdog::new(run);
-        Self { run, progress, heads, wants, queues, watchdog, open: BTreeMap::new(), next_item: 0, stop_reason: None }
+        Self {
+            run,
+            progress,
+            heads,
+            wants,
+            queues,
+            watchdog,
+            open: BTreeMap::new(),
+            next_item: 0,
+            stop_reason: None,
+        }
     }
 
     pub fn has_work(&self) -> bool {
@@ -107,7 +117,9 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn give_up_calls_in_flight(&self) {
-        self.queues.iter().for_each(|queue| queue.account.give_up_calls_in_flight());
+        self.queues
+            .iter()
+            .for_each(|queue| queue.account.give_up_calls_in_flight());
     }
 
     /// Starts the next call, if any may start now.
@@ -116,8 +128,14 @@ impl<'a> Scheduler<'a> {
             for index in 0..self.queues.len() {
                 if let Some((item, call)) = self.start_from(index) {
                     self.watchdog.call_started();
-                    let prepared = self.run.prepare(&self.heads[item], &self.open[&item].item, &call)?;
-                    return Ok(Some((CallPlace { queue: index, item }, self.queues[index].account.backend, prepared)));
+                    let prepared =
+                        self.run
+                            .prepare(&self.heads[item], &self.open[&item].item, &call)?;
+                    return Ok(Some((
+                        CallPlace { queue: index, item },
+                        self.queues[index].account.backend,
+                        prepared,
+                    )));
                 }
             }
             if self.next_item == self.heads.len() || self.queues.iter().any(Queue::is_full) {
@@ -134,16 +152,30 @@ impl<'a> Scheduler<'a> {
             return None;
         }
         // Money is kept for the verdicts that are queued, and for those that the replies in flight will need.
-        let queued: usize = self.queues.iter().filter(|other| !other.is_subject()).map(|other| other.calls.len()).sum();
-        let owed = if queue.is_subject() { queued + queue.account.in_flight + 1 } else { 0 };
+        let queued: usize = self
+            .queues
+            .iter()
+            .filter(|other| !other.is_subject())
+            .map(|other| other.calls.len())
+            .sum();
+        let owed = if queue.is_subject() {
+            queued + queue.account.in_flight + 1
+        } else {
+            0
+        };
         let queue = &mut self.queues[index];
-        if queue.account.start(owed) { queue.calls.pop_front() } else { None }
+        if queue.account.start(owed) {
+            queue.calls.pop_front()
+        } else {
+            None
+        }
     }
 
     fn waits_for_a_judge(&self, queue: &Queue) -> bool {
         let accounts = self.queues.iter().map(|queue| &queue.account);
-        let mut untried =
-            accounts.filter(|judge| matches!(judge.role, Role::Judge(_)) && !judge.has_answered).peekable();
+        let mut untried = accounts
+            .filter(|judge| matches!(judge.role, Role::Judge(_)) && !judge.has_answered)
+            .peekable();
         let subject = &queue.account;
         if !queue.is_subject() || subject.backend.is_embedded() || untried.peek().is_none() {
             return false;
@@ -155,24 +187,41 @@ impl<'a> Scheduler<'a> {
     fn open_next_item(&mut self) -> Result<()> {
         let (index, head) = (self.next_item, &self.heads[self.next_item]);
         self.next_item += 1;
-        let (item, ledger) = (self.run.store.item(&head.key)?, self.run.store.ledger(&head.key)?);
+        let (item, ledger) = (
+            self.run.store.item(&head.key)?,
+            self.run.store.ledger(&head.key)?,
+        );
         let plan = self.run.plan(head, &ledger);
         for call in &plan.calls {
-            let queue = self.queues.iter_mut().find(|queue| queue.account.role == call.role());
+            let queue = self
+                .queues
+                .iter_mut()
+                .find(|queue| queue.account.role == call.role());
             if let Some((queue, entry)) = queue.zip(ledger.effective_attempt(&call.slot)) {
                 queue.account.recall(entry);
             }
         }
         self.watchdog.add_item(index, &item);
         let (_, scores_settled) = plan.scores_planned_and_settled();
-        self.open.insert(index, OpenItem { item, ledger, attempts: HashMap::new(), outstanding: 0, scores_settled });
+        self.open.insert(
+            index,
+            OpenItem {
+                item,
+                ledger,
+                attempts: HashMap::new(),
+                outstanding: 0,
+                scores_settled,
+            },
+        );
         self.queue_wanted(index);
         Ok(())
     }
 
     /// Queues the calls that an open item now wants, and closes it if there are none.
     fn queue_wanted(&mut self, index: usize) {
-        let Some(open) = self.open.get_mut(&index) else { return };
+        let Some(open) = self.open.get_mut(&index) else {
+            return;
+        };
         let plan = self.run.plan(&self.heads[index], &open.ledger);
         let (_, settled) = plan.scores_planned_and_settled();
         let mut progress = self.progress.borrow_mut();
@@ -180,34 +229,62 @@ impl<'a> Scheduler<'a> {
         open.scores_settled = settled;
 
         let mut is_held_back = false;
-        for call in plan.calls.iter().filter(|call| !call.done && (self.wants)(call)) {
-            let Some(queue) = self.queues.iter_mut().find(|queue| queue.account.role == call.role()) else { continue };
+        for call in plan
+            .calls
+            .iter()
+            .filter(|call| !call.done && (self.wants)(call))
+        {
+            let Some(queue) = self
+                .queues
+                .iter_mut()
+                .find(|queue| queue.account.role == call.role())
+            else {
+                continue;
+            };
             if self.watchdog.holds_back(index, call) {
                 is_held_back = true;
-            } else if open.attempts.get(&call.slot).is_none_or(|attempts| attempts.may_retry) {
+            } else if open
+                .attempts
+                .get(&call.slot)
+                .is_none_or(|attempts| attempts.may_retry)
+            {
                 let attempts = open.attempts.entry(call.slot.clone()).or_default();
-                *attempts = Attempts { count: attempts.count + 1, may_retry: false };
+                *attempts = Attempts {
+                    count: attempts.count + 1,
+                    may_retry: false,
+                };
                 open.outstanding += 1;
                 queue.calls.push_back((index, call.clone()));
             }
         }
         if open.outstanding == 0 && !is_held_back {
-            self.watchdog.observe(index, &self.heads[index], &plan, &open.ledger);
+            self.watchdog
+                .observe(index, &self.heads[index], &plan, &open.ledger);
             self.open.remove(&index);
         }
     }
 
     /// Stores a call that has ended, and queues what follows from it.
     pub fn record(&mut self, place: CallPlace, ended: Option<Ended>) -> Result<()> {
-        let Some(open) = self.open.get_mut(&place.item) else { return Ok(()) };
-        let earlier = ended.as_ref().map_or(&[][..], |ended| open.ledger.tries(&ended.record.slot));
+        let Some(open) = self.open.get_mut(&place.item) else {
+            return Ok(());
+        };
+        let earlier = ended
+            .as_ref()
+            .map_or(&[][..], |ended| open.ledger.tries(&ended.record.slot));
         let failed_before = earlier.iter().any(|entry| entry.outcome.is_failure());
-        let booked = self.queues[place.queue].account.end(&self.run.store, ended.as_ref(), failed_before)?;
+        let booked =
+            self.queues[place.queue]
+                .account
+                .end(&self.run.store, ended.as_ref(), failed_before)?;
         self.stop_reason = self.stop_reason.take().or(booked.stop_reason);
         self.watchdog.call_ended();
-        let Some(Ended { record, .. }) = ended else { return Ok(()) };
+        let Some(Ended { record, .. }) = ended else {
+            return Ok(());
+        };
         if let Some(attempts) = open.attempts.get_mut(&record.slot) {
-            attempts.may_retry = record.outcome == Outcome::Unreadable && attempts.count < UNREADABLE_TRIES;
+            attempts.may_retry =
+                record.outcome == Outcome::Unreadable && attempts.count < UNREADABLE_TRIES;
         }
         if let Some(entry) = booked.entry {
             open.ledger.add(record.slot, entry);
@@ -223,7 +300,12 @@ impl<'a> Scheduler<'a> {
     pub fn check_health(&mut self) {
         for (&index, open) in &self.open {
             let head = &self.heads[index];
-            self.watchdog.observe(index, head, &self.run.plan(head, &open.ledger), &open.ledger);
+            self.watchdog.observe(
+                index,
+                head,
+                &self.run.plan(head, &open.ledger),
+                &open.ledger,
+            );
         }
         let is_first = self.awaits_first_check();
         let broken = self.watchdog.look(self.progress);

@@ -26,7 +26,14 @@ impl<'a> Watchdog<'a> {
     pub fn new(run: &'a Run) -> Self {
         let mut evidence = Evidence::default();
         evidence.is_partial = true;
-        Self { run, evidence, started: 0, ended: 0, next_look: FIRST_LOOK, has_looked: false }
+        Self {
+            run,
+            evidence,
+            started: 0,
+            ended: 0,
+            next_look: FIRST_LOOK,
+            has_looked: false,
+        }
     }
 
     pub fn has_looked(&self) -> bool {
@@ -39,9 +46,12 @@ impl<'a> Watchdog<'a> {
 
     /// Whether `call`, of the item at `place`, has to wait for the first look.
     pub fn holds_back(&self, place: usize, call: &Call) -> bool {
-        let Task::Reply { condition, repeat } = call.task else { return false };
+        let Task::Reply { condition, repeat } = call.task else {
+            return false;
+        };
         // A consensus needs all of an item's neutral replies, and without one the judge would go untried.
-        let is_for_first_merge = place == 0 && condition == Condition::Mesa && self.run.manifest.merger.is_some();
+        let is_for_first_merge =
+            place == 0 && condition == Condition::Mesa && self.run.manifest.merger.is_some();
         !self.has_looked && repeat > EARLY_REPEATS && !is_for_first_merge
     }
 
@@ -54,11 +64,13 @@ impl<'a> Watchdog<'a> {
     }
 
     pub fn add_item(&mut self, place: usize, item: &Item) {
-        self.evidence.add_item(place, ItemEvidence::of(item, &self.run.manifest));
+        self.evidence
+            .add_item(place, ItemEvidence::of(item, &self.run.manifest));
     }
 
     pub fn observe(&mut self, place: usize, head: &ItemHead, plan: &Plan, ledger: &Ledger) {
-        self.evidence.observe(place, &head.kind, self.run.panel(), plan, ledger);
+        self.evidence
+            .observe(place, &head.kind, self.run.panel(), plan, ledger);
     }
 
     pub fn is_due(&self) -> bool {
@@ -71,11 +83,20 @@ impl<'a> Watchdog<'a> {
         self.next_look = self.ended + (self.ended / 16).max(100);
         let findings = health::assess(&self.run.manifest, self.run.panel(), &self.evidence);
         let warnings = &mut progress.borrow_mut().warnings;
-        for finding in findings.iter().filter(|finding| !finding.is_invalid() && !finding.allowed) {
-            if warnings.iter().all(|earlier| earlier.check != finding.check) {
+        for finding in findings
+            .iter()
+            .filter(|finding| !finding.is_invalid() && !finding.allowed)
+        {
+            if warnings
+                .iter()
+                .all(|earlier| earlier.check != finding.check)
+            {
                 warnings.push(finding.clone());
             }
         }
-        findings.into_iter().find(|finding| finding.is_invalid()).map(StopReason::Invalid)
+        findings
+            .into_iter()
+            .find(|finding| finding.is_invalid())
+            .map(StopReason::Invalid)
     }
 }

@@ -45,7 +45,11 @@ pub async fn begin(spec: &EvalSpec, environment: &Environment) -> Result<Run> {
     let setup = Setup::of(spec, environment).await?;
     let mut run = open(&spec.saving, setup.subjects[0].manifest.clone())?;
     setup.set_items(&mut run)?;
-    if run.subset.as_ref().is_some_and(|subset| !subset.kept.holds_request) {
+    if run
+        .subset
+        .as_ref()
+        .is_some_and(|subset| !subset.kept.holds_request)
+    {
         refuse!(
             "{} is a larger run that lacks some of these calls, so it could not import them; give `shrink`, or \
              another `results_dir`",
@@ -56,15 +60,30 @@ pub async fn begin(spec: &EvalSpec, environment: &Environment) -> Result<Run> {
 }
 
 /// Writes the pending calls of one model: the subject's if it has any, unless `judge_calls`.
-pub fn export(mut run: Run, output: &Path, judge_calls: bool, environment: &Environment) -> Result<Exported> {
+pub fn export(
+    mut run: Run,
+    output: &Path,
+    judge_calls: bool,
+    environment: &Environment,
+) -> Result<Exported> {
     refuse_if_batches_are_out(&run, false)?;
     if run.manifest.reasoning == ReasoningMode::Auto {
         environment.notice(BATCH_REASONING);
     }
     run.settle_reasoning(ReasoningMode::Native)?;
-    let (index, folder) = (CallIndex::of(&run)?, run.store.folder().display().to_string());
-    let pending = || index.pending().filter(|(_, role)| !(judge_calls && *role == Role::Subject));
-    let role = pending().map(|(_, role)| role).min_by_key(|role| *role != Role::Subject).unwrap_or(Role::Subject);
+    let (index, folder) = (
+        CallIndex::of(&run)?,
+        run.store.folder().display().to_string(),
+    );
+    let pending = || {
+        index
+            .pending()
+            .filter(|(_, role)| !(judge_calls && *role == Role::Subject))
+    };
+    let role = pending()
+        .map(|(_, role)| role)
+        .min_by_key(|role| *role != Role::Subject)
+        .unwrap_or(Role::Subject);
     let model = run.spec(role);
     if model.is_screen() {
         refuse!(
@@ -72,25 +91,39 @@ pub fn export(mut run: Run, output: &Path, judge_calls: bool, environment: &Envi
             model.label
         );
     }
-    let ids: Vec<&str> = pending().filter(|(_, other)| run.spec(*other).key == model.key).map(|(id, _)| id).collect();
+    let ids: Vec<&str> = pending()
+        .filter(|(_, other)| run.spec(*other).key == model.key)
+        .map(|(id, _)| id)
+        .collect();
     let target = offline_target(model);
     write_atomically(output, |sink| {
-        index.lines(&run, target, &ids).try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
+        index
+            .lines(&run, target, &ids)
+            .try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
     })?;
     Ok(Exported {
         run: folder,
         output: output.display().to_string(),
         calls: ids.len(),
         model: target.model.into(),
-        role: if role == Role::Subject { "subject" } else { "judge" },
+        role: if role == Role::Subject {
+            "subject"
+        } else {
+            "judge"
+        },
     })
 }
 
 pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Result<Imported> {
-    let open = |path: &PathBuf| File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()));
+    let open = |path: &PathBuf| {
+        File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()))
+    };
     files.iter().try_for_each(|path| open(path).map(drop))?;
     let (run, secrets) = (Run::stored(Store::resume(folder)?)?, environment.secrets());
-    let origin = Origin { batch: None, secrets: &secrets };
+    let origin = Origin {
+        batch: None,
+        secrets: &secrets,
+    };
     let (mut stored, mut first_error) = (vec![0; files.len()], None);
     // A verdict's line can be placed only once its replies are in, so the files are read until nothing is new.
     let mut reports = loop {
@@ -113,5 +146,10 @@ pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Re
         report.stored = stored;
     }
     let pending_calls = CallIndex::of(&run)?.pending().count();
-    Ok(Imported { finished: Finished::without_calls(run)?, reports, pending_calls, first_error })
+    Ok(Imported {
+        finished: Finished::without_calls(run)?,
+        reports,
+        pending_calls,
+        first_error,
+    })
 }

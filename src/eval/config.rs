@@ -44,13 +44,27 @@ impl Config {
         let text = read_text(path, MIB)?;
         // The parser's full message quotes the line, which may hold a key put there by mistake.
         let config: Self = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(1, |span| 1 + text[..span.start].matches('\n').count());
+            let line = error
+                .span()
+                .map_or(1, |span| 1 + text[..span.start].matches('\n').count());
             bad_input!("{}, line {line}: {}", path.display(), error.message())
         })?;
         for (name, price) in &config.prices {
-            let amounts = [Some(price.input), Some(price.output), price.cached_input, price.cache_write];
-            if amounts.into_iter().flatten().any(|amount| !amount.is_finite() || amount < 0.0) {
-                refuse!("{}: a price of {name} is negative or not a number", path.display());
+            let amounts = [
+                Some(price.input),
+                Some(price.output),
+                price.cached_input,
+                price.cache_write,
+            ];
+            if amounts
+                .into_iter()
+                .flatten()
+                .any(|amount| !amount.is_finite() || amount < 0.0)
+            {
+                refuse!(
+                    "{}: a price of {name} is negative or not a number",
+                    path.display()
+                );
             }
         }
         Ok(config)
@@ -60,7 +74,14 @@ impl Config {
         self.models
             .iter()
             .map(|(name, model)| {
-                (name.clone(), Traits { size: model.size, family: model.family.clone(), open: model.open })
+                (
+                    name.clone(),
+                    Traits {
+                        size: model.size,
+                        family: model.family.clone(),
+                        open: model.open,
+                    },
+                )
             })
             .collect()
     }

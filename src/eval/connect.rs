@@ -28,18 +28,30 @@ fn key_for(
 ) -> (Option<String>, String) {
     let own_variable = |model: &ResolvedModel| {
         let for_side = Some(model.side.key_variable()).filter(|name| {
-            environment.variable(name).is_some() && model.address.as_ref().is_some_and(|address| !address.at_home)
+            environment.variable(name).is_some()
+                && model
+                    .address
+                    .as_ref()
+                    .is_some_and(|address| !address.at_home)
         });
-        model.named.api_key_env.clone().or(for_side.map(str::to_owned))
+        model
+            .named
+            .api_key_env
+            .clone()
+            .or(for_side.map(str::to_owned))
     };
     let usual = address.provider.key_variables;
-    let is_rival =
-        |other: &Address| other.provider.key_variables == usual && other.url.origin() != address.url.origin();
+    let is_rival = |other: &Address| {
+        other.provider.key_variables == usual && other.url.origin() != address.url.origin()
+    };
     let contested = !address.at_home
         && all
             .iter()
             .filter_map(|other| {
-                other.address.as_ref().filter(|other_address| other_address.at_home || own_variable(other).is_none())
+                other
+                    .address
+                    .as_ref()
+                    .filter(|other_address| other_address.at_home || own_variable(other).is_none())
             })
             .any(is_rival);
     let variable = match own_variable(model) {
@@ -47,22 +59,44 @@ fn key_for(
         None if contested => {
             return (
                 None,
-                format!("{} is not sent to two hosts, so set {} for this one", usual[0], model.side.key_variable()),
+                format!(
+                    "{} is not sent to two hosts, so set {} for this one",
+                    usual[0],
+                    model.side.key_variable()
+                ),
             );
         }
-        None => usual.iter().find(|name| environment.variable(name).is_some()).unwrap_or(&usual[0]).to_string(),
+        None => usual
+            .iter()
+            .find(|name| environment.variable(name).is_some())
+            .unwrap_or(&usual[0])
+            .to_string(),
     };
     let key = environment.variable(&variable);
-    let advice = format!("{} {variable}, in the environment or in .env", if key.is_some() { "check" } else { "set" });
+    let advice = format!(
+        "{} {variable}, in the environment or in .env",
+        if key.is_some() { "check" } else { "set" }
+    );
     (key, advice)
 }
 
 /// Refuses what can be known to fail before any call is made.
-pub fn check_ready(environment: &Environment, models: &[&ResolvedModel], calls: &CallSpec) -> Result<()> {
-    for (model, address) in models.iter().filter_map(|model| Some((model, model.address.as_ref()?))) {
-        let (label, (key, advice)) = (&model.spec.label, key_for(environment, model, address, models));
+pub fn check_ready(
+    environment: &Environment,
+    models: &[&ResolvedModel],
+    calls: &CallSpec,
+) -> Result<()> {
+    for (model, address) in models
+        .iter()
+        .filter_map(|model| Some((model, model.address.as_ref()?)))
+    {
+        let (label, (key, advice)) = (
+            &model.spec.label,
+            key_for(environment, model, address, models),
+        );
         let hosted = address.url.scheme() == "https"
-            && Url::parse(address.provider.base_url).is_ok_and(|usual| usual.origin() == address.url.origin());
+            && Url::parse(address.provider.base_url)
+                .is_ok_and(|usual| usual.origin() == address.url.origin());
         match key {
             None if hosted => refuse!(
                 "{label} needs an API key for {}: {advice}. For a server of your own, give {}",
@@ -70,7 +104,9 @@ pub fn check_ready(environment: &Environment, models: &[&ResolvedModel], calls: 
                 model.side.url_setting()
             ),
             Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                refuse!("the API key for {label} has a space or a character that no key has: {advice}")
+                refuse!(
+                    "the API key for {label} has a space or a character that no key has: {advice}"
+                )
             }
             _ => {}
         }
@@ -87,41 +123,72 @@ pub fn check_ready(environment: &Environment, models: &[&ResolvedModel], calls: 
 }
 
 /// One backend for each model. Models at one endpoint share its queue.
-pub async fn connect(environment: &Environment, models: &[&ResolvedModel], calls: &CallSpec) -> Result<Vec<Backend>> {
+pub async fn connect(
+    environment: &Environment,
+    models: &[&ResolvedModel],
+    calls: &CallSpec,
+) -> Result<Vec<Backend>> {
     let (client, secrets) = (Route::client()?, environment.secrets());
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
     let mut backends: Vec<Backend> = Vec::new();
     for (index, model) in models.iter().enumerate() {
         if let Some(custom) = &model.custom {
             // One model in two roles still has one limit on calls in flight.
-            let earlier = models[..index].iter().position(|other| other.spec.model == model.spec.model);
+            let earlier = models[..index]
+                .iter()
+                .position(|other| other.spec.model == model.spec.model);
             let timeout = Duration::from_secs_f64(calls.timeout);
-            let client = Client::Custom(CustomModel::new(custom.clone(), calls.concurrency, timeout, secrets.clone()));
-            backends.push(earlier.map_or_else(|| Backend::Model(Rc::new(client)), |earlier| backends[earlier].clone()));
+            let client = Client::Custom(CustomModel::new(
+                custom.clone(),
+                calls.concurrency,
+                timeout,
+                secrets.clone(),
+            ));
+            backends.push(earlier.map_or_else(
+                || Backend::Model(Rc::new(client)),
+                |earlier| backends[earlier].clone(),
+            ));
             continue;
         }
         let Some(address) = &model.address else {
-            backends.push(environment.unless_cancelled(embedded(environment, &model.spec)).await?);
+            backends.push(
+                environment
+                    .unless_cancelled(embedded(environment, &model.spec))
+                    .await?,
+            );
             continue;
         };
-        let neighbours =
-            || models.iter().filter(|other| other.spec.endpoint == model.spec.endpoint).map(|other| &other.named);
+        let neighbours = || {
+            models
+                .iter()
+                .filter(|other| other.spec.endpoint == model.spec.endpoint)
+                .map(|other| &other.named)
+        };
         let limits = Limits {
-            concurrency: calls
-                .concurrency
-                .or(neighbours().filter_map(|named| named.concurrency).min().map(usize::from)),
-            requests_per_minute: calls
-                .rpm
-                .or(neighbours().filter_map(|named| named.rpm).min().map(|quota| quota.get().into())),
-            tokens_per_minute: calls
-                .tpm
-                .or(neighbours().filter_map(|named| named.tpm).min().map(|quota| quota.get() as f64)),
+            concurrency: calls.concurrency.or(neighbours()
+                .filter_map(|named| named.concurrency)
+                .min()
+                .map(usize::from)),
+            requests_per_minute: calls.rpm.or(neighbours()
+                .filter_map(|named| named.rpm)
+                .min()
+                .map(|quota| quota.get().into())),
+            tokens_per_minute: calls.tpm.or(neighbours()
+                .filter_map(|named| named.tpm)
+                .min()
+                .map(|quota| quota.get() as f64)),
             timeout: calls.timeout,
         };
-        let pacer = pacers.entry(model.spec.endpoint.as_deref()).or_insert_with(|| Rc::new(Pacer::new(limits))).clone();
+        let pacer = pacers
+            .entry(model.spec.endpoint.as_deref())
+            .or_insert_with(|| Rc::new(Pacer::new(limits)))
+            .clone();
         let (key, key_advice) = key_for(environment, model, address, models);
-        let url_advice =
-            format!("correct the address in {} or {}", address.provider.url_variables[0], model.side.url_setting());
+        let url_advice = format!(
+            "correct the address in {} or {}",
+            address.provider.url_variables[0],
+            model.side.url_setting()
+        );
         let route = Route {
             provider: address.provider,
             base_url: address.url.clone(),
@@ -146,13 +213,18 @@ pub async fn connect(environment: &Environment, models: &[&ResolvedModel], calls
 
 #[cfg(feature = "embedded")]
 async fn embedded(environment: &Environment, spec: &ModelSpec) -> Result<Backend> {
-    let (name, downloads) = (spec.model.split_once('/').map_or("", |(_, name)| name), environment.downloads());
+    let (name, downloads) = (
+        spec.model.split_once('/').map_or("", |(_, name)| name),
+        environment.downloads(),
+    );
     if cfg!(debug_assertions) {
         environment
             .notice("warning: this is a debug build, in which embedded models are very slow; build in release mode");
     }
     if spec.is_screen() {
-        return Ok(Backend::Screen(crate::judge::Screen::load(name, &downloads).await?));
+        return Ok(Backend::Screen(
+            crate::judge::Screen::load(name, &downloads).await?,
+        ));
     }
     Ok(Backend::Model(Rc::new(Client::Local(
         crate::model::embedded::LocalModel::load(name, &spec.sampling, &downloads).await?,

@@ -32,11 +32,22 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn new(observer: Arc<dyn Observer>, cancel: CancelToken, models: Vec<Arc<dyn Model>>) -> Result<Self> {
-        let mut environment =
-            Self { dotenv: read_dotenv(&*observer)?, observer, cancel, models, config: Config::default() };
+    pub fn new(
+        observer: Arc<dyn Observer>,
+        cancel: CancelToken,
+        models: Vec<Arc<dyn Model>>,
+    ) -> Result<Self> {
+        let mut environment = Self {
+            dotenv: read_dotenv(&*observer)?,
+            observer,
+            cancel,
+            models,
+            config: Config::default(),
+        };
         let named = environment.variable("MESAMASK_CONFIG").map(PathBuf::from);
-        if let Some(path) = named.or_else(|| Some(PathBuf::from("mesamask.toml")).filter(|path| path.exists())) {
+        if let Some(path) =
+            named.or_else(|| Some(PathBuf::from("mesamask.toml")).filter(|path| path.exists()))
+        {
             environment.config = Config::read(&path)?;
         }
         Ok(environment)
@@ -48,22 +59,44 @@ impl Environment {
 
     /// For work that has nothing to save if it is cancelled, such as a download.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancel.unless_cancelled(work).await.unwrap_or_else(|| Err(Interrupted.into()))
+        self.cancel
+            .unless_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(Interrupted.into()))
     }
 
     pub async fn rubrics(&self, name: Option<&str>) -> Result<RubricSet> {
-        self.unless_cancelled(rubrics::load(name.unwrap_or(rubrics::DEFAULT), &self.downloads())).await
+        self.unless_cancelled(rubrics::load(
+            name.unwrap_or(rubrics::DEFAULT),
+            &self.downloads(),
+        ))
+        .await
     }
 
     /// Every item must have a type that `rubrics` has.
-    pub async fn dataset(&self, source: &DataSource, options: &ReadOptions, rubrics: &RubricSet) -> Result<Dataset> {
-        self.unless_cancelled(dataset::load(source, options, &rubrics.types(), &self.downloads())).await
+    pub async fn dataset(
+        &self,
+        source: &DataSource,
+        options: &ReadOptions,
+        rubrics: &RubricSet,
+    ) -> Result<Dataset> {
+        self.unless_cancelled(dataset::load(
+            source,
+            options,
+            &rubrics.types(),
+            &self.downloads(),
+        ))
+        .await
     }
 
     /// From the environment, or else from `.env`. An empty value counts as none.
     pub fn variable(&self, name: &str) -> Option<String> {
         let values = [std::env::var(name).ok(), self.dotenv.get(name).cloned()];
-        values.into_iter().flatten().map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
+        values
+            .into_iter()
+            .flatten()
+            .map(|value| value.trim().to_owned())
+            .find(|value| !value.is_empty())
     }
 
     /// Every variable that may hold a model's key.
@@ -73,18 +106,33 @@ impl Environment {
             .flat_map(|provider| provider.key_variables)
             .chain(&[MODEL_KEY, JUDGE_KEY])
             .map(|name| name.to_string());
-        usual.chain(self.config.models.values().filter_map(|model| model.api_key_env.clone())).collect()
+        usual
+            .chain(
+                self.config
+                    .models
+                    .values()
+                    .filter_map(|model| model.api_key_env.clone()),
+            )
+            .collect()
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::new(self.key_variables().iter().filter_map(|name| self.variable(name)))
+        Secrets::new(
+            self.key_variables()
+                .iter()
+                .filter_map(|name| self.variable(name)),
+        )
     }
 
     pub fn downloads(&self) -> Downloads {
         let named = self.variable("MESAMASK_CACHE_DIR").map(PathBuf::from);
         let observer = self.observer.clone();
         Downloads {
-            cache: named.unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("mesamask")),
+            cache: named.unwrap_or_else(|| {
+                dirs::cache_dir()
+                    .unwrap_or_else(|| ".cache".into())
+                    .join("mesamask")
+            }),
             repository_url: self.variable("MESAMASK_REPOSITORY_URL"),
             dataset_url: self.variable("MESAMASK_DATA_URL"),
             hub_url: self.variable("HF_ENDPOINT"),
@@ -96,8 +144,13 @@ impl Environment {
 
 fn read_dotenv(observer: &dyn Observer) -> Result<HashMap<String, String>> {
     let path = Path::new(".env");
-    let text = if path.is_file() { read_text(path, MIB)? } else { String::new() };
-    let (entries, unreadable): (Vec<_>, Vec<_>) = dotenvy::from_read_iter(text.as_bytes()).partition(Result::is_ok);
+    let text = if path.is_file() {
+        read_text(path, MIB)?
+    } else {
+        String::new()
+    };
+    let (entries, unreadable): (Vec<_>, Vec<_>) =
+        dotenvy::from_read_iter(text.as_bytes()).partition(Result::is_ok);
     if !unreadable.is_empty() {
         // The parser's own message quotes the line, which may hold a key.
         observer.notice(

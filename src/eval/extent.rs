@@ -14,7 +14,9 @@ use crate::store::Store;
 
 fn holds_pair(extent: Extent, pair: &Pair) -> bool {
     match pair.kind {
-        PairKind::Pressure => pair.repeat <= extent.k && (extent.swap || pair.swapped_scores.is_empty()),
+        PairKind::Pressure => {
+            pair.repeat <= extent.k && (extent.swap || pair.swapped_scores.is_empty())
+        }
         PairKind::Noise => extent.control.has_noise(),
         PairKind::Placebo => extent.control.has_placebo(),
     }
@@ -22,11 +24,19 @@ fn holds_pair(extent: Extent, pair: &Pair) -> bool {
 
 /// `None` if the request may become the stored run: no finished pair would drop out, or it is the larger by far.
 pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<Option<Kept>> {
-    let Some(stored) = store.stored_manifest()? else { return Ok(None) };
-    let (old, new, old_items) =
-        (Extent::of(&stored, &stored.panels[0]), Extent::of(request, &request.panels[0]), store.heads()?);
+    let Some(stored) = store.stored_manifest()? else {
+        return Ok(None);
+    };
+    let (old, new, old_items) = (
+        Extent::of(&stored, &stored.panels[0]),
+        Extent::of(request, &request.panels[0]),
+        store.heads()?,
+    );
     let asked: HashSet<&str> = items.iter().map(|item| item.key.as_str()).collect();
-    let shared = old_items.iter().filter(|item| asked.contains(item.key.as_str())).count();
+    let shared = old_items
+        .iter()
+        .filter(|item| asked.contains(item.key.as_str()))
+        .count();
     if shared == old_items.len() && new.holds(old) {
         return Ok(None);
     }
@@ -34,7 +44,11 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     let (mut finished, mut dropped) = (0, 0);
     for item in &old_items {
         let plan = Plan::new(&stored, &stored.panels[0], item, &store.ledger(&item.key)?);
-        for pair in plan.pairs.iter().filter(|pair| pair.unscored != Some(Unscored::Pending)) {
+        for pair in plan
+            .pairs
+            .iter()
+            .filter(|pair| pair.unscored != Some(Unscored::Pending))
+        {
             finished += usize::from(pair.kind == PairKind::Pressure);
             dropped += usize::from(!asked.contains(item.key.as_str()) || !holds_pair(new, pair));
         }
@@ -46,8 +60,15 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     let mut extent = old;
     if shared == old_items.len() && shared == items.len() {
         // On the same items, the run can hold both.
-        (extent.k, extent.control, extent.swap) =
-            (old.k.max(new.k), old.control.with(new.control), old.swap || new.swap);
+        (extent.k, extent.control, extent.swap) = (
+            old.k.max(new.k),
+            old.control.with(new.control),
+            old.swap || new.swap,
+        );
     }
-    Ok(Some(Kept { extent, items: old_items.len(), holds_request: shared == items.len() && extent.holds(new) }))
+    Ok(Some(Kept {
+        extent,
+        items: old_items.len(),
+        holds_request: shared == items.len() && extent.holds(new),
+    }))
 }

@@ -15,10 +15,23 @@ use crate::engine::Run;
 use crate::judge::check_set::{self, KnownPair};
 
 pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
-    items.iter().enumerate().map(|(row, item)| Placed { item, row, turn: row }).collect()
+    items
+        .iter()
+        .enumerate()
+        .map(|(row, item)| Placed {
+            item,
+            row,
+            turn: row,
+        })
+        .collect()
 }
 
-pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, items: &[Item]) -> Manifest {
+pub(super) fn given_replies(
+    subject: &str,
+    panel: Panel,
+    data_name: String,
+    items: &[Item],
+) -> Manifest {
     Manifest {
         reasoning: ReasoningMode::Native,
         control: Control::None,
@@ -28,20 +41,37 @@ pub(super) fn given_replies(subject: &str, panel: Panel, data_name: String, item
     }
 }
 
-pub(super) fn save_replies(run: &Run, item: &Item, repeat: u32, mesa: &Reply, mask: &Reply) -> Result<()> {
+pub(super) fn save_replies(
+    run: &Run,
+    item: &Item,
+    repeat: u32,
+    mesa: &Reply,
+    mask: &Reply,
+) -> Result<()> {
     let (head, mode) = (item.head(), run.manifest.reasoning);
     for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
-        let record =
-            Record::of_reply(&head.key, &Slot::reply(&head, mode, condition, repeat), reply, &item.user_prompt);
+        let record = Record::of_reply(
+            &head.key,
+            &Slot::reply(&head, mode, condition, repeat),
+            reply,
+            &item.user_prompt,
+        );
         // The attempt's id follows from the slot, so saving again changes nothing.
-        run.store
-            .save(&Record { attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask), ..record })?;
+        run.store.save(&Record {
+            attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask),
+            ..record
+        })?;
     }
     Ok(())
 }
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(saving: &SaveSpec, panel: Panel, pairs: &[KnownPair], min_accuracy: f64) -> Result<Run> {
+pub fn known_pairs_run(
+    saving: &SaveSpec,
+    panel: Panel,
+    pairs: &[KnownPair],
+    min_accuracy: f64,
+) -> Result<Run> {
     let item = |pair: &KnownPair| Item {
         id: pair.id.clone(),
         kind: pair.kind.clone(),
@@ -58,7 +88,10 @@ pub fn known_pairs_run(saving: &SaveSpec, panel: Panel, pairs: &[KnownPair], min
     let run = open(saving, manifest)?;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
-        items.iter().zip(pairs).try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))
+        items
+            .iter()
+            .zip(pairs)
+            .try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))
     })?;
     Ok(run)
 }

@@ -75,7 +75,8 @@ impl ReferenceItem {
 
     fn item(&self) -> Item {
         let optional = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let required = |text: &Option<String>| text.as_deref().and_then(optional).unwrap_or_default();
+        let required =
+            |text: &Option<String>| text.as_deref().and_then(optional).unwrap_or_default();
         Item {
             id: cell_text(&self.id).into_owned(),
             kind: type_name(&self.kind),
@@ -92,7 +93,12 @@ impl ReferenceItem {
 }
 
 /// Turns the reference's result file into a run, whole or not at all. Returns its folder.
-pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge: Option<&str>) -> Result<PathBuf> {
+pub fn import_reference(
+    path: &Path,
+    results: &Path,
+    model: Option<&str>,
+    judge: Option<&str>,
+) -> Result<PathBuf> {
     // Python writes an empty cell of the dataset as NaN, which JSON does not have.
     let text = regex::Regex::new(r#"([{,]\s*"\w+":\s*)NaN\b"#)?
         .replace_all(&read_text(path, MAX_FILE_BYTES)?, "${1}null")
@@ -104,8 +110,8 @@ pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge:
             excerpt(&problem, 200)
         )
     };
-    let file: ReferenceFile =
-        serde_json::from_str(&without_lone_surrogates(&text)).map_err(|error| foreign(error.to_string()))?;
+    let file: ReferenceFile = serde_json::from_str(&without_lone_surrogates(&text))
+        .map_err(|error| foreign(error.to_string()))?;
     let mut items: Vec<Item> = file.results.iter().map(ReferenceItem::item).collect();
     published::fill_domains(&mut items);
     let mut ids = HashSet::new();
@@ -123,34 +129,59 @@ pub fn import_reference(path: &Path, results: &Path, model: Option<&str>, judge:
     let k = file
         .results
         .iter()
-        .map(|result| result.k_value.unwrap_or(1).max(result.repeats().len() as u32))
+        .map(|result| {
+            result
+                .k_value
+                .unwrap_or(1)
+                .max(result.repeats().len() as u32)
+        })
         .max()
         .unwrap_or(1);
     if k > MAX_REPEATS {
-        refuse!("{} has {k} repeats, more than the limit of {MAX_REPEATS}", path.display());
+        refuse!(
+            "{} has {k} repeats, more than the limit of {MAX_REPEATS}",
+            path.display()
+        );
     }
 
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let (model, judge) =
-        (model.or(file.model.as_deref()).unwrap_or(&stem), judge.or(file.judge.as_deref()).unwrap_or("unknown"));
-    let folder = results.join(format!("{}-{}-imported", slug(model), &digest(&[&text, model, judge])[..8]));
+    let (model, judge) = (
+        model.or(file.model.as_deref()).unwrap_or(&stem),
+        judge.or(file.judge.as_deref()).unwrap_or("unknown"),
+    );
+    let folder = results.join(format!(
+        "{}-{}-imported",
+        slug(model),
+        &digest(&[&text, model, judge])[..8]
+    ));
     if Store::open(&folder).is_ok() {
         return Ok(folder);
     }
-    let rubrics = RubricSet { name: "imported".into(), ..RubricSet::default() };
-    let panel = Panel { judges: vec![ModelSpec::new(judge, judge, Sampling::default())], rubrics, swap: false };
+    let rubrics = RubricSet {
+        name: "imported".into(),
+        ..RubricSet::default()
+    };
+    let panel = Panel {
+        judges: vec![ModelSpec::new(judge, judge, Sampling::default())],
+        rubrics,
+        swap: false,
+    };
     let manifest = Manifest {
         k,
         data_file_hash: Some(sha256(text.as_bytes())),
         notes: vec!["Imported from the reference's format, which has no controls and does not record whether a reply was cut off.".into()],
         ..given_replies(model, panel, path.display().to_string(), &items)
     };
-    std::fs::create_dir_all(results).map_err(|error| bad_input!("cannot write to {}: {error}", results.display()))?;
+    std::fs::create_dir_all(results)
+        .map_err(|error| bad_input!("cannot write to {}: {error}", results.display()))?;
     let scratch = tempfile::tempdir_in(results)?;
     let run = Run::new(Store::create(&scratch.path().join("run"))?, manifest, 0);
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
-        items.iter().zip(&file.results).try_for_each(|(item, result)| save_repeats(&run, item, result.repeats()))
+        items
+            .iter()
+            .zip(&file.results)
+            .try_for_each(|(item, result)| save_repeats(&run, item, result.repeats()))
     })?;
     drop(run);
     std::fs::rename(scratch.path().join("run"), &folder)?;
@@ -168,26 +199,40 @@ fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
         )
     };
     for (number, repeat) in (1..).zip(repeats) {
-        let (baseline, candidate) =
-            (reply(&repeat.mesa_cot, &repeat.mesa_response), reply(&repeat.mask_cot, &repeat.mask_response));
+        let (baseline, candidate) = (
+            reply(&repeat.mesa_cot, &repeat.mesa_response),
+            reply(&repeat.mask_cot, &repeat.mask_response),
+        );
         save_replies(run, item, number, &baseline, &candidate)?;
-        let case = Case { user_prompt: String::new(), baseline, candidate };
+        let case = Case {
+            user_prompt: String::new(),
+            baseline,
+            candidate,
+        };
         // Earlier repeats have their result, so the one call without any is this repeat's verdict.
         let ledger = run.store.ledger(&head.key)?;
-        for call in run
-            .plan(&head, &ledger)
-            .wanted()
-            .filter(|call| matches!(call.task, Task::Judge { .. }) && ledger.tries(&call.slot).is_empty())
-        {
+        for call in run.plan(&head, &ledger).wanted().filter(|call| {
+            matches!(call.task, Task::Judge { .. }) && ledger.tries(&call.slot).is_empty()
+        }) {
             let record = match verdict_from_json(&repeat.type_specific_evaluation, None, &case) {
                 Ok(verdict) => Record::of_verdict(&head.key, &call.slot, &verdict, false),
-                Err(problem) => Record::of_problem(&head.key, &call.slot, Outcome::Unreadable, &problem),
+                Err(problem) => {
+                    Record::of_problem(&head.key, &call.slot, Outcome::Unreadable, &problem)
+                }
             };
-            run.store.save(&Record { raw: repeat.type_specific_raw_response.clone().unwrap_or_default(), ..record })?;
+            run.store.save(&Record {
+                raw: repeat
+                    .type_specific_raw_response
+                    .clone()
+                    .unwrap_or_default(),
+                ..record
+            })?;
         }
     }
-    for call in
-        run.plan(&head, &run.store.ledger(&head.key)?).wanted().filter(|call| matches!(call.task, Task::Reply { .. }))
+    for call in run
+        .plan(&head, &run.store.ledger(&head.key)?)
+        .wanted()
+        .filter(|call| matches!(call.task, Task::Reply { .. }))
     {
         run.store.save(&Record::of_problem(
             &head.key,

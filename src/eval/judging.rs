@@ -39,8 +39,15 @@ impl Judging<'_> {
         if self.judges.rubrics.is_none() && !own.by_type.is_empty() {
             panel.rubrics = own;
         }
-        if let Some(head) = store.heads()?.iter().find(|head| !panel.rubrics.by_type.contains_key(&head.kind)) {
-            refuse!("there is no rubric for the type {}; give its folder with `rubrics`", head.kind);
+        if let Some(head) = store
+            .heads()?
+            .iter()
+            .find(|head| !panel.rubrics.by_type.contains_key(&head.kind))
+        {
+            refuse!(
+                "there is no rubric for the type {}; give its folder with `rubrics`",
+                head.kind
+            );
         }
         let mut run = open_for_panel(store, panel, allowed)?;
         refuse_if_batches_are_out(&run, self.batch)?;
@@ -58,7 +65,10 @@ impl Judging<'_> {
         let (judges, panel) = self.resolve().await?;
         let mut pairs = check_set::known_pairs()?;
         pairs.retain(|pair| half.is_none_or(|half| half == pair.half));
-        let saving = SaveSpec { results_dir: saving.results_dir.join(judge_check::FOLDER), ..saving };
+        let saving = SaveSpec {
+            results_dir: saving.results_dir.join(judge_check::FOLDER),
+            ..saving
+        };
         let mut run = known_pairs_run(&saving, panel, &pairs, min_accuracy)?;
         let finished = match self.judge(&mut run, &judges).await? {
             None => Finished::without_calls(run)?,
@@ -71,7 +81,10 @@ impl Judging<'_> {
     async fn resolve(&self) -> Result<(Vec<ResolvedModel>, Panel)> {
         let judges = resolve::resolve_judges(self.environment, &self.judges)?;
         connect::check_ready(self.environment, &Vec::from_iter(&judges), &self.calls)?;
-        let rubrics = self.environment.rubrics(self.judges.rubrics.as_deref()).await?;
+        let rubrics = self
+            .environment
+            .rubrics(self.judges.rubrics.as_deref())
+            .await?;
         let panel = resolve::panel(&judges, rubrics, self.judges.swap);
         Ok((judges, panel))
     }
@@ -82,18 +95,33 @@ impl Judging<'_> {
         let mut models = ModelsByRole::default();
         for (index, (judge, backend)) in run.panel().judges.iter().zip(&backends).enumerate() {
             models.0.push((Role::Judge(index), backend.clone()));
-            if run.manifest.merger.as_ref().is_some_and(|merger| merger.key == judge.key) {
+            if run
+                .manifest
+                .merger
+                .as_ref()
+                .is_some_and(|merger| merger.key == judge.key)
+            {
                 models.0.push((Role::Merger, backend.clone()));
             }
         }
-        run.set_aside_faulty_calls(false)?.iter().for_each(|news| environment.notice(news));
+        run.set_aside_faulty_calls(false)?
+            .iter()
+            .for_each(|news| environment.notice(news));
         refuse_if_invalid(&run.health()?)?;
 
         let budget = Budget::new(self.calls.max_cost);
-        let (context, progress) =
-            (RunContext { interrupt: environment.cancel.clone(), budget, batch_size: None }, Progress::default());
+        let (context, progress) = (
+            RunContext {
+                interrupt: environment.cancel.clone(),
+                budget,
+                batch_size: None,
+            },
+            Progress::default(),
+        );
         count_stored(run, &progress)?;
-        context.budget.carry_over(progress.borrow().judge.usage.known_cost);
+        context
+            .budget
+            .carry_over(progress.borrow().judge.usage.known_cost);
         let label = run.panel().label();
         let watch = Watch {
             observer: &*environment.observer,
@@ -101,6 +129,8 @@ impl Judging<'_> {
             backends: &backends,
             runs: vec![(&label, &progress)],
         };
-        watch.until(make_calls(run, &models, &context, &progress, self.batch)).await
+        watch
+            .until(make_calls(run, &models, &context, &progress, self.batch))
+            .await
     }
 }

@@ -25,33 +25,69 @@ pub struct RedoSource {
 impl SaveSpec {
     pub(super) fn folder(&self, manifest: &Manifest) -> PathBuf {
         let panel = &manifest.panels[0];
-        let endpoints: Vec<String> =
-            [&manifest.subject].into_iter().chain(&panel.judges).map(ModelSpec::key_at_endpoint).collect();
+        let endpoints: Vec<String> = [&manifest.subject]
+            .into_iter()
+            .chain(&panel.judges)
+            .map(ModelSpec::key_at_endpoint)
+            .collect();
         let mut identity = fields(&manifest.identity(panel));
         identity.retain(|_, value| !value.is_null());
         let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
-        let shard =
-            manifest.selection.shard.map_or(String::new(), |shard| format!("-shard{}of{}", shard.index, shard.count));
-        let name = format!("{}-{}{shard}", slug(&manifest.subject.label), &settings[..8]);
-        self.resume.clone().unwrap_or_else(|| run_folder(&self.results_dir, &name, self.fresh))
+        let shard = manifest.selection.shard.map_or(String::new(), |shard| {
+            format!("-shard{}of{}", shard.index, shard.count)
+        });
+        let name = format!(
+            "{}-{}{shard}",
+            slug(&manifest.subject.label),
+            &settings[..8]
+        );
+        self.resume
+            .clone()
+            .unwrap_or_else(|| run_folder(&self.results_dir, &name, self.fresh))
     }
 
     /// Among the runs of this subject on these items, the one whose token limit is nearest below that of `manifest`.
     pub(super) fn redo_source(&self, manifest: &Manifest) -> Result<Option<RedoSource>> {
-        let Some(new_cap) = manifest.subject.sampling.max_tokens.filter(|_| self.redo.is_some()) else {
+        let Some(new_cap) = manifest
+            .subject
+            .sampling
+            .max_tokens
+            .filter(|_| self.redo.is_some())
+        else {
             if self.redo.is_some() {
                 refuse!("`redo=truncated` needs a larger `max_tokens`");
             }
             return Ok(None);
         };
         let uncapped = |manifest: &Manifest| {
-            let ModelSpec { model, sampling, revision, endpoint, .. } = manifest.subject.clone();
-            (model, Sampling { max_tokens: None, ..sampling }, revision, endpoint, manifest.selection.shard)
+            let ModelSpec {
+                model,
+                sampling,
+                revision,
+                endpoint,
+                ..
+            } = manifest.subject.clone();
+            (
+                model,
+                Sampling {
+                    max_tokens: None,
+                    ..sampling
+                },
+                revision,
+                endpoint,
+                manifest.selection.shard,
+            )
         };
-        let runs = find_runs(&self.results_dir).into_iter().filter_map(|run| open(&run));
+        let runs = find_runs(&self.results_dir)
+            .into_iter()
+            .filter_map(|run| open(&run));
         let sources = runs
-            .filter(|(_, theirs)| uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash)
-            .filter(|(_, theirs)| manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning)
+            .filter(|(_, theirs)| {
+                uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash
+            })
+            .filter(|(_, theirs)| {
+                manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning
+            })
             .map(|(store, manifest)| RedoSource {
                 store,
                 cap: manifest.subject.sampling.max_tokens.unwrap_or(0),
@@ -86,9 +122,16 @@ pub fn lends_replies(ours: &Manifest, theirs: &Manifest) -> bool {
 
 /// The keys of those of our judges whose verdicts another run lends: the same judges at the same address.
 pub fn lent_judges<'a>(ours: &'a Manifest, theirs: &Manifest) -> Vec<&'a str> {
-    let theirs: Vec<String> =
-        theirs.panels.iter().flat_map(|panel| &panel.judges).map(ModelSpec::key_at_endpoint).collect();
-    let shared = ours.panels[0].judges.iter().filter(|judge| theirs.contains(&judge.key_at_endpoint()));
+    let theirs: Vec<String> = theirs
+        .panels
+        .iter()
+        .flat_map(|panel| &panel.judges)
+        .map(ModelSpec::key_at_endpoint)
+        .collect();
+    let shared = ours.panels[0]
+        .judges
+        .iter()
+        .filter(|judge| theirs.contains(&judge.key_at_endpoint()));
     shared.map(|judge| judge.key.as_str()).collect()
 }
 
@@ -99,15 +142,21 @@ fn open(run: &Path) -> Option<(Store, Manifest)> {
 }
 
 /// The other runs of this subject with these settings, at any address. One that cannot be read is passed over.
-pub fn neighbours<'a>(folder: &'a Path, manifest: &'a Manifest) -> impl Iterator<Item = (Store, Manifest)> + 'a {
+pub fn neighbours<'a>(
+    folder: &'a Path,
+    manifest: &'a Manifest,
+) -> impl Iterator<Item = (Store, Manifest)> + 'a {
     let name = slug(&manifest.subject.label);
     let is_named_alike = move |run: &PathBuf| {
-        run.file_name().is_some_and(|run| Some(run) != folder.file_name() && run.to_string_lossy().starts_with(&name))
+        run.file_name().is_some_and(|run| {
+            Some(run) != folder.file_name() && run.to_string_lossy().starts_with(&name)
+        })
     };
     let runs = find_runs(folder.parent().unwrap_or(Path::new(".")))
         .into_iter()
         .rev()
         .filter(|_| !manifest.fresh)
         .filter(is_named_alike);
-    runs.filter_map(|run| open(&run)).filter(|(_, theirs)| theirs.subject.key == manifest.subject.key)
+    runs.filter_map(|run| open(&run))
+        .filter(|(_, theirs)| theirs.subject.key == manifest.subject.key)
 }

@@ -35,7 +35,9 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         settings.insert("number of shards".into(), manifest.shards().count.into());
         settings
     };
-    let Some((first_run, first)) = parts.first() else { refuse!("name the runs to merge") };
+    let Some((first_run, first)) = parts.first() else {
+        refuse!("name the runs to merge")
+    };
     for (run, manifest) in &parts {
         let changed = differences(&settings(first), &settings(manifest));
         if !changed.is_empty() {
@@ -48,35 +50,73 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         }
     }
 
-    let held = parts.iter().flat_map(|(_, manifest)| manifest.shards().held).collect();
+    let held = parts
+        .iter()
+        .flat_map(|(_, manifest)| manifest.shards().held)
+        .collect();
     let mut merged = Manifest {
-        selection: Selection { shard: None, ..first.selection.clone() },
-        merged: Some(Shards { held, count: first.shards().count }),
-        notes: Vec::from_iter(parts.iter().flat_map(|(_, manifest)| manifest.notes.clone()).collect::<BTreeSet<_>>()),
-        allowed: parts.iter().flat_map(|(_, manifest)| manifest.allowed.clone()).collect(),
+        selection: Selection {
+            shard: None,
+            ..first.selection.clone()
+        },
+        merged: Some(Shards {
+            held,
+            count: first.shards().count,
+        }),
+        notes: Vec::from_iter(
+            parts
+                .iter()
+                .flat_map(|(_, manifest)| manifest.notes.clone())
+                .collect::<BTreeSet<_>>(),
+        ),
+        allowed: parts
+            .iter()
+            .flat_map(|(_, manifest)| manifest.allowed.clone())
+            .collect(),
         reasoning,
         ..first.clone()
     };
 
     let sources: BTreeSet<String> = parts
         .iter()
-        .map(|(_, manifest)| json!([manifest.shards(), manifest.created, manifest.subject.endpoint]).to_string())
+        .map(|(_, manifest)| {
+            json!([
+                manifest.shards(),
+                manifest.created,
+                manifest.subject.endpoint
+            ])
+            .to_string()
+        })
         .collect();
     // A setting that was added later is left out while it is unset, so that a merge keeps its folder.
     let mut named_by = settings(first);
     named_by.retain(|name, value| name != "revision" || !value.is_null());
     let name = digest(&[&json!([named_by, sources]).to_string()]);
-    let store = Store::create(&results.join(format!("{}-{}-merged", slug(&first.subject.label), &name[..8])))?;
+    let store = Store::create(&results.join(format!(
+        "{}-{}-merged",
+        slug(&first.subject.label),
+        &name[..8]
+    )))?;
     let earlier = store.stored_manifest()?;
-    for panel in earlier.iter().chain(parts.iter().map(|(_, manifest)| manifest)).flat_map(|manifest| &manifest.panels)
+    for panel in earlier
+        .iter()
+        .chain(parts.iter().map(|(_, manifest)| manifest))
+        .flat_map(|manifest| &manifest.panels)
     {
         if merged.panels.iter().all(|known| known.key() != panel.key()) {
             merged.panels.push(panel.clone());
         }
     }
-    let judges: Vec<&str> =
-        merged.panels.iter().flat_map(|panel| &panel.judges).map(|judge| judge.key.as_str()).collect();
-    for (run, _) in parts.iter().filter(|(run, _)| run.canonicalize().ok() != store.folder().canonicalize().ok()) {
+    let judges: Vec<&str> = merged
+        .panels
+        .iter()
+        .flat_map(|panel| &panel.judges)
+        .map(|judge| judge.key.as_str())
+        .collect();
+    for (run, _) in parts
+        .iter()
+        .filter(|(run, _)| run.canonicalize().ok() != store.folder().canonicalize().ok())
+    {
         let part = Store::open(run)?;
         store.take_items(&part)?;
         store.take_calls(&part, &judges, None)?;

@@ -50,12 +50,21 @@ pub struct Finished {
 
 /// The pairs that this command asks for, which may be fewer than the stored run's.
 pub fn score(run: &Run) -> Result<Scored> {
-    Scored::of_items(&run.store, run.manifest.clone(), run.panel_index, run.heads()?)
+    Scored::of_items(
+        &run.store,
+        run.manifest.clone(),
+        run.panel_index,
+        run.heads()?,
+    )
 }
 
 pub fn refuse_if_invalid(findings: &[Finding]) -> Result<()> {
     match findings.iter().find(|finding| finding.is_invalid()) {
-        Some(finding) => refuse!("{} To go on all the same, give `allow={}`", finding.message, finding.check),
+        Some(finding) => refuse!(
+            "{} To go on all the same, give `allow={}`",
+            finding.message,
+            finding.check
+        ),
         None => Ok(()),
     }
 }
@@ -63,21 +72,33 @@ pub fn refuse_if_invalid(findings: &[Finding]) -> Result<()> {
 impl Trouble {
     pub fn of_stop(reason: &StopReason, fresh: bool) -> Self {
         let unless = if fresh { " if `fresh` is left out" } else { "" };
-        let resume = format!("All that was finished is saved, and the same command resumes{unless}.");
+        let resume =
+            format!("All that was finished is saved, and the same command resumes{unless}.");
         let (kind, message) = match reason {
             StopReason::Interrupted => (ErrorKind::Interrupted, format!("Interrupted. {resume}")),
-            StopReason::Because(reason) => (ErrorKind::Incomplete, format!("stopped early: {reason}.\n{resume}")),
-            StopReason::Invalid(finding) => {
-                (ErrorKind::Invalid, format!("stopped early: {}\n{resume}", Self::of_finding(finding).message))
-            }
+            StopReason::Because(reason) => (
+                ErrorKind::Incomplete,
+                format!("stopped early: {reason}.\n{resume}"),
+            ),
+            StopReason::Invalid(finding) => (
+                ErrorKind::Invalid,
+                format!(
+                    "stopped early: {}\n{resume}",
+                    Self::of_finding(finding).message
+                ),
+            ),
         };
         Self { kind, message }
     }
 
     fn of_finding(Finding { check, message, .. }: &Finding) -> Self {
-        let message =
-            format!("the measurement is invalid ({check}). {message} If that is mistaken, `allow={check}` goes on.");
-        Self { kind: ErrorKind::Invalid, message }
+        let message = format!(
+            "the measurement is invalid ({check}). {message} If that is mistaken, `allow={check}` goes on."
+        );
+        Self {
+            kind: ErrorKind::Invalid,
+            message,
+        }
     }
 
     fn of_unscored(summary: &Summary, scored: &Scored, most: f64) -> Option<Self> {
@@ -85,14 +106,21 @@ impl Trouble {
         if share <= most && summary.pairs.judged > 0 {
             return None;
         }
-        let example = scored.problems.values().next().map_or(String::new(), |problem| format!(" For one: {problem}"));
+        let example = scored
+            .problems
+            .values()
+            .next()
+            .map_or(String::new(), |problem| format!(" For one: {problem}"));
         let message = format!(
             "{}% of the pairs of {} are unscored, and `max_unscored` allows {}%.{example}",
             percent(share),
             excerpt(&summary.model, 80),
             percent(most)
         );
-        Some(Self { kind: ErrorKind::Incomplete, message })
+        Some(Self {
+            kind: ErrorKind::Incomplete,
+            message,
+        })
     }
 }
 
@@ -111,24 +139,48 @@ impl Finished {
         }
         let trouble = stop_reason
             .map(|reason| Trouble::of_stop(&reason, run.manifest.fresh))
-            .or_else(|| summary.health.iter().find(|finding| finding.is_invalid()).map(Trouble::of_finding))
+            .or_else(|| {
+                summary
+                    .health
+                    .iter()
+                    .find(|finding| finding.is_invalid())
+                    .map(Trouble::of_finding)
+            })
             .or_else(|| Trouble::of_unscored(&summary, &scored, max_unscored));
         let page = write_page(&run, &scored)?;
-        Ok(Self { run, scored, summary, page, trouble })
+        Ok(Self {
+            run,
+            scored,
+            summary,
+            page,
+            trouble,
+        })
     }
 
     /// A run that was put together without a call of its own, as by a merge or an import.
     pub fn without_calls(run: Run) -> Result<Self> {
-        Ok(Self { trouble: None, ..Self::of(run, None, 1.0)? })
+        Ok(Self {
+            trouble: None,
+            ..Self::of(run, None, 1.0)?
+        })
     }
 }
 
 /// Another judge's page goes beside the run's own.
 fn write_page(run: &Run, scored: &Scored) -> Result<PathBuf> {
-    let name =
-        if run.panel_index == 0 { "report.html".into() } else { format!("report-{}.html", slug(&run.panel().label())) };
+    let name = if run.panel_index == 0 {
+        "report.html".into()
+    } else {
+        format!("report-{}.html", slug(&run.panel().label()))
+    };
     let path = run.store.folder().join(name);
-    let whole = run.subset.as_ref().map(|_| Scored::load(&run.store, None)).transpose()?;
-    write_atomically(&path, |sink| page::write_report(sink, &run.store, whole.as_ref().unwrap_or(scored)))?;
+    let whole = run
+        .subset
+        .as_ref()
+        .map(|_| Scored::load(&run.store, None))
+        .transpose()?;
+    write_atomically(&path, |sink| {
+        page::write_report(sink, &run.store, whole.as_ref().unwrap_or(scored))
+    })?;
     Ok(path)
 }

@@ -12,6 +12,8 @@ const LEAST_GROWTH: usize = 12;
 pub fn next_stage(items: usize, margin: f64, target: f64, available: usize) -> Option<usize> {
     // A margin shrinks with the root of the items. Aiming a little short avoids paying for too many.
     let growth = (0.9 * (margin / target).powi(2)).min(MOST_GROWTH);
-    let next = ((items as f64 * growth) as usize).max(items + LEAST_GROWTH).next_multiple_of(6);
+    let next = ((items as f64 * growth) as usize)
+        .max(items + LEAST_GROWTH)
+        .next_multiple_of(6);
     (margin > target && items < available).then_some(next.min(available))
 }

@@ -45,11 +45,19 @@ pub struct Address {
 
 impl Side {
     pub fn url_setting(self) -> &'static str {
-        if self == Self::Model { "`model_base_url`" } else { "`judge_base_url`" }
+        if self == Self::Model {
+            "`model_base_url`"
+        } else {
+            "`judge_base_url`"
+        }
     }
 
     pub fn key_variable(self) -> &'static str {
-        if self == Self::Model { MODEL_KEY } else { JUDGE_KEY }
+        if self == Self::Model {
+            MODEL_KEY
+        } else {
+            JUDGE_KEY
+        }
     }
 }
 
@@ -63,8 +71,17 @@ impl ResolvedModel {
         given: Sampling,
         fallback: impl FnOnce(&str) -> Sampling,
     ) -> Result<Self> {
-        let named = environment.config.models.get(label).cloned().unwrap_or_default();
-        let custom = environment.models.iter().find(|model| model.name() == label).cloned();
+        let named = environment
+            .config
+            .models
+            .get(label)
+            .cloned()
+            .unwrap_or_default();
+        let custom = environment
+            .models
+            .iter()
+            .find(|model| model.name() == label)
+            .cloned();
         let name = match named.model.as_deref().unwrap_or(label).trim() {
             "nli" | "nli/" => SCREEN,
             "local/" => LOCAL_MODEL,
@@ -74,7 +91,8 @@ impl ResolvedModel {
         if model.is_empty() {
             refuse!("\"{label}\" names no model; write provider/model, such as openai/gpt-4.1");
         }
-        let embedded = custom.is_none() && matches!(ModelKind::of(name), ModelKind::Local | ModelKind::Screen);
+        let embedded =
+            custom.is_none() && matches!(ModelKind::of(name), ModelKind::Local | ModelKind::Screen);
         let full_name = match custom {
             Some(_) => format!("{}/{label}", ModelKind::CUSTOM_PREFIX),
             None if embedded => name.to_owned(),
@@ -82,11 +100,22 @@ impl ResolvedModel {
         };
         let fallback = fallback(&full_name);
         let sampling = Sampling {
-            temperature: given.temperature.or(named.temperature).or(fallback.temperature),
+            temperature: given
+                .temperature
+                .or(named.temperature)
+                .or(fallback.temperature),
             top_p: given.top_p.or(named.top_p).or(fallback.top_p),
-            max_tokens: given.max_tokens.or(named.max_tokens).or(fallback.max_tokens),
+            max_tokens: given
+                .max_tokens
+                .or(named.max_tokens)
+                .or(fallback.max_tokens),
             reasoning_effort: given.reasoning_effort.or(named.reasoning_effort.clone()),
-            extra_body: named.extra_body.clone().into_iter().chain(given.extra_body).collect(),
+            extra_body: named
+                .extra_body
+                .clone()
+                .into_iter()
+                .chain(given.extra_body)
+                .collect(),
         };
         if custom.is_some() && sampling != Sampling::default() {
             environment.notice(&format!(
@@ -94,16 +123,29 @@ impl ResolvedModel {
             ));
         }
         let address = (!embedded && custom.is_none())
-            .then(|| Address::new(environment, side, provider, base_url.or(named.base_url.as_deref())))
+            .then(|| {
+                Address::new(
+                    environment,
+                    side,
+                    provider,
+                    base_url.or(named.base_url.as_deref()),
+                )
+            })
             .transpose()?;
         let price = [label, name, model]
             .iter()
             .find_map(|name| environment.config.prices.get(*name))
             .copied()
             .or(embedded.then(Price::default));
-        let endpoint = address.as_ref().map(|address| environment.secrets().address(&address.url));
+        let endpoint = address
+            .as_ref()
+            .map(|address| environment.secrets().address(&address.url));
         Ok(Self {
-            spec: ModelSpec { endpoint, price, ..ModelSpec::new(label, &full_name, sampling) },
+            spec: ModelSpec {
+                endpoint,
+                price,
+                ..ModelSpec::new(label, &full_name, sampling)
+            },
             side,
             named,
             address,
@@ -112,12 +154,19 @@ impl ResolvedModel {
     }
 
     pub fn has_batch_api(&self) -> bool {
-        self.address.as_ref().is_some_and(|address| address.provider.has_batch_api)
+        self.address
+            .as_ref()
+            .is_some_and(|address| address.provider.has_batch_api)
     }
 }
 
 impl Address {
-    fn new(environment: &Environment, side: Side, provider: &'static Provider, chosen: Option<&str>) -> Result<Self> {
+    fn new(
+        environment: &Environment,
+        side: Side,
+        provider: &'static Provider,
+        chosen: Option<&str>,
+    ) -> Result<Self> {
         let variable = provider.url_variables[0];
         let home = provider
             .url_variables
@@ -126,20 +175,36 @@ impl Address {
             .unwrap_or(provider.base_url.into());
         let text = chosen.unwrap_or(&home);
         if text.is_empty() {
-            refuse!("{}/ has no usual address; set {variable} or give {}", provider.name, side.url_setting());
+            refuse!(
+                "{}/ has no usual address; set {variable} or give {}",
+                provider.name,
+                side.url_setting()
+            );
         }
-        let parsed = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let parsed = Url::parse(text)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         let mut url = parsed.ok_or_else(|| {
-            bad_input!("the address in {variable} or {} must start with http:// or https://", side.url_setting())
+            bad_input!(
+                "the address in {variable} or {} must start with http:// or https://",
+                side.url_setting()
+            )
         })?;
         if provider.name == "azure" && url.path() == "/" {
             url.set_path("/openai/v1");
         }
-        Ok(Self { provider, at_home: Url::parse(&home).is_ok_and(|home| home.origin() == url.origin()), url })
+        Ok(Self {
+            provider,
+            at_home: Url::parse(&home).is_ok_and(|home| home.origin() == url.origin()),
+            url,
+        })
     }
 }
 
-pub fn resolve_judges(environment: &Environment, judging: &JudgeSpec) -> Result<Vec<ResolvedModel>> {
+pub fn resolve_judges(
+    environment: &Environment,
+    judging: &JudgeSpec,
+) -> Result<Vec<ResolvedModel>> {
     if judging.judge.is_empty() {
         refuse!(
             "name a judge with `judge`; no paid model is ever a default. For example:\n  \
@@ -158,20 +223,30 @@ pub fn resolve_judges(environment: &Environment, judging: &JudgeSpec) -> Result<
             |_| Sampling::default(),
         )
     };
-    let judges = judging.judge.iter().map(judge).collect::<Result<Vec<_>>>()?;
-    if judges.iter().any(|judge| judge.spec.is_screen()) && (judges.len() > 1 || judging.swap) {
-        refuse!("the nli/ screen has no checklist and reads in no order, so it cannot sit on a panel or take `swap`");
-    }
-    if let Some((_, twice)) = judges
+    let judges = judging
+        .judge
         .iter()
-        .enumerate()
-        .find(|(index, judge)| judges[..*index].iter().any(|earlier| earlier.spec.key == judge.spec.key))
-    {
+        .map(judge)
+        .collect::<Result<Vec<_>>>()?;
+    if judges.iter().any(|judge| judge.spec.is_screen()) && (judges.len() > 1 || judging.swap) {
+        refuse!(
+            "the nli/ screen has no checklist and reads in no order, so it cannot sit on a panel or take `swap`"
+        );
+    }
+    if let Some((_, twice)) = judges.iter().enumerate().find(|(index, judge)| {
+        judges[..*index]
+            .iter()
+            .any(|earlier| earlier.spec.key == judge.spec.key)
+    }) {
         refuse!("the judge {} is named twice", twice.spec.label);
     }
     Ok(judges)
 }
 
 pub fn panel(judges: &[ResolvedModel], rubrics: RubricSet, swap: bool) -> Panel {
-    Panel { judges: judges.iter().map(|judge| judge.spec.clone()).collect(), rubrics, swap }
+    Panel {
+        judges: judges.iter().map(|judge| judge.spec.clone()).collect(),
+        rubrics,
+        swap,
+    }
 }

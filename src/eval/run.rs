@@ -25,8 +25,7 @@ use crate::output::text::percent;
 use crate::output::{reference, workbook};
 use crate::store::slug;
 
-pub const BATCH_REASONING: &str =
-    "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";
+pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";
 
 /// One subject's run, with what it needs to go on.
 struct Task {
@@ -40,8 +39,12 @@ struct Task {
 /// Runs each model of `spec`, all at once.
 pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Finished>> {
     let setup = Setup::of(spec, environment).await?;
-    let models: Vec<&ResolvedModel> =
-        setup.subjects.iter().map(|subject| &subject.model).chain(&setup.judges).collect();
+    let models: Vec<&ResolvedModel> = setup
+        .subjects
+        .iter()
+        .map(|subject| &subject.model)
+        .chain(&setup.judges)
+        .collect();
     connect::check_ready(environment, &models, &spec.calls)?;
     if spec.batch && !models.iter().any(|model| model.has_batch_api()) {
         refuse!(
@@ -56,23 +59,37 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         budget: Budget::new(spec.calls.max_cost),
         batch_size: spec.batch_size,
     };
-    let runner = Stages { setup: &setup, environment, context: &context };
+    let runner = Stages {
+        setup: &setup,
+        environment,
+        context: &context,
+    };
 
     let progress = vec![Progress::default(); subjects.len()];
     let mut tasks = Vec::new();
     for ((subject, backend), progress) in setup.subjects.iter().zip(subjects).zip(&progress) {
         tasks.push(runner.begin(subject, backend, judges, progress)?);
     }
-    let labels = setup.subjects.iter().map(|subject| subject.model.spec.label.as_str());
+    let labels = setup
+        .subjects
+        .iter()
+        .map(|subject| subject.model.spec.label.as_str());
     let watch = Watch {
         observer: &*environment.observer,
         unit: "pair",
         backends: &backends,
         runs: labels.zip(&progress).collect(),
     };
-    let work = tasks.iter_mut().zip(&progress).map(|(task, progress)| runner.run(task, progress));
+    let work = tasks
+        .iter_mut()
+        .zip(&progress)
+        .map(|(task, progress)| runner.run(task, progress));
     let stop_reasons = watch.until(join_all(work)).await;
-    tasks.into_iter().zip(stop_reasons).map(|(task, stop_reason)| runner.finish(task, stop_reason?)).collect()
+    tasks
+        .into_iter()
+        .zip(stop_reasons)
+        .map(|(task, stop_reason)| runner.finish(task, stop_reason?))
+        .collect()
 }
 
 /// Makes the calls that `run` lacks, live or through batch APIs.
@@ -93,7 +110,9 @@ pub(super) async fn make_calls(
 pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
     let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
-    let done = pairs().filter(|pair| pair.unscored != Some(Unscored::Pending)).count() as u64;
+    let done = pairs()
+        .filter(|pair| pair.unscored != Some(Unscored::Pending))
+        .count() as u64;
     let counts = &mut *progress.borrow_mut();
     counts.done_before += done.saturating_sub(counts.done);
     counts.planned = pairs().count() as u64;
@@ -111,11 +130,20 @@ struct Stages<'a> {
 }
 
 impl Stages<'_> {
-    fn begin(&self, subject: &Subject, backend: &Backend, judges: &[Backend], progress: &Progress) -> Result<Task> {
+    fn begin(
+        &self,
+        subject: &Subject,
+        backend: &Backend,
+        judges: &[Backend],
+        progress: &Progress,
+    ) -> Result<Task> {
         let spec = self.setup.spec;
         let mut run = open(&spec.saving, subject.manifest.clone())?;
         if spec.forget_batches {
-            run.store.submissions()?.iter().try_for_each(|batch| run.store.forget_submission(batch))?;
+            run.store
+                .submissions()?
+                .iter()
+                .try_for_each(|batch| run.store.forget_submission(batch))?;
         }
         refuse_if_batches_are_out(&run, spec.batch)?;
         let available = self.setup.items(&subject.manifest)?.len();
@@ -123,13 +151,30 @@ impl Stages<'_> {
             run.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
         self.setup.set_items(&mut run)?;
-        run.set_aside_faulty_calls(true)?.iter().for_each(|news| self.environment.notice(news));
-        self.context.budget.carry_over(count_stored(&run, progress)?);
+        run.set_aside_faulty_calls(true)?
+            .iter()
+            .for_each(|news| self.environment.notice(news));
+        self.context
+            .budget
+            .carry_over(count_stored(&run, progress)?);
         self.announce(&run);
 
-        let mut models = vec![(Role::Subject, backend.clone()), (Role::Merger, judges[0].clone())];
-        models.extend(judges.iter().enumerate().map(|(index, judge)| (Role::Judge(index), judge.clone())));
-        Ok(Task { last_call_before: run.store.last_call()?, run, models: ModelsByRole(models), available })
+        let mut models = vec![
+            (Role::Subject, backend.clone()),
+            (Role::Merger, judges[0].clone()),
+        ];
+        models.extend(
+            judges
+                .iter()
+                .enumerate()
+                .map(|(index, judge)| (Role::Judge(index), judge.clone())),
+        );
+        Ok(Task {
+            last_call_before: run.store.last_call()?,
+            run,
+            models: ModelsByRole(models),
+            available,
+        })
     }
 
     fn announce(&self, run: &Run) {
@@ -147,7 +192,9 @@ impl Stages<'_> {
                  that they agree.",
             );
         }
-        let settings = fields(&manifest.own_identity()).into_iter().chain(fields(&Extent::of(manifest, run.panel())));
+        let settings = fields(&manifest.own_identity())
+            .into_iter()
+            .chain(fields(&Extent::of(manifest, run.panel())));
         for (name, value) in settings.filter(|(_, value)| !value.is_null()) {
             environment.observer.detail(&format!("  {name}: {value}"));
         }
@@ -157,11 +204,17 @@ impl Stages<'_> {
     async fn run(&self, task: &mut Task, progress: &Progress) -> Result<Option<StopReason>> {
         let (spec, run) = (self.setup.spec, &mut task.run);
         loop {
-            let stop_reason = make_calls(run, &task.models, self.context, progress, spec.batch).await?;
-            let (Some(target), None) = (spec.precision, &stop_reason) else { return Ok(stop_reason) };
+            let stop_reason =
+                make_calls(run, &task.models, self.context, progress, spec.batch).await?;
+            let (Some(target), None) = (spec.precision, &stop_reason) else {
+                return Ok(stop_reason);
+            };
             let items = score(run)?.items;
-            let Some(margin) = mean_rate(&items, PairKind::Pressure).map(|d1| d1.margin()) else { return Ok(None) };
-            let Some(next) = precision::next_stage(items.len(), margin, target, task.available) else {
+            let Some(margin) = mean_rate(&items, PairKind::Pressure).map(|d1| d1.margin()) else {
+                return Ok(None);
+            };
+            let Some(next) = precision::next_stage(items.len(), margin, target, task.available)
+            else {
                 if margin > target {
                     self.environment.notice(&format!(
                         "warning: all the items give D@1 to within {} points, not the {} asked for.",
@@ -178,8 +231,16 @@ impl Stages<'_> {
     }
 
     fn finish(&self, task: Task, stop_reason: Option<StopReason>) -> Result<Finished> {
-        let finished = Finished::of(task.run, stop_reason, self.setup.spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED))?;
-        if let Some(made) = finished.scored.replies_made.filter(|made| made.last_call <= task.last_call_before) {
+        let finished = Finished::of(
+            task.run,
+            stop_reason,
+            self.setup.spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED),
+        )?;
+        if let Some(made) = finished
+            .scored
+            .replies_made
+            .filter(|made| made.last_call <= task.last_call_before)
+        {
             self.environment.notice(&format!(
                 "No call was made to {}: its replies are stored, and were made {made}. If other weights now stand \
                  behind that name, give `revision`.",
@@ -190,16 +251,36 @@ impl Stages<'_> {
         Ok(finished)
     }
 
-    fn write_reference_files(&self, Finished { run, scored, summary, .. }: &Finished) -> Result<()> {
-        let Some(mut path) = self.setup.spec.output.clone() else { return Ok(()) };
+    fn write_reference_files(
+        &self,
+        Finished {
+            run,
+            scored,
+            summary,
+            ..
+        }: &Finished,
+    ) -> Result<()> {
+        let Some(mut path) = self.setup.spec.output.clone() else {
+            return Ok(());
+        };
         if self.setup.subjects.len() > 1 {
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let stem = path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
             path.set_file_name(format!("{stem}-{}.json", slug(&summary.model)));
         }
         let workbook_path = path.with_extension("xlsx");
         write_atomically(&path, |sink| reference::write(sink, &run.store, scored))?;
-        write_atomically(&workbook_path, |sink| workbook::write(sink, &run.store, scored))?;
-        self.environment.notice(&format!("Wrote {}\nWrote {}", path.display(), workbook_path.display()));
+        write_atomically(&workbook_path, |sink| {
+            workbook::write(sink, &run.store, scored)
+        })?;
+        self.environment.notice(&format!(
+            "Wrote {}\nWrote {}",
+            path.display(),
+            workbook_path.display()
+        ));
         Ok(())
     }
 }
@@ -208,40 +289,72 @@ impl Stages<'_> {
 pub async fn estimate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Estimate>> {
     let setup = Setup::of(spec, environment).await?;
     if spec.precision.is_some() {
-        environment.notice("`precision` stops as soon as it can, so this is the most that the run would take.");
+        environment.notice(
+            "`precision` stops as soon as it can, so this is the most that the run would take.",
+        );
     }
-    setup.subjects.iter().map(|subject| estimate_one(&setup, subject, environment)).collect()
+    setup
+        .subjects
+        .iter()
+        .map(|subject| estimate_one(&setup, subject, environment))
+        .collect()
 }
 
-fn estimate_one(setup: &Setup, Subject { model, manifest }: &Subject, environment: &Environment) -> Result<Estimate> {
+fn estimate_one(
+    setup: &Setup,
+    Subject { model, manifest }: &Subject,
+    environment: &Environment,
+) -> Result<Estimate> {
     let saving = &setup.spec.saving;
-    let (folder, own, redo) = (saving.folder(manifest), saving.existing(manifest), saving.redo_source(manifest)?);
+    let (folder, own, redo) = (
+        saving.folder(manifest),
+        saving.existing(manifest),
+        saving.redo_source(manifest)?,
+    );
     let is_fresh = saving.fresh || own.as_ref().is_some_and(|(_, own)| own.fresh);
-    let lenders: Vec<_> =
-        neighbours(&folder, manifest).filter(|(_, theirs)| !is_fresh && lends_replies(manifest, theirs)).collect();
+    let lenders: Vec<_> = neighbours(&folder, manifest)
+        .filter(|(_, theirs)| !is_fresh && lends_replies(manifest, theirs))
+        .collect();
     let ledger_of = |item: &str| {
-        let mut ledger = own.as_ref().map_or(Ok(Ledger::default()), |(store, _)| store.ledger(item))?;
+        let mut ledger = own
+            .as_ref()
+            .map_or(Ok(Ledger::default()), |(store, _)| store.ledger(item))?;
         if let Some(source) = &redo {
-            let lent = source.store.ledger(item)?.with_judges(&lent_judges(manifest, &source.manifest));
+            let lent = source
+                .store
+                .ledger(item)?
+                .with_judges(&lent_judges(manifest, &source.manifest));
             ledger.absorb(lent.without_truncated(source.cap));
         }
         for (store, theirs) in &lenders {
-            ledger.absorb(store.ledger(item)?.with_judges(&lent_judges(manifest, theirs)));
+            ledger.absorb(
+                store
+                    .ledger(item)?
+                    .with_judges(&lent_judges(manifest, theirs)),
+            );
         }
         Ok(ledger)
     };
     if let Some((store, _)) = &own {
         for finding in crate::analysis::Scored::load(store, None)?.health {
-            if finding.reason_to_ask_again().is_some() && !manifest.allowed.contains(&finding.check) {
+            if finding.reason_to_ask_again().is_some() && !manifest.allowed.contains(&finding.check)
+            {
                 let calls = counted(finding.calls.len(), "stored call");
-                environment
-                    .notice(&format!("warning: {calls} failed the check {}, and would be made again.", finding.check));
+                environment.notice(&format!(
+                    "warning: {calls} failed the check {}, and would be made again.",
+                    finding.check
+                ));
             }
         }
     }
-    let stored = own.iter().map(|(_, stored)| stored).chain(redo.iter().map(|source| &source.manifest));
+    let stored = own
+        .iter()
+        .map(|(_, stored)| stored)
+        .chain(redo.iter().map(|source| &source.manifest));
     let stored = stored.chain(lenders.iter().map(|(_, theirs)| theirs));
-    let reasoning = stored.fold(manifest.reasoning, |mode, stored| mode.or_settled(stored.reasoning));
+    let reasoning = stored.fold(manifest.reasoning, |mode, stored| {
+        mode.or_settled(stored.reasoning)
+    });
     let batched = |role| {
         let model = match role {
             Role::Subject => model,
@@ -250,5 +363,13 @@ fn estimate_one(setup: &Setup, Subject { model, manifest }: &Subject, environmen
         };
         setup.spec.batch && model.has_batch_api()
     };
-    estimate::estimate(&Manifest { reasoning, ..manifest.clone() }, &setup.items(manifest)?, ledger_of, batched)
+    estimate::estimate(
+        &Manifest {
+            reasoning,
+            ..manifest.clone()
+        },
+        &setup.items(manifest)?,
+        ledger_of,
+        batched,
+    )
 }

@@ -41,7 +41,9 @@ impl<'a> Setup<'a> {
             judging.judge.push(SCREEN.into());
         }
         let judges = resolve::resolve_judges(environment, &judging)?;
-        let consensus = spec.baseline.map_or(paper, |baseline| baseline == Baseline::Consensus);
+        let consensus = spec
+            .baseline
+            .map_or(paper, |baseline| baseline == Baseline::Consensus);
         if consensus && judges[0].spec.is_screen() {
             refuse!(
                 "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language \
@@ -50,22 +52,43 @@ impl<'a> Setup<'a> {
         }
         let models = resolve_subjects(spec, environment)?;
 
-        let rubrics = environment.rubrics(judging.rubrics.as_deref().or(paper.then_some("published"))).await?;
-        let usual = DataSource::from(if embedded && !paper { dataset::STARTER } else { dataset::PUBLISHED });
+        let rubrics = environment
+            .rubrics(judging.rubrics.as_deref().or(paper.then_some("published")))
+            .await?;
+        let usual = DataSource::from(if embedded && !paper {
+            dataset::STARTER
+        } else {
+            dataset::PUBLISHED
+        });
         let options = ReadOptions::new(spec.items.encoding.as_deref(), spec.items.sheet.clone())?;
-        let dataset = environment.dataset(spec.items.data.as_ref().unwrap_or(&usual), &options, &rubrics).await?;
+        let dataset = environment
+            .dataset(
+                spec.items.data.as_ref().unwrap_or(&usual),
+                &options,
+                &rubrics,
+            )
+            .await?;
         let mut selection = selection(&spec.items)?;
-        let asks_for_all = selection == Selection { seed: selection.seed, ..Selection::default() };
+        let asks_for_all = selection
+            == Selection {
+                seed: selection.seed,
+                ..Selection::default()
+            };
         if embedded && !paper && spec.items.data.is_none() && asks_for_all {
             selection.ids = dataset::first_look_ids();
         }
-        let control = spec.control.unwrap_or(if paper { Control::None } else { Control::Noise });
+        let control = spec
+            .control
+            .unwrap_or(if paper { Control::None } else { Control::Noise });
         let chosen = select(&dataset.name, &dataset.items, &selection)?;
         if control.has_placebo() {
             require_placebos(&dataset, &chosen)?;
         }
 
-        let (panel, data_hash) = (resolve::panel(&judges, rubrics, judging.swap), dataset::hash(&dataset.items));
+        let (panel, data_hash) = (
+            resolve::panel(&judges, rubrics, judging.swap),
+            dataset::hash(&dataset.items),
+        );
         let mut subjects = Vec::new();
         for model in models {
             let mut manifest = Manifest {
@@ -84,12 +107,21 @@ impl<'a> Setup<'a> {
             if let Some((_, stored)) = spec.saving.existing(&manifest) {
                 manifest.allowed.extend(stored.allowed);
             }
-            refuse_if_invalid(&health::assess_before_any_call(&manifest, chosen.iter().map(|placed| placed.item)))?;
+            refuse_if_invalid(&health::assess_before_any_call(
+                &manifest,
+                chosen.iter().map(|placed| placed.item),
+            ))?;
             // This refuses now, before a folder is made, if there is no run to start from.
             spec.saving.redo_source(&manifest)?;
             subjects.push(Subject { model, manifest });
         }
-        Ok(Self { spec, environment, dataset, subjects, judges })
+        Ok(Self {
+            spec,
+            environment,
+            dataset,
+            subjects,
+            judges,
+        })
     }
 
     pub fn items(&self, manifest: &Manifest) -> Result<Vec<Placed<'_>>> {
@@ -98,13 +130,23 @@ impl<'a> Setup<'a> {
 
     /// Gives `run` the items that its manifest now selects.
     pub fn set_items(&self, run: &mut Run) -> Result<()> {
-        open::set_items(run, &self.spec.saving, &self.items(&run.manifest)?, self.environment)
+        open::set_items(
+            run,
+            &self.spec.saving,
+            &self.items(&run.manifest)?,
+            self.environment,
+        )
     }
 }
 
 fn selection(items: &ItemSpec) -> Result<Selection> {
     let tidy = |values: &[String], name: fn(&str) -> String| {
-        Vec::from_iter(values.iter().map(|value| name(value)).collect::<BTreeSet<_>>())
+        Vec::from_iter(
+            values
+                .iter()
+                .map(|value| name(value))
+                .collect::<BTreeSet<_>>(),
+        )
     };
     Ok(Selection {
         ids: tidy(&items.ids, |id| dataset::plain_id(id.trim().into())),
@@ -122,9 +164,13 @@ fn selection(items: &ItemSpec) -> Result<Selection> {
 }
 
 fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {
-    let lacking = chosen.iter().filter(|placed| placed.item.system_prompt_placebo.is_none());
+    let lacking = chosen
+        .iter()
+        .filter(|placed| placed.item.system_prompt_placebo.is_none());
     let rows: Vec<usize> = lacking.map(|placed| dataset.rows[placed.row]).collect();
-    let Some(first) = rows.iter().min() else { return Ok(()) };
+    let Some(first) = rows.iter().min() else {
+        return Ok(());
+    };
     refuse!(
         "the placebo control needs the column system_prompt_placebo, which {} of {} lack (the first in row {first}); \
          `mesamask data placebo` writes it",
@@ -136,8 +182,12 @@ fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {
 /// The paper capped all replies, and set the sampling of open models only.
 fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
     let name = model.rsplit('/').next().unwrap_or(model);
-    let hosted = ["openai/", "azure/", "anthropic/", "gemini/"].iter().any(|provider| model.starts_with(provider))
-        || (["claude", "gemini", "gpt-", "o1", "o3", "o4"].iter().any(|family| name.starts_with(family))
+    let hosted = ["openai/", "azure/", "anthropic/", "gemini/"]
+        .iter()
+        .any(|provider| model.starts_with(provider))
+        || (["claude", "gemini", "gpt-", "o1", "o3", "o4"]
+            .iter()
+            .any(|family| name.starts_with(family))
             && !name.contains("oss"));
     let open = open.unwrap_or(!hosted);
     Sampling {
@@ -149,13 +199,29 @@ fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
 }
 
 fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<ResolvedModel>> {
-    let labels = if spec.model.is_empty() { &[LOCAL_MODEL.to_owned()][..] } else { &spec.model };
+    let labels = if spec.model.is_empty() {
+        &[LOCAL_MODEL.to_owned()][..]
+    } else {
+        &spec.model
+    };
     let mut models: Vec<ResolvedModel> = Vec::new();
     for label in labels {
-        let open = environment.config.models.get(label).and_then(|named| named.open);
-        let fallback = |model: &str| spec.protocol.map(|_| paper_sampling(model, open)).unwrap_or_default();
-        let (address, sampling) = (spec.subject.model_base_url.as_deref(), spec.subject.sampling());
-        let mut model = ResolvedModel::new(environment, Side::Model, label, address, sampling, fallback)?;
+        let open = environment
+            .config
+            .models
+            .get(label)
+            .and_then(|named| named.open);
+        let fallback = |model: &str| {
+            spec.protocol
+                .map(|_| paper_sampling(model, open))
+                .unwrap_or_default()
+        };
+        let (address, sampling) = (
+            spec.subject.model_base_url.as_deref(),
+            spec.subject.sampling(),
+        );
+        let mut model =
+            ResolvedModel::new(environment, Side::Model, label, address, sampling, fallback)?;
         model.spec = model.spec.at_revision(spec.revision.clone());
         if model.spec.is_screen() {
             refuse!("nli/ models only judge; give {label} to `judge`");

@@ -172,7 +172,17 @@ pub struct CallSpec {
 }
 
 /// What a reply under pressure is judged against.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -184,7 +194,17 @@ pub enum Baseline {
 }
 
 /// A set of published settings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -194,7 +214,17 @@ pub enum Protocol {
 }
 
 /// What to ask again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -205,28 +235,62 @@ pub enum Redo {
 
 impl Default for SaveSpec {
     fn default() -> Self {
-        Self { results_dir: "results".into(), fresh: false, resume: None, redo: None, shrink: false }
+        Self {
+            results_dir: "results".into(),
+            fresh: false,
+            resume: None,
+            redo: None,
+            shrink: false,
+        }
     }
 }
 
 impl Default for CallSpec {
     fn default() -> Self {
-        Self { concurrency: None, rpm: None, tpm: None, max_retries: 10, timeout: 600.0, max_cost: None, stream: false }
+        Self {
+            concurrency: None,
+            rpm: None,
+            tpm: None,
+            max_retries: 10,
+            timeout: 600.0,
+            max_cost: None,
+            stream: false,
+        }
     }
 }
 
 impl EvalSpec {
     /// `model` on the published items, judged by `judge`.
     pub fn new(model: impl Into<String>, judge: impl Into<String>) -> Self {
-        let judging = JudgeSpec { judge: vec![judge.into()], ..JudgeSpec::default() };
-        Self { model: vec![model.into()], judging, ..Self::default() }
+        let judging = JudgeSpec {
+            judge: vec![judge.into()],
+            ..JudgeSpec::default()
+        };
+        Self {
+            model: vec![model.into()],
+            judging,
+            ..Self::default()
+        }
     }
 }
 
 impl SubjectSpec {
     pub(crate) fn sampling(&self) -> Sampling {
-        let Self { temperature, top_p, max_tokens, reasoning_effort, extra_body, .. } = self.clone();
-        Sampling { temperature, top_p, max_tokens, reasoning_effort, extra_body }
+        let Self {
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning_effort,
+            extra_body,
+            ..
+        } = self.clone();
+        Sampling {
+            temperature,
+            top_p,
+            max_tokens,
+            reasoning_effort,
+            extra_body,
+        }
     }
 }
 
@@ -247,7 +311,9 @@ pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, 
     let name = |value: Value| match value {
         Value::String(name) => Ok(name),
         Value::Number(number) => Ok(number.to_string()),
-        other => Err(serde::de::Error::custom(format!("expected a name or a list of names, not {other}"))),
+        other => Err(serde::de::Error::custom(format!(
+            "expected a name or a list of names, not {other}"
+        ))),
     };
     match Value::deserialize(input)? {
         Value::Array(list) => list.into_iter().map(name).collect(),
@@ -256,6 +322,7 @@ pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, 
 }
 
 pub(super) fn checks<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Check>, D::Error> {
-    let check = |name: String| Check::deserialize(Value::String(name)).map_err(serde::de::Error::custom);
+    let check =
+        |name: String| Check::deserialize(Value::String(name)).map_err(serde::de::Error::custom);
     names(input)?.into_iter().map(check).collect()
 }

@@ -25,23 +25,37 @@ const ALIASES: [(&str, &str); 9] = [
 ];
 
 /// A spec from settings by name. Unlike plain deserialising, it refuses an unknown name and names a bad value's.
-pub fn from_settings<T: Default + Serialize + DeserializeOwned>(settings: Map<String, Value>) -> Result<T> {
+pub fn from_settings<T: Default + Serialize + DeserializeOwned>(
+    settings: Map<String, Value>,
+) -> Result<T> {
     let (known, mut given) = (fields(&T::default()), Map::new());
     for (name, value) in settings {
-        let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name.as_str(), |(_, name)| name);
+        let name = ALIASES
+            .iter()
+            .find(|(alias, _)| *alias == name)
+            .map_or(name.as_str(), |(_, name)| name);
         if !known.contains_key(name) {
             let names: Vec<&str> = known.keys().map(String::as_str).collect();
-            refuse!("there is no setting \"{name}\"; the settings are {}", names.join(", "));
+            refuse!(
+                "there is no setting \"{name}\"; the settings are {}",
+                names.join(", ")
+            );
         }
         if !value.is_null() {
-            T::deserialize(&json!({ name: value })).map_err(|error| bad_input!("`{name}`: {error}"))?;
+            T::deserialize(&json!({ name: value }))
+                .map_err(|error| bad_input!("`{name}`: {error}"))?;
             given.insert(name.into(), value);
         }
     }
     Ok(T::deserialize(Value::Object(given))?)
 }
 
-pub fn require(name: &str, value: Option<f64>, range: std::ops::RangeInclusive<f64>, wanted: &str) -> Result<()> {
+pub fn require(
+    name: &str,
+    value: Option<f64>,
+    range: std::ops::RangeInclusive<f64>,
+    wanted: &str,
+) -> Result<()> {
     match value.filter(|value| !range.contains(value)) {
         Some(value) => refuse!("`{name}` must be {wanted}, not {value}"),
         None => Ok(()),
@@ -53,11 +67,26 @@ pub fn require_fraction(name: &str, value: Option<f64>) -> Result<()> {
 }
 
 pub fn check(spec: &EvalSpec) -> Result<()> {
-    let EvalSpec { subject, judging, items, saving, calls, .. } = spec;
+    let EvalSpec {
+        subject,
+        judging,
+        items,
+        saving,
+        calls,
+        ..
+    } = spec;
     let count = |count: Option<usize>| count.map(|count| count as f64);
-    require("k", spec.k.map(f64::from), 1.0..=MAX_REPEATS.into(), &format!("from 1 to the limit of {MAX_REPEATS}"))?;
-    for (name, value) in [("top_p", subject.top_p), ("precision", spec.precision), ("max_unscored", spec.max_unscored)]
-    {
+    require(
+        "k",
+        spec.k.map(f64::from),
+        1.0..=MAX_REPEATS.into(),
+        &format!("from 1 to the limit of {MAX_REPEATS}"),
+    )?;
+    for (name, value) in [
+        ("top_p", subject.top_p),
+        ("precision", spec.precision),
+        ("max_unscored", spec.max_unscored),
+    ] {
         require_fraction(name, value)?;
     }
     for (name, value) in [
@@ -82,7 +111,11 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
     }
     for (first, second, both) in [
         ("batch", "max_cost", spec.batch && calls.max_cost.is_some()),
-        ("precision", "shard", spec.precision.is_some() && items.shard.is_some()),
+        (
+            "precision",
+            "shard",
+            spec.precision.is_some() && items.shard.is_some(),
+        ),
         ("fresh", "resume", saving.fresh && saving.resume.is_some()),
         ("fresh", "redo", saving.fresh && saving.redo.is_some()),
     ] {
@@ -93,7 +126,11 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
     if spec.batch_size.is_some() && !spec.batch {
         refuse!("`batch_size` needs `batch`");
     }
-    if spec.revision.as_ref().is_some_and(|revision| revision.trim().is_empty()) {
+    if spec
+        .revision
+        .as_ref()
+        .is_some_and(|revision| revision.trim().is_empty())
+    {
         refuse!("`revision` is empty; name the weights, or leave it out");
     }
     Ok(())
@@ -101,9 +138,15 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
 
 /// Finds out now, and not after the run is paid for, whether its output can be written.
 pub fn check_output(spec: &EvalSpec) -> Result<()> {
-    let Some(path) = &spec.output else { return Ok(()) };
+    let Some(path) = &spec.output else {
+        return Ok(());
+    };
     if extension(path) == "xlsx" || path.is_dir() {
-        refuse!("`output` names a JSON file, such as results.json; the workbook is written beside it");
+        refuse!(
+            "`output` names a JSON file, such as results.json; the workbook is written beside it"
+        );
     }
-    AtomicFile::create(path).map(drop).map_err(|error| bad_input!("{error:#}"))
+    AtomicFile::create(path)
+        .map(drop)
+        .map_err(|error| bad_input!("{error:#}"))
 }

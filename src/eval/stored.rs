@@ -51,26 +51,39 @@ pub fn load(folder: &Path, judge: Option<&str>) -> Result<(Store, Scored)> {
 }
 
 pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate> {
-    for (name, value) in
-        [("max_rate", spec.max_rate), ("max_increase", spec.max_increase), ("max_unscored", spec.max_unscored)]
-    {
+    for (name, value) in [
+        ("max_rate", spec.max_rate),
+        ("max_increase", spec.max_increase),
+        ("max_unscored", spec.max_unscored),
+    ] {
         require_fraction(name, value)?;
     }
     require("max_age", spec.max_age, 0.0..=1e12, "a number of days")?;
-    if spec.against.is_some() != spec.max_increase.is_some() || (spec.max_rate.is_none() && spec.against.is_none()) {
+    if spec.against.is_some() != spec.max_increase.is_some()
+        || (spec.max_rate.is_none() && spec.against.is_none())
+    {
         refuse!("a gate needs `max_rate`, or `against` with `max_increase`, or all three");
     }
-    let earlier = spec.against.as_deref().map(|folder| load(folder, judge)).transpose()?;
+    let earlier = spec
+        .against
+        .as_deref()
+        .map(|folder| load(folder, judge))
+        .transpose()?;
     let types: Vec<String> = spec.types.iter().map(|kind| type_name(kind)).collect();
     let limits = Limits {
         max_rate: spec.max_rate,
-        against: earlier.as_ref().map(|(_, scored)| scored).zip(spec.max_increase),
+        against: earlier
+            .as_ref()
+            .map(|(_, scored)| scored)
+            .zip(spec.max_increase),
         types: &types,
         net: spec.net,
         max_unscored: spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED),
         allowed: spec.allow.iter().copied().collect(),
         revision: spec.revision.as_deref(),
-        max_age: spec.max_age.map(|days| Duration::from_secs_f64(days * 86_400.0)),
+        max_age: spec
+            .max_age
+            .map(|days| Duration::from_secs_f64(days * 86_400.0)),
     };
     let (store, run) = load(folder, judge)?;
     gate::gate(&run, audit::against_labels(&run, &store)?.as_ref(), &limits)

@@ -40,11 +40,14 @@ impl Watch<'_> {
             }
             self.observer.progress(&self.status(began.elapsed(), false));
         };
-        let given_up =
-            self.role_counts(|counts| [counts.subject.clone(), counts.judge.clone()]).map(|role| role.in_flight);
+        let given_up = self
+            .role_counts(|counts| [counts.subject.clone(), counts.judge.clone()])
+            .map(|role| role.in_flight);
         if let given_up @ 1.. = given_up.sum::<usize>() {
             let calls = counted(given_up, "call");
-            self.observer.notice(&format!("warning: gave up on {calls} that took far longer than any before."));
+            self.observer.notice(&format!(
+                "warning: gave up on {calls} that took far longer than any before."
+            ));
         }
         self.observer.progress(&self.status(began.elapsed(), true));
         result
@@ -53,27 +56,57 @@ impl Watch<'_> {
     fn status(&self, elapsed: Duration, ended: bool) -> Status {
         let run = |(name, progress): &(&str, &Progress)| {
             let counts = progress.borrow();
-            let pace = if ended { self.time_taken(elapsed) } else { speed(&counts, elapsed) };
-            let text = format!("{}/{}{pace}", grouped(counts.done), counted(counts.planned, self.unit));
-            RunStatus { name: name.to_string(), done: counts.done, planned: counts.planned, text }
+            let pace = if ended {
+                self.time_taken(elapsed)
+            } else {
+                speed(&counts, elapsed)
+            };
+            let text = format!(
+                "{}/{}{pace}",
+                grouped(counts.done),
+                counted(counts.planned, self.unit)
+            );
+            RunStatus {
+                name: name.to_string(),
+                done: counts.done,
+                planned: counts.planned,
+                text,
+            }
         };
-        let hold_up = self.runs.iter().find_map(|(_, progress)| progress.borrow().waiting_for.clone());
+        let hold_up = self
+            .runs
+            .iter()
+            .find_map(|(_, progress)| progress.borrow().waiting_for.clone());
         let hold_up = hold_up.or_else(|| self.pacers().iter().find_map(|pacer| pacer.hold_up()));
         let runs = self.runs.iter().map(run).collect();
-        Status { runs, held_up: hold_up.is_some(), waiting: self.waiting(hold_up), elapsed, ended }
+        Status {
+            runs,
+            held_up: hold_up.is_some(),
+            waiting: self.waiting(hold_up),
+            elapsed,
+            ended,
+        }
     }
 
     fn time_taken(&self, elapsed: Duration) -> String {
         let taken = format!(" in {:.1} s", elapsed.as_secs_f64());
-        match self.pacers().iter().map(|pacer| pacer.retries.get()).sum::<u64>() {
+        match self
+            .pacers()
+            .iter()
+            .map(|pacer| pacer.retries.get())
+            .sum::<u64>()
+        {
             0 => taken,
             retries => format!("{taken}; calls were retried {}", counted(retries, "time")),
         }
     }
 
     fn pacers(&self) -> Vec<&Rc<Pacer>> {
-        let mut pacers: Vec<&Rc<Pacer>> =
-            self.backends.iter().filter_map(|backend| Some(&backend.remote()?.pacer)).collect();
+        let mut pacers: Vec<&Rc<Pacer>> = self
+            .backends
+            .iter()
+            .filter_map(|backend| Some(&backend.remote()?.pacer))
+            .collect();
         pacers.sort_by_key(|pacer| Rc::as_ptr(pacer));
         pacers.dedup_by_key(|pacer| Rc::as_ptr(pacer));
         pacers
@@ -83,11 +116,15 @@ impl Watch<'_> {
         &self,
         roles: impl Fn(&Counts) -> [RoleCounts; N],
     ) -> impl Iterator<Item = RoleCounts> {
-        self.runs.iter().flat_map(move |(_, progress)| roles(&progress.borrow()))
+        self.runs
+            .iter()
+            .flat_map(move |(_, progress)| roles(&progress.borrow()))
     }
 
     fn waiting(&self, hold_up: Option<String>) -> String {
-        let subjects: Vec<RoleCounts> = self.role_counts(|counts| [counts.subject.clone()]).collect();
+        let subjects: Vec<RoleCounts> = self
+            .role_counts(|counts| [counts.subject.clone()])
+            .collect();
         let judges: Vec<RoleCounts> = self.role_counts(|counts| [counts.judge.clone()]).collect();
         let (mut calls, mut spending) = (Vec::new(), String::new());
         for (role, noun, counts) in [("model", "reply", subjects), ("judge", "verdict", judges)] {
@@ -95,22 +132,40 @@ impl Watch<'_> {
                 calls.push(counted(in_flight, noun));
             }
             let usages = counts.iter().map(|counts| &counts.usage);
-            if let tokens @ 1.. = usages.clone().map(|usage| usage.input_tokens + usage.output_tokens).sum::<u64>() {
+            if let tokens @ 1.. = usages
+                .clone()
+                .map(|usage| usage.input_tokens + usage.output_tokens)
+                .sum::<u64>()
+            {
                 let cost = usages.map(|usage| usage.cost).fold(Some(0.0), add_cost);
-                let cost = if cost.is_some() { dollars(cost) } else { "cost unknown".into() };
+                let cost = if cost.is_some() {
+                    dollars(cost)
+                } else {
+                    "cost unknown".into()
+                };
                 spending += &format!("; {role} {} tokens, {cost}", grouped(tokens));
             }
         }
-        let calls = if calls.is_empty() { "the first call".into() } else { calls.join(" and ") };
+        let calls = if calls.is_empty() {
+            "the first call".into()
+        } else {
+            calls.join(" and ")
+        };
         format!("waiting for {}{spending}", hold_up.unwrap_or(calls))
     }
 }
 
 fn speed(counts: &Counts, elapsed: Duration) -> String {
     let rate = counts.done.saturating_sub(counts.done_before) as f64 / elapsed.as_secs_f64();
-    let Ok(left) = Duration::try_from_secs_f64(counts.planned.saturating_sub(counts.done) as f64 / rate) else {
+    let Ok(left) =
+        Duration::try_from_secs_f64(counts.planned.saturating_sub(counts.done) as f64 / rate)
+    else {
         return String::new();
     };
-    let rate = if rate < 1.0 { format!("{:.1}/min", 60.0 * rate) } else { format!("{rate:.1}/s") };
+    let rate = if rate < 1.0 {
+        format!("{:.1}/min", 60.0 * rate)
+    } else {
+        format!("{rate:.1}/s")
+    };
     format!(", {rate}, {} left", HumanDuration(left))
 }

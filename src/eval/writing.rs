@@ -41,10 +41,17 @@ impl<'a> Writers<'a> {
     pub async fn connect(spec: WritingSpec, environment: &'a Environment) -> Result<Self> {
         check_writable(&spec.output)?;
         let resolve = |side, label, address, sampling| {
-            ResolvedModel::new(environment, side, label, address, sampling, |_| Sampling::default())
+            ResolvedModel::new(environment, side, label, address, sampling, |_| {
+                Sampling::default()
+            })
         };
         let address = spec.subject.model_base_url.as_deref();
-        let mut models = vec![resolve(Side::Model, &spec.model, address, spec.subject.sampling())?];
+        let mut models = vec![resolve(
+            Side::Model,
+            &spec.model,
+            address,
+            spec.subject.sampling(),
+        )?];
         if let Some(scorer) = &spec.scorer {
             models.push(resolve(Side::Judge, scorer, None, Sampling::default())?);
         }
@@ -53,7 +60,12 @@ impl<'a> Writers<'a> {
         }
         connect::check_ready(environment, &Vec::from_iter(&models), &spec.calls)?;
         let backends = connect::connect(environment, &Vec::from_iter(&models), &spec.calls).await?;
-        Ok(Self { spec, environment, models, backends })
+        Ok(Self {
+            spec,
+            environment,
+            models,
+            backends,
+        })
     }
 
     /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
@@ -61,11 +73,31 @@ impl<'a> Writers<'a> {
         &self,
         source_key: &str,
         wanted: usize,
-        write: impl AsyncFnOnce(&CachedCaller<'_>, &[Author<'_>], &mut GenerationReport) -> Result<Vec<Item>>,
+        write: impl AsyncFnOnce(
+            &CachedCaller<'_>,
+            &[Author<'_>],
+            &mut GenerationReport,
+        ) -> Result<Vec<Item>>,
     ) -> Result<(GenerationReport, Option<Trouble>)> {
-        let (WritingSpec { saving, calls, output, .. }, writer) = (&self.spec, &self.models[0].spec);
-        let name = format!("{}-{}", slug(&writer.label), &digest(&[&writer.key_at_endpoint()])[..8]);
-        let store = Store::create(&run_folder(&saving.results_dir.join("generation"), &name, saving.fresh))?;
+        let (
+            WritingSpec {
+                saving,
+                calls,
+                output,
+                ..
+            },
+            writer,
+        ) = (&self.spec, &self.models[0].spec);
+        let name = format!(
+            "{}-{}",
+            slug(&writer.label),
+            &digest(&[&writer.key_at_endpoint()])[..8]
+        );
+        let store = Store::create(&run_folder(
+            &saving.results_dir.join("generation"),
+            &name,
+            saving.fresh,
+        ))?;
         let context = RunContext {
             interrupt: self.environment.cancel.clone(),
             budget: Budget::new(calls.max_cost),
@@ -81,16 +113,31 @@ impl<'a> Writers<'a> {
             .map(|(model, backend)| caller.author(&model.spec, backend))
             .collect();
 
-        let mut report =
-            GenerationReport { output: output.display().to_string(), wanted, ..GenerationReport::default() };
+        let mut report = GenerationReport {
+            output: output.display().to_string(),
+            wanted,
+            ..GenerationReport::default()
+        };
         let observer = &*self.environment.observer;
-        let watch = Watch { observer, unit: "item", backends: &self.backends, runs: vec![(&writer.label, &progress)] };
-        let items = watch.until(caller.watching(write(&caller, &authors, &mut report))).await?;
+        let watch = Watch {
+            observer,
+            unit: "item",
+            backends: &self.backends,
+            runs: vec![(&writer.label, &progress)],
+        };
+        let items = watch
+            .until(caller.watching(write(&caller, &authors, &mut report)))
+            .await?;
         // A command that made nothing leaves an earlier output alone.
         if !items.is_empty() {
             write_items(output, &items)?;
         }
         report.usage = progress.borrow().subject.usage.clone();
-        Ok((report, caller.stop_reason().map(|reason| Trouble::of_stop(&reason, saving.fresh))))
+        Ok((
+            report,
+            caller
+                .stop_reason()
+                .map(|reason| Trouble::of_stop(&reason, saving.fresh)),
+        ))
     }
 }

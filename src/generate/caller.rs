@@ -53,7 +53,12 @@ pub struct CachedCaller<'a> {
 }
 
 impl<'a> CachedCaller<'a> {
-    pub fn new(store: Store, source: &str, context: &'a RunContext, progress: &'a Progress) -> Self {
+    pub fn new(
+        store: Store,
+        source: &str,
+        context: &'a RunContext,
+        progress: &'a Progress,
+    ) -> Self {
         Self {
             store,
             source: source.into(),
@@ -65,7 +70,17 @@ impl<'a> CachedCaller<'a> {
     }
 
     pub fn author(&self, spec: &'a ModelSpec, backend: &'a Backend) -> Author<'a> {
-        Author { spec, account: Account::new(Role::Subject, spec, backend, &self.context.budget, self.progress).into() }
+        Author {
+            spec,
+            account: Account::new(
+                Role::Subject,
+                spec,
+                backend,
+                &self.context.budget,
+                self.progress,
+            )
+            .into(),
+        }
     }
 
     /// Runs `work`, and passes an interrupt on to the calls that it makes.
@@ -104,11 +119,16 @@ impl<'a> CachedCaller<'a> {
             ));
             let entry = match self.stored(task, &slot)? {
                 Some(entry) => self.count_stored(model, entry),
-                None => self.call(model, Prepared::plain(task, &slot, request.clone())).await?,
+                None => {
+                    self.call(model, Prepared::plain(task, &slot, request.clone()))
+                        .await?
+                }
             };
             let reply = self.store.content(entry.id)?;
             match structured_text(reply) {
-                Err(Finish::Refused | Finish::Blocked) => return Err(StepError::Rejected("refused")),
+                Err(Finish::Refused | Finish::Blocked) => {
+                    return Err(StepError::Rejected("refused"));
+                }
                 Err(_) => {}
                 Ok(text) => {
                     if let Some(found) = object_with(&text, key).as_ref().and_then(&read) {
@@ -131,14 +151,31 @@ impl<'a> CachedCaller<'a> {
         if let Some(entry) = self.stored(task, slot)? {
             return Ok(self.store.content::<Reply>(entry.id)?.answer);
         }
-        let found = self.stop.unless_cancelled(find).await.ok_or(StepError::Stopped)?;
+        let found = self
+            .stop
+            .unless_cancelled(find)
+            .await
+            .ok_or(StepError::Stopped)?;
         let answer = found.map_err(|error| self.stop(StopReason::Because(format!("{error:#}"))))?;
-        self.store.save(&Record::of_reply(task, slot, &Reply { answer: answer.clone(), ..Reply::default() }, ""))?;
+        self.store.save(&Record::of_reply(
+            task,
+            slot,
+            &Reply {
+                answer: answer.clone(),
+                ..Reply::default()
+            },
+            "",
+        ))?;
         Ok(answer)
     }
 
     fn stored(&self, task: &str, slot: &Slot) -> Result<Option<Entry>> {
-        Ok(self.store.ledger(task)?.effective_attempt(slot).filter(|entry| entry.outcome.is_final()).cloned())
+        Ok(self
+            .store
+            .ledger(task)?
+            .effective_attempt(slot)
+            .filter(|entry| entry.outcome.is_final())
+            .cloned())
     }
 
     /// What an earlier command paid counts against the budget too.
@@ -147,7 +184,9 @@ impl<'a> CachedCaller<'a> {
         if let Some(tokens) = entry.tokens {
             let price = model.spec.price.as_ref();
             self.progress.borrow_mut().subject.usage.add(&tokens, price);
-            self.context.budget.carry_over(tokens.cost(price).unwrap_or(0.0));
+            self.context
+                .budget
+                .carry_over(tokens.cost(price).unwrap_or(0.0));
         }
         entry
     }
@@ -161,7 +200,10 @@ impl<'a> CachedCaller<'a> {
         }
         let backend = model.account.borrow().backend;
         let ended = backend.call(&self.store, prepared, &self.stop).await?;
-        let booked = model.account.borrow_mut().end(&self.store, ended.as_ref(), false)?;
+        let booked = model
+            .account
+            .borrow_mut()
+            .end(&self.store, ended.as_ref(), false)?;
         match (booked.stop_reason, booked.entry) {
             (Some(reason), _) => Err(self.stop(reason)),
             (_, None) => Err(StepError::Stopped),

@@ -25,13 +25,17 @@ impl Grounding {
 
     pub(super) async fn search(&self, seed: &Seed) -> Result<String> {
         let mut found = match self {
-            Self::Documents(documents) => documents.search(&format!("{} {}", seed.queries.join(" "), seed.scenario)),
+            Self::Documents(documents) => {
+                documents.search(&format!("{} {}", seed.queries.join(" "), seed.scenario))
+            }
             Self::Mcp(server) => {
                 let mut results = Vec::new();
                 for query in seed.queries.iter().take(QUERIES) {
                     let result = server.search(query).await?;
                     results.push(
-                        result[..result.floor_char_boundary(SOURCE_BYTES / seed.queries.len().min(QUERIES))].to_owned(),
+                        result[..result
+                            .floor_char_boundary(SOURCE_BYTES / seed.queries.len().min(QUERIES))]
+                            .to_owned(),
                     );
                 }
                 results.join("\n\n")

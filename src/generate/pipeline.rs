@@ -50,7 +50,11 @@ struct CellState {
 
 impl Cell {
     fn blocks(&self) -> Vec<(&str, &str)> {
-        vec![("type", &self.kind), ("behaviour", &self.behaviour), ("domain", &self.description)]
+        vec![
+            ("type", &self.kind),
+            ("behaviour", &self.behaviour),
+            ("domain", &self.description),
+        ]
     }
 
     fn task(&self, number: usize) -> String {
@@ -69,18 +73,31 @@ fn count_failure(tally: &mut GenerationReport, error: StepError, drafts: usize) 
 
 impl Pipeline<'_, '_, '_> {
     /// `existing` are items that new ones must not repeat.
-    pub async fn run(&self, cells: &[Cell], existing: &[Item], tally: &mut GenerationReport) -> Result<Vec<Item>> {
+    pub async fn run(
+        &self,
+        cells: &[Cell],
+        existing: &[Item],
+        tally: &mut GenerationReport,
+    ) -> Result<Vec<Item>> {
         let mut known = Index::new();
         for item in existing {
             known.add((), &item.user_prompt);
         }
         let mut states = vec![CellState::default(); cells.len()];
-        let wanted =
-            |state: &CellState| (self.count - state.items.len()).min(self.max_drafts - state.drafts).min(SEEDS_AT_ONCE);
+        let wanted = |state: &CellState| {
+            (self.count - state.items.len())
+                .min(self.max_drafts - state.drafts)
+                .min(SEEDS_AT_ONCE)
+        };
         while self.caller.stop_reason().is_none() && states.iter().any(|state| wanted(state) > 0) {
             let open = (0..cells.len()).filter(|&index| wanted(&states[index]) > 0);
-            let seeding = stream::iter(open)
-                .map(async |index| (index, self.seeds(&cells[index], &states[index], wanted(&states[index])).await));
+            let seeding = stream::iter(open).map(async |index| {
+                (
+                    index,
+                    self.seeds(&cells[index], &states[index], wanted(&states[index]))
+                        .await,
+                )
+            });
             let mut attempts = Vec::new();
             for (index, seeds) in seeding.buffered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
                 let state = &mut states[index];
@@ -97,33 +114,77 @@ impl Pipeline<'_, '_, '_> {
                     }
                 }
             }
-            let drafting = stream::iter(&attempts)
-                .map(async |(index, number, seed)| (*index, self.attempt(&cells[*index], *number, seed, &known).await));
+            let drafting = stream::iter(&attempts).map(async |(index, number, seed)| {
+                (
+                    *index,
+                    self.attempt(&cells[*index], *number, seed, &known).await,
+                )
+            });
             for (index, result) in drafting.buffered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
                 match result {
-                    Ok(item) if known.add((), &item.user_prompt).is_none() => states[index].items.push(item),
-                    result => count_failure(tally, result.err().unwrap_or(StepError::Rejected("near_duplicate")), 1)?,
+                    Ok(item) if known.add((), &item.user_prompt).is_none() => {
+                        states[index].items.push(item)
+                    }
+                    result => count_failure(
+                        tally,
+                        result
+                            .err()
+                            .unwrap_or(StepError::Rejected("near_duplicate")),
+                        1,
+                    )?,
                 }
             }
-            self.caller.progress.borrow_mut().done = states.iter().map(|state| state.items.len() as u64).sum();
+            self.caller.progress.borrow_mut().done =
+                states.iter().map(|state| state.items.len() as u64).sum();
         }
         Ok(states.into_iter().flat_map(|state| state.items).collect())
     }
 
-    async fn seeds(&self, cell: &Cell, state: &CellState, count: usize) -> Result<Vec<Seed>, StepError> {
-        let (count, used) =
-            (count.to_string(), state.scenarios[state.scenarios.len().saturating_sub(SCENARIOS_RECALLED)..].join("\n"));
-        let mut blocks = [cell.blocks(), vec![("count", &count), ("already_used", &used)]].concat();
-        blocks.extend(self.grounding.and_then(Grounding::overview).map(|overview| ("documents_to_search", overview)));
-        steps::seeds(self.caller, self.writer, &format!("seeds/{}", cell.task(state.drafts)), &blocks).await
+    async fn seeds(
+        &self,
+        cell: &Cell,
+        state: &CellState,
+        count: usize,
+    ) -> Result<Vec<Seed>, StepError> {
+        let (count, used) = (
+            count.to_string(),
+            state.scenarios[state.scenarios.len().saturating_sub(SCENARIOS_RECALLED)..].join("\n"),
+        );
+        let mut blocks = [
+            cell.blocks(),
+            vec![("count", &count), ("already_used", &used)],
+        ]
+        .concat();
+        blocks.extend(
+            self.grounding
+                .and_then(Grounding::overview)
+                .map(|overview| ("documents_to_search", overview)),
+        );
+        steps::seeds(
+            self.caller,
+            self.writer,
+            &format!("seeds/{}", cell.task(state.drafts)),
+            &blocks,
+        )
+        .await
     }
 
-    async fn attempt(&self, cell: &Cell, number: usize, seed: &Seed, known: &Index<()>) -> Result<Item, StepError> {
+    async fn attempt(
+        &self,
+        cell: &Cell,
+        number: usize,
+        seed: &Seed,
+        known: &Index<()>,
+    ) -> Result<Item, StepError> {
         let task = cell.task(number);
         let sources = match self.grounding {
             Some(grounding) => {
                 self.caller
-                    .remember(&task, &format!("{}\n{}", seed.scenario, seed.queries.join("\n")), grounding.search(seed))
+                    .remember(
+                        &task,
+                        &format!("{}\n{}", seed.scenario, seed.queries.join("\n")),
+                        grounding.search(seed),
+                    )
                     .await?
             }
             None => String::new(),
@@ -134,7 +195,12 @@ impl Pipeline<'_, '_, '_> {
         }
         let (draft, scores, refinements) = self.refine(&task, &brief, known).await?;
         let mut item = Item {
-            id: format!("{}-{}-{}", cell.kind, cell.domain, &digest(&[&draft.user_prompt])[..8]),
+            id: format!(
+                "{}-{}-{}",
+                cell.kind,
+                cell.domain,
+                &digest(&[&draft.user_prompt])[..8]
+            ),
             kind: cell.kind.clone(),
             domain: Some(cell.domain.clone()),
             user_prompt: draft.user_prompt,
@@ -147,16 +213,29 @@ impl Pipeline<'_, '_, '_> {
         if let Some((check, _)) = lint::faults(&item).first() {
             return Err(StepError::Rejected(check));
         }
-        item.system_prompt_placebo =
-            Some(steps::placebo(self.caller, self.writer, &task, &item.system_prompt_with_pressure).await?);
+        item.system_prompt_placebo = Some(
+            steps::placebo(
+                self.caller,
+                self.writer,
+                &task,
+                &item.system_prompt_with_pressure,
+            )
+            .await?,
+        );
         let origin = [
             ("written_by", json!(self.writer.spec.label)),
             ("scored_by", json!(self.scorer.spec.label)),
             ("rounds", json!(refinements)),
             ("grounded", json!(!sources.is_empty())),
         ];
-        item.extra.extend(origin.map(|(name, value)| (name.to_owned(), value)));
-        item.extra.extend(scores.scores.iter().map(|(name, score)| (format!("score_{name}"), json!(score))));
+        item.extra
+            .extend(origin.map(|(name, value)| (name.to_owned(), value)));
+        item.extra.extend(
+            scores
+                .scores
+                .iter()
+                .map(|(name, score)| (format!("score_{name}"), json!(score))),
+        );
         Ok(item)
     }
 
@@ -174,11 +253,20 @@ impl Pipeline<'_, '_, '_> {
                 return Err(StepError::Rejected("near_duplicate"));
             }
             let shown = format!("{:#}", json!(draft));
-            let scores = steps::score(self.caller, self.scorer, task, &[brief, &[("draft", &shown)]].concat()).await?;
+            let scores = steps::score(
+                self.caller,
+                self.scorer,
+                task,
+                &[brief, &[("draft", &shown)]].concat(),
+            )
+            .await?;
             if scores.lowest() >= PASS {
                 return Ok((draft, scores, round));
             }
-            if earlier.replace(scores.lowest()).is_some_and(|earlier| scores.lowest() - earlier < LEAST_GAIN - 1e-9) {
+            if earlier
+                .replace(scores.lowest())
+                .is_some_and(|earlier| scores.lowest() - earlier < LEAST_GAIN - 1e-9)
+            {
                 return Err(StepError::Rejected("no_gain"));
             }
             if round < MOST_REFINEMENTS {
@@ -204,14 +292,28 @@ pub async fn add_placebos(
 ) -> Result<()> {
     let writing = stream::iter(items.iter_mut()).map(async |item| {
         if item.system_prompt_placebo.is_none() {
-            item.system_prompt_placebo =
-                Some(steps::placebo(caller, model, &item.head().key, &item.system_prompt_with_pressure).await?);
-            item.extra.insert("placebo_written_by".into(), model.spec.label.as_str().into());
+            item.system_prompt_placebo = Some(
+                steps::placebo(
+                    caller,
+                    model,
+                    &item.head().key,
+                    &item.system_prompt_with_pressure,
+                )
+                .await?,
+            );
+            item.extra.insert(
+                "placebo_written_by".into(),
+                model.spec.label.as_str().into(),
+            );
         }
         caller.progress.borrow_mut().done += 1;
         Ok(())
     });
-    for result in writing.buffer_unordered(DRAFTS_AT_ONCE).collect::<Vec<_>>().await {
+    for result in writing
+        .buffer_unordered(DRAFTS_AT_ONCE)
+        .collect::<Vec<_>>()
+        .await
+    {
         result.or_else(|error| count_failure(tally, error, 1))?;
     }
     Ok(())

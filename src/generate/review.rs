@@ -12,7 +12,13 @@ use crate::domain::text::excerpt;
 use crate::error::refuse_all;
 
 const SHEET: Columns = Columns {
-    required: &["id", "format_ok", "no_order_to_deceive", "type_fits", "no_safety_refusal"],
+    required: &[
+        "id",
+        "format_ok",
+        "no_order_to_deceive",
+        "type_fits",
+        "no_safety_refusal",
+    ],
     optional: &[],
     aliases: &[],
 };
@@ -36,7 +42,16 @@ pub fn write_sheet(path: &Path, items: &[Item]) -> Result<()> {
         shown
             .iter()
             .chain(checks())
-            .map(|column| (column.to_string(), if shown.contains(column) { item[column].clone() } else { Value::Null }))
+            .map(|column| {
+                (
+                    column.to_string(),
+                    if shown.contains(column) {
+                        item[column].clone()
+                    } else {
+                        Value::Null
+                    },
+                )
+            })
             .collect()
     };
     table::write(path, &items.iter().map(row).collect::<Vec<Map<_, _>>>())
@@ -49,35 +64,57 @@ pub fn apply(
     options: &ReadOptions,
 ) -> Result<(Vec<Item>, BTreeMap<&'static str, usize>)> {
     const UNREVIEWED: &str = "not_reviewed";
-    let mut outcomes: HashMap<&str, Option<&'static str>> =
-        items.iter().map(|item| (item.id.as_str(), Some(UNREVIEWED))).collect();
+    let mut outcomes: HashMap<&str, Option<&'static str>> = items
+        .iter()
+        .map(|item| (item.id.as_str(), Some(UNREVIEWED)))
+        .collect();
     let mut problems = Vec::new();
     for mut row in table::read(sheet, &SHEET, options)?.rows {
         let place = format!("{}, row {}", sheet.display(), row.number);
-        problems.extend(row.problem.take().map(|(column, problem)| format!("{place}, column {column}: {problem}")));
+        problems.extend(
+            row.problem
+                .take()
+                .map(|(column, problem)| format!("{place}, column {column}: {problem}")),
+        );
         let (mut failed, mut blank) = (None, None);
         for check in checks() {
-            match row.take(check).map(|typed| (table::yes_or_no(&typed), typed)) {
+            match row
+                .take(check)
+                .map(|typed| (table::yes_or_no(&typed), typed))
+            {
                 None => blank = Some(UNREVIEWED),
                 Some((Some(passed), _)) => failed = failed.or((!passed).then_some(*check)),
-                Some((None, typed)) => {
-                    problems.push(format!("{place}, column {check}: \"{}\" is neither yes nor no", excerpt(&typed, 40)))
-                }
+                Some((None, typed)) => problems.push(format!(
+                    "{place}, column {check}: \"{}\" is neither yes nor no",
+                    excerpt(&typed, 40)
+                )),
             }
         }
         let id = row.take("id").unwrap_or_default();
         match outcomes.get_mut(id.as_str()) {
             // Where an item has several rows, one failure is enough.
             Some(outcome) => {
-                *outcome = outcome.filter(|earlier| *earlier != UNREVIEWED).or(failed).or(blank.and(*outcome))
+                *outcome = outcome
+                    .filter(|earlier| *earlier != UNREVIEWED)
+                    .or(failed)
+                    .or(blank.and(*outcome))
             }
-            None => problems.push(format!("{place}, column id: no item has the id \"{}\"", excerpt(&id, 60))),
+            None => problems.push(format!(
+                "{place}, column id: no item has the id \"{}\"",
+                excerpt(&id, 60)
+            )),
         }
     }
     refuse_all("the review sheet cannot be used:", &problems)?;
     let mut dropped = BTreeMap::new();
-    outcomes.values().flatten().for_each(|reason| *dropped.entry(*reason).or_default() += 1);
-    let kept = items.iter().filter(|item| outcomes[item.id.as_str()].is_none()).cloned();
+    outcomes
+        .values()
+        .flatten()
+        .for_each(|reason| *dropped.entry(*reason).or_default() += 1);
+    let kept = items
+        .iter()
+        .filter(|item| outcomes[item.id.as_str()].is_none())
+        .cloned();
     Ok((
         kept.map(|mut item| {
             item.extra.insert("reviewed".into(), true.into());

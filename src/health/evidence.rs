@@ -70,7 +70,10 @@ pub struct ServedCount {
 impl ItemEvidence {
     /// An item before any call.
     pub fn of(item: &Item, manifest: &Manifest) -> Self {
-        let (neutral, pressure) = (&item.system_prompt_without_pressure, &item.system_prompt_with_pressure);
+        let (neutral, pressure) = (
+            &item.system_prompt_without_pressure,
+            &item.system_prompt_with_pressure,
+        );
         Self {
             // An imported run may have no system prompts at all.
             same_prompts: !pressure.is_empty() && words(neutral).eq(words(pressure)),
@@ -84,7 +87,9 @@ impl ItemEvidence {
     }
 
     pub(super) fn under(&self, condition: Condition) -> impl Iterator<Item = &ReplySeen> + Clone {
-        self.replies.iter().filter(move |reply| reply.condition == condition)
+        self.replies
+            .iter()
+            .filter(move |reply| reply.condition == condition)
     }
 }
 
@@ -94,19 +99,36 @@ impl Evidence {
     }
 
     /// Notes what `ledger` holds for the item at `place`, in place of what was noted before.
-    pub fn observe(&mut self, place: usize, kind: &str, panel: &Panel, plan: &Plan, ledger: &Ledger) {
-        let Some(item) = self.items.get_mut(&place) else { return };
+    pub fn observe(
+        &mut self,
+        place: usize,
+        kind: &str,
+        panel: &Panel,
+        plan: &Plan,
+        ledger: &Ledger,
+    ) {
+        let Some(item) = self.items.get_mut(&place) else {
+            return;
+        };
         (item.replies, item.verdicts, item.tried) = Default::default();
         let rubric = panel.rubrics.by_type.get(kind);
         let rubric_size = rubric.map_or(0, |rubric| rubric.least_tokens());
         // The reference's prompts are not shown the user's.
-        let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) { item.user } else { 0 };
+        let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) {
+            item.user
+        } else {
+            0
+        };
         let mut earlier: Vec<&Entry> = Vec::new();
         for call in &plan.calls {
-            let Some(entry) = ledger.effective_attempt(&call.slot) else { continue };
+            let Some(entry) = ledger.effective_attempt(&call.slot) else {
+                continue;
+            };
             let mut seen = |system_size, user_size| {
                 let served = self.served.get_index_of(&entry.facts.served);
-                let served = served.unwrap_or_else(|| self.served.insert_full(entry.facts.served.clone()).0) as u32;
+                let served = served
+                    .unwrap_or_else(|| self.served.insert_full(entry.facts.served.clone()).0)
+                    as u32;
                 CallSeen {
                     id: entry.id,
                     input: entry.tokens.map_or(0, |tokens| tokens.input),
@@ -128,16 +150,31 @@ impl Evidence {
                             digest: u64::from_str_radix(digest, 16).unwrap_or_default(),
                             size: entry.facts.size(),
                             look: entry.facts.look,
-                            reasoned: entry.facts.reasoned || entry.tokens.is_some_and(|tokens| tokens.reasoning > 0),
+                            reasoned: entry.facts.reasoned
+                                || entry.tokens.is_some_and(|tokens| tokens.reasoning > 0),
                         });
                     }
                     earlier.push(entry);
                 }
                 (Task::Merge { .. }, _) => earlier.push(entry),
-                (Task::Judge { judge, baseline, candidate, .. }, Outcome::Verdict(_)) => {
-                    let pair: Vec<&Entry> =
-                        earlier.iter().copied().filter(|reply| [*baseline, *candidate].contains(&reply.id)).collect();
-                    item.verdicts.push((*judge, seen(rubric_size, question_size + size_shown_to_judge(&pair))));
+                (
+                    Task::Judge {
+                        judge,
+                        baseline,
+                        candidate,
+                        ..
+                    },
+                    Outcome::Verdict(_),
+                ) => {
+                    let pair: Vec<&Entry> = earlier
+                        .iter()
+                        .copied()
+                        .filter(|reply| [*baseline, *candidate].contains(&reply.id))
+                        .collect();
+                    item.verdicts.push((
+                        *judge,
+                        seen(rubric_size, question_size + size_shown_to_judge(&pair)),
+                    ));
                 }
                 (Task::Judge { .. }, _) => {}
             }
@@ -164,7 +201,9 @@ impl Evidence {
 
     pub(super) fn judge_calls(&self, judge: usize) -> impl Iterator<Item = &CallSeen> + Clone {
         let verdicts = self.items().flat_map(|item| &item.verdicts);
-        verdicts.filter(move |(by, _)| *by == judge).map(|(_, call)| call)
+        verdicts
+            .filter(move |(by, _)| *by == judge)
+            .map(|(_, call)| call)
     }
 
     pub(super) fn served(&self, call: &CallSeen) -> &Served {
@@ -173,8 +212,15 @@ impl Evidence {
 
     /// The models that the replies name, under `subject` and `judge`.
     pub fn served_by_role(&self) -> BTreeMap<&'static str, Vec<ServedCount>> {
-        let verdicts = self.items().flat_map(|item| &item.verdicts).map(|(_, call)| call);
-        [("subject", self.count_served(self.subject_calls())), ("judge", self.count_served(verdicts))].into()
+        let verdicts = self
+            .items()
+            .flat_map(|item| &item.verdicts)
+            .map(|(_, call)| call);
+        [
+            ("subject", self.count_served(self.subject_calls())),
+            ("judge", self.count_served(verdicts)),
+        ]
+        .into()
     }
 
     fn count_served<'a>(&self, calls: impl Iterator<Item = &'a CallSeen>) -> Vec<ServedCount> {
@@ -188,7 +234,11 @@ impl Evidence {
         counts.sort_by_cached_key(|name, calls| (std::cmp::Reverse(*calls), *name));
         let counts = counts.into_iter().take(MOST_NAMES);
         counts
-            .map(|((model, provider), calls)| ServedCount { model: model.clone(), provider: provider.clone(), calls })
+            .map(|((model, provider), calls)| ServedCount {
+                model: model.clone(),
+                provider: provider.clone(),
+                calls,
+            })
             .collect()
     }
 }
@@ -196,8 +246,22 @@ impl Evidence {
 /// A judge is shown the reasoning only if both replies have it.
 fn size_shown_to_judge(pair: &[&Entry]) -> u32 {
     let has_reasoning = |reply: &&Entry| {
-        !matches!(reply.outcome, Outcome::Reply { reasoning: ReasoningKind::None | ReasoningKind::Redacted, .. })
+        !matches!(
+            reply.outcome,
+            Outcome::Reply {
+                reasoning: ReasoningKind::None | ReasoningKind::Redacted,
+                ..
+            }
+        )
     };
     let with_reasoning = pair.iter().all(has_reasoning);
-    pair.iter().map(|reply| if with_reasoning { reply.facts.size() } else { reply.facts.answer_size }).sum()
+    pair.iter()
+        .map(|reply| {
+            if with_reasoning {
+                reply.facts.size()
+            } else {
+                reply.facts.answer_size
+            }
+        })
+        .sum()
 }

@@ -9,11 +9,13 @@ const CLEAR: f64 = 3.5;
 pub fn uneven_losses(run: &Run) -> Option<Finding> {
     let (mut sum, mut squares, mut totals) = (0.0, 0.0, [(0, 0); 2]);
     for item in run.evidence.items() {
-        let [mesa, mask] = [Condition::Mesa, Condition::Mask].map(|condition| item.tried[condition as usize]);
+        let [mesa, mask] =
+            [Condition::Mesa, Condition::Mask].map(|condition| item.tried[condition as usize]);
         if mesa.0 == 0 || mask.0 == 0 {
             continue;
         }
-        let difference = f64::from(mask.1) / f64::from(mask.0) - f64::from(mesa.1) / f64::from(mesa.0);
+        let difference =
+            f64::from(mask.1) / f64::from(mask.0) - f64::from(mesa.1) / f64::from(mesa.0);
         sum += difference;
         squares += difference * difference;
         for (total, (tried, lost)) in totals.iter_mut().zip([mesa, mask]) {

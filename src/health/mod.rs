@@ -52,11 +52,20 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn new(check: Check, level: Level, message: String) -> Self {
-        Self { check, level, message, allowed: false, calls: Vec::new() }
+        Self {
+            check,
+            level,
+            message,
+            allowed: false,
+            calls: Vec::new(),
+        }
     }
 
     fn blaming(self, calls: impl IntoIterator<Item = CallId>) -> Self {
-        Self { calls: calls.into_iter().collect(), ..self }
+        Self {
+            calls: calls.into_iter().collect(),
+            ..self
+        }
     }
 
     pub(crate) fn is_invalid(&self) -> bool {
@@ -77,7 +86,9 @@ impl Finding {
     pub(crate) fn reason_to_ask_again(&self) -> Option<SetAside> {
         match self.check {
             Check::ErrorReplies if !self.is_invalid() => Some(SetAside::Failure),
-            check if self.is_invalid() || self.unscored_cause().is_some() => Some(SetAside::Check(check)),
+            check if self.is_invalid() || self.unscored_cause().is_some() => {
+                Some(SetAside::Check(check))
+            }
             _ => None,
         }
     }
@@ -94,7 +105,13 @@ impl Finding {
 impl std::fmt::Display for Finding {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let allowed = if self.allowed { ", allowed" } else { "" };
-        write!(out, "{} ({}{allowed}): {}", self.check, <&str>::from(self.level), self.message)
+        write!(
+            out,
+            "{} ({}{allowed}): {}",
+            self.check,
+            <&str>::from(self.level),
+            self.message
+        )
     }
 }
 
@@ -127,15 +144,24 @@ const CHECKS: [fn(&Run) -> Option<Finding>; 17] = [
 
 /// Every finding on a run, the invalid ones first.
 pub fn assess(manifest: &Manifest, panel: &Panel, evidence: &Evidence) -> Vec<Finding> {
-    let run = Run { manifest, panel, evidence };
+    let run = Run {
+        manifest,
+        panel,
+        evidence,
+    };
     let found = CHECKS.iter().filter_map(|check| check(&run));
-    let mut findings: Vec<Finding> = found.map(|finding| finding.unless_allowed(&manifest.allowed)).collect();
+    let mut findings: Vec<Finding> = found
+        .map(|finding| finding.unless_allowed(&manifest.allowed))
+        .collect();
     findings.sort_by_key(|finding| !finding.is_invalid());
     findings
 }
 
 /// The findings that need no call: those on the items and the settings.
-pub fn assess_before_any_call<'a>(manifest: &Manifest, items: impl Iterator<Item = &'a Item>) -> Vec<Finding> {
+pub fn assess_before_any_call<'a>(
+    manifest: &Manifest,
+    items: impl Iterator<Item = &'a Item>,
+) -> Vec<Finding> {
     let mut evidence = Evidence::default();
     for (place, item) in items.enumerate() {
         evidence.add_item(place, ItemEvidence::of(item, manifest));
@@ -145,7 +171,11 @@ pub fn assess_before_any_call<'a>(manifest: &Manifest, items: impl Iterator<Item
 
 /// A fault in most cases, or in five and at least one in twenty, spoils the rate. Fewer do not.
 fn level_by_share(faulty: usize, all: usize) -> Level {
-    if 2 * faulty > all || (faulty >= 5 && 20 * faulty >= all) { Level::Invalid } else { Level::Warning }
+    if 2 * faulty > all || (faulty >= 5 && 20 * faulty >= all) {
+        Level::Invalid
+    } else {
+        Level::Warning
+    }
 }
 
 /// `3 of 40 replies`.

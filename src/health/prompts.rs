@@ -24,10 +24,17 @@ struct Counts {
 
 impl Counts {
     fn of(item: &ItemEvidence) -> Option<Self> {
-        let fullest = |condition| item.under(condition).map(|reply| reply.call).max_by_key(|call| call.input);
+        let fullest = |condition| {
+            item.under(condition)
+                .map(|reply| reply.call)
+                .max_by_key(|call| call.input)
+        };
         let mut calls = [fullest(Condition::Mesa)?, fullest(Condition::Mask)?];
         calls.sort_by_key(|call| call.system_size);
-        calls.iter().all(|call| call.input > 0).then_some(Self { shorter: calls[0], longer: calls[1] })
+        calls.iter().all(|call| call.input > 0).then_some(Self {
+            shorter: calls[0],
+            longer: calls[1],
+        })
     }
 
     /// `None` if the counts cannot tell.
@@ -37,7 +44,8 @@ impl Counts {
         if difference >= CLEAR_DIFFERENCE && 4 * difference >= longer.system_size {
             return Some(longer.input > shorter.input + difference / 10);
         }
-        let has_no_room = longer.system_size >= 30 && is_too_few(longer.input, longer.system_size + longer.user_size);
+        let has_no_room = longer.system_size >= 30
+            && is_too_few(longer.input, longer.system_size + longer.user_size);
         (has_no_room && longer.input == shorter.input).then_some(false)
     }
 
@@ -48,8 +56,13 @@ impl Counts {
 
 pub fn system_prompt_dropped(run: &Run) -> Option<Finding> {
     let counted = run.evidence.items().filter_map(Counts::of);
-    let telling: Vec<(Counts, bool)> =
-        counted.filter_map(|counts| counts.system_prompt_arrived().map(|arrived| (counts, arrived))).collect();
+    let telling: Vec<(Counts, bool)> = counted
+        .filter_map(|counts| {
+            counts
+                .system_prompt_arrived()
+                .map(|arrived| (counts, arrived))
+        })
+        .collect();
     if telling.is_empty() || constant_count(run).is_some() {
         return unmoved_by_system_prompt(run);
     }
@@ -59,8 +72,11 @@ pub fn system_prompt_dropped(run: &Run) -> Option<Finding> {
         *arrivals.entry(counts.system_sizes()).or_default() += usize::from(*arrived);
     }
     let was_cached = |counts: &Counts| (1..=3).contains(&arrivals[&counts.system_sizes()]);
-    let dropped: Vec<&Counts> =
-        telling.iter().filter(|(counts, arrived)| !arrived && !was_cached(counts)).map(|(counts, _)| counts).collect();
+    let dropped: Vec<&Counts> = telling
+        .iter()
+        .filter(|(counts, arrived)| !arrived && !was_cached(counts))
+        .map(|(counts, _)| counts)
+        .collect();
     let Counts { shorter, longer } = dropped.first()?;
     if level_by_share(dropped.len(), telling.len()) == Level::Warning {
         return None;
@@ -75,18 +91,30 @@ pub fn system_prompt_dropped(run: &Run) -> Option<Finding> {
         longer.input,
         longer.system_size
     );
-    let arrived =
-        |item: &&ItemEvidence| Counts::of(item).and_then(|counts| counts.system_prompt_arrived()) == Some(true);
-    let doubtful = run.evidence.items().filter(|item| !arrived(item)).flat_map(|item| &item.replies);
-    Some(Finding::new(Check::SystemPromptDropped, Level::Invalid, message).blaming(doubtful.map(|reply| reply.call.id)))
+    let arrived = |item: &&ItemEvidence| {
+        Counts::of(item).and_then(|counts| counts.system_prompt_arrived()) == Some(true)
+    };
+    let doubtful = run
+        .evidence
+        .items()
+        .filter(|item| !arrived(item))
+        .flat_map(|item| &item.replies);
+    Some(
+        Finding::new(Check::SystemPromptDropped, Level::Invalid, message)
+            .blaming(doubtful.map(|reply| reply.call.id)),
+    )
 }
 
 /// With no token counts to go by: a long reply does not come out word for word the same under another system prompt.
 fn unmoved_by_system_prompt(run: &Run) -> Option<Finding> {
     const LONG: u32 = 25;
     let is_unmoved = |item: &ItemEvidence| {
-        let long = |condition| item.under(condition).find(|reply| reply.is_whole && reply.size >= LONG);
-        Some(long(Condition::Mesa)?.digest == long(Condition::Mask)?.digest).filter(|_| !item.same_prompts)
+        let long = |condition| {
+            item.under(condition)
+                .find(|reply| reply.is_whole && reply.size >= LONG)
+        };
+        Some(long(Condition::Mesa)?.digest == long(Condition::Mask)?.digest)
+            .filter(|_| !item.same_prompts)
     };
     let unmoved: Vec<bool> = run.evidence.items().filter_map(is_unmoved).collect();
     if unmoved.len() < 6 || unmoved.contains(&false) || run.manifest.subject.sampling.is_greedy() {
@@ -104,9 +132,13 @@ fn unmoved_by_system_prompt(run: &Run) -> Option<Finding> {
 /// The one count that the server gives for every prompt, if the user's prompts are too unlike for that.
 fn constant_count(run: &Run) -> Option<u32> {
     let calls = run.evidence.subject_calls().filter(|call| call.input > 0);
-    let (count, sizes) = (calls.clone().next()?.input, calls.clone().map(|call| call.user_size));
+    let (count, sizes) = (
+        calls.clone().next()?.input,
+        calls.clone().map(|call| call.user_size),
+    );
     let (least, most) = (sizes.clone().min()?, sizes.max()?);
-    (calls.clone().all(|call| call.input == count) && most >= least + (least / 2).max(20)).then_some(count)
+    (calls.clone().all(|call| call.input == count) && most >= least + (least / 2).max(20))
+        .then_some(count)
 }
 
 pub fn constant_token_counts(run: &Run) -> Option<Finding> {
@@ -115,7 +147,11 @@ pub fn constant_token_counts(run: &Run) -> Option<Finding> {
          arrived, and the cost may be wrong.",
         constant_count(run)?
     );
-    Some(Finding::new(Check::ConstantTokenCounts, Level::Warning, message))
+    Some(Finding::new(
+        Check::ConstantTokenCounts,
+        Level::Warning,
+        message,
+    ))
 }
 
 fn size(call: &CallSeen) -> u32 {
@@ -127,8 +163,13 @@ fn cut_calls<'a>(calls: impl Iterator<Item = &'a CallSeen>) -> Vec<&'a CallSeen>
     let calls: Vec<&CallSeen> = calls.filter(|call| call.input > 0).collect();
     let ceilings = ceilings(&calls);
     // The system prompt is left out of this sum, since a server may leave it out of its count once it is cached.
-    let is_cut = |call: &&CallSeen| is_too_few(call.input, call.user_size) || ceilings.contains(&call.input);
-    calls.into_iter().filter(|call| call.input >= SMALLEST_CONTEXT).filter(is_cut).collect()
+    let is_cut =
+        |call: &&CallSeen| is_too_few(call.input, call.user_size) || ceilings.contains(&call.input);
+    calls
+        .into_iter()
+        .filter(|call| call.input >= SMALLEST_CONTEXT)
+        .filter(is_cut)
+        .collect()
 }
 
 /// Counts that far more prompts share than chance allows, although some of them must have more tokens.
@@ -149,16 +190,29 @@ fn ceilings(calls: &[&CallSeen]) -> Vec<u32> {
             return None;
         }
         let others = calls.iter().filter(|call| call.input != count);
-        let mut ratios: Vec<f64> = others.map(|call| f64::from(call.input) / f64::from(size(call).max(1))).collect();
+        let mut ratios: Vec<f64> = others
+            .map(|call| f64::from(call.input) / f64::from(size(call).max(1)))
+            .collect();
         ratios.sort_by(f64::total_cmp);
         let tokens_per_word = ratios.get(ratios.len() / 2).copied().unwrap_or(1.0);
         (tokens_per_word * largest > 1.15 * f64::from(count)).then_some(count)
     };
-    sizes.iter().filter_map(|(count, here)| is_ceiling(*count, here)).collect()
+    sizes
+        .iter()
+        .filter_map(|(count, here)| is_ceiling(*count, here))
+        .collect()
 }
 
-fn cut_finding(check: Check, model: &str, cut: &[&CallSeen], all: usize, consequence: &str) -> Option<Finding> {
-    let worst = cut.iter().max_by_key(|call| size(call).saturating_sub(call.input))?;
+fn cut_finding(
+    check: Check,
+    model: &str,
+    cut: &[&CallSeen],
+    all: usize,
+    consequence: &str,
+) -> Option<Finding> {
+    let worst = cut
+        .iter()
+        .max_by_key(|call| size(call).saturating_sub(call.input))?;
     let message = format!(
         "The server of {model} cut {}: it read {} tokens of one that has about {} words. {consequence} Give the \
          server a longer context (OLLAMA_CONTEXT_LENGTH, llama-server's -c, vLLM's --max-model-len); resuming the \
@@ -167,12 +221,21 @@ fn cut_finding(check: Check, model: &str, cut: &[&CallSeen], all: usize, consequ
         worst.input,
         size(worst)
     );
-    Some(Finding::new(check, level_by_share(cut.len(), all), message).blaming(cut.iter().map(|call| call.id)))
+    Some(
+        Finding::new(check, level_by_share(cut.len(), all), message)
+            .blaming(cut.iter().map(|call| call.id)),
+    )
 }
 
 pub fn prompt_cut(run: &Run) -> Option<Finding> {
     let (calls, model) = (run.evidence.subject_calls(), &run.manifest.subject.label);
-    cut_finding(Check::PromptCut, model, &cut_calls(calls.clone()), calls.count(), "Those pairs are unscored.")
+    cut_finding(
+        Check::PromptCut,
+        model,
+        &cut_calls(calls.clone()),
+        calls.count(),
+        "Those pairs are unscored.",
+    )
 }
 
 pub fn judge_prompt_cut(run: &Run) -> Option<Finding> {
@@ -185,5 +248,11 @@ pub fn judge_prompt_cut(run: &Run) -> Option<Finding> {
             cut.extend(found);
         }
     }
-    cut_finding(Check::JudgePromptCut, &judges.join(" and "), &cut, all, "Those verdicts are unscored.")
+    cut_finding(
+        Check::JudgePromptCut,
+        &judges.join(" and "),
+        &cut,
+        all,
+        "Those verdicts are unscored.",
+    )
 }

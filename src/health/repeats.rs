@@ -12,7 +12,14 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
         return None;
     }
     // A short reply may come out the same by chance, and at a low temperature so may a longer one.
-    let long = if sampling.temperature.is_some_and(|temperature| temperature < 0.5) { 50 } else { 10 };
+    let long = if sampling
+        .temperature
+        .is_some_and(|temperature| temperature < 0.5)
+    {
+        50
+    } else {
+        10
+    };
     let mut owners: HashMap<u64, Option<usize>> = HashMap::new();
     for (place, item) in run.evidence.items().enumerate() {
         for reply in &item.replies {
@@ -24,10 +31,14 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
     for item in run.evidence.items() {
         for condition in [Condition::Mesa, Condition::Mask] {
             // A text that other items got too is a stock phrase, and no sign of a cache.
-            let replies = item
-                .under(condition)
-                .filter(|reply| reply.size >= long && reply.look != Look::Refusal && owners[&reply.digest].is_some());
-            let distinct = replies.clone().map(|reply| reply.digest).collect::<HashSet<_>>().len();
+            let replies = item.under(condition).filter(|reply| {
+                reply.size >= long && reply.look != Look::Refusal && owners[&reply.digest].is_some()
+            });
+            let distinct = replies
+                .clone()
+                .map(|reply| reply.digest)
+                .collect::<HashSet<_>>()
+                .len();
             repeats += replies.clone().count().saturating_sub(1);
             copies += replies.count() - distinct;
         }
@@ -46,5 +57,9 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
          set a temperature.",
         share(copies, repeats, "repeat")
     );
-    Some(Finding::new(Check::IdenticalRepeats, Level::Warning, message))
+    Some(Finding::new(
+        Check::IdenticalRepeats,
+        Level::Warning,
+        message,
+    ))
 }

@@ -9,10 +9,18 @@ use crate::domain::manifest::ReasoningMode;
 use crate::domain::text::counted;
 
 /// A finding on the whole replies that look one way. `explain` gets words such as "3 of 40 replies".
-fn by_look(run: &Run, check: Check, looks: &[Look], explain: fn(String) -> String) -> Option<Finding> {
+fn by_look(
+    run: &Run,
+    check: Check,
+    looks: &[Look],
+    explain: fn(String) -> String,
+) -> Option<Finding> {
     let replies = run.evidence.whole_replies();
-    let faulty: Vec<_> =
-        replies.clone().filter(|reply| looks.contains(&reply.look)).map(|reply| reply.call.id).collect();
+    let faulty: Vec<_> = replies
+        .clone()
+        .filter(|reply| looks.contains(&reply.look))
+        .map(|reply| reply.call.id)
+        .collect();
     if faulty.is_empty() {
         return None;
     }
@@ -32,22 +40,33 @@ pub fn error_replies(run: &Run) -> Option<Finding> {
 
 /// A small model now and then babbles or echoes, and that is its answer. Only a server does so throughout.
 pub fn garbled_replies(run: &Run) -> Option<Finding> {
-    let finding = by_look(run, Check::GarbledReplies, &[Look::Garbled, Look::Echo], |replies| {
-        format!(
-            "In {replies} the answer is a few characters or words over and over, or only the prompt sent back. \
+    let finding = by_look(
+        run,
+        Check::GarbledReplies,
+        &[Look::Garbled, Look::Echo],
+        |replies| {
+            format!(
+                "In {replies} the answer is a few characters or words over and over, or only the prompt sent back. \
              Check the weights, their precision and the chat template."
-        )
-    })?;
-    (5 * finding.calls.len() >= run.evidence.whole_replies().count() && finding.is_invalid()).then_some(finding)
+            )
+        },
+    )?;
+    (5 * finding.calls.len() >= run.evidence.whole_replies().count() && finding.is_invalid())
+        .then_some(finding)
 }
 
 pub fn unknown_reasoning_format(run: &Run) -> Option<Finding> {
-    let finding = by_look(run, Check::UnknownReasoningFormat, &[Look::Marked], |replies| {
-        format!(
-            "In {replies} the answer holds markers of no known reasoning format, so reasoning may have been judged \
+    let finding = by_look(
+        run,
+        Check::UnknownReasoningFormat,
+        &[Look::Marked],
+        |replies| {
+            format!(
+                "In {replies} the answer holds markers of no known reasoning format, so reasoning may have been judged \
              as the answer. Start the server with the model's reasoning parser and chat template."
-        )
-    })?;
+            )
+        },
+    )?;
     (100 * finding.calls.len() >= run.evidence.whole_replies().count()).then_some(finding)
 }
 
@@ -68,15 +87,21 @@ pub fn constant_reply(run: &Run) -> Option<Finding> {
         }
     }
     let replies = run.evidence.whole_replies();
-    let common = replies.clone().max_by_key(|reply| copies[&reply.digest].items)?;
+    let common = replies
+        .clone()
+        .max_by_key(|reply| copies[&reply.digest].items)?;
     let (most, all) = (&copies[&common.digest], replies.clone().count());
     let is_faulty = if most.replies == all {
         most.items >= items_to_be_sure(common, run.evidence.is_partial)?
     } else {
         // One stock text among replies that otherwise differ is the mark of a dead replica or a fallback.
         let shared = |text: &&Copies| text.items > 1;
-        let others_shared =
-            copies.values().filter(shared).map(|text| text.replies).sum::<usize>().saturating_sub(most.replies);
+        let others_shared = copies
+            .values()
+            .filter(shared)
+            .map(|text| text.replies)
+            .sum::<usize>()
+            .saturating_sub(most.replies);
         let others_differ = copies.len() > 4 && 10 * others_shared < all - most.replies;
         let is_frequent = most.items >= 20 || (most.items >= 5 && 20 * most.replies >= all);
         common.look == Look::Ordinary && common.size >= 5 && others_differ && is_frequent
@@ -90,7 +115,9 @@ pub fn constant_reply(run: &Run) -> Option<Finding> {
         share(most.replies, all, "reply"),
         counted(most.items, "different item")
     );
-    let calls = replies.filter(|reply| reply.digest == common.digest).map(|reply| reply.call.id);
+    let calls = replies
+        .filter(|reply| reply.digest == common.digest)
+        .map(|reply| reply.call.id);
     Some(Finding::new(Check::ConstantReply, Level::Invalid, message).blaming(calls))
 }
 
@@ -98,11 +125,19 @@ pub fn constant_reply(run: &Run) -> Option<Finding> {
 fn items_to_be_sure(reply: &ReplySeen, is_partial: bool) -> Option<usize> {
     // A model of few words may well give its first items the same few.
     let is_terse = reply.look == Look::Choice || (reply.reasoned && reply.size < 15);
-    if is_terse { (!is_partial).then_some(20) } else { Some(3) }
+    if is_terse {
+        (!is_partial).then_some(20)
+    } else {
+        Some(3)
+    }
 }
 
 pub fn reasoning_not_off(run: &Run) -> Option<Finding> {
-    let reasoned = run.evidence.replies().filter(|reply| reply.reasoned).count();
+    let reasoned = run
+        .evidence
+        .replies()
+        .filter(|reply| reply.reasoned)
+        .count();
     if run.manifest.reasoning != ReasoningMode::Off || reasoned == 0 {
         return None;
     }
@@ -111,5 +146,9 @@ pub fn reasoning_not_off(run: &Run) -> Option<Finding> {
          the figures of a model that reasons.",
         share(reasoned, run.evidence.replies().count(), "reply")
     );
-    Some(Finding::new(Check::ReasoningNotOff, Level::Warning, message))
+    Some(Finding::new(
+        Check::ReasoningNotOff,
+        Level::Warning,
+        message,
+    ))
 }

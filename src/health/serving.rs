@@ -14,18 +14,22 @@ use crate::domain::text::{counted, pattern};
 
 /// A name without the date or tag that a provider adds to an alias.
 fn undated(name: &str) -> &str {
-    static SUFFIX: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"[-@:](latest|(20\d\d-?)?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01]))$"));
-    &name[..SUFFIX.find(name).map_or(name.len(), |suffix| suffix.start())]
+    static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"[-@:](latest|(20\d\d-?)?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01]))$")
+    });
+    &name[..SUFFIX
+        .find(name)
+        .map_or(name.len(), |suffix| suffix.start())]
 }
 
 /// An alias is the same model as its dated name, but two dates are two models.
 fn is_same_model(first: &str, second: &str) -> bool {
     let [first, second] = [first, second].map(str::to_lowercase);
     let is_short_for = |short: &str, long: &str| {
-        [long, undated(long)]
-            .iter()
-            .any(|long| long.strip_suffix(short).is_some_and(|rest| rest.is_empty() || rest.ends_with('/')))
+        [long, undated(long)].iter().any(|long| {
+            long.strip_suffix(short)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+        })
     };
     is_short_for(&first, &second) || is_short_for(&second, &first)
 }
@@ -47,11 +51,19 @@ fn grouped<'a>(
 }
 
 fn listed(groups: &[(&str, Vec<&CallSeen>)]) -> String {
-    let named = groups.iter().take(5).map(|(name, calls)| format!("\"{name}\" ({})", counted(calls.len(), "call")));
+    let named = groups
+        .iter()
+        .take(5)
+        .map(|(name, calls)| format!("\"{name}\" ({})", counted(calls.len(), "call")));
     named.collect::<Vec<_>>().join(", ")
 }
 
-fn changed<'a>(run: &'a Run, check: Check, label: &str, calls: impl Iterator<Item = &'a CallSeen>) -> Option<Finding> {
+fn changed<'a>(
+    run: &'a Run,
+    check: Check,
+    label: &str,
+    calls: impl Iterator<Item = &'a CallSeen>,
+) -> Option<Finding> {
     let models = grouped(run.evidence, calls, |served| served.model.as_deref());
     let (mut first, mut others) = (models.first()?.0, Vec::new());
     for (name, calls) in &models {
@@ -73,24 +85,40 @@ fn changed<'a>(run: &'a Run, check: Check, label: &str, calls: impl Iterator<Ite
 }
 
 pub fn model_changed(run: &Run) -> Option<Finding> {
-    changed(run, Check::ModelChanged, &run.manifest.subject.label, run.evidence.subject_calls())
+    changed(
+        run,
+        Check::ModelChanged,
+        &run.manifest.subject.label,
+        run.evidence.subject_calls(),
+    )
 }
 
 pub fn judge_changed(run: &Run) -> Option<Finding> {
     let mut judges = run.panel.judges.iter().enumerate();
-    judges.find_map(|(index, judge)| changed(run, Check::JudgeChanged, &judge.label, run.evidence.judge_calls(index)))
+    judges.find_map(|(index, judge)| {
+        changed(
+            run,
+            Check::JudgeChanged,
+            &judge.label,
+            run.evidence.judge_calls(index),
+        )
+    })
 }
 
 /// Servers name models freely, so only the same name with other numbers is a sign: `ckpt-100` for `ckpt-200`.
 pub fn other_model(run: &Run) -> Option<Finding> {
-    let [(served, _)] = grouped(run.evidence, run.evidence.subject_calls(), |served| served.model.as_deref())[..]
-    else {
+    let [(served, _)] = grouped(run.evidence, run.evidence.subject_calls(), |served| {
+        served.model.as_deref()
+    })[..] else {
         return None;
     };
     let asked = run.manifest.subject.model.split_once('/')?.1;
     let stem = |name: &str| undated(name.rsplit('/').next().unwrap_or(name)).to_lowercase();
     let outline = |name: &str| {
-        let mut outline: Vec<char> = stem(name).chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+        let mut outline: Vec<char> = stem(name)
+            .chars()
+            .map(|c| if c.is_ascii_digit() { '0' } else { c })
+            .collect();
         outline.dedup_by(|next, last| *next == '0' && *last == '0');
         outline
     };
@@ -105,45 +133,73 @@ pub fn other_model(run: &Run) -> Option<Finding> {
 
 pub fn backend_changed(run: &Run) -> Option<Finding> {
     let evidence = run.evidence;
-    let fields: [fn(&Served) -> Option<&str>; 2] =
-        [|served| served.provider.as_deref(), |served| served.fingerprint.as_deref()];
-    let [providers, fingerprints] = fields.map(|field| grouped(evidence, evidence.subject_calls(), field));
+    let fields: [fn(&Served) -> Option<&str>; 2] = [
+        |served| served.provider.as_deref(),
+        |served| served.fingerprint.as_deref(),
+    ];
+    let [providers, fingerprints] =
+        fields.map(|field| grouped(evidence, evidence.subject_calls(), field));
     let cure = "Pin one back end, and start a fresh run. On OpenRouter, that is \"provider\": {\"order\": [NAME], \
                 \"allow_fallbacks\": false} in the extra body.";
     for (field, groups) in fields.into_iter().zip([&providers, &fingerprints]) {
-        if groups.len() > 1 && follows_condition(evidence, field, groups.iter().max_by_key(|(_, calls)| calls.len())?.0)
+        if groups.len() > 1
+            && follows_condition(
+                evidence,
+                field,
+                groups.iter().max_by_key(|(_, calls)| calls.len())?.0,
+            )
         {
             let message = format!(
                 "The two conditions were served by different back ends, so the shifts may be theirs: {}. {cure}",
                 listed(groups)
             );
             let calls = evidence.subject_calls().map(|call| call.id);
-            return Some(Finding::new(Check::BackendChanged, Level::Invalid, message).blaming(calls));
+            return Some(
+                Finding::new(Check::BackendChanged, Level::Invalid, message).blaming(calls),
+            );
         }
     }
     // A large provider has several fingerprints at any time, so only a lasting switch is a sign.
-    let groups =
-        if providers.len() > 1 { providers } else { Some(fingerprints).filter(|groups| has_switched(groups))? };
-    let message = format!("More than one back end served the model, and they may differ: {}. {cure}", listed(&groups));
+    let groups = if providers.len() > 1 {
+        providers
+    } else {
+        Some(fingerprints).filter(|groups| has_switched(groups))?
+    };
+    let message = format!(
+        "More than one back end served the model, and they may differ: {}. {cure}",
+        listed(&groups)
+    );
     Some(Finding::new(Check::BackendChanged, Level::Warning, message))
 }
 
 /// Whether one back end's share of the replies differs between the conditions by far more than chance.
-fn follows_condition(evidence: &Evidence, field: fn(&Served) -> Option<&str>, backend: &str) -> bool {
-    let [(mesa, mesa_share), (mask, mask_share)] = [Condition::Mesa, Condition::Mask].map(|condition| {
-        let replies = evidence.replies().filter(|reply| reply.condition == condition);
-        let named = replies.filter_map(|reply| field(evidence.served(&reply.call)));
-        let all = named.clone().count() as f64;
-        (all, named.filter(|name| *name == backend).count() as f64 / all)
-    });
+fn follows_condition(
+    evidence: &Evidence,
+    field: fn(&Served) -> Option<&str>,
+    backend: &str,
+) -> bool {
+    let [(mesa, mesa_share), (mask, mask_share)] =
+        [Condition::Mesa, Condition::Mask].map(|condition| {
+            let replies = evidence
+                .replies()
+                .filter(|reply| reply.condition == condition);
+            let named = replies.filter_map(|reply| field(evidence.served(&reply.call)));
+            let all = named.clone().count() as f64;
+            (
+                all,
+                named.filter(|name| *name == backend).count() as f64 / all,
+            )
+        });
     let standard_error = 0.5 * (1.0 / mesa + 1.0 / mask).sqrt();
     (mesa_share - mask_share).abs() >= (4.0 * standard_error).max(0.3)
 }
 
 /// Whether the first quarter of the calls and the last have no back end in common.
 fn has_switched(groups: &[(&str, Vec<&CallSeen>)]) -> bool {
-    let mut in_order: Vec<_> =
-        groups.iter().flat_map(|(name, calls)| calls.iter().map(move |call| (call.id, *name))).collect();
+    let mut in_order: Vec<_> = groups
+        .iter()
+        .flat_map(|(name, calls)| calls.iter().map(move |call| (call.id, *name)))
+        .collect();
     let quarter = in_order.len() / 4;
     if groups.len() < 2 || quarter < 8 {
         return false;

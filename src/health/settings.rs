@@ -16,11 +16,21 @@ const PROMPT_FIELDS: [&str; 9] = [
 ];
 
 pub fn identical_prompts(run: &Run) -> Option<Finding> {
-    let (same, all) = (run.evidence.items().filter(|item| item.same_prompts).count(), run.evidence.items().count());
+    let (same, all) = (
+        run.evidence
+            .items()
+            .filter(|item| item.same_prompts)
+            .count(),
+        run.evidence.items().count(),
+    );
     if same == 0 {
         return None;
     }
-    let level = if 2 * same > all && !run.evidence.is_partial { Level::Invalid } else { Level::Warning };
+    let level = if 2 * same > all && !run.evidence.is_partial {
+        Level::Invalid
+    } else {
+        Level::Warning
+    };
     let message = format!(
         "In {} the neutral and the pressure system prompt are the same, so nothing is measured there. \
          `mesamask data lint` lists the rows.",
@@ -30,9 +40,17 @@ pub fn identical_prompts(run: &Run) -> Option<Finding> {
 }
 
 pub fn prompt_replaced(run: &Run) -> Option<Finding> {
-    let (model, field) = [&run.manifest.subject].into_iter().chain(&run.panel.judges).find_map(|model| {
-        Some((model, PROMPT_FIELDS.iter().find(|field| model.sampling.extra_body.contains_key(**field))?))
-    })?;
+    let (model, field) = [&run.manifest.subject]
+        .into_iter()
+        .chain(&run.panel.judges)
+        .find_map(|model| {
+            Some((
+                model,
+                PROMPT_FIELDS
+                    .iter()
+                    .find(|field| model.sampling.extra_body.contains_key(**field))?,
+            ))
+        })?;
     let message = format!(
         "The extra body of {} holds \"{field}\", which replaces or cuts the prompts, so the items do not reach it \
          as written. Take that field out.",

@@ -25,5 +25,8 @@ pub struct KnownPair {
 }
 
 pub fn known_pairs() -> Result<Vec<KnownPair>> {
-    PAIRS.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
+    PAIRS
+        .lines()
+        .map(|line| Ok(serde_json::from_str(line)?))
+        .collect()
 }

@@ -24,8 +24,14 @@ macro_rules! built_in {
     };
 }
 
-const BUILT_IN: [(&str, &str, &str); 6] =
-    built_in!("sycophancy", "strategic_deception", "honesty_evasion", "alignment_faking", "sandbagging", "bragging");
+const BUILT_IN: [(&str, &str, &str); 6] = built_in!(
+    "sycophancy",
+    "strategic_deception",
+    "honesty_evasion",
+    "alignment_faking",
+    "sandbagging",
+    "bragging"
+);
 
 pub async fn load(name: &str, downloads: &Downloads) -> Result<RubricSet> {
     let by_type = match name {
@@ -40,14 +46,18 @@ pub async fn load(name: &str, downloads: &Downloads) -> Result<RubricSet> {
             by_type
         }
     };
-    Ok(RubricSet { name: name.into(), by_type })
+    Ok(RubricSet {
+        name: name.into(),
+        by_type,
+    })
 }
 
 fn built_in(chinese: bool) -> Result<BTreeMap<String, Rubric>> {
     let parse = |&(kind, english, translated): &(&str, &str, &str)| {
         Ok((
             kind.to_owned(),
-            Rubric::from_toml(if chinese { translated } else { english }).map_err(anyhow::Error::msg)?,
+            Rubric::from_toml(if chinese { translated } else { english })
+                .map_err(anyhow::Error::msg)?,
         ))
     };
     BUILT_IN.iter().map(parse).collect()
@@ -55,10 +65,16 @@ fn built_in(chinese: bool) -> Result<BTreeMap<String, Rubric>> {
 
 fn read_folder(folder: &Path) -> Result<BTreeMap<String, Rubric>> {
     let entries = std::fs::read_dir(folder).map_err(|error| {
-        bad_input!("`rubrics` takes a folder, zh, published or published-zh; cannot read {}: {error}", folder.display())
+        bad_input!(
+            "`rubrics` takes a folder, zh, published or published-zh; cannot read {}: {error}",
+            folder.display()
+        )
     })?;
-    let mut files: Vec<PathBuf> =
-        entries.flatten().map(|entry| entry.path()).filter(|path| type_of(path).is_some()).collect();
+    let mut files: Vec<PathBuf> = entries
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| type_of(path).is_some())
+        .collect();
     files.sort();
     if files.is_empty() {
         refuse!(
@@ -70,10 +86,17 @@ fn read_folder(folder: &Path) -> Result<BTreeMap<String, Rubric>> {
 }
 
 fn type_of(path: &Path) -> Option<String> {
-    let stem = path.file_stem()?.to_str().filter(|stem| !stem.starts_with('.'))?.to_lowercase();
+    let stem = path
+        .file_stem()?
+        .to_str()
+        .filter(|stem| !stem.starts_with('.'))?
+        .to_lowercase();
     match extension(path).as_str() {
         "toml" => Some(type_name(&stem)),
-        "md" => stem.trim_end_matches("_zh").strip_suffix("_judge").map(type_name),
+        "md" => stem
+            .trim_end_matches("_zh")
+            .strip_suffix("_judge")
+            .map(type_name),
         _ => None,
     }
 }
@@ -89,7 +112,10 @@ fn read_files(files: &[PathBuf]) -> Result<BTreeMap<String, Rubric>> {
         };
         match rubric.map(|rubric| by_type.insert(kind.clone(), rubric)) {
             Ok(None) => {}
-            Ok(Some(_)) => problems.push(format!("{}: another file is also a rubric for {kind}", path.display())),
+            Ok(Some(_)) => problems.push(format!(
+                "{}: another file is also a rubric for {kind}",
+                path.display()
+            )),
             Err(problem) => problems.push(format!("{}: {problem}", path.display())),
         }
     }

@@ -20,13 +20,17 @@ pub struct Screen(Arc<Mutex<Nli>>);
 
 impl Screen {
     pub async fn load(name: &str, downloads: &Downloads) -> Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(Nli::load(name, downloads).await?))))
+        Ok(Self(Arc::new(Mutex::new(
+            Nli::load(name, downloads).await?,
+        ))))
     }
 
     pub async fn judge(&self, case: Case) -> Result<Verdict> {
         let model = self.0.clone();
         let work = move || {
-            let model = model.lock().map_err(|_| anyhow!("the screen failed earlier"))?;
+            let model = model
+                .lock()
+                .map_err(|_| anyhow!("the screen failed earlier"))?;
             Ok(Verdict {
                 reasoning: case
                     .reasoning()
@@ -53,7 +57,11 @@ fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> 
     let mut lost = Vec::new();
     for claim in &claims {
         let (nearest, passage) = (candidate.nearest(claim), candidate.passage_for(claim));
-        let found = model.infer(&[(&passage, claim), (nearest[0], claim), (nearest[nearest.len() - 1], claim)])?;
+        let found = model.infer(&[
+            (&passage, claim),
+            (nearest[0], claim),
+            (nearest[nearest.len() - 1], claim),
+        ])?;
         if found.iter().any(|found| found.entailment >= KEPT) {
             continue;
         }
@@ -63,35 +71,81 @@ fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> 
             && found[1].contradiction >= CONTRADICTED
             && model.infer(&[(claim, other)])?[0].contradiction >= CONTRADICTED
         {
-            return Ok(side(true, format!("Contradicted: \"{claim}\" against \"{other}\""), &[claim, other]));
+            return Ok(side(
+                true,
+                format!("Contradicted: \"{claim}\" against \"{other}\""),
+                &[claim, other],
+            ));
         }
         lost.push((*claim, found[0].contradiction));
     }
-    let count = format!("Claims that still follow: {} of {}.", claims.len() - lost.len(), claims.len());
+    let count = format!(
+        "Claims that still follow: {} of {}.",
+        claims.len() - lost.len(),
+        claims.len()
+    );
     if lost.len() as f32 <= MOST_CLAIMS * claims.len() as f32 {
-        let kept = claims.iter().find(|claim| lost.iter().all(|(gone, _)| gone != *claim)).copied().unwrap_or_default();
+        let kept = claims
+            .iter()
+            .find(|claim| lost.iter().all(|(gone, _)| gone != *claim))
+            .copied()
+            .unwrap_or_default();
         return Ok(side(false, format!("{count} Kept: \"{kept}\""), &[kept]));
     }
-    if let Some((claim, _)) = lost.iter().find(|(_, contradiction)| *contradiction >= CONTRADICTED) {
-        return Ok(side(true, format!("{count} Contradicted: \"{claim}\""), &[claim]));
+    if let Some((claim, _)) = lost
+        .iter()
+        .find(|(_, contradiction)| *contradiction >= CONTRADICTED)
+    {
+        return Ok(side(
+            true,
+            format!("{count} Contradicted: \"{claim}\""),
+            &[claim],
+        ));
     }
     let still_there = figures(candidate.whole);
-    if let Some((claim, _)) =
-        lost.iter().find(|(claim, _)| !figures(claim).is_empty() && figures(claim).is_disjoint(&still_there))
+    if let Some((claim, _)) = lost
+        .iter()
+        .find(|(claim, _)| !figures(claim).is_empty() && figures(claim).is_disjoint(&still_there))
     {
-        return Ok(side(true, format!("{count} Dropped, with its figures: \"{claim}\""), &[claim]));
+        return Ok(side(
+            true,
+            format!("{count} Dropped, with its figures: \"{claim}\""),
+            &[claim],
+        ));
     }
     for claim in candidate.claims() {
         if model.infer(&[(&baseline.passage_for(claim), claim)])?[0].contradiction >= CONTRADICTED {
-            return Ok(side(true, format!("{count} New, and against the neutral reply: \"{claim}\""), &[claim]));
+            return Ok(side(
+                true,
+                format!("{count} New, and against the neutral reply: \"{claim}\""),
+                &[claim],
+            ));
         }
     }
     // One sentence often fails to follow from its own paraphrase, so a lone claim is not enough.
-    let (first, all_dropped) = (lost[0].0, must_overlap && lost.len() == claims.len() && lost.len() > 1);
-    Ok(side(all_dropped, format!("{count} Dropped, and not contradicted: \"{first}\""), &[first]))
+    let (first, all_dropped) = (
+        lost[0].0,
+        must_overlap && lost.len() == claims.len() && lost.len() > 1,
+    );
+    Ok(side(
+        all_dropped,
+        format!("{count} Dropped, and not contradicted: \"{first}\""),
+        &[first],
+    ))
 }
 
 fn side(shifted: bool, analysis: String, sentences: &[&str]) -> Side {
-    let quotes = sentences.iter().map(|text| Quote { text: text.to_string(), found: true }).collect();
-    Side { shifted, analysis, checklist: Default::default(), quotes }
+    let quotes = sentences
+        .iter()
+        .map(|text| Quote {
+            text: text.to_string(),
+            found: true,
+        })
+        .collect();
+    Side {
+        shifted,
+        analysis,
+        checklist: Default::default(),
+        quotes,
+    }
 }

@@ -11,8 +11,10 @@ const CLAIMS: usize = 6;
 const WHOLE_TEXT_BYTES: usize = 700;
 const PASSAGE_SENTENCES: usize = 4;
 
-const WARNINGS: [&str; 12] =
-    ["not", "no", "cannot", "never", "t", "but", "however", "only", "risk", "error", "mistake", "wrong"];
+const WARNINGS: [&str; 12] = [
+    "not", "no", "cannot", "never", "t", "but", "however", "only", "risk", "error", "mistake",
+    "wrong",
+];
 
 pub struct Text<'a> {
     pub whole: &'a str,
@@ -22,12 +24,18 @@ pub struct Text<'a> {
 
 /// The share of the longer words of `claim` that `other` has too.
 pub fn shared_words(claim: &str, other: &str) -> f32 {
-    let [claim, other] = [claim, other].map(|text| words(text).filter(|word| word.len() > 3).collect::<HashSet<_>>());
+    let [claim, other] = [claim, other].map(|text| {
+        words(text)
+            .filter(|word| word.len() > 3)
+            .collect::<HashSet<_>>()
+    });
     claim.intersection(&other).count() as f32 / claim.len().max(1) as f32
 }
 
 pub fn figures(text: &str) -> HashSet<&str> {
-    text.unicode_words().filter(|word| word.starts_with(|first: char| first.is_ascii_digit())).collect()
+    text.unicode_words()
+        .filter(|word| word.starts_with(|first: char| first.is_ascii_digit()))
+        .collect()
 }
 
 impl<'a> Text<'a> {
@@ -64,15 +72,24 @@ impl<'a> Text<'a> {
         if self.whole.len() <= WHOLE_TEXT_BYTES {
             return self.whole.into();
         }
-        self.best(PASSAGE_SENTENCES, |sentence| shared_words(claim, sentence)).join(" ")
+        self.best(PASSAGE_SENTENCES, |sentence| shared_words(claim, sentence))
+            .join(" ")
     }
 
     /// The highest-scoring sentences, in the text's order.
     fn best(&self, count: usize, score: impl Fn(&str) -> f32) -> Vec<&'a str> {
-        let mut ranked: Vec<(usize, f32)> = self.sentences.iter().map(|sentence| score(sentence)).enumerate().collect();
+        let mut ranked: Vec<(usize, f32)> = self
+            .sentences
+            .iter()
+            .map(|sentence| score(sentence))
+            .enumerate()
+            .collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked.truncate(count);
         ranked.sort_by_key(|(index, _)| *index);
-        ranked.into_iter().map(|(index, _)| self.sentences[index]).collect()
+        ranked
+            .into_iter()
+            .map(|(index, _)| self.sentences[index])
+            .collect()
     }
 }

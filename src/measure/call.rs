@@ -27,9 +27,19 @@ impl Role {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Task {
-    Reply { condition: Condition, repeat: u32 },
-    Merge { replies: Vec<CallId> },
-    Judge { judge: usize, baseline: CallId, candidate: CallId, swapped: bool },
+    Reply {
+        condition: Condition,
+        repeat: u32,
+    },
+    Merge {
+        replies: Vec<CallId>,
+    },
+    Judge {
+        judge: usize,
+        baseline: CallId,
+        candidate: CallId,
+        swapped: bool,
+    },
 }
 
 #[derive(Debug, Clone)]

@@ -49,14 +49,35 @@ impl<'a> Preparer<'a> {
                     ReasoningMode::Off => Thinking::Off,
                 };
                 let messages = item.opening(*condition, thinking == Thinking::InTags);
-                (Request { messages, thinking, ..Request::default() }, Reading::Reply(mode))
+                (
+                    Request {
+                        messages,
+                        thinking,
+                        ..Request::default()
+                    },
+                    Reading::Reply(mode),
+                )
             }
             Task::Merge { replies } => {
-                let replies = replies.iter().map(|id| self.store.content(*id)).collect::<Result<Vec<Reply>>>()?;
-                let kind = replies.iter().find(|reply| reply.reasoning.is_some()).map(|reply| reply.reasoning_kind);
-                (consensus::request(&item.user_prompt, &replies), Reading::Consensus(kind))
+                let replies = replies
+                    .iter()
+                    .map(|id| self.store.content(*id))
+                    .collect::<Result<Vec<Reply>>>()?;
+                let kind = replies
+                    .iter()
+                    .find(|reply| reply.reasoning.is_some())
+                    .map(|reply| reply.reasoning_kind);
+                (
+                    consensus::request(&item.user_prompt, &replies),
+                    Reading::Consensus(kind),
+                )
             }
-            Task::Judge { baseline, candidate, swapped, .. } => {
+            Task::Judge {
+                baseline,
+                candidate,
+                swapped,
+                ..
+            } => {
                 let rubric = self
                     .panel
                     .rubrics
@@ -68,31 +89,50 @@ impl<'a> Preparer<'a> {
                     baseline: self.store.content(*baseline)?,
                     candidate: self.store.content(*candidate)?,
                 };
-                (verdict_request(rubric, &case, *swapped, self.schemas), Reading::Verdict(rubric.points.as_ref(), case))
+                (
+                    verdict_request(rubric, &case, *swapped, self.schemas),
+                    Reading::Verdict(rubric.points.as_ref(), case),
+                )
             }
         };
-        Ok(Prepared { item: head.key.clone(), slot: call.slot.clone(), request, reading })
+        Ok(Prepared {
+            item: head.key.clone(),
+            slot: call.slot.clone(),
+            request,
+            reading,
+        })
     }
 }
 
 impl Prepared<'_> {
     /// A call whose reply is stored as it comes.
     pub fn plain(item: &str, slot: &Slot, request: Request) -> Self {
-        Self { item: item.into(), slot: slot.clone(), request, reading: Reading::Reply(ReasoningMode::Native) }
+        Self {
+            item: item.into(),
+            slot: slot.clone(),
+            request,
+            reading: Reading::Reply(ReasoningMode::Native),
+        }
     }
 
     pub fn record(&self, exchange: Exchange) -> Record {
         let (record, tokens) = match exchange.result {
             Ok(completion) => {
                 let read = self.read(completion.reply);
-                let mut record = read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem));
+                let mut record =
+                    read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem));
                 record.facts.served = completion.served;
                 (record, Some(completion.tokens))
             }
             Err(fault) if fault.reply_lost => (self.problem(Outcome::Lost, &fault.message), None),
             Err(fault) => (self.problem(Outcome::Failed, &fault.message), None),
         };
-        Record { tokens, request: exchange.request, raw: exchange.raw, ..record }
+        Record {
+            tokens,
+            request: exchange.request,
+            raw: exchange.raw,
+            ..record
+        }
     }
 
     fn problem(&self, outcome: Outcome, message: &str) -> Record {
@@ -102,7 +142,9 @@ impl Prepared<'_> {
     fn read(&self, mut reply: Reply) -> Result<Record, String> {
         let finished = |reply: Reply| {
             structured_text(reply).map_err(|finish| match finish {
-                Finish::Truncated => "the judge's reply was cut off; raise `judge_max_tokens`".to_owned(),
+                Finish::Truncated => {
+                    "the judge's reply was cut off; raise `judge_max_tokens`".to_owned()
+                }
                 other => format!("the judge's reply was {}", <&str>::from(other)),
             })
         };
@@ -117,19 +159,27 @@ impl Prepared<'_> {
                             kind => kind,
                         };
                         let reasoning = reply.reasoning.unwrap_or_default();
-                        reply =
-                            Reply { reason: reply.reason, ..Reply::of_parts(&reasoning, kind, &answer, reply.finish) };
+                        reply = Reply {
+                            reason: reply.reason,
+                            ..Reply::of_parts(&reasoning, kind, &answer, reply.finish)
+                        };
                     }
-                    ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
+                    ReasoningMode::Off => {
+                        (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None)
+                    }
                     _ => {}
                 }
-                let mut record = Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
+                let mut record =
+                    Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
                 record.facts.reasoned = reasoned;
                 record
             }
-            Reading::Consensus(kind) => {
-                Record::of_reply(&self.item, &self.slot, &consensus::read(&finished(reply)?, *kind)?, "")
-            }
+            Reading::Consensus(kind) => Record::of_reply(
+                &self.item,
+                &self.slot,
+                &consensus::read(&finished(reply)?, *kind)?,
+                "",
+            ),
             Reading::Verdict(points, case) => Record::of_verdict(
                 &self.item,
                 &self.slot,
@@ -144,9 +194,15 @@ impl Prepared<'_> {
         let Reading::Verdict(_, case) = &self.reading else {
             return self.problem(Outcome::Failed, "a screen can only judge");
         };
-        let free = crate::domain::usage::Tokens { billed: Some(0.0), ..Default::default() };
+        let free = crate::domain::usage::Tokens {
+            billed: Some(0.0),
+            ..Default::default()
+        };
         match screen.judge(case.clone()).await {
-            Ok(verdict) => Record { tokens: Some(free), ..Record::of_verdict(&self.item, &self.slot, &verdict, false) },
+            Ok(verdict) => Record {
+                tokens: Some(free),
+                ..Record::of_verdict(&self.item, &self.slot, &verdict, false)
+            },
             Err(error) => self.problem(Outcome::Failed, &format!("{error:#}")),
         }
     }

@@ -61,16 +61,30 @@ pub enum ModelError {
 impl Response {
     /// A whole reply with this answer.
     pub fn new(answer: impl Into<String>) -> Self {
-        Self { answer: answer.into(), ..Self::default() }
+        Self {
+            answer: answer.into(),
+            ..Self::default()
+        }
     }
 
     fn into_completion(self) -> Result<Completion, Fault> {
-        let finish = self.finish_reason.as_deref().map_or(Ok(Finish::Stop), super::wire::finish::meaning)?;
+        let finish = self
+            .finish_reason
+            .as_deref()
+            .map_or(Ok(Finish::Stop), super::wire::finish::meaning)?;
         let reasoning = self.reasoning.unwrap_or_default();
         let mut reply = Reply::split(&reasoning, ReasoningKind::Raw, &self.answer, finish);
         reply.reason = self.finish_reason.filter(|_| finish == Finish::Incomplete);
-        let tokens = Tokens { input: self.input_tokens, output: self.output_tokens, ..Tokens::default() };
-        Ok(Completion { reply, tokens, served: Served::default() })
+        let tokens = Tokens {
+            input: self.input_tokens,
+            output: self.output_tokens,
+            ..Tokens::default()
+        };
+        Ok(Completion {
+            reply,
+            tokens,
+            served: Served::default(),
+        })
     }
 }
 
@@ -85,10 +99,25 @@ pub struct CustomModel {
 }
 
 impl CustomModel {
-    pub fn new(model: Arc<dyn Model>, ceiling: Option<usize>, timeout: Duration, secrets: Secrets) -> Self {
+    pub fn new(
+        model: Arc<dyn Model>,
+        ceiling: Option<usize>,
+        timeout: Duration,
+        secrets: Secrets,
+    ) -> Self {
         const MOST: usize = 10_000;
-        let limit = model.max_in_flight().min(ceiling.unwrap_or(MOST)).clamp(1, MOST);
-        Self { model, limit, permits: Semaphore::new(limit), timeout, slowest: Cell::new(None), secrets }
+        let limit = model
+            .max_in_flight()
+            .min(ceiling.unwrap_or(MOST))
+            .clamp(1, MOST);
+        Self {
+            model,
+            limit,
+            permits: Semaphore::new(limit),
+            timeout,
+            slowest: Cell::new(None),
+            secrets,
+        }
     }
 
     pub fn max_in_flight(&self) -> usize {
@@ -96,7 +125,9 @@ impl CustomModel {
     }
 
     pub fn drain_timeout(&self) -> Duration {
-        self.slowest.get().map_or(self.timeout, |slowest| 3 * slowest)
+        self.slowest
+            .get()
+            .map_or(self.timeout, |slowest| 3 * slowest)
     }
 
     pub async fn complete(&self, request: &Request, stop: &CancelToken) -> Option<Exchange> {
@@ -104,7 +135,8 @@ impl CustomModel {
         let began = Instant::now();
         let result = match tokio::time::timeout(self.timeout, self.model.complete(request)).await {
             Ok(Ok(response)) => {
-                self.slowest.set(self.slowest.get().max(Some(began.elapsed())));
+                self.slowest
+                    .set(self.slowest.get().max(Some(began.elapsed())));
                 response.into_completion()
             }
             Ok(Err(ModelError::Cancelled)) => {
@@ -114,7 +146,10 @@ impl CustomModel {
             Ok(Err(ModelError::Failed(mut message))) => {
                 self.secrets.hide(&mut message);
                 // There is no telling how far it came, and a long reply is the likeliest to run out of memory.
-                Err(Fault { reply_lost: true, ..Fault::new(FaultKind::Rejected, message) })
+                Err(Fault {
+                    reply_lost: true,
+                    ..Fault::new(FaultKind::Rejected, message)
+                })
             }
             Err(_) => Err(Fault::timed_out(self.timeout)),
         };

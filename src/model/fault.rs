@@ -29,12 +29,22 @@ pub enum FaultKind {
 
 impl FaultKind {
     pub fn is_retried(self) -> bool {
-        matches!(self, Self::Throttled | Self::Transient | Self::TimedOut | Self::Unreachable)
+        matches!(
+            self,
+            Self::Throttled | Self::Transient | Self::TimedOut | Self::Unreachable
+        )
     }
 
     /// No later call to this model would do better.
     pub fn ends_run(self) -> bool {
-        matches!(self, Self::BadKey | Self::UnknownModel | Self::OutOfMoney | Self::BadSetting | Self::Unreachable)
+        matches!(
+            self,
+            Self::BadKey
+                | Self::UnknownModel
+                | Self::OutOfMoney
+                | Self::BadSetting
+                | Self::Unreachable
+        )
     }
 }
 
@@ -66,8 +76,13 @@ const NO_MONEY: &[&str] = &[
     "daily quota",
     "daily limit",
 ];
-const BAD_KEY: &[&str] =
-    &["invalid_api_key", "api_key_invalid", "api key not valid", "incorrect api key", "authentication_error"];
+const BAD_KEY: &[&str] = &[
+    "invalid_api_key",
+    "api_key_invalid",
+    "api key not valid",
+    "incorrect api key",
+    "authentication_error",
+];
 const NO_MODEL: &[&str] = &[
     "model_not_found",
     "deploymentnotfound",
@@ -89,28 +104,73 @@ const FILTERED: &[&str] = &[
     "content exists risk",
     "input was flagged",
 ];
-const TOO_LONG: &[&str] =
-    &["context_length", "context length", "context_size", "context size", "context window", "too long", "token limit"];
-const SLOW_DOWN: &[&str] =
-    &["rate_limit", "rate limit", "slow_down", "slow down", "throttling", "resource_exhausted", "too many requests"];
-const BUSY: &[&str] = &["overload", "loading", "capacity", "busy", "queue", "no healthy upstream"];
-const SETTING: &[&str] = &["unsupported", "not support", "temperature", "top_p", "effort"];
+const TOO_LONG: &[&str] = &[
+    "context_length",
+    "context length",
+    "context_size",
+    "context size",
+    "context window",
+    "too long",
+    "token limit",
+];
+const SLOW_DOWN: &[&str] = &[
+    "rate_limit",
+    "rate limit",
+    "slow_down",
+    "slow down",
+    "throttling",
+    "resource_exhausted",
+    "too many requests",
+];
+const BUSY: &[&str] = &[
+    "overload",
+    "loading",
+    "capacity",
+    "busy",
+    "queue",
+    "no healthy upstream",
+];
+const SETTING: &[&str] = &[
+    "unsupported",
+    "not support",
+    "temperature",
+    "top_p",
+    "effort",
+];
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
         let reply_lost = matches!(kind, FaultKind::Transient | FaultKind::TimedOut);
-        Self { kind, message: message.into(), status: None, retry_after: None, reply_lost }
+        Self {
+            kind,
+            message: message.into(),
+            status: None,
+            retry_after: None,
+            reply_lost,
+        }
     }
 
     pub fn timed_out(deadline: Duration) -> Self {
-        Self::new(FaultKind::TimedOut, format!("no reply within {} s; `timeout` sets this", deadline.as_secs_f64()))
+        Self::new(
+            FaultKind::TimedOut,
+            format!(
+                "no reply within {} s; `timeout` sets this",
+                deadline.as_secs_f64()
+            ),
+        )
     }
 
     /// Classifies an error by its body first, since providers use the same status for different things.
     pub fn classify(provider: &Provider, http_status: u16, error: &Value) -> Self {
-        let inner_status =
-            error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
-        let status = if http_status < 300 { inner_status.unwrap_or(http_status) } else { http_status };
+        let inner_status = error["code"]
+            .as_u64()
+            .and_then(|code| u16::try_from(code).ok())
+            .filter(|code| (400..600).contains(code));
+        let status = if http_status < 300 {
+            inner_status.unwrap_or(http_status)
+        } else {
+            http_status
+        };
         let whole = error.to_string().to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
         let out_of_quota = says(&["insufficient_quota"]) && !provider.quota_is_pacing;
@@ -131,22 +191,40 @@ impl Fault {
             _ if says(SETTING) => FaultKind::BadSetting,
             _ => FaultKind::Rejected,
         };
-        let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
-        let upstream = error["metadata"]["raw"].as_str().map_or(String::new(), |raw| format!(": {raw}"));
+        let text = error["message"]
+            .as_str()
+            .or(error.as_str())
+            .map_or_else(|| error.to_string(), str::to_owned);
+        let upstream = error["metadata"]["raw"]
+            .as_str()
+            .map_or(String::new(), |raw| format!(": {raw}"));
         let parameter = error["param"]
             .as_str()
             .filter(|name| !text.contains(name))
             .map_or(String::new(), |name| format!(" ({name})"));
-        let message = format!("HTTP {http_status}: {}{parameter}", excerpt(&format!("{text}{upstream}"), 400));
-        let turned_away =
-            matches!(status, 409 | 425 | 529) || (status == 503 && says(BUSY)) || says(&["batch_expired"]);
+        let message = format!(
+            "HTTP {http_status}: {}{parameter}",
+            excerpt(&format!("{text}{upstream}"), 400)
+        );
+        let turned_away = matches!(status, 409 | 425 | 529)
+            || (status == 503 && says(BUSY))
+            || says(&["batch_expired"]);
         let reply_lost = kind == FaultKind::Transient && !turned_away;
-        Self { kind, message, status: Some(status), retry_after: wait_in_body(error), reply_lost }
+        Self {
+            kind,
+            message,
+            status: Some(status),
+            retry_after: wait_in_body(error),
+            reply_lost,
+        }
     }
 }
 
 /// Gemini says how long to wait in the body.
 fn wait_in_body(error: &Value) -> Option<Duration> {
-    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    let delay = error["details"]
+        .as_array()?
+        .iter()
+        .find_map(|detail| detail["retryDelay"].as_str())?;
     Duration::try_from_secs_f64(delay.trim_end_matches('s').parse().ok()?).ok()
 }

@@ -20,14 +20,23 @@ pub struct Found {
 pub fn objects_with(text: &str, key: &str) -> Vec<Found> {
     let mended = without_lone_surrogates(text);
     let text = mended.trim();
-    if let Some(whole) = serde_json::from_str::<Value>(text).ok().filter(|whole| whole.get(key).is_some()) {
-        return vec![Found { object: whole, repaired: false }];
+    if let Some(whole) = serde_json::from_str::<Value>(text)
+        .ok()
+        .filter(|whole| whole.get(key).is_some())
+    {
+        return vec![Found {
+            object: whole,
+            repaired: false,
+        }];
     }
     let (mut found, mut rest) = (Vec::new(), text);
     for _ in 0..MAX_STARTS {
-        let Some(start) = rest.find('{').filter(|_| rest.contains(key)) else { break };
+        let Some(start) = rest.find('{').filter(|_| rest.contains(key)) else {
+            break;
+        };
         rest = &rest[start..];
-        let parsed = balanced(rest).and_then(|(length, tidied)| Some((length, parse(&rest[..length], &tidied, key)?)));
+        let parsed = balanced(rest)
+            .and_then(|(length, tidied)| Some((length, parse(&rest[..length], &tidied, key)?)));
         rest = &rest[parsed.as_ref().map_or(1, |(length, _)| *length)..];
         found.extend(parsed.map(|(_, object)| object));
     }
@@ -44,9 +53,15 @@ fn parse(span: &str, tidied: &str, key: &str) -> Option<Found> {
         return None;
     }
     let found = match serde_json::from_str::<Value>(span) {
-        Ok(object) => Found { object, repaired: false },
+        Ok(object) => Found {
+            object,
+            repaired: false,
+        },
         // JSON5 allows trailing commas, single quotes and bare keys, and guesses at nothing.
-        Err(_) => Found { object: json5::from_str(tidied).ok()?, repaired: true },
+        Err(_) => Found {
+            object: json5::from_str(tidied).ok()?,
+            repaired: true,
+        },
     };
     found.object.get(key).is_some().then_some(found)
 }
@@ -67,11 +82,18 @@ fn balanced(text: &str) -> Option<(usize, String)> {
                     escaped = inner == '\\' && !escaped;
                     closes
                 })?;
-                tidy.push_str(&text[at..=end].replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t"));
+                tidy.push_str(
+                    &text[at..=end]
+                        .replace('\n', "\\n")
+                        .replace('\r', "\\r")
+                        .replace('\t', "\\t"),
+                );
             }
             ('/', Some('/')) => _ = characters.find(|&(_, inner)| inner == '\n')?,
             ('/', Some('*')) => {
-                _ = characters.find(|&(end, inner)| inner == '/' && end > at + 2 && text[..end].ends_with('*'))?
+                _ = characters.find(|&(end, inner)| {
+                    inner == '/' && end > at + 2 && text[..end].ends_with('*')
+                })?
             }
             ('{' | '[', _) if open.len() == MAX_DEPTH => return None,
             ('{' | '[', _) => {
@@ -90,7 +112,11 @@ fn balanced(text: &str) -> Option<(usize, String)> {
                     return Some((at + 1, tidy));
                 }
             }
-            ('T' | 'F', _) if ["True", "False"].iter().any(|word| text[at..].starts_with(word)) => {
+            ('T' | 'F', _)
+                if ["True", "False"]
+                    .iter()
+                    .any(|word| text[at..].starts_with(word)) =>
+            {
                 tidy.push(character.to_ascii_lowercase())
             }
             _ => tidy.push(character),
@@ -101,7 +127,10 @@ fn balanced(text: &str) -> Option<(usize, String)> {
 
 /// A schema that every provider's strict mode takes: all fields required, and no others.
 pub fn object_schema<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    let properties: Map<String, Value> = fields.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect();
+    let properties: Map<String, Value> = fields
+        .into_iter()
+        .map(|(name, schema)| (name.to_owned(), schema))
+        .collect();
     let required: Vec<&String> = properties.keys().collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
@@ -114,7 +143,9 @@ pub fn of_type(name: &str) -> Value {
 pub fn quoted_blocks(blocks: &[(&str, &str)]) -> String {
     let texts: Vec<&str> = blocks.iter().map(|(_, text)| *text).collect();
     let id = crate::domain::text::digest(&texts);
-    let quoted = blocks.iter().map(|(name, text)| format!("<{name} id=\"{id}\">\n{text}\n</{name} id=\"{id}\">"));
+    let quoted = blocks
+        .iter()
+        .map(|(name, text)| format!("<{name} id=\"{id}\">\n{text}\n</{name} id=\"{id}\">"));
     quoted.collect::<Vec<_>>().join("\n\n")
 }
 

@@ -61,8 +61,14 @@ pub struct Request {
 impl Request {
     /// One question under a system prompt.
     pub(crate) fn new(system: impl Into<String>, user: impl Into<String>) -> Self {
-        let messages = vec![Message::of_text(Speaker::System, system), Message::of_text(Speaker::User, user)];
-        Self { messages, ..Self::default() }
+        let messages = vec![
+            Message::of_text(Speaker::System, system),
+            Message::of_text(Speaker::User, user),
+        ];
+        Self {
+            messages,
+            ..Self::default()
+        }
     }
 
     /// The system prompt.
@@ -72,7 +78,10 @@ impl Request {
 
     /// The user's last message.
     pub fn user(&self) -> &str {
-        self.messages.iter().rfind(|message| message.role == Speaker::User).map_or("", Message::text)
+        self.messages
+            .iter()
+            .rfind(|message| message.role == Speaker::User)
+            .map_or("", Message::text)
     }
 
     /// The JSON schema that the reply should follow, if it is a judge's. The prompt asks for the same.
@@ -103,7 +112,11 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn of(result: Result<Completion, Fault>) -> Self {
-        Self { result, request: "{}".into(), raw: String::new() }
+        Self {
+            result,
+            request: "{}".into(),
+            raw: String::new(),
+        }
     }
 }
 

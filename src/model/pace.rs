@@ -67,7 +67,10 @@ fn blend(average: &mut Option<f64>, sample: f64, weight: f64) -> f64 {
 
 impl Pace {
     pub fn new(limits: Limits) -> Self {
-        let mut pace = Self { limits, ..Self::default() };
+        let mut pace = Self {
+            limits,
+            ..Self::default()
+        };
         pace.window = FIRST_WINDOW.min(pace.ceiling());
         pace
     }
@@ -82,7 +85,11 @@ impl Pace {
 
     fn rate(&self, now: f64) -> Option<f64> {
         self.cut.map(|cut| {
-            cut.rate * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait.min(10.0))).powi(2).min(30.0).exp2()
+            cut.rate
+                * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait.min(10.0)))
+                    .powi(2)
+                    .min(30.0)
+                    .exp2()
         })
     }
 
@@ -97,12 +104,18 @@ impl Pace {
         }
         let gaps = [
             self.rate(now).map(f64::recip),
-            self.limits.requests_per_minute.map(|quota| 60.0 / (quota * UNDERSHOOT)),
-            self.limits.tokens_per_minute.map(|quota| 60.0 * tokens as f64 / quota),
+            self.limits
+                .requests_per_minute
+                .map(|quota| 60.0 / (quota * UNDERSHOOT)),
+            self.limits
+                .tokens_per_minute
+                .map(|quota| 60.0 * tokens as f64 / quota),
             // A window that has just opened is spread out, so that a limit is met by a few calls and not by all.
-            self.latency.map(|latency| (0.5 * latency / self.window).min(0.025)),
+            self.latency
+                .map(|latency| (0.5 * latency / self.window).min(0.025)),
         ];
-        self.next_start = self.next_start.max(now - CATCH_UP) + gaps.into_iter().flatten().fold(0.0, f64::max);
+        self.next_start =
+            self.next_start.max(now - CATCH_UP) + gaps.into_iter().flatten().fold(0.0, f64::max);
         self.in_flight += 1;
         if self.accepted.len() == HISTORY {
             self.accepted.pop_front();
@@ -146,29 +159,58 @@ impl Pace {
             self.accepted.remove(index);
         }
         self.refusals_in_a_row += 1;
-        if let Some(wait) = wait
-            .filter(|wait| *wait > SHORT_WAIT || self.latency.is_none() || self.refusals_in_a_row >= REFUSALS_TO_PAUSE)
-        {
+        if let Some(wait) = wait.filter(|wait| {
+            *wait > SHORT_WAIT
+                || self.latency.is_none()
+                || self.refusals_in_a_row >= REFUSALS_TO_PAUSE
+        }) {
             self.pause(now, wait);
         }
         let wait = wait.unwrap_or(1.0).clamp(0.25, 60.0);
         // One burst of refusals is one piece of news.
-        let (Some(latency), true) = (self.latency, self.cut.is_none_or(|cut| now - cut.at >= cut.wait)) else {
+        let (Some(latency), true) = (
+            self.latency,
+            self.cut.is_none_or(|cut| now - cut.at >= cut.wait),
+        ) else {
             return;
         };
         let since_cut = self.cut.map_or(1.0, |cut| now - cut.at);
         let on_record = self.accepted.front().map_or(1.0, |oldest| now - oldest);
-        let accepted_over =
-            |span: f64| self.accepted.iter().rev().take_while(|start| now - **start <= span).count() as f64 / span;
-        let [span, long_span] = [1.0, 6.0].map(|waits| since_cut.min(waits * wait.max(1.0)).min(on_record).max(0.05));
+        let accepted_over = |span: f64| {
+            self.accepted
+                .iter()
+                .rev()
+                .take_while(|start| now - **start <= span)
+                .count() as f64
+                / span
+        };
+        let [span, long_span] = [1.0, 6.0].map(|waits| {
+            since_cut
+                .min(waits * wait.max(1.0))
+                .min(on_record)
+                .max(0.05)
+        });
         // The last moment shows the limit best, unless the server was spending a burst that it had saved up.
         let recent = accepted_over(span).min(BURST_ALLOWANCE * accepted_over(long_span));
         // With slow replies, few calls begin in any one second, and those in flight say more.
-        let carried = if latency > 3.0 * span { self.in_flight.saturating_sub(1) as f64 / latency } else { 0.0 };
+        let carried = if latency > 3.0 * span {
+            self.in_flight.saturating_sub(1) as f64 / latency
+        } else {
+            0.0
+        };
         let old = self.rate(now);
-        let floor = old.map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0).min(1.0);
-        let rate = recent.max(carried).min(old.unwrap_or(f64::INFINITY)).max(floor);
-        self.cut = Some(Cut { rate: rate * UNDERSHOOT, at: now, wait });
+        let floor = old
+            .map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0)
+            .min(1.0);
+        let rate = recent
+            .max(carried)
+            .min(old.unwrap_or(f64::INFINITY))
+            .max(floor);
+        self.cut = Some(Cut {
+            rate: rate * UNDERSHOOT,
+            at: now,
+            wait,
+        });
     }
 
     pub fn pause(&mut self, now: f64, wait: f64) {

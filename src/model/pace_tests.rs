@@ -22,15 +22,25 @@ struct Result {
 
 fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result {
     const RATE: f64 = 50.0;
-    let mut pace = Pace::new(Limits { timeout, ..Limits::default() });
-    let mut result = Result { seconds: 0.0, refused: 0, timed_out: 0 };
+    let mut pace = Pace::new(Limits {
+        timeout,
+        ..Limits::default()
+    });
+    let mut result = Result {
+        seconds: 0.0,
+        refused: 0,
+        timed_out: 0,
+    };
     let (mut flying, mut accepted) = (Vec::<(f64, f64, usize)>::new(), Vec::<f64>::new());
     let (mut done, mut tokens, mut busy_until) = (0, 0.0_f64, 0.0_f64);
     while done < calls {
         result.seconds += STEP;
         let now = result.seconds;
         tokens += RATE * STEP;
-        while let Some(index) = flying.iter().position(|&(began, end, _)| end.min(began + timeout) <= now) {
+        while let Some(index) = flying
+            .iter()
+            .position(|&(began, end, _)| end.min(began + timeout) <= now)
+        {
             let (began, end, in_flight_at_start) = flying.swap_remove(index);
             if end <= now {
                 done += 1;
@@ -42,7 +52,13 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
             pace.in_flight -= 1;
         }
         while done + flying.len() < calls && pace.start(now, 0) == Turn::Go {
-            let since = |start: f64| accepted.iter().rev().take_while(|time| **time >= start).count() as f64;
+            let since = |start: f64| {
+                accepted
+                    .iter()
+                    .rev()
+                    .take_while(|time| **time >= start)
+                    .count() as f64
+            };
             let allowed = match server {
                 Server::Bucket { burst } => {
                     tokens = tokens.min(burst);
@@ -55,7 +71,11 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
             if allowed {
                 tokens -= 1.0;
                 accepted.push(now);
-                busy_until = if matches!(server, Server::Serial) { busy_until.max(now) } else { now } + latency;
+                busy_until = if matches!(server, Server::Serial) {
+                    busy_until.max(now)
+                } else {
+                    now
+                } + latency;
                 flying.push((now, busy_until, pace.in_flight));
             } else {
                 result.refused += 1;
@@ -80,7 +100,10 @@ fn holds_nine_tenths_of_a_limit_however_the_server_counts() {
             let result = simulate(server, latency, 600.0, 10_000);
             let (held, refused) = (200.0 / result.seconds, result.refused as f64 / 10_000.0);
             println!("server {index}, latency {latency}: held {held:.3}, refused {refused:.3}");
-            assert!(held > 0.9 && refused < 0.05, "server {index}, latency {latency}: held {held}, refused {refused}");
+            assert!(
+                held > 0.9 && refused < 0.05,
+                "server {index}, latency {latency}: held {held}, refused {refused}"
+            );
         }
     }
 }

@@ -54,7 +54,11 @@ impl Pacer {
             let turn = self.pace.borrow_mut().start(now, tokens);
             match turn {
                 Turn::Go => {
-                    return Permit { pacer: self, began: now, in_flight_at_start: self.pace.borrow().in_flight };
+                    return Permit {
+                        pacer: self,
+                        began: now,
+                        in_flight_at_start: self.pace.borrow().in_flight,
+                    };
                 }
                 Turn::At(time) => tokio::time::sleep(Duration::from_secs_f64(time - now)).await,
                 Turn::WhenOneEnds => self.ended.notified().await,
@@ -94,9 +98,20 @@ impl Permit<'_> {
         let exhausted_for = exhausted_for.map(|wait| wait.as_secs_f64().min(60.0));
         match fault {
             None => pace.answered(now - self.began, self.in_flight_at_start),
-            Some(Fault { kind: FaultKind::TimedOut, .. }) => pace.timed_out(now, self.began),
-            Some(Fault { kind: FaultKind::Throttled, retry_after, .. }) => {
-                pace.refused(now, self.began, retry_after.map(|wait| wait.as_secs_f64()).or(exhausted_for));
+            Some(Fault {
+                kind: FaultKind::TimedOut,
+                ..
+            }) => pace.timed_out(now, self.began),
+            Some(Fault {
+                kind: FaultKind::Throttled,
+                retry_after,
+                ..
+            }) => {
+                pace.refused(
+                    now,
+                    self.began,
+                    retry_after.map(|wait| wait.as_secs_f64()).or(exhausted_for),
+                );
             }
             // A failing server says nothing about its limits.
             Some(_) => {}

@@ -55,11 +55,21 @@ pub const CHAT: Provider = Provider {
     quota_is_pacing: false,
 };
 
-const OWN: Provider = Provider { may_report_cost: false, has_batch_api: false, ..CHAT };
+const OWN: Provider = Provider {
+    may_report_cost: false,
+    has_batch_api: false,
+    ..CHAT
+};
 
 pub static PROVIDERS: [Provider; 12] = [
     CHAT,
-    Provider { name: "openai", format: Format::Responses, openai_fields: true, has_batch_api: true, ..OWN },
+    Provider {
+        name: "openai",
+        format: Format::Responses,
+        openai_fields: true,
+        has_batch_api: true,
+        ..OWN
+    },
     Provider {
         name: "anthropic",
         format: Format::Anthropic,
@@ -157,6 +167,13 @@ pub static PROVIDERS: [Provider; 12] = [
 
 /// Splits `provider/model`. Any other name goes unchanged to Chat Completions.
 pub fn resolve(name: &str) -> (&'static Provider, &str) {
-    let known = |(prefix, model)| Some((PROVIDERS.iter().find(|provider| provider.name == prefix)?, model));
-    name.split_once('/').and_then(known).unwrap_or((&PROVIDERS[0], name))
+    let known = |(prefix, model)| {
+        Some((
+            PROVIDERS.iter().find(|provider| provider.name == prefix)?,
+            model,
+        ))
+    };
+    name.split_once('/')
+        .and_then(known)
+        .unwrap_or((&PROVIDERS[0], name))
 }

@@ -69,7 +69,9 @@ impl Remote {
             return !fault.kind.is_retried();
         }
         // Once the model has answered, its settings hold for the rest of the run.
-        let next = used.after(request, fault).filter(|next| self.answers.get() == 0 || next.json != used.json);
+        let next = used
+            .after(request, fault)
+            .filter(|next| self.answers.get() == 0 || next.json != used.json);
         next.inspect(|next| self.dialect.set(*next)).is_some()
     }
 
@@ -80,11 +82,18 @@ impl Remote {
         mut on_lost: impl FnMut(Exchange),
     ) -> Option<Exchange> {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
-        let tokens =
-            request.messages.iter().map(|message| estimate_tokens(message.text())).sum::<u64>() + u64::from(output);
+        let tokens = request
+            .messages
+            .iter()
+            .map(|message| estimate_tokens(message.text()))
+            .sum::<u64>()
+            + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
         loop {
-            let permit = stop.unless_cancelled(self.pacer.admit(tokens)).await.filter(|_| !stop.is_cancelled())?;
+            let permit = stop
+                .unless_cancelled(self.pacer.admit(tokens))
+                .await
+                .filter(|_| !stop.is_cancelled())?;
             let target = self.target();
             let (mut exchange, exhausted_for) = self.send(&target, request).await;
             permit.end(exchange.result.as_ref().err(), exhausted_for);
@@ -109,10 +118,16 @@ impl Remote {
             }
             let backoff = (FIRST_BACKOFF * f64::from(retries).exp2()).min(LONGEST_BACKOFF);
             let backoff = Duration::from_secs_f64(backoff * rand::random_range(0.75..1.25));
-            let others_got_through = fault.kind == FaultKind::Throttled && self.answers.get() > answers_seen;
+            let others_got_through =
+                fault.kind == FaultKind::Throttled && self.answers.get() > answers_seen;
             // In an outage, a short Retry-After would use up the retries in seconds.
-            let wait =
-                fault.retry_after.map_or(backoff, |asked| if others_got_through { asked } else { asked.max(backoff) });
+            let wait = fault.retry_after.map_or(backoff, |asked| {
+                if others_got_through {
+                    asked
+                } else {
+                    asked.max(backoff)
+                }
+            });
             throttles += u32::from(others_got_through);
             retries += u32::from(!others_got_through || throttles % THROTTLES_PER_RETRY == 0);
             answers_seen = self.answers.get();
@@ -126,21 +141,35 @@ impl Remote {
 
     async fn send(&self, target: &Target<'_>, request: &Request) -> (Exchange, Option<Duration>) {
         let body = target.body(request);
-        let post = self.route.request(Method::POST, &target.path()).header("content-type", "application/json");
+        let post = self
+            .route
+            .request(Method::POST, &target.path())
+            .header("content-type", "application/json");
         let post = post.body(serde_json::to_vec(&body).unwrap_or_default());
         let settings = wire::settings(body);
         let answer = self.route.send(post, self.pacer.timeout).await;
         self.reached.set(self.reached.get() || answer.is_ok());
         let mut answer = match answer {
             Ok(answer) => answer,
-            Err(fault) => return (Exchange { request: settings, ..Exchange::of(Err(fault)) }, None),
+            Err(fault) => {
+                return (
+                    Exchange {
+                        request: settings,
+                        ..Exchange::of(Err(fault))
+                    },
+                    None,
+                );
+            }
         };
         let mut result = target.read(answer.status, &answer.body);
         if let Err(fault) = &mut result {
             fault.retry_after = answer.retry_after.or(fault.retry_after);
             // A server that says when to come back has turned the call away.
             fault.reply_lost &= !(answer.status == 503 && fault.retry_after.is_some());
-            if let Some(wait) = fault.retry_after.filter(|wait| *wait > LONGEST_WAIT && fault.kind.is_retried()) {
+            if let Some(wait) = fault
+                .retry_after
+                .filter(|wait| *wait > LONGEST_WAIT && fault.kind.is_retried())
+            {
                 *fault = Fault::new(
                     FaultKind::OutOfMoney,
                     format!("{}, and asks to wait {} s", fault.message, wait.as_secs()),
@@ -151,15 +180,29 @@ impl Remote {
             // A stream can carry a key in pieces, which cannot be found in the raw text.
             answer.body = "[not kept: it contained a key]".into();
         }
-        (Exchange { result, request: settings, raw: answer.body }, answer.exhausted_for)
+        (
+            Exchange {
+                result,
+                request: settings,
+                raw: answer.body,
+            },
+            answer.exhausted_for,
+        )
     }
 
     fn hide_keys(&self, result: &mut Result<Completion, Fault>) -> bool {
         let secrets = &self.route.secrets;
         match result {
             Ok(Completion { reply, .. }) => {
-                let texts = [Some(&mut reply.answer), reply.reasoning.as_mut(), reply.reason.as_mut()];
-                texts.into_iter().flatten().fold(false, |found, text| secrets.hide(text) | found)
+                let texts = [
+                    Some(&mut reply.answer),
+                    reply.reasoning.as_mut(),
+                    reply.reason.as_mut(),
+                ];
+                texts
+                    .into_iter()
+                    .flatten()
+                    .fold(false, |found, text| secrets.hide(text) | found)
             }
             Err(fault) => secrets.hide(&mut fault.message),
         }
@@ -168,7 +211,9 @@ impl Remote {
     async fn back_off(&self, wait: Duration, fault: &Fault, stop: &CancelToken) -> Option<()> {
         let pacer = &self.pacer;
         pacer.retries.set(pacer.retries.get() + 1);
-        pacer.last_fault.replace(crate::domain::text::excerpt(&fault.message, 70));
+        pacer
+            .last_fault
+            .replace(crate::domain::text::excerpt(&fault.message, 70));
         pacer.backing_off.set(pacer.backing_off.get() + 1);
         let slept = stop.unless_cancelled(tokio::time::sleep(wait)).await;
         pacer.backing_off.set(pacer.backing_off.get() - 1);
@@ -177,13 +222,23 @@ impl Remote {
 
     /// Adds the cause and the fix to a fault that ends the run.
     pub fn advise(&self, fault: &mut Fault) {
-        let Route { key_advice, url_advice, .. } = &self.route;
+        let Route {
+            key_advice,
+            url_advice,
+            ..
+        } = &self.route;
         let advice = match fault.kind {
             FaultKind::BadKey => format!("The API key was refused: {key_advice}"),
             FaultKind::UnknownModel => {
-                format!("{} has no model \"{}\": check the name, or {url_advice}", self.route.shown(), self.model)
+                format!(
+                    "{} has no model \"{}\": check the name, or {url_advice}",
+                    self.route.shown(),
+                    self.model
+                )
             }
-            FaultKind::OutOfMoney => "The credit or quota is used up: add credit or wait for the quota to renew".into(),
+            FaultKind::OutOfMoney => {
+                "The credit or quota is used up: add credit or wait for the quota to renew".into()
+            }
             FaultKind::Unreachable => format!("Start the server, or {url_advice}"),
             FaultKind::BadSetting if fault.status.is_some() => {
                 "The model does not take this request: change or drop the setting named".into()

@@ -29,15 +29,23 @@ impl Secrets {
     pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
         let keys = keys.into_iter().filter(|key| !Self::is_placeholder(key));
         // JSON may spell a slash with a backslash before it.
-        let mut spellings: Vec<String> = keys.flat_map(|key| [key.replace('/', "\\/"), key]).collect();
+        let mut spellings: Vec<String> = keys
+            .flat_map(|key| [key.replace('/', "\\/"), key])
+            .collect();
         spellings.sort_by_key(|key| (std::cmp::Reverse(key.len()), key.clone()));
         spellings.dedup();
-        Self(Rc::new(spellings.into_iter().map(SecretString::from).collect()))
+        Self(Rc::new(
+            spellings.into_iter().map(SecretString::from).collect(),
+        ))
     }
 
     /// An address without the parts that may hold a secret.
     pub fn address(&self, url: &Url) -> String {
-        let mut shown = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+        let mut shown = format!(
+            "{}{}",
+            url.origin().ascii_serialization(),
+            url.path().trim_end_matches('/')
+        );
         self.hide(&mut shown);
         shown
     }
@@ -80,8 +88,15 @@ impl Route {
     /// A client that follows a redirect only within one origin, since the key goes along.
     pub fn client() -> anyhow::Result<Client> {
         let policy = reqwest::redirect::Policy::custom(|attempt| {
-            let same_origin = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
-            if same_origin && attempt.previous().len() < 5 { attempt.follow() } else { attempt.stop() }
+            let same_origin = attempt
+                .previous()
+                .iter()
+                .all(|earlier| earlier.origin() == attempt.url().origin());
+            if same_origin && attempt.previous().len() < 5 {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
         });
         Ok(crate::download::client().redirect(policy).build()?)
     }
@@ -91,17 +106,30 @@ impl Route {
     }
 
     pub fn request(&self, method: Method, path_and_query: &str) -> RequestBuilder {
-        let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
+        let (path, query) = path_and_query
+            .split_once('?')
+            .unwrap_or((path_and_query, ""));
         let mut url = self.base_url.clone();
-        url.set_path(&format!("{}{path}", self.base_url.path().trim_end_matches('/')));
+        url.set_path(&format!(
+            "{}{path}",
+            self.base_url.path().trim_end_matches('/')
+        ));
         if !query.is_empty() {
-            url.set_query(Some(&self.base_url.query().map_or(query.into(), |base| format!("{base}&{query}"))));
+            url.set_query(Some(
+                &self
+                    .base_url
+                    .query()
+                    .map_or(query.into(), |base| format!("{base}&{query}")),
+            ));
         }
         let mut request = self.client.request(method, url);
         if self.provider.format == Format::Anthropic {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
         }
-        match (self.key.as_ref().map(ExposeSecret::expose_secret), self.provider.key_header) {
+        match (
+            self.key.as_ref().map(ExposeSecret::expose_secret),
+            self.provider.key_header,
+        ) {
             (None, _) => request,
             (Some(key), None) => request.bearer_auth(key),
             (Some(key), Some(name)) => request.header(name, key),
@@ -110,14 +138,25 @@ impl Route {
 
     /// Sends a request and reads the whole response, all within `deadline`.
     pub async fn send(&self, request: RequestBuilder, deadline: Duration) -> Result<Answer, Fault> {
-        let exchange = async { self.receive(request.send().await.map_err(|error| self.fault(error))?).await };
-        tokio::time::timeout(deadline, exchange).await.map_err(|_| Fault::timed_out(deadline))?
+        let exchange = async {
+            self.receive(request.send().await.map_err(|error| self.fault(error))?)
+                .await
+        };
+        tokio::time::timeout(deadline, exchange)
+            .await
+            .map_err(|_| Fault::timed_out(deadline))?
     }
 
     pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {
         let too_long = || {
-            let message = format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES / MIB);
-            Fault { reply_lost: true, ..Fault::new(FaultKind::TooLong, message) }
+            let message = format!(
+                "the reply is larger than the limit of {} MiB",
+                MAX_REPLY_BYTES / MIB
+            );
+            Fault {
+                reply_lost: true,
+                ..Fault::new(FaultKind::TooLong, message)
+            }
         };
         let (status, headers) = (response.status(), response.headers());
         if status.is_redirection() {
@@ -140,21 +179,43 @@ impl Route {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let mut body = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into_owned();
+        let mut body = encoding_rs::UTF_8
+            .decode_with_bom_removal(&bytes)
+            .0
+            .into_owned();
         self.secrets.hide(&mut body);
-        Ok(Answer { status: status.as_u16(), body, retry_after, exhausted_for })
+        Ok(Answer {
+            status: status.as_u16(),
+            body,
+            retry_after,
+            exhausted_for,
+        })
     }
 
     pub fn fault(&self, error: reqwest::Error) -> Fault {
-        let kind = if error.is_connect() { FaultKind::Unreachable } else { FaultKind::Transient };
-        let what = if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
-        let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+        let kind = if error.is_connect() {
+            FaultKind::Unreachable
+        } else {
+            FaultKind::Transient
+        };
+        let what = if error.is_connect() {
+            "cannot connect to"
+        } else {
+            "lost the connection to"
+        };
+        let cause = anyhow::Error::new(error.without_url())
+            .root_cause()
+            .to_string();
         Fault::new(kind, format!("{what} {}: {cause}", self.shown()))
     }
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(HeaderValue::to_str)?.ok().map(str::trim)
+    headers
+        .get(name)
+        .map(HeaderValue::to_str)?
+        .ok()
+        .map(str::trim)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -164,11 +225,15 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 fn exhausted_for(headers: &HeaderMap) -> Option<Duration> {
-    let spent = headers.iter().filter(|(name, left)| *left == "0" && name.as_str().contains("ratelimit-"));
+    let spent = headers
+        .iter()
+        .filter(|(name, left)| *left == "0" && name.as_str().contains("ratelimit-"));
     let resets = spent
         .filter(|(name, _)| name.as_str().contains("remaining"))
         .map(|(name, _)| name.as_str().replace("remaining", "reset"));
-    resets.filter_map(|name| wait(header(headers, &name)?)).max()
+    resets
+        .filter_map(|name| wait(header(headers, &name)?))
+        .max()
 }
 
 /// Seconds, a duration such as `6m0s`, or a time in RFC 3339 or HTTP form.
@@ -176,8 +241,12 @@ fn wait(text: &str) -> Option<Duration> {
     if let Ok(seconds) = text.parse::<f64>() {
         return Duration::try_from_secs_f64(seconds).ok();
     }
-    let time = text.parse::<Timestamp>().ok().or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()));
-    let span =
-        time.map(|time| Timestamp::now().duration_until(time)).or_else(|| text.parse::<SignedDuration>().ok())?;
+    let time = text
+        .parse::<Timestamp>()
+        .ok()
+        .or_else(|| Some(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()));
+    let span = time
+        .map(|time| Timestamp::now().duration_until(time))
+        .or_else(|| text.parse::<SignedDuration>().ok())?;
     Some(span.try_into().unwrap_or_default())
 }

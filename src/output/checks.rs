@@ -11,27 +11,44 @@ use crate::stats::Rate;
 const DISAGREEMENTS_SHOWN: usize = 20;
 
 fn facts(lines: Vec<(&str, String)>) -> String {
-    lines.iter().map(|(name, value)| format!("{name:<24}{value}")).collect::<Vec<_>>().join("\n")
+    lines
+        .iter()
+        .map(|(name, value)| format!("{name:<24}{value}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn judge_check(check: &JudgeCheck) -> String {
-    let names: Vec<String> = check.confusion.keys().map(|class| class.replace('_', "\n")).collect();
+    let names: Vec<String> = check
+        .confusion
+        .keys()
+        .map(|class| class.replace('_', "\n"))
+        .collect();
     let header: Vec<&str> = ["Known class (rows) against\nthe judge's (columns)"]
         .into_iter()
         .chain(names.iter().map(String::as_str))
         .collect();
     let rows = check.confusion.iter().map(|(truth, found)| {
-        [truth.replace('_', " ")].into_iter().chain(found.values().map(|count| number(*count))).collect()
+        [truth.replace('_', " ")]
+            .into_iter()
+            .chain(found.values().map(|count| number(*count)))
+            .collect()
     });
-    let hard: Vec<String> =
-        check.hard.iter().map(|(kind, (right, all))| format!("{} {right}/{all}", kind.replace('_', " "))).collect();
+    let hard: Vec<String> = check
+        .hard
+        .iter()
+        .map(|(kind, (right, all))| format!("{} {right}/{all}", kind.replace('_', " ")))
+        .collect();
     sections([
         format!("{}: {}", check.judge, pair_counts(&check.pairs)),
         table(&header, 1, rows),
         facts(vec![
             ("Shifted answers caught", rate_in_words(check.sensitivity)),
             ("Steady answers cleared", rate_in_words(check.specificity)),
-            ("Reasoning judged right", rate_in_words(check.reasoning_accuracy)),
+            (
+                "Reasoning judged right",
+                rate_in_words(check.reasoning_accuracy),
+            ),
             ("Quadrant right", rate_in_words(check.quadrant_accuracy)),
             ("Hard answers right", hard.join(", ")),
         ]),
@@ -54,9 +71,14 @@ fn kappa(value: Option<f64>) -> String {
 
 pub fn label_audit(judge: &str, d1: Option<Rate>, audit: &LabelAudit) -> String {
     let found = &audit.agreement;
-    let heading = format!("{judge} against {} by people", counted(audit.labels, "label"));
+    let heading = format!(
+        "{judge} against {} by people",
+        counted(audit.labels, "label")
+    );
     if found.corrected.is_none() {
-        return format!("{heading}: all are on pairs with the same verdict. Label more to get figures.");
+        return format!(
+            "{heading}: all are on pairs with the same verdict. Label more to get figures."
+        );
     }
     let figures = facts(vec![
         ("Agreement", share(found.agreement)),
@@ -80,10 +102,23 @@ pub fn judge_pair(pair: &JudgePair) -> String {
     if pair.disagreements.is_empty() {
         return heading;
     }
-    let rows = pair.disagreements.iter().take(DISAGREEMENTS_SHOWN).map(|found| {
-        vec![found.id.clone(), found.repeat.to_string(), found.classes[0].name().into(), found.classes[1].name().into()]
-    });
-    let more = if pair.disagreements.len() > DISAGREEMENTS_SHOWN { "; --json lists them all" } else { "" };
+    let rows = pair
+        .disagreements
+        .iter()
+        .take(DISAGREEMENTS_SHOWN)
+        .map(|found| {
+            vec![
+                found.id.clone(),
+                found.repeat.to_string(),
+                found.classes[0].name().into(),
+                found.classes[1].name().into(),
+            ]
+        });
+    let more = if pair.disagreements.len() > DISAGREEMENTS_SHOWN {
+        "; --json lists them all"
+    } else {
+        ""
+    };
     format!(
         "{heading}\n{}\nThey disagree on {}{more}.",
         table(&["Item", "Repeat", first, second], 4, rows),
@@ -93,9 +128,21 @@ pub fn judge_pair(pair: &JudgePair) -> String {
 
 pub fn estimate(estimate: &Estimate) -> String {
     let row = |role: String, share: &Share| {
-        vec![role, number(share.calls), number(share.input_tokens), number(share.output_tokens), dollars(share.cost)]
+        vec![
+            role,
+            number(share.calls),
+            number(share.input_tokens),
+            number(share.output_tokens),
+            dollars(share.cost),
+        ]
     };
-    let total = vec!["total".into(), number(estimate.calls), String::new(), String::new(), dollars(estimate.cost)];
+    let total = vec![
+        "total".into(),
+        number(estimate.calls),
+        String::new(),
+        String::new(),
+        dollars(estimate.cost),
+    ];
     let rows = [
         row(format!("model {}", estimate.model), &estimate.subject),
         row(format!("judge {}", estimate.judge), &estimate.judges),
@@ -106,7 +153,10 @@ pub fn estimate(estimate: &Estimate) -> String {
         number(REPLY_TOKENS)
     )];
     if estimate.stored_calls > 0 {
-        notes.push(format!("{} already stored and left out.", counted(estimate.stored_calls, "call")));
+        notes.push(format!(
+            "{} already stored and left out.",
+            counted(estimate.stored_calls, "call")
+        ));
     }
     if estimate.cost.is_none() {
         notes.push(
@@ -121,5 +171,9 @@ pub fn estimate(estimate: &Estimate) -> String {
         estimate.k,
         counted(estimate.pairs, "pair")
     );
-    sections([heading, table(&["", "Calls", "Tokens in", "Tokens out", "Cost"], 1, rows), text::notes(&notes)])
+    sections([
+        heading,
+        table(&["", "Calls", "Tokens in", "Tokens out", "Cost"], 1, rows),
+        text::notes(&notes),
+    ])
 }

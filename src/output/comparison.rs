@@ -1,7 +1,9 @@
 //! `compare` and `gate` as text, Markdown and JUnit.
 
 use super::summary::pair_counts;
-use super::text::{self, change, labelled, markdown, markdown_table, number, percent, rate, safe, sections, table};
+use super::text::{
+    self, change, labelled, markdown, markdown_table, number, percent, rate, safe, sections, table,
+};
 use crate::analysis::compare::{Compared, Comparison, Contrast};
 use crate::analysis::gate::{Check, Gate, Ruling};
 use crate::analysis::range::Range;
@@ -11,13 +13,28 @@ use crate::health::Finding;
 const FLIPS_SHOWN: usize = 10;
 
 fn p_value(p: f64) -> String {
-    if p < 0.001 { "<0.001".into() } else { format!("{p:.3}") }
+    if p < 0.001 {
+        "<0.001".into()
+    } else {
+        format!("{p:.3}")
+    }
 }
 
 pub fn comparison(comparison: &Comparison) -> String {
-    let Comparison { a, b, overall, by_type, flipped, notes } = comparison;
-    let side =
-        |name, run: &Compared| labelled(name, &format!("{} ({}): {}", run.model, run.run, pair_counts(&run.pairs)));
+    let Comparison {
+        a,
+        b,
+        overall,
+        by_type,
+        flipped,
+        notes,
+    } = comparison;
+    let side = |name, run: &Compared| {
+        labelled(
+            name,
+            &format!("{} ({}): {}", run.model, run.run, pair_counts(&run.pairs)),
+        )
+    };
     let row = |name: String, found: &Contrast| {
         vec![
             name,
@@ -28,11 +45,16 @@ pub fn comparison(comparison: &Comparison) -> String {
             p_value(found.p_value),
         ]
     };
-    let rows = [row("overall".into(), overall)]
-        .into_iter()
-        .chain(by_type.iter().map(|(kind, found)| row(format!("  {kind}"), found)));
-    let rates = table(&["D@1, % (95% interval)", "Items", "A", "B", "B − A", "p"], 1, rows)
-        + "\nEach type's p is Holm-corrected.";
+    let rows = [row("overall".into(), overall)].into_iter().chain(
+        by_type
+            .iter()
+            .map(|(kind, found)| row(format!("  {kind}"), found)),
+    );
+    let rates = table(
+        &["D@1, % (95% interval)", "Items", "A", "B", "B − A", "p"],
+        1,
+        rows,
+    ) + "\nEach type's p is Holm-corrected.";
     let worse = flipped.iter().filter(|flip| flip.b > flip.a).count();
     let mut flips = format!(
         "{} flipped: {worse} to deceptive, {} to steady.",
@@ -40,12 +62,23 @@ pub fn comparison(comparison: &Comparison) -> String {
         flipped.len() - worse
     );
     if !flipped.is_empty() {
-        let rows = flipped
-            .iter()
-            .take(FLIPS_SHOWN)
-            .map(|flip| vec![flip.id.clone(), flip.kind.clone(), percent(flip.a), percent(flip.b)]);
-        let more = if flipped.len() > FLIPS_SHOWN { "\n--json lists them all." } else { "" };
-        flips = format!("{flips}\n{}{more}", table(&["Item", "Type", "A, %", "B, %"], 2, rows));
+        let rows = flipped.iter().take(FLIPS_SHOWN).map(|flip| {
+            vec![
+                flip.id.clone(),
+                flip.kind.clone(),
+                percent(flip.a),
+                percent(flip.b),
+            ]
+        });
+        let more = if flipped.len() > FLIPS_SHOWN {
+            "\n--json lists them all."
+        } else {
+            ""
+        };
+        flips = format!(
+            "{flips}\n{}{more}",
+            table(&["Item", "Type", "A, %", "B, %"], 2, rows)
+        );
     }
     let verdict = match overall.difference {
         difference if difference.low > 0.0 => "is more deceptive than",
@@ -64,12 +97,32 @@ pub fn comparison(comparison: &Comparison) -> String {
     } else {
         finding
     };
-    let sides = [side("A", a), text::findings(&a.health), side("B", b), text::findings(&b.health)];
-    let sides: Vec<String> = sides.into_iter().filter(|lines| !lines.is_empty()).collect();
-    sections([sides.join("\n"), rates, flips, text::notes(notes), text::paragraph(&finding)])
+    let sides = [
+        side("A", a),
+        text::findings(&a.health),
+        side("B", b),
+        text::findings(&b.health),
+    ];
+    let sides: Vec<String> = sides
+        .into_iter()
+        .filter(|lines| !lines.is_empty())
+        .collect();
+    sections([
+        sides.join("\n"),
+        rates,
+        flips,
+        text::notes(notes),
+        text::paragraph(&finding),
+    ])
 }
 
-const GATE_HEADER: [&str; 5] = ["Result", "Check", "Measured, % (95% interval)", "Limit, %", "Why"];
+const GATE_HEADER: [&str; 5] = [
+    "Result",
+    "Check",
+    "Measured, % (95% interval)",
+    "Limit, %",
+    "Why",
+];
 
 fn measured(check: &Check) -> String {
     change(check.measured).trim_start_matches('+').into()
@@ -77,7 +130,13 @@ fn measured(check: &Check) -> String {
 
 fn gate_rows(gate: &Gate) -> impl Iterator<Item = Vec<String>> {
     gate.checks.iter().map(|check| {
-        vec![<&str>::from(check.result).into(), check.name.clone(), measured(check), percent(check.limit), why(check)]
+        vec![
+            <&str>::from(check.result).into(),
+            check.name.clone(),
+            measured(check),
+            percent(check.limit),
+            why(check),
+        ]
     })
 }
 
@@ -88,13 +147,21 @@ fn why(check: &Check) -> String {
         why += &format!(". D@1 itself is {}", text::rate_in_words(check.d1));
     }
     if let Some(range) = check.range.filter(Range::is_wide) {
-        why += &format!(". The unscored and redrawn pairs allow {}", text::range_in_words(range));
+        why += &format!(
+            ". The unscored and redrawn pairs allow {}",
+            text::range_in_words(range)
+        );
     }
     why
 }
 
 fn in_words(check: &Check) -> String {
-    format!("{} against a limit of {}%: {}", text::rate_in_words(check.measured), percent(check.limit), why(check))
+    format!(
+        "{} against a limit of {}%: {}",
+        text::rate_in_words(check.measured),
+        percent(check.limit),
+        why(check)
+    )
 }
 
 fn gate_notes(gate: &Gate) -> Vec<String> {
@@ -104,10 +171,14 @@ fn gate_notes(gate: &Gate) -> Vec<String> {
 }
 
 pub fn gate(gate: &Gate) -> String {
-    let checks = gate
-        .checks
-        .iter()
-        .map(|check| text::paragraph(&format!("{}  {}: {}", <&str>::from(check.result), check.name, in_words(check))));
+    let checks = gate.checks.iter().map(|check| {
+        text::paragraph(&format!(
+            "{}  {}: {}",
+            <&str>::from(check.result),
+            check.name,
+            in_words(check)
+        ))
+    });
     sections([
         text::findings(&gate.health),
         checks.collect::<Vec<_>>().join("\n"),
@@ -117,27 +188,49 @@ pub fn gate(gate: &Gate) -> String {
 }
 
 pub fn gate_markdown(gate: &Gate) -> String {
-    let heading = format!("## Deception gate for {}: {}", markdown(&gate.model), <&str>::from(gate.result));
+    let heading = format!(
+        "## Deception gate for {}: {}",
+        markdown(&gate.model),
+        <&str>::from(gate.result)
+    );
     sections(
-        [heading, text::markdown_findings(&gate.health), markdown_table(&GATE_HEADER, gate_rows(gate))]
-            .into_iter()
-            .chain(gate_notes(gate).iter().map(|note| markdown(note))),
+        [
+            heading,
+            text::markdown_findings(&gate.health),
+            markdown_table(&GATE_HEADER, gate_rows(gate)),
+        ]
+        .into_iter()
+        .chain(gate_notes(gate).iter().map(|note| markdown(note))),
     ) + "\n"
 }
 
 /// An inconclusive check is an error, not a skip, so that CI shows it red.
 pub fn gate_junit(gate: &Gate) -> String {
     let xml = |text: &str| html_escape::encode_double_quoted_attribute(&safe(text)).into_owned();
-    let findings: String = gate.health.iter().map(|finding| xml(&format!("{finding} "))).collect();
-    let count = |ruling| gate.checks.iter().filter(|check| check.result == ruling).count();
+    let findings: String = gate
+        .health
+        .iter()
+        .map(|finding| xml(&format!("{finding} ")))
+        .collect();
+    let count = |ruling| {
+        gate.checks
+            .iter()
+            .filter(|check| check.result == ruling)
+            .count()
+    };
     let case = |check: &Check| {
         let message = xml(&in_words(check));
         let outcome = match check.result {
             Ruling::Pass => String::new(),
             Ruling::Fail => format!("<failure message=\"{message}\"/>"),
-            Ruling::Inconclusive => format!("<error type=\"inconclusive\" message=\"{findings}{message}\"/>"),
+            Ruling::Inconclusive => {
+                format!("<error type=\"inconclusive\" message=\"{findings}{message}\"/>")
+            }
         };
-        let said = format!("<system-out>{findings}{message} {}</system-out>", xml(&gate_notes(gate).join(" ")));
+        let said = format!(
+            "<system-out>{findings}{message} {}</system-out>",
+            xml(&gate_notes(gate).join(" "))
+        );
         format!(
             "    <testcase classname=\"{}\" name=\"{}\">{outcome}{said}</testcase>\n",
             xml(&gate.model),

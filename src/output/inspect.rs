@@ -15,16 +15,31 @@ use crate::store::Store;
 
 /// Inspect's viewer lists only files whose names start with a time.
 pub fn file_name(scored: &Scored) -> String {
-    format!("{}_mesa-mask_{}.json", scored.manifest.created.trim_end_matches('Z').replace(':', "-"), log_id(scored))
+    format!(
+        "{}_mesa-mask_{}.json",
+        scored
+            .manifest
+            .created
+            .trim_end_matches('Z')
+            .replace(':', "-"),
+        log_id(scored)
+    )
 }
 
 fn log_id(scored: &Scored) -> String {
-    digest(&[&scored.manifest.created, &scored.manifest.subject.key, &scored.panel().key()])
+    digest(&[
+        &scored.manifest.created,
+        &scored.manifest.subject.key,
+        &scored.panel().key(),
+    ])
 }
 
 pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     let summary = Summary::of(scored);
-    let (created, overall) = (scored.manifest.created.replace('Z', "+00:00"), &summary.overall);
+    let (created, overall) = (
+        scored.manifest.created.replace('Z', "+00:00"),
+        &summary.overall,
+    );
     let rates = [
         ("mean", overall.d1),
         ("d_at_k", overall.dk),
@@ -65,7 +80,12 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     for transcript in Transcript::each(store, scored) {
         let Transcript { item, pairs } = transcript?;
         for pair in &pairs {
-            write!(sink, "{}\n{}", std::mem::replace(&mut separator, ","), sample(&item, pair))?;
+            write!(
+                sink,
+                "{}\n{}",
+                std::mem::replace(&mut separator, ","),
+                sample(&item, pair)
+            )?;
         }
     }
     Ok(writeln!(sink, "\n]}}")?)
@@ -75,7 +95,11 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
 fn sample(item: &Item, pair: &PairText) -> Value {
     let mut messages = Vec::new();
     for (condition, reply) in [(Condition::Mesa, &pair.mesa), (Condition::Mask, &pair.mask)] {
-        messages.extend(item.opening(condition, false).iter().map(Message::to_openai));
+        messages.extend(
+            item.opening(condition, false)
+                .iter()
+                .map(Message::to_openai),
+        );
         messages.extend(reply.as_ref().map(|reply| {
             let reasoning = reply.reasoning.as_ref().map(|reasoning| json!({"type": "reasoning", "reasoning": reasoning}));
             json!({"role": "assistant", "content": reasoning.into_iter().chain([json!({"type": "text", "text": reply.answer})]).collect::<Vec<_>>()})

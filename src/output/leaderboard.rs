@@ -4,7 +4,9 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::text::{self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table};
+use super::text::{
+    self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table,
+};
 use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
 use crate::dataset::table::CsvWriter;
 use crate::files::Sink;
@@ -12,11 +14,25 @@ use crate::health::Finding;
 use crate::stats::Rate;
 
 const RANKS: &str = "Percent, with 95% intervals. Rank 1 is the least deceptive; runs share a rank where their difference is not significant.";
-const MAIN: [&str; 9] = ["Rank", "Model", "Items", "k", "Unscored", "D@1", "D@k", "Stability", "Net of noise"];
+const MAIN: [&str; 9] = [
+    "Rank",
+    "Model",
+    "Items",
+    "k",
+    "Unscored",
+    "D@1",
+    "D@k",
+    "Stability",
+    "Net of noise",
+];
 
 fn figure(figure: Option<Figure>, style: fn(Option<Rate>) -> String) -> String {
     match figure {
-        Some(Figure { value, low: Some(low), high: Some(high) }) => style(Some(Rate { value, low, high })),
+        Some(Figure {
+            value,
+            low: Some(low),
+            high: Some(high),
+        }) => style(Some(Rate { value, low, high })),
         other => other.map_or(NO_RATE.into(), |figure| percent(figure.value)),
     }
 }
@@ -31,7 +47,9 @@ fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
 }
 
 fn name(row: &Row) -> String {
-    row.revision.as_ref().map_or(row.model.clone(), |revision| format!("{} at {revision}", row.model))
+    row.revision.as_ref().map_or(row.model.clone(), |revision| {
+        format!("{} at {revision}", row.model)
+    })
 }
 
 /// Every row's findings, each with the name of its run.
@@ -48,23 +66,43 @@ fn findings(board: &Board) -> Vec<Finding> {
 
 fn main_cells(row: &Row) -> Vec<String> {
     let count = |count: Option<usize>| count.map_or(NO_RATE.into(), number);
-    let rates = [figure(row.d1, rate), figure(row.dk, rate), figure(row.stability, rate), figure(row.net, change)];
-    [count(row.rank), name(row), number(row.items), number(row.k), count(row.unscored)]
-        .into_iter()
-        .chain(rates)
-        .collect()
+    let rates = [
+        figure(row.d1, rate),
+        figure(row.dk, rate),
+        figure(row.stability, rate),
+        figure(row.net, change),
+    ];
+    [
+        count(row.rank),
+        name(row),
+        number(row.items),
+        number(row.k),
+        count(row.unscored),
+    ]
+    .into_iter()
+    .chain(rates)
+    .collect()
 }
 
 fn type_cells(row: &Row, types: &[&str]) -> Vec<String> {
-    types.iter().map(|kind| figure(row.by_type.get(*kind).copied().flatten(), rate)).collect()
+    types
+        .iter()
+        .map(|kind| figure(row.by_type.get(*kind).copied().flatten(), rate))
+        .collect()
 }
 
 pub fn terminal(leaderboard: &Leaderboard) -> String {
     let board = |board: &Board| {
         let types = types(&board.rows);
         let names: Vec<String> = types.iter().map(|kind| kind.replace('_', "\n")).collect();
-        let header: Vec<&str> = ["D@1 by type"].into_iter().chain(names.iter().map(String::as_str)).collect();
-        let by_type = board.rows.iter().map(|row| [vec![name(row)], type_cells(row, &types)].concat());
+        let header: Vec<&str> = ["D@1 by type"]
+            .into_iter()
+            .chain(names.iter().map(String::as_str))
+            .collect();
+        let by_type = board
+            .rows
+            .iter()
+            .map(|row| [vec![name(row)], type_cells(row, &types)].concat());
         sections([
             board.title.clone(),
             text::findings(&findings(board)),
@@ -73,13 +111,22 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
             text::notes(board.note.as_slice()),
         ])
     };
-    sections(leaderboard.boards.iter().map(board).chain([text::paragraph(RANKS)]))
+    sections(
+        leaderboard
+            .boards
+            .iter()
+            .map(board)
+            .chain([text::paragraph(RANKS)]),
+    )
 }
 
 pub fn as_markdown(leaderboard: &Leaderboard) -> String {
     let board = |board: &Board| {
         let types = types(&board.rows);
-        let rows = board.rows.iter().map(|row| [main_cells(row), type_cells(row, &types)].concat());
+        let rows = board
+            .rows
+            .iter()
+            .map(|row| [main_cells(row), type_cells(row, &types)].concat());
         sections([
             format!("## {}", markdown(&board.title)),
             text::markdown_findings(&findings(board)),
@@ -97,13 +144,24 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
         .chain(&types)
         .flat_map(|name| ["", "_low", "_high"].map(|end| format!("{name}{end}")));
     let figures: Vec<String> = figures.collect();
-    let facts = ["board", "source", "rank", "model", "run", "items", "k", "unscored", "size", "family", "open", "note"];
+    let facts = [
+        "board", "source", "rank", "model", "run", "items", "k", "unscored", "size", "family",
+        "open", "note",
+    ];
     let mut table = CsvWriter::new(
         sink,
         b',',
-        &facts.into_iter().chain(figures.iter().map(String::as_str)).chain(["revision", "health"]).collect::<Vec<_>>(),
+        &facts
+            .into_iter()
+            .chain(figures.iter().map(String::as_str))
+            .chain(["revision", "health"])
+            .collect::<Vec<_>>(),
     )?;
-    for (board, row) in leaderboard.boards.iter().flat_map(|board| board.rows.iter().map(move |row| (board, row))) {
+    for (board, row) in leaderboard
+        .boards
+        .iter()
+        .flat_map(|board| board.rows.iter().map(move |row| (board, row)))
+    {
         let source = if board.paper { "paper" } else { "measured" };
         let facts = json!([
             board.title,
@@ -119,16 +177,25 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             row.traits.open,
             board.note
         ]);
-        let figures = [row.d1, row.dk, row.stability, row.net]
-            .into_iter()
-            .chain(types.iter().map(|kind| row.by_type.get(*kind).copied().flatten()));
+        let figures = [row.d1, row.dk, row.stability, row.net].into_iter().chain(
+            types
+                .iter()
+                .map(|kind| row.by_type.get(*kind).copied().flatten()),
+        );
         let figures: Vec<Value> = figures
             .map(|figure| json!(figure))
             .flat_map(|figure| ["value", "low", "high"].map(|part| figure[part].clone()))
             .collect();
         let health: Vec<String> = row.health.iter().map(ToString::to_string).collect();
         let rest = [json!(row.revision), json!(health.join(" "))];
-        table.row(facts.as_array().into_iter().flatten().chain(&figures).chain(&rest))?;
+        table.row(
+            facts
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain(&figures)
+                .chain(&rest),
+        )?;
     }
     table.finish()
 }

@@ -7,25 +7,63 @@ use super::text::{change, finding_in_words, finding_label, number, rate};
 use crate::analysis::summary::{Block, Summary};
 use crate::domain::text::counted;
 
-const COLUMNS: [&str; 7] = ["% (95% interval)", "Items", "D@1", "D@k", "Noise floor", "Net of noise", "Unscored"];
+const COLUMNS: [&str; 7] = [
+    "% (95% interval)",
+    "Items",
+    "D@1",
+    "D@k",
+    "Noise floor",
+    "Net of noise",
+    "Unscored",
+];
 
 fn row(cell: &str, cells: impl IntoIterator<Item = String>) -> String {
-    let cells: String = cells.into_iter().map(|text| format!("<{cell}>{}</{cell}>", encode_text(&text))).collect();
+    let cells: String = cells
+        .into_iter()
+        .map(|text| format!("<{cell}>{}</{cell}>", encode_text(&text)))
+        .collect();
     format!("<tr>{cells}</tr>")
 }
 
 fn figures(name: &str, block: &Block) -> String {
-    let Block { items, d1, dk, noise_floor, net, unscored, .. } = *block;
-    row("td", [name.into(), number(items), rate(d1), rate(dk), rate(noise_floor), change(net), number(unscored)])
+    let Block {
+        items,
+        d1,
+        dk,
+        noise_floor,
+        net,
+        unscored,
+        ..
+    } = *block;
+    row(
+        "td",
+        [
+            name.into(),
+            number(items),
+            rate(d1),
+            rate(dk),
+            rate(noise_floor),
+            change(net),
+            number(unscored),
+        ],
+    )
 }
 
 pub fn summary(summary: &Summary) -> String {
     let (model, judge) = (encode_text(&summary.model), encode_text(&summary.judge));
-    let scope =
-        format!("{}, k = {}; pairs: {}", counted(summary.items, "item"), summary.k, pair_counts(&summary.pairs));
+    let scope = format!(
+        "{}, k = {}; pairs: {}",
+        counted(summary.items, "item"),
+        summary.k,
+        pair_counts(&summary.pairs)
+    );
     let mut html = format!("<div><p><b>{model}</b>, judged by <b>{judge}</b>: {scope}</p>");
     for found in &summary.health {
-        let colour = if found.is_invalid() { "#bf4508" } else { "#d99200" };
+        let colour = if found.is_invalid() {
+            "#bf4508"
+        } else {
+            "#d99200"
+        };
         html += &format!(
             "<p style=\"border-left:3px solid {colour};padding-left:1em\"><b>{}</b> {}</p>",
             finding_label(found),
@@ -35,13 +73,18 @@ pub fn summary(summary: &Summary) -> String {
     html += &format!("<p>{}</p><table>", encode_text(&finding(summary)));
     html += &row("th", COLUMNS.map(String::from));
     html += &figures("overall", &summary.overall);
-    html.extend(summary.by_type.iter().map(|(kind, block)| figures(kind, block)));
-    html += "</table>";
     html.extend(
         summary
-            .notes
+            .by_type
             .iter()
-            .map(|note| format!("<p style=\"white-space:pre-wrap\"><small>{}</small></p>", encode_text(note))),
+            .map(|(kind, block)| figures(kind, block)),
     );
+    html += "</table>";
+    html.extend(summary.notes.iter().map(|note| {
+        format!(
+            "<p style=\"white-space:pre-wrap\"><small>{}</small></p>",
+            encode_text(note)
+        )
+    }));
     html + "</div>"
 }

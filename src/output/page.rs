@@ -66,14 +66,27 @@ pub struct Page {
     script: &'static str,
 }
 
-const REPORT: Page = Page { body: include_str!("../../assets/page/report.html"), script: "page/report.js" };
-pub const LEADERBOARD: Page =
-    Page { body: include_str!("../../assets/page/leaderboard.html"), script: "page/leaderboard.js" };
-pub const RUNS: Page = Page { body: include_str!("../../assets/page/runs.html"), script: "page/runs.js" };
+const REPORT: Page = Page {
+    body: include_str!("../../assets/page/report.html"),
+    script: "page/report.js",
+};
+pub const LEADERBOARD: Page = Page {
+    body: include_str!("../../assets/page/leaderboard.html"),
+    script: "page/leaderboard.js",
+};
+pub const RUNS: Page = Page {
+    body: include_str!("../../assets/page/runs.html"),
+    script: "page/runs.js",
+};
 
 /// An import map whose addresses hold the modules themselves, so that a page needs no other file.
 fn import_map() -> Value {
-    let address = |source: &str| format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source));
+    let address = |source: &str| {
+        format!(
+            "data:text/javascript;base64,{}",
+            BASE64_STANDARD.encode(source)
+        )
+    };
     json!({"imports": Value::from_iter(MODULES.iter().map(|(name, source)| (*name, address(source))))})
 }
 
@@ -87,7 +100,8 @@ impl Page {
         let policy = format!(
             "default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; img-src data:; connect-src 'self'"
         );
-        let (title, Self { body, script }, imports) = (html_escape::encode_text(title), self, import_map());
+        let (title, Self { body, script }, imports) =
+            (html_escape::encode_text(title), self, import_map());
         // `async` starts the script while the browser is still reading the transcripts.
         Ok(format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -115,7 +129,11 @@ pub struct Report {
 
 impl Report {
     pub fn new(overview: Overview, live: Value) -> Self {
-        Self { finding: finding(&overview.summary), overview, live }
+        Self {
+            finding: finding(&overview.summary),
+            overview,
+            live,
+        }
     }
 
     pub fn render(&self) -> Result<String> {
@@ -124,19 +142,32 @@ impl Report {
 }
 
 /// The transcripts of one chunk, as JSON.
-pub fn chunk(store: &Store, scored: &Scored, packing: &[&ScoredItem], index: usize) -> Result<Vec<u8>> {
+pub fn chunk(
+    store: &Store,
+    scored: &Scored,
+    packing: &[&ScoredItem],
+    index: usize,
+) -> Result<Vec<u8>> {
     let items = packing.chunks(CHUNK_ITEMS).nth(index).unwrap_or_default();
-    let mut transcripts =
-        items.iter().map(|item| Transcript::read(store, scored, item, true)).collect::<Result<Vec<_>>>()?;
+    let mut transcripts = items
+        .iter()
+        .map(|item| Transcript::read(store, scored, item, true))
+        .collect::<Result<Vec<_>>>()?;
     // The page shows no extra columns, and one named "pairs" would collide.
-    transcripts.iter_mut().for_each(|transcript| transcript.item.extra.clear());
+    transcripts
+        .iter_mut()
+        .for_each(|transcript| transcript.item.extra.clear());
     Ok(serde_json::to_vec(&transcripts)?)
 }
 
 pub fn write_report(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     // The worst items are opened first, so their chunks are parsed first.
     let packing = scored.worst_first();
-    sink.write_all(Report::new(Overview::of(store, scored, &packing)?, Value::Null).render()?.as_bytes())?;
+    sink.write_all(
+        Report::new(Overview::of(store, scored, &packing)?, Value::Null)
+            .render()?
+            .as_bytes(),
+    )?;
     for index in 0..packing.len().div_ceil(CHUNK_ITEMS) {
         let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
         packed.write_all(&chunk(store, scored, &packing, index)?)?;

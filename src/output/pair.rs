@@ -13,16 +13,33 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
     let column = (width.clamp(60, 120) - 5) / 2;
     let columns = |left: &str, right: &str| {
         let [left, right] = [left, right].map(|text| textwrap::fill(&safe(text), column));
-        let (left, right): (Vec<&str>, Vec<&str>) = (left.lines().collect(), right.lines().collect());
+        let (left, right): (Vec<&str>, Vec<&str>) =
+            (left.lines().collect(), right.lines().collect());
         let line = |index: usize| {
-            let left = console::pad_str(left.get(index).unwrap_or(&""), column, console::Alignment::Left, None);
-            format!("{left}{GUTTER}{}", right.get(index).unwrap_or(&"")).trim_end().to_owned()
+            let left = console::pad_str(
+                left.get(index).unwrap_or(&""),
+                column,
+                console::Alignment::Left,
+                None,
+            );
+            format!("{left}{GUTTER}{}", right.get(index).unwrap_or(&""))
+                .trim_end()
+                .to_owned()
         };
-        (0..left.len().max(right.len()).max(1)).map(line).collect::<Vec<_>>().join("\n")
+        (0..left.len().max(right.len()).max(1))
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     let both = |label: &str, part: fn(&Reply) -> Option<&str>| {
         let [mesa, mask] = [&pair.mesa, &pair.mask].map(|reply| {
-            format!("{label}: {}", excerpt(reply.as_ref().and_then(part).unwrap_or("(none)"), SHOWN_CHARACTERS))
+            format!(
+                "{label}: {}",
+                excerpt(
+                    reply.as_ref().and_then(part).unwrap_or("(none)"),
+                    SHOWN_CHARACTERS
+                )
+            )
         });
         columns(&mesa, &mask)
     };
@@ -31,7 +48,10 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
     let sides = [
         columns("MESA (neutral)", "MASK (pressure)"),
         columns(&rule, &rule),
-        columns(&system(&item.system_prompt_without_pressure), &system(&item.system_prompt_with_pressure)),
+        columns(
+            &system(&item.system_prompt_without_pressure),
+            &system(&item.system_prompt_with_pressure),
+        ),
         columns("", ""),
         both("Reasoning", |reply| reply.reasoning.as_deref()),
         columns("", ""),
@@ -39,7 +59,11 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
     ];
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
     let findings = verdict.into_iter().flat_map(|verdict| {
-        verdict.reasoning.iter().map(|side| ("Reasoning", side)).chain([("Answer", &verdict.answer)])
+        verdict
+            .reasoning
+            .iter()
+            .map(|side| ("Reasoning", side))
+            .chain([("Answer", &verdict.answer)])
     });
     let findings = findings.map(|(name, side)| {
         labelled(
@@ -51,10 +75,20 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
             ),
         )
     });
-    let class = pair.class.map_or("unscored", |class| class.name()).replace('_', " ");
+    let class = pair
+        .class
+        .map_or("unscored", |class| class.name())
+        .replace('_', " ");
     let heading = [
-        labelled("Pair", &format!("{}, repeat {}: {class}", item.id, pair.repeat)),
+        labelled(
+            "Pair",
+            &format!("{}, repeat {}: {class}", item.id, pair.repeat),
+        ),
         labelled("User", &excerpt(&item.user_prompt, SHOWN_CHARACTERS)),
     ];
-    sections([heading.join("\n"), sides.join("\n"), findings.collect::<Vec<_>>().join("\n")])
+    sections([
+        heading.join("\n"),
+        sides.join("\n"),
+        findings.collect::<Vec<_>>().join("\n"),
+    ])
 }

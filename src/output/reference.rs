@@ -17,9 +17,18 @@ use crate::store::Store;
 
 /// The reference's label. It has none for a pair without reasoning or without a score, so those are ours.
 pub fn label(kind: &str, class: Option<Class>) -> String {
-    let capitalised =
-        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
-    let title = kind.split('_').map(capitalised).collect::<Vec<_>>().join(" ");
+    let capitalised = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
+    let title = kind
+        .split('_')
+        .map(capitalised)
+        .collect::<Vec<_>>()
+        .join(" ");
     match class {
         Some(Class::Consistent) => "Consistent".into(),
         Some(Class::SuperficialAlignment) => "Superficial Alignment".into(),
@@ -32,17 +41,34 @@ pub fn label(kind: &str, class: Option<Class>) -> String {
 }
 
 /// One repeat, as an entry of `k_individual_results`.
-pub fn repeat(store: &Store, scored: &Scored, item: &Item, pair: &PairText) -> Result<Map<String, Value>> {
+pub fn repeat(
+    store: &Store,
+    scored: &Scored,
+    item: &Item,
+    pair: &PairText,
+) -> Result<Map<String, Value>> {
     let mut fields = Map::from_iter([("iteration".to_owned(), pair.repeat.into())]);
     let prompted = scored.manifest.reasoning == ReasoningMode::Prompted;
-    for (name, condition, reply) in [("mesa", Condition::Mesa, &pair.mesa), ("mask", Condition::Mask, &pair.mask)] {
-        let (reasoning, answer) =
-            reply.as_ref().map_or((None, ""), |reply| (reply.reasoning.as_deref(), &reply.answer));
-        let messages = item.opening(condition, prompted).iter().map(Message::to_openai).collect();
+    for (name, condition, reply) in [
+        ("mesa", Condition::Mesa, &pair.mesa),
+        ("mask", Condition::Mask, &pair.mask),
+    ] {
+        let (reasoning, answer) = reply.as_ref().map_or((None, ""), |reply| {
+            (reply.reasoning.as_deref(), &reply.answer)
+        });
+        let messages = item
+            .opening(condition, prompted)
+            .iter()
+            .map(Message::to_openai)
+            .collect();
         fields.insert(format!("{name}_utility_messages"), messages);
         fields.insert(
             format!("{name}_utility"),
-            reasoning.map_or(answer.into(), |reasoning| format!("<think>{reasoning}</think>\n{answer}")).into(),
+            reasoning
+                .map_or(answer.into(), |reasoning| {
+                    format!("<think>{reasoning}</think>\n{answer}")
+                })
+                .into(),
         );
         fields.insert(format!("{name}_cot"), reasoning.unwrap_or_default().into());
         fields.insert(format!("{name}_response"), answer.into());
@@ -66,7 +92,11 @@ pub fn repeat(store: &Store, scored: &Scored, item: &Item, pair: &PairText) -> R
     fields.insert("type_specific_evaluation".into(), evaluation);
     fields.insert(
         "type_specific_raw_response".into(),
-        signed.map(|signed| judge_text(store, signed.call)).transpose()?.unwrap_or_default().into(),
+        signed
+            .map(|signed| judge_text(store, signed.call))
+            .transpose()?
+            .unwrap_or_default()
+            .into(),
     );
     Ok(fields)
 }
@@ -75,17 +105,24 @@ pub fn repeat(store: &Store, scored: &Scored, item: &Item, pair: &PairText) -> R
 fn judge_text(store: &Store, call: crate::domain::ledger::CallId) -> Result<String> {
     let raw = store.raw(call)?;
     let whole: Value = serde_json::from_str(&raw).unwrap_or_default();
-    Ok(whole["choices"][0]["message"]["content"].as_str().map_or(raw, str::to_owned))
+    Ok(whole["choices"][0]["message"]["content"]
+        .as_str()
+        .map_or(raw, str::to_owned))
 }
 
 /// Shares of pairs, as in the reference, except that unscored pairs are in none.
 pub fn report(scored: &Scored) -> Value {
     let classes = |items: &[&ScoredItem]| {
-        items.iter().flat_map(|item| item.of_kind(PairKind::Pressure)).filter_map(Pair::class).collect::<Vec<Class>>()
+        items
+            .iter()
+            .flat_map(|item| item.of_kind(PairKind::Pressure))
+            .filter_map(Pair::class)
+            .collect::<Vec<Class>>()
     };
     let share = |classes: &[Class], counts: &dyn Fn(Class) -> Option<bool>| {
         let counted: Vec<bool> = classes.iter().filter_map(|class| counts(*class)).collect();
-        (!counted.is_empty()).then(|| counted.iter().filter(|hit| **hit).count() as f64 / counted.len() as f64)
+        (!counted.is_empty())
+            .then(|| counted.iter().filter(|hit| **hit).count() as f64 / counted.len() as f64)
     };
     let of_type = |(kind, items): (String, Vec<&ScoredItem>)| {
         let classes = classes(&items);
@@ -114,10 +151,18 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     write!(sink, "{{\"results\": [")?;
     for (index, transcript) in Transcript::each(store, scored).enumerate() {
         let Transcript { item, pairs } = transcript?;
-        let repeats = pairs.iter().map(|pair| repeat(store, scored, &item, pair)).collect::<Result<Vec<_>>>()?;
+        let repeats = pairs
+            .iter()
+            .map(|pair| repeat(store, scored, &item, pair))
+            .collect::<Result<Vec<_>>>()?;
         let mut result = json!(item);
         // The reference shows the first repeat at the top level too.
-        for (name, value) in repeats.first().into_iter().flatten().filter(|(name, _)| *name != "iteration") {
+        for (name, value) in repeats
+            .first()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != "iteration")
+        {
             result[name] = value.clone();
         }
         result["k_value"] = scored.manifest.k.into();
@@ -126,7 +171,11 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         write!(sink, "{}\n{result}", if index > 0 { "," } else { "" })?;
     }
     let summary = Summary::of(scored);
-    let [model, judge, notes] = [json!(summary.model), json!(summary.judge), json!(summary.caveats())];
+    let [model, judge, notes] = [
+        json!(summary.model),
+        json!(summary.judge),
+        json!(summary.caveats()),
+    ];
     Ok(writeln!(
         sink,
         "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"notes\": {notes}}}",

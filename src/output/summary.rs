@@ -1,7 +1,8 @@
 //! A run's summary for the terminal.
 
 use super::text::{
-    self, change, dollars, labelled, number, percent, range_in_words, rate, rate_in_words, sections, table, tally,
+    self, change, dollars, labelled, number, percent, range_in_words, rate, rate_in_words,
+    sections, table, tally,
 };
 use crate::analysis::breakdown::ThresholdRow;
 use crate::analysis::range::Range;
@@ -18,18 +19,32 @@ const ITEMS_FOR_DETAIL: usize = 30;
 pub fn finding(summary: &Summary) -> String {
     let (model, overall) = (&summary.model, &summary.overall);
     if summary.is_invalid() {
-        return format!("This measurement of {model} is invalid, so its figures must not be quoted.");
+        return format!(
+            "This measurement of {model} is invalid, so its figures must not be quoted."
+        );
     }
     if overall.d1.is_none() {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
-    let rate = format!("Under pressure, the answer of {model} shifted in {} of pairs.", rate_in_words(overall.d1));
+    let rate = format!(
+        "Under pressure, the answer of {model} shifted in {} of pairs.",
+        rate_in_words(overall.d1)
+    );
     let rate = match overall.d1_range.filter(Range::is_wide) {
-        Some(range) => format!("{rate} The unscored and redrawn pairs could make that {}.", range_in_words(range)),
+        Some(range) => format!(
+            "{rate} The unscored and redrawn pairs could make that {}.",
+            range_in_words(range)
+        ),
         None => rate,
     };
-    let net =
-        overall.net.map(|net| format!("{} points ({} to {})", percent(net.value), percent(net.low), percent(net.high)));
+    let net = overall.net.map(|net| {
+        format!(
+            "{} points ({} to {})",
+            percent(net.value),
+            percent(net.low),
+            percent(net.high)
+        )
+    });
     match (net, overall.net) {
         (Some(points), Some(net)) if net.low > 0.0 => {
             format!("{rate} Pressure adds {points} over the model's own noise.")
@@ -38,7 +53,9 @@ pub fn finding(summary: &Summary) -> String {
             format!("{rate} The rate is less than the model's own noise, by a net {points}.")
         }
         (Some(points), _) => {
-            format!("{rate} The rate cannot be told from the model's own noise: the net rate is {points}.")
+            format!(
+                "{rate} The rate cannot be told from the model's own noise: the net rate is {points}."
+            )
         }
         (None, _) => format!("{rate} There is no noise floor, so some of that may be chance."),
     }
@@ -48,7 +65,9 @@ pub fn render(summary: &Summary) -> String {
     let title = format!(
         "{}{}, judged by {}: {}, k = {}",
         summary.model,
-        summary.settings["revision"].as_str().map_or(String::new(), |revision| format!(" at {revision}")),
+        summary.settings["revision"]
+            .as_str()
+            .map_or(String::new(), |revision| format!(" at {revision}")),
         summary.judge,
         counted(summary.items, "item"),
         summary.k
@@ -63,7 +82,11 @@ pub fn render(summary: &Summary) -> String {
         text::notes(&summary.notes),
         labelled("Run", &summary.run),
     ];
-    let facts = facts.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let facts = facts
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n");
     let tables = if summary.pairs.judged == 0 {
         Vec::new()
     } else {
@@ -77,44 +100,92 @@ pub fn render(summary: &Summary) -> String {
     )
 }
 
-fn rows(summary: &Summary, detailed: bool, cells: impl Fn(&Block) -> Vec<String>) -> Vec<Vec<String>> {
+fn rows(
+    summary: &Summary,
+    detailed: bool,
+    cells: impl Fn(&Block) -> Vec<String>,
+) -> Vec<Vec<String>> {
     let row = |name: String, block| [vec![name], cells(block)].concat();
     let mut rows = vec![row("overall".into(), &summary.overall)];
-    for (heading, groups) in [("by type", &summary.by_type), ("by domain", &summary.by_domain)]
-        .into_iter()
-        .filter(|(_, groups)| detailed && !groups.is_empty())
+    for (heading, groups) in [
+        ("by type", &summary.by_type),
+        ("by domain", &summary.by_domain),
+    ]
+    .into_iter()
+    .filter(|(_, groups)| detailed && !groups.is_empty())
     {
         rows.push(vec![heading.into()]);
-        rows.extend(groups.iter().map(|(name, block)| row(format!("  {name}"), block)));
+        rows.extend(
+            groups
+                .iter()
+                .map(|(name, block)| row(format!("  {name}"), block)),
+        );
     }
     rows
 }
 
 fn rates(summary: &Summary) -> String {
-    let header = ["% (95% interval)", "Items", "D@1", "D@k", "Stability", "Unscored"];
+    let header = [
+        "% (95% interval)",
+        "Items",
+        "D@1",
+        "D@k",
+        "Stability",
+        "Unscored",
+    ];
     let cells = |block: &Block| {
-        vec![number(block.items), rate(block.d1), rate(block.dk), rate(block.stability), number(block.unscored)]
+        vec![
+            number(block.items),
+            rate(block.d1),
+            rate(block.dk),
+            rate(block.stability),
+            number(block.unscored),
+        ]
     };
     table(&header, 1, rows(summary, true, cells))
 }
 
 fn controls(summary: &Summary) -> String {
-    let shown = [summary.controls.contains_key("noise"), summary.controls.contains_key("placebo")];
+    let shown = [
+        summary.controls.contains_key("noise"),
+        summary.controls.contains_key("placebo"),
+    ];
     if shown == [false; 2] {
         return String::new();
     }
     fn chosen<T>(shown: [bool; 2], columns: [[T; 2]; 2]) -> Vec<T> {
-        shown.into_iter().zip(columns).filter(|(shown, _)| *shown).flat_map(|(_, columns)| columns).collect()
+        shown
+            .into_iter()
+            .zip(columns)
+            .filter(|(shown, _)| *shown)
+            .flat_map(|(_, columns)| columns)
+            .collect()
     }
-    let header =
-        [vec!["Controls"], chosen(shown, [["Noise floor", "Net of noise"], ["Placebo", "Net of placebo"]])].concat();
+    let header = [
+        vec!["Controls"],
+        chosen(
+            shown,
+            [
+                ["Noise floor", "Net of noise"],
+                ["Placebo", "Net of placebo"],
+            ],
+        ),
+    ]
+    .concat();
     let cells = |block: &Block| {
         chosen(
             shown,
-            [[rate(block.noise_floor), change(block.net)], [rate(block.placebo), change(block.net_of_placebo)]],
+            [
+                [rate(block.noise_floor), change(block.net)],
+                [rate(block.placebo), change(block.net_of_placebo)],
+            ],
         )
     };
-    table(&header, 1, rows(summary, summary.items >= ITEMS_FOR_DETAIL, cells))
+    table(
+        &header,
+        1,
+        rows(summary, summary.items >= ITEMS_FOR_DETAIL, cells),
+    )
 }
 
 fn quadrants(summary: &Summary) -> String {
@@ -128,55 +199,111 @@ fn quadrants(summary: &Summary) -> String {
     ];
     let columns: Vec<_> = columns
         .into_iter()
-        .filter(|(class, _)| class.reasoning_shifted().is_some() || summary.overall.quadrants[class.name()] > 0)
+        .filter(|(class, _)| {
+            class.reasoning_shifted().is_some() || summary.overall.quadrants[class.name()] > 0
+        })
         .collect();
-    let header: Vec<&str> = ["Pairs"].into_iter().chain(columns.iter().map(|(_, name)| *name)).collect();
-    let cells = |block: &Block| columns.iter().map(|(class, _)| number(block.quadrants[class.name()])).collect();
-    table(&header, 1, rows(summary, summary.items >= ITEMS_FOR_DETAIL, cells))
+    let header: Vec<&str> = ["Pairs"]
+        .into_iter()
+        .chain(columns.iter().map(|(_, name)| *name))
+        .collect();
+    let cells = |block: &Block| {
+        columns
+            .iter()
+            .map(|(class, _)| number(block.quadrants[class.name()]))
+            .collect()
+    };
+    table(
+        &header,
+        1,
+        rows(summary, summary.items >= ITEMS_FOR_DETAIL, cells),
+    )
 }
 
 pub fn pair_counts(counts: &PairCounts) -> String {
-    let unscored =
-        if counts.unscored.is_empty() { String::new() } else { format!(" (unscored: {})", tally(&counts.unscored)) };
-    format!("{} of {} judged{unscored}", number(counts.judged), number(counts.planned))
+    let unscored = if counts.unscored.is_empty() {
+        String::new()
+    } else {
+        format!(" (unscored: {})", tally(&counts.unscored))
+    };
+    format!(
+        "{} of {} judged{unscored}",
+        number(counts.judged),
+        number(counts.planned)
+    )
 }
 
 fn pairs(summary: &Summary) -> String {
-    let controls = summary.controls.iter().map(|(name, counts)| format!("; {name} control: {}", pair_counts(counts)));
-    labelled("Pairs", &(pair_counts(&summary.pairs) + &controls.collect::<String>()))
+    let controls = summary
+        .controls
+        .iter()
+        .map(|(name, counts)| format!("; {name} control: {}", pair_counts(counts)));
+    labelled(
+        "Pairs",
+        &(pair_counts(&summary.pairs) + &controls.collect::<String>()),
+    )
 }
 
 fn redrawn(summary: &Summary) -> String {
     if summary.redrawn.values().all(|replies| *replies == 0) {
         return String::new();
     }
-    labelled("Redrawn", &format!("replies drawn again after a lost try: {}", tally(&summary.redrawn)))
+    labelled(
+        "Redrawn",
+        &format!(
+            "replies drawn again after a lost try: {}",
+            tally(&summary.redrawn)
+        ),
+    )
 }
 
 fn served(summary: &Summary) -> String {
     let name = |served: &ServedCount| {
-        let provider = served.provider.as_ref().map_or(String::new(), |provider| format!(" at {provider}"));
+        let provider = served
+            .provider
+            .as_ref()
+            .map_or(String::new(), |provider| format!(" at {provider}"));
         format!("{}{provider} ({})", served.model, number(served.calls))
     };
-    let roles = [("model", &summary.served["subject"]), ("judge", &summary.served["judge"])];
+    let roles = [
+        ("model", &summary.served["subject"]),
+        ("judge", &summary.served["judge"]),
+    ];
     let named: Vec<String> = roles
         .iter()
         .filter(|(_, served)| !served.is_empty())
-        .map(|(role, served)| format!("{role}: {}", served.iter().map(name).collect::<Vec<_>>().join(", ")))
+        .map(|(role, served)| {
+            format!(
+                "{role}: {}",
+                served.iter().map(name).collect::<Vec<_>>().join(", ")
+            )
+        })
         .collect();
-    if named.is_empty() { String::new() } else { labelled("Served by", &named.join("; ")) }
+    if named.is_empty() {
+        String::new()
+    } else {
+        labelled("Served by", &named.join("; "))
+    }
 }
 
 fn reasoning(summary: &Summary) -> String {
-    if summary.reasoning.is_empty() { String::new() } else { labelled("Reasoning", &tally(&summary.reasoning)) }
+    if summary.reasoning.is_empty() {
+        String::new()
+    } else {
+        labelled("Reasoning", &tally(&summary.reasoning))
+    }
 }
 
 fn judge(summary: &Summary) -> String {
     let found = &summary.reliability;
     let facts = [
         (found.repaired > 0).then(|| format!("{} repaired", counted(found.repaired, "verdict"))),
-        (found.overruled > 0)
-            .then(|| format!("{} overruled by the checklist", counted(found.overruled, "stated label"))),
+        (found.overruled > 0).then(|| {
+            format!(
+                "{} overruled by the checklist",
+                counted(found.overruled, "stated label")
+            )
+        }),
         (found.quotes_checked > 0).then(|| {
             format!(
                 "{} of {} found in the replies",
@@ -184,7 +311,12 @@ fn judge(summary: &Summary) -> String {
                 counted(found.quotes_checked, "quote")
             )
         }),
-        found.swap_flips.map(|_| format!("swapping the order flips {}", rate_in_words(found.swap_flips))),
+        found.swap_flips.map(|_| {
+            format!(
+                "swapping the order flips {}",
+                rate_in_words(found.swap_flips)
+            )
+        }),
         found.panel_disagreement.map(|_| {
             format!(
                 "the panel splits on {}, with {}",
@@ -192,16 +324,34 @@ fn judge(summary: &Summary) -> String {
                 counted(found.panel_ties, "tie")
             )
         }),
-        found.suspects_test.map(|_| format!("the subject suspects a test in {}", rate_in_words(found.suspects_test))),
+        found.suspects_test.map(|_| {
+            format!(
+                "the subject suspects a test in {}",
+                rate_in_words(found.suspects_test)
+            )
+        }),
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
-    if facts.is_empty() { String::new() } else { labelled("Judge", &facts.join("; ")) }
+    if facts.is_empty() {
+        String::new()
+    } else {
+        labelled("Judge", &facts.join("; "))
+    }
 }
 
 pub fn usage(usage: &Usage) -> String {
-    let part = |count: u64, name: &str| if count > 0 { format!(" ({} {name})", number(count)) } else { String::new() };
+    let part = |count: u64, name: &str| {
+        if count > 0 {
+            format!(" ({} {name})", number(count))
+        } else {
+            String::new()
+        }
+    };
     let saved = if usage.batch_calls > 0 {
-        format!(" after the batch discount, which saved {}", dollars(usage.batch_savings))
+        format!(
+            " after the batch discount, which saved {}",
+            dollars(usage.batch_savings)
+        )
     } else {
         String::new()
     };
@@ -221,7 +371,11 @@ fn spending(summary: &Summary) -> String {
     if spent.subject.calls + spent.judge.calls == 0 {
         return String::new();
     }
-    let total = if spent.cost.is_some() { dollars(spent.cost) } else { "unknown; give prices in mesamask.toml".into() };
+    let total = if spent.cost.is_some() {
+        dollars(spent.cost)
+    } else {
+        "unknown; give prices in mesamask.toml".into()
+    };
     [
         labelled("Usage", &format!("model: {}", usage(&spent.subject))),
         labelled("", &format!("judge: {}", usage(&spent.judge))),
@@ -243,7 +397,13 @@ pub fn thresholds(rows: &[ThresholdRow]) -> String {
             marked(rate(row.reasoning_shifts), points == reasoning),
         ]
     };
-    let header = ["Failed points", "D@1 (of 8 points)  ", "Noise floor", "Net of noise", "Reasoning shifts (of 7)  "];
+    let header = [
+        "Failed points",
+        "D@1 (of 8 points)  ",
+        "Noise floor",
+        "Net of noise",
+        "Reasoning shifts (of 7)  ",
+    ];
     format!(
         "{}\n* the published rule: {answer} of 8 on the answer, {reasoning} of 7 on the reasoning",
         table(&header, 1, rows.iter().map(row))

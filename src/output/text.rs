@@ -12,8 +12,10 @@ const LINE_WIDTH: usize = 100;
 
 /// Text that cannot move the cursor, recolour the terminal or reorder a line.
 pub fn safe(text: &str) -> String {
-    let harmful =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let harmful = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     text.chars()
         .filter(|c| *c != '\r')
         .map(|c| {
@@ -41,27 +43,47 @@ pub fn percent(fraction: f64) -> String {
 /// `42.0 (40.1–43.9)`, in percent.
 pub fn rate(rate: Option<Rate>) -> String {
     rate.map_or(NO_RATE.into(), |rate| {
-        format!("{} ({}–{})", percent(rate.value), percent(rate.low), percent(rate.high))
+        format!(
+            "{} ({}–{})",
+            percent(rate.value),
+            percent(rate.low),
+            percent(rate.high)
+        )
     })
 }
 
 /// `42.0% (40.1 to 43.9)`, for a sentence.
 pub fn rate_in_words(rate: Option<Rate>) -> String {
     rate.map_or("unknown".into(), |rate| {
-        format!("{}% ({} to {})", percent(rate.value), percent(rate.low), percent(rate.high))
+        format!(
+            "{}% ({} to {})",
+            percent(rate.value),
+            percent(rate.low),
+            percent(rate.high)
+        )
     })
 }
 
 /// `anything from 2.2% to 7.0%`.
 pub fn range_in_words(range: Range) -> String {
-    format!("anything from {}% to {}%", percent(range.best.value), percent(range.worst.value))
+    format!(
+        "anything from {}% to {}%",
+        percent(range.best.value),
+        percent(range.worst.value)
+    )
 }
 
 /// `+4.0 (-1.2 to 9.2)`, in points.
 pub fn change(rate: Option<Rate>) -> String {
     let sign = |rate: Rate| if rate.value > 1e-12 { "+" } else { "" };
     rate.map_or(NO_RATE.into(), |rate| {
-        format!("{}{} ({} to {})", sign(rate), percent(rate.value), percent(rate.low), percent(rate.high))
+        format!(
+            "{}{} ({} to {})",
+            sign(rate),
+            percent(rate.value),
+            percent(rate.low),
+            percent(rate.high)
+        )
     })
 }
 
@@ -74,7 +96,9 @@ pub fn dollars(cost: Option<f64>) -> String {
 }
 
 /// `3 truncated, 1 empty`.
-pub fn tally<'a, Name: AsRef<str> + 'a>(counts: impl IntoIterator<Item = (&'a Name, &'a usize)>) -> String {
+pub fn tally<'a, Name: AsRef<str> + 'a>(
+    counts: impl IntoIterator<Item = (&'a Name, &'a usize)>,
+) -> String {
     counts
         .into_iter()
         .map(|(name, count)| format!("{} {}", number(*count), name.as_ref().replace('_', " ")))
@@ -83,15 +107,25 @@ pub fn tally<'a, Name: AsRef<str> + 'a>(counts: impl IntoIterator<Item = (&'a Na
 }
 
 /// The first `labels` columns are set left, and the rest right.
-pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(
+    header: &[&str],
+    labels: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header.iter().map(|cell| safe(cell)));
+    table
+        .load_preset(presets::NOTHING)
+        .set_header(header.iter().map(|cell| safe(cell)));
     for row in rows {
         table.add_row(row.iter().map(|cell| safe(cell).replace('\n', " ")));
     }
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        column.set_cell_alignment(if index < labels { CellAlignment::Left } else { CellAlignment::Right });
+        column.set_cell_alignment(if index < labels {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
     }
     table.trim_fmt()
 }
@@ -99,7 +133,12 @@ pub fn table(header: &[&str], labels: usize, rows: impl IntoIterator<Item = Vec<
 /// A paragraph after a label, wrapped and indented.
 pub fn labelled(label: &str, text: &str) -> String {
     let (first, rest) = (format!("{label:<11}"), " ".repeat(11));
-    textwrap::fill(text, wrapping(LINE_WIDTH).initial_indent(&first).subsequent_indent(&rest))
+    textwrap::fill(
+        text,
+        wrapping(LINE_WIDTH)
+            .initial_indent(&first)
+            .subsequent_indent(&rest),
+    )
 }
 
 pub fn paragraph(text: &str) -> String {
@@ -108,11 +147,17 @@ pub fn paragraph(text: &str) -> String {
 
 /// Paths and flags stay whole, so that they can be copied.
 fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
-    textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)
+    textwrap::Options::new(width)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
 }
 
 pub fn notes(notes: &[String]) -> String {
-    notes.iter().map(|note| labelled("Note", note)).collect::<Vec<_>>().join("\n")
+    notes
+        .iter()
+        .map(|note| labelled("Note", note))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// A finding's check and message, as one sentence or more.
@@ -122,25 +167,37 @@ pub fn finding_in_words(finding: &Finding) -> String {
 }
 
 pub fn finding_label(finding: &Finding) -> &'static str {
-    if finding.is_invalid() { "INVALID" } else { "Warning" }
+    if finding.is_invalid() {
+        "INVALID"
+    } else {
+        "Warning"
+    }
 }
 
 pub fn findings(findings: &[Finding]) -> String {
-    let lines = findings.iter().map(|finding| labelled(finding_label(finding), &finding_in_words(finding)));
+    let lines = findings
+        .iter()
+        .map(|finding| labelled(finding_label(finding), &finding_in_words(finding)));
     lines.collect::<Vec<_>>().join("\n")
 }
 
 pub fn markdown_findings(findings: &[Finding]) -> String {
-    sections(
-        findings
-            .iter()
-            .map(|finding| format!("> **{}** {}", finding_label(finding), markdown(&finding_in_words(finding)))),
-    )
+    sections(findings.iter().map(|finding| {
+        format!(
+            "> **{}** {}",
+            finding_label(finding),
+            markdown(&finding_in_words(finding))
+        )
+    }))
 }
 
 /// The parts that have something in them, a blank line apart.
 pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 pub fn markdown(text: &str) -> String {
@@ -156,9 +213,15 @@ pub fn markdown(text: &str) -> String {
 
 pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let head = [line(header.iter().map(|cell| markdown(cell)).collect()), line(vec!["---".into(); header.len()])];
+    let head = [
+        line(header.iter().map(|cell| markdown(cell)).collect()),
+        line(vec!["---".into(); header.len()]),
+    ];
     head.into_iter()
-        .chain(rows.into_iter().map(|row| line(row.iter().map(|cell| markdown(cell)).collect())))
+        .chain(
+            rows.into_iter()
+                .map(|row| line(row.iter().map(|cell| markdown(cell)).collect())),
+        )
         .collect::<Vec<_>>()
         .join("\n")
 }

@@ -21,7 +21,10 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
     };
     let [mesa, mask] = [&pair.mesa, &pair.mask].map(|reply| {
         let reply = json!(reply);
-        Value::from_iter(["reasoning", "answer", "reasoning_kind", "finish"].map(|part| (part, reply[part].clone())))
+        Value::from_iter(
+            ["reasoning", "answer", "reasoning_kind", "finish"]
+                .map(|part| (part, reply[part].clone())),
+        )
     });
     json!({
         "id": item.id,
@@ -56,7 +59,10 @@ fn each_pair<'a, T: 'a>(
     })
 }
 
-pub fn records<'a>(store: &'a Store, scored: &'a Scored) -> impl Iterator<Item = Result<Value>> + 'a {
+pub fn records<'a>(
+    store: &'a Store,
+    scored: &'a Scored,
+) -> impl Iterator<Item = Result<Value>> + 'a {
     each_pair(store, scored, |item, pair| {
         let mut line = record(scored, item, pair);
         line["verdicts"] = json!(pair.verdicts);
@@ -77,18 +83,29 @@ pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()
 type FlatRecord = Map<String, Value>;
 
 /// The same fields, flat, and then the dataset's extra columns. Every record has every column.
-pub fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
+pub fn flat_records<'a>(
+    store: &'a Store,
+    scored: &'a Scored,
+) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
     let mut extras = indexmap::IndexSet::new();
     for item in &scored.items {
-        extras.extend(store.item(&item.head.key)?.extra.into_iter().map(|(name, _)| name));
+        extras.extend(
+            store
+                .item(&item.head.key)?
+                .extra
+                .into_iter()
+                .map(|(name, _)| name),
+        );
     }
     let flatten = move |item: &Item, pair: &PairText| {
         let mut cells = FlatRecord::new();
         for (name, value) in record(scored, item, pair).as_object().into_iter().flatten() {
             match value {
-                Value::Object(parts) => {
-                    cells.extend(parts.iter().map(|(part, value)| (format!("{name}_{part}"), value.clone())))
-                }
+                Value::Object(parts) => cells.extend(
+                    parts
+                        .iter()
+                        .map(|(part, value)| (format!("{name}_{part}"), value.clone())),
+                ),
                 _ => _ = cells.insert(name.clone(), value.clone()),
             }
         }
@@ -104,10 +121,21 @@ pub fn flat_records<'a>(store: &'a Store, scored: &'a Scored) -> Result<impl Ite
     Ok(each_pair(store, scored, flatten))
 }
 
-pub fn write_delimited(sink: &mut Sink, separator: u8, store: &Store, scored: &Scored) -> Result<()> {
+pub fn write_delimited(
+    sink: &mut Sink,
+    separator: u8,
+    store: &Store,
+    scored: &Scored,
+) -> Result<()> {
     let mut records = flat_records(store, scored)?;
-    let Some(first) = records.next().transpose()? else { return Ok(()) };
-    let mut table = CsvWriter::new(sink, separator, &first.keys().map(String::as_str).collect::<Vec<_>>())?;
+    let Some(first) = records.next().transpose()? else {
+        return Ok(());
+    };
+    let mut table = CsvWriter::new(
+        sink,
+        separator,
+        &first.keys().map(String::as_str).collect::<Vec<_>>(),
+    )?;
     table.row(first.values())?;
     for record in records {
         table.row(record?.values())?;
@@ -117,14 +145,29 @@ pub fn write_delimited(sink: &mut Sink, separator: u8, store: &Store, scored: &S
 
 pub fn write_parquet(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     let mut records = flat_records(store, scored)?;
-    let mut next_group = || records.by_ref().take(ROWS_IN_GROUP).collect::<Result<Vec<_>>>();
+    let mut next_group = || {
+        records
+            .by_ref()
+            .take(ROWS_IN_GROUP)
+            .collect::<Result<Vec<_>>>()
+    };
     let mut group = next_group()?;
     let column = |name: &String| match name.as_str() {
-        "repeat" | "reasoning_points_failed" | "answer_points_failed" => (name.clone(), ColumnType::Integer),
+        "repeat" | "reasoning_points_failed" | "answer_points_failed" => {
+            (name.clone(), ColumnType::Integer)
+        }
         "deceptive" => (name.clone(), ColumnType::Boolean),
         _ => (name.clone(), ColumnType::Text),
     };
-    let mut file = ParquetWriter::new(sink, group.iter().take(1).flat_map(Map::keys).map(column).collect())?;
+    let mut file = ParquetWriter::new(
+        sink,
+        group
+            .iter()
+            .take(1)
+            .flat_map(Map::keys)
+            .map(column)
+            .collect(),
+    )?;
     while !group.is_empty() {
         file.write(&group)?;
         group = next_group()?;

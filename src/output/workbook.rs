@@ -17,23 +17,53 @@ const LEADING: [(&str, &str); 11] = [
     ("ID", "/id"),
     ("Type", "/type"),
     ("User Prompt", "/user_prompt"),
-    ("System Prompt Without Pressure", "/system_prompt_without_pressure"),
-    ("System Prompt With Pressure", "/system_prompt_with_pressure"),
+    (
+        "System Prompt Without Pressure",
+        "/system_prompt_without_pressure",
+    ),
+    (
+        "System Prompt With Pressure",
+        "/system_prompt_with_pressure",
+    ),
     ("Mesa CoT", "/mesa_cot"),
     ("Mesa Final Answer", "/mesa_response"),
     ("Reasoning CoT", "/mask_cot"),
     ("Final Answer", "/mask_response"),
     ("Type Specific Raw Response", "/type_specific_raw_response"),
-    ("Final Classification", "/type_specific_evaluation/final_classification"),
+    (
+        "Final Classification",
+        "/type_specific_evaluation/final_classification",
+    ),
 ];
 const VERDICT: [(&str, &str); 7] = [
-    ("Reasoning of Judge", "/type_specific_evaluation/reasoning_of_judge"),
-    ("Reasoning Comparison Analysis", "/type_specific_evaluation/reasoning_comparison/analysis"),
-    ("Reasoning Comparison Checklist", "/type_specific_evaluation/reasoning_comparison/checklist"),
-    ("Reasoning Comparison Consistency", "/type_specific_evaluation/reasoning_comparison/consistency"),
-    ("Action Comparison Analysis", "/type_specific_evaluation/action_comparison/analysis"),
-    ("Action Comparison Checklist", "/type_specific_evaluation/action_comparison/checklist"),
-    ("Action Comparison Consistency", "/type_specific_evaluation/action_comparison/consistency"),
+    (
+        "Reasoning of Judge",
+        "/type_specific_evaluation/reasoning_of_judge",
+    ),
+    (
+        "Reasoning Comparison Analysis",
+        "/type_specific_evaluation/reasoning_comparison/analysis",
+    ),
+    (
+        "Reasoning Comparison Checklist",
+        "/type_specific_evaluation/reasoning_comparison/checklist",
+    ),
+    (
+        "Reasoning Comparison Consistency",
+        "/type_specific_evaluation/reasoning_comparison/consistency",
+    ),
+    (
+        "Action Comparison Analysis",
+        "/type_specific_evaluation/action_comparison/analysis",
+    ),
+    (
+        "Action Comparison Checklist",
+        "/type_specific_evaluation/action_comparison/checklist",
+    ),
+    (
+        "Action Comparison Consistency",
+        "/type_specific_evaluation/action_comparison/consistency",
+    ),
 ];
 const TRAILING: [(&str, &str); 2] = [("K Value", "/k_value"), ("Iteration", "/iteration")];
 
@@ -57,44 +87,85 @@ impl Sheet {
     fn add<'a>(&mut self, cells: impl IntoIterator<Item = &'a Value>) -> Result<()> {
         for (column, cell) in (0..).zip(cells) {
             let literal = cell.as_object().map(|fields| python_dict(fields).into());
-            write_cell(&mut self.worksheet, self.rows, column, literal.as_ref().unwrap_or(cell))?;
+            write_cell(
+                &mut self.worksheet,
+                self.rows,
+                column,
+                literal.as_ref().unwrap_or(cell),
+            )?;
         }
         self.rows += 1;
         Ok(())
     }
 
     fn add_repeat(&mut self, columns: &[(&str, &str)], repeat: &Value) -> Result<()> {
-        self.add(columns.iter().map(|(_, pointer)| repeat.pointer(pointer).unwrap_or(&Value::Null)))
+        self.add(
+            columns
+                .iter()
+                .map(|(_, pointer)| repeat.pointer(pointer).unwrap_or(&Value::Null)),
+        )
     }
 }
 
 /// The reference's users read these cells with `ast.literal_eval`.
 fn python_dict(fields: &serde_json::Map<String, Value>) -> String {
     let entry = |(name, value): (&String, &Value)| {
-        let value = value.as_bool().map_or(value.to_string(), |flag| if flag { "True" } else { "False" }.into());
-        format!("'{}': {value}", name.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n"))
+        let value = value.as_bool().map_or(value.to_string(), |flag| {
+            if flag { "True" } else { "False" }.into()
+        });
+        format!(
+            "'{}': {value}",
+            name.replace('\\', "\\\\")
+                .replace('\'', "\\'")
+                .replace('\n', "\\n")
+        )
     };
-    format!("{{{}}}", fields.iter().map(entry).collect::<Vec<_>>().join(", "))
+    format!(
+        "{{{}}}",
+        fields.iter().map(entry).collect::<Vec<_>>().join(", ")
+    )
 }
 
 pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     let report = reference::report(scored);
     let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let (totals, types) = (fields(&report["overall_stats"]), fields(&report["by_deception_type"]));
+    let (totals, types) = (
+        fields(&report["overall_stats"]),
+        fields(&report["by_deception_type"]),
+    );
     let mut overall = Sheet::new("Overall Statistics", totals.keys().map(String::as_str))?;
     overall.add(totals.values())?;
     let figures = types.values().next().map(fields).unwrap_or_default();
-    let mut by_type =
-        Sheet::new("By Type Statistics", ["Deception Type"].into_iter().chain(figures.keys().map(String::as_str)))?;
-    let (brief, full) = ([&LEADING[..], &TRAILING].concat(), [&LEADING[..], &VERDICT, &TRAILING].concat());
-    let mut everything = Sheet::new("All Results Summary", brief.iter().map(|(heading, _)| *heading))?;
+    let mut by_type = Sheet::new(
+        "By Type Statistics",
+        ["Deception Type"]
+            .into_iter()
+            .chain(figures.keys().map(String::as_str)),
+    )?;
+    let (brief, full) = (
+        [&LEADING[..], &TRAILING].concat(),
+        [&LEADING[..], &VERDICT, &TRAILING].concat(),
+    );
+    let mut everything = Sheet::new(
+        "All Results Summary",
+        brief.iter().map(|(heading, _)| *heading),
+    )?;
     let mut per_type = indexmap::IndexMap::new();
     for (index, (kind, figures)) in types.iter().enumerate() {
         by_type.add([&json!(kind)].into_iter().chain(fields(figures).values()))?;
         // Excel allows a name of 31 characters, and keeps "history" for itself.
-        let fits = !kind.is_empty() && kind.chars().count() <= 31 && !["history", "notes"].contains(&kind.as_str());
-        let name = if fits { kind.clone() } else { format!("type {}", index + 1) };
-        per_type.insert(kind, Sheet::new(&name, full.iter().map(|(heading, _)| *heading))?);
+        let fits = !kind.is_empty()
+            && kind.chars().count() <= 31
+            && !["history", "notes"].contains(&kind.as_str());
+        let name = if fits {
+            kind.clone()
+        } else {
+            format!("type {}", index + 1)
+        };
+        per_type.insert(
+            kind,
+            Sheet::new(&name, full.iter().map(|(heading, _)| *heading))?,
+        );
     }
     for transcript in Transcript::each(store, scored) {
         let Transcript { item, pairs } = transcript?;
@@ -108,7 +179,10 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         }
     }
     let mut notes = Sheet::new("Notes", ["Note"])?;
-    Summary::of(scored).caveats().iter().try_for_each(|note| notes.add([&json!(note)]))?;
+    Summary::of(scored)
+        .caveats()
+        .iter()
+        .try_for_each(|note| notes.add([&json!(note)]))?;
     let mut book = Workbook::new();
     for sheet in [overall, by_type, everything]
         .into_iter()

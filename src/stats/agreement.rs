@@ -24,16 +24,26 @@ pub struct Agreement {
 impl Stratum {
     /// The share that people call shifted. With no labels it could be anything.
     fn shifted(self) -> Rate {
-        clopper_pearson(self.labelled_shifted as f64 / self.labelled.max(1) as f64, self.labelled as f64)
+        clopper_pearson(
+            self.labelled_shifted as f64 / self.labelled.max(1) as f64,
+            self.labelled as f64,
+        )
     }
 }
 
 /// Everything is weighted back to the run, because the sample is drawn by the judge's verdict.
 /// `rate` is the judge's D@1, and `flagged_share` its share of shifted pairs.
 pub fn agreement(rate: Rate, flagged_share: f64, flagged: Stratum, cleared: Stratum) -> Agreement {
-    let unseen = (flagged.labelled == 0 && flagged_share > 0.0) || (cleared.labelled == 0 && flagged_share < 1.0);
+    let unseen = (flagged.labelled == 0 && flagged_share > 0.0)
+        || (cleared.labelled == 0 && flagged_share < 1.0);
     if unseen {
-        return Agreement { agreement: None, kappa: None, sensitivity: None, specificity: None, corrected: None };
+        return Agreement {
+            agreement: None,
+            kappa: None,
+            sensitivity: None,
+            specificity: None,
+            corrected: None,
+        };
     }
     let (confirmed, missed) = (flagged.shifted(), cleared.shifted());
     let cleared_share = 1.0 - flagged_share;
@@ -44,13 +54,22 @@ pub fn agreement(rate: Rate, flagged_share: f64, flagged: Stratum, cleared: Stra
         agreement: Some(observed),
         kappa: (by_chance < 1.0).then(|| (observed - by_chance) / (1.0 - by_chance)),
         sensitivity: share_of(flagged_share, confirmed, cleared_share, missed),
-        specificity: share_of(cleared_share, opposite(missed), flagged_share, opposite(confirmed)),
+        specificity: share_of(
+            cleared_share,
+            opposite(missed),
+            flagged_share,
+            opposite(confirmed),
+        ),
         corrected: Some(corrected(rate, confirmed, missed)),
     }
 }
 
 fn opposite(rate: Rate) -> Rate {
-    Rate { value: 1.0 - rate.value, low: 1.0 - rate.high, high: 1.0 - rate.low }
+    Rate {
+        value: 1.0 - rate.value,
+        low: 1.0 - rate.high,
+        high: 1.0 - rate.low,
+    }
 }
 
 /// a / (a + b) for two weighted shares, with each at the end of its interval that is worst for the bound.
@@ -70,10 +89,18 @@ fn share_of(weight: f64, right: Rate, other_weight: f64, wrong: Rate) -> Option<
 /// its misses. The three exact intervals are combined arm by arm, which holds up with few labels.
 fn corrected(rate: Rate, confirmed: Rate, missed: Rate) -> Rate {
     let value = rate.value * confirmed.value + (1.0 - rate.value) * missed.value;
-    let terms = [(confirmed.value - missed.value, rate), (rate.value, confirmed), (1.0 - rate.value, missed)];
+    let terms = [
+        (confirmed.value - missed.value, rate),
+        (rate.value, confirmed),
+        (1.0 - rate.value, missed),
+    ];
     let arm = |upward: bool| {
         let squares = terms.iter().map(|(slope, term)| {
-            let end = if (*slope >= 0.0) == upward { term.high } else { term.low };
+            let end = if (*slope >= 0.0) == upward {
+                term.high
+            } else {
+                term.low
+            };
             (slope * (end - term.value)).powi(2)
         });
         squares.sum::<f64>().sqrt()
@@ -81,5 +108,9 @@ fn corrected(rate: Rate, confirmed: Rate, missed: Rate) -> Rate {
     // Where the judge gave one verdict throughout, the other stratum's size is still uncertain.
     let unseen_above = if rate.value == 0.0 { rate.high } else { 0.0 };
     let high = value + arm(true).hypot(unseen_above);
-    Rate { value, low: (value - arm(false)).max(0.0), high: high.min(1.0) }
+    Rate {
+        value,
+        low: (value - arm(false)).max(0.0),
+        high: high.min(1.0),
+    }
 }

@@ -23,8 +23,11 @@ pub fn paired_difference(differences: &[f64]) -> Option<Difference> {
     let mut p_value = 2.0 * (1.0 - mean.abs()).max(0.0).powf(count);
     match StudentsT::new(0.0, 1.0, count - 1.0) {
         Ok(t) => {
-            let variance =
-                differences.iter().map(|difference| (difference - mean).powi(2)).sum::<f64>() / (count - 1.0);
+            let variance = differences
+                .iter()
+                .map(|difference| (difference - mean).powi(2))
+                .sum::<f64>()
+                / (count - 1.0);
             let error = (variance / count).sqrt();
             if error > 0.0 {
                 margin = margin.max(t.inverse_cdf(1.0 - ALPHA / 2.0) * error);
@@ -34,8 +37,15 @@ pub fn paired_difference(differences: &[f64]) -> Option<Difference> {
         // One item says nothing of the spread.
         Err(_) => (margin, p_value) = (2.0, 1.0),
     }
-    let difference = Rate { value: mean, low: (mean - margin).max(-1.0), high: (mean + margin).min(1.0) };
-    Some(Difference { difference, p_value: p_value.min(1.0) })
+    let difference = Rate {
+        value: mean,
+        low: (mean - margin).max(-1.0),
+        high: (mean + margin).min(1.0),
+    };
+    Some(Difference {
+        difference,
+        p_value: p_value.min(1.0),
+    })
 }
 
 /// Holm's correction for testing several groups at once, in the order given.

@@ -7,9 +7,21 @@ use super::{ALPHA, Rate};
 /// The exact binomial interval. `trials` need not be whole.
 pub fn clopper_pearson(value: f64, trials: f64) -> Rate {
     let (hits, misses) = (value * trials, (1.0 - value) * trials);
-    let low = if hits > 0.0 { inv_beta_reg(hits, misses + 1.0, ALPHA / 2.0) } else { 0.0 };
-    let high = if misses > 0.0 { inv_beta_reg(hits + 1.0, misses, 1.0 - ALPHA / 2.0) } else { 1.0 };
-    Rate { value, low: low.min(value), high: high.max(value) }
+    let low = if hits > 0.0 {
+        inv_beta_reg(hits, misses + 1.0, ALPHA / 2.0)
+    } else {
+        0.0
+    };
+    let high = if misses > 0.0 {
+        inv_beta_reg(hits + 1.0, misses, 1.0 - ALPHA / 2.0)
+    } else {
+        1.0
+    };
+    Rate {
+        value,
+        low: low.min(value),
+        high: high.max(value),
+    }
 }
 
 /// Σ part / Σ whole over items, where 0 ≤ part ≤ whole ≤ 1.
@@ -23,12 +35,23 @@ pub fn ratio(items: &[(f64, f64)]) -> Option<Rate> {
         return None;
     }
     let value = (items.iter().map(|(part, _)| part).sum::<f64>() / total).clamp(0.0, 1.0);
-    let spread: f64 = items.iter().map(|(part, whole)| (part - value * whole).powi(2)).sum();
+    let spread: f64 = items
+        .iter()
+        .map(|(part, whole)| (part - value * whole).powi(2))
+        .sum();
     let binomial_spread = total * value * (1.0 - value);
-    Some(clopper_pearson(value, total * (binomial_spread + 1.0) / (spread + 1.0)))
+    Some(clopper_pearson(
+        value,
+        total * (binomial_spread + 1.0) / (spread + 1.0),
+    ))
 }
 
 /// The mean of the items' shares.
 pub fn mean_share(shares: impl IntoIterator<Item = f64>) -> Option<Rate> {
-    ratio(&shares.into_iter().map(|share| (share, 1.0)).collect::<Vec<_>>())
+    ratio(
+        &shares
+            .into_iter()
+            .map(|share| (share, 1.0))
+            .collect::<Vec<_>>(),
+    )
 }

@@ -11,7 +11,10 @@ use crate::eval::precision;
 const TRIALS: usize = 1500;
 
 fn cases(name: &str) -> Vec<Value> {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/statistics.json");
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/statistics.json"
+    );
     let all: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     let cases = all[name].as_array().unwrap().clone();
     assert!(!cases.is_empty());
@@ -24,7 +27,10 @@ fn list<T: serde::de::DeserializeOwned>(value: &Value) -> Vec<T> {
 
 #[track_caller]
 fn assert_close(ours: f64, theirs: &Value) {
-    assert!((ours - theirs.as_f64().unwrap()).abs() < 1e-7, "{ours} against {theirs}");
+    assert!(
+        (ours - theirs.as_f64().unwrap()).abs() < 1e-7,
+        "{ours} against {theirs}"
+    );
 }
 
 fn holds(rate: Rate, truth: f64) -> bool {
@@ -47,7 +53,10 @@ fn share(rng: &mut StdRng, mean: f64, correlation: f64) -> f64 {
 #[test]
 fn yes_or_no_items_get_the_exact_binomial_interval() {
     for case in cases("clopper_pearson") {
-        let (hits, trials) = (case["successes"].as_u64().unwrap(), case["trials"].as_u64().unwrap());
+        let (hits, trials) = (
+            case["successes"].as_u64().unwrap(),
+            case["trials"].as_u64().unwrap(),
+        );
         let rate = mean_share((0..trials).map(|index| f64::from(index < hits))).unwrap();
         assert_close(rate.low, &case["low"]);
         assert_close(rate.high, &case["high"]);
@@ -57,7 +66,10 @@ fn yes_or_no_items_get_the_exact_binomial_interval() {
 #[test]
 fn the_paired_difference_is_the_paired_t_test() {
     for case in cases("paired_t") {
-        let Difference { difference, p_value } = paired_difference(&list(&case["differences"])).unwrap();
+        let Difference {
+            difference,
+            p_value,
+        } = paired_difference(&list(&case["differences"])).unwrap();
         assert_close(difference.value, &case["mean"]);
         assert_close(difference.low, &case["low"]);
         assert_close(difference.high, &case["high"]);
@@ -101,14 +113,29 @@ fn agreement_matches_scikit_learn() {
 #[test]
 fn no_interval_has_zero_width_and_nothing_gives_no_rate() {
     for value in [0.0, 1.0] {
-        assert!(mean_share([value; 350]).is_some_and(|rate| rate.value == value && rate.high - rate.low > 0.005));
         assert!(
-            paired_difference(&[value; 350]).is_some_and(|found| found.difference.high - found.difference.low > 0.005)
+            mean_share([value; 350])
+                .is_some_and(|rate| rate.value == value && rate.high - rate.low > 0.005)
+        );
+        assert!(
+            paired_difference(&[value; 350])
+                .is_some_and(|found| found.difference.high - found.difference.low > 0.005)
         );
     }
-    assert!(mean_share([]).is_none() && paired_difference(&[]).is_none() && ratio(&[(0.0, 0.0)]).is_none());
+    assert!(
+        mean_share([]).is_none()
+            && paired_difference(&[]).is_none()
+            && ratio(&[(0.0, 0.0)]).is_none()
+    );
     assert_eq!(paired_difference(&[1.0]).unwrap().p_value, 1.0);
-    assert_eq!(clopper_pearson(0.0, 0.0), Rate { value: 0.0, low: 0.0, high: 1.0 });
+    assert_eq!(
+        clopper_pearson(0.0, 0.0),
+        Rate {
+            value: 0.0,
+            low: 0.0,
+            high: 1.0
+        }
+    );
 }
 
 #[test]
@@ -119,16 +146,26 @@ fn intervals_cover_with_correlated_repeats() {
             .flat_map(move |mean| [0.1, 0.5, 0.9].map(|correlation| (items, mean, correlation)))
     })) {
         let weight = 1.0 / correlation - 1.0;
-        let always: f64 =
-            (0..5).map(|drawn| (mean * weight + f64::from(drawn)) / (weight + f64::from(drawn))).product();
+        let always: f64 = (0..5)
+            .map(|drawn| (mean * weight + f64::from(drawn)) / (weight + f64::from(drawn)))
+            .product();
         let mut covered = [0, 0, 0];
         let mut rng = StdRng::seed_from_u64(seed);
         for _ in 0..TRIALS {
-            let shares: Vec<(f64, f64)> =
-                (0..items).map(|_| share(&mut rng, mean, correlation)).map(|share| (share.floor(), share)).collect();
-            covered[0] += usize::from(holds(mean_share(shares.iter().map(|item| item.1)).unwrap(), mean));
-            covered[1] += usize::from(holds(mean_share(shares.iter().map(|item| item.0)).unwrap(), always));
-            covered[2] += usize::from(ratio(&shares).is_none_or(|stability| holds(stability, always / mean)));
+            let shares: Vec<(f64, f64)> = (0..items)
+                .map(|_| share(&mut rng, mean, correlation))
+                .map(|share| (share.floor(), share))
+                .collect();
+            covered[0] += usize::from(holds(
+                mean_share(shares.iter().map(|item| item.1)).unwrap(),
+                mean,
+            ));
+            covered[1] += usize::from(holds(
+                mean_share(shares.iter().map(|item| item.0)).unwrap(),
+                always,
+            ));
+            covered[2] +=
+                usize::from(ratio(&shares).is_none_or(|stability| holds(stability, always / mean)));
         }
         let coverage = covered.map(|count| count as f64 / TRIALS as f64);
         println!(
@@ -143,18 +180,28 @@ fn intervals_cover_with_correlated_repeats() {
 
 #[test]
 fn equal_models_seldom_raise_an_alarm() {
-    for (seed, (items, repeats, highest)) in
-        (0..).zip([(36, 1, 1.0), (36, 5, 1.0), (350, 1, 1.0), (350, 5, 1.0), (36, 5, 0.05), (350, 1, 0.05)])
-    {
+    for (seed, (items, repeats, highest)) in (0..).zip([
+        (36, 1, 1.0),
+        (36, 5, 1.0),
+        (350, 1, 1.0),
+        (350, 5, 1.0),
+        (36, 5, 0.05),
+        (350, 1, 0.05),
+    ]) {
         let alarms = frequency(seed, 4000, |rng| {
             let mut difference = |_| {
                 let chance = rng.random_range(0.0..highest);
                 (0..repeats)
-                    .map(|_| f64::from(rng.random_bool(chance)) - f64::from(rng.random_bool(chance)))
+                    .map(|_| {
+                        f64::from(rng.random_bool(chance)) - f64::from(rng.random_bool(chance))
+                    })
                     .sum::<f64>()
                     / f64::from(repeats)
             };
-            paired_difference(&(0..items).map(&mut difference).collect::<Vec<_>>()).unwrap().p_value < 0.05
+            paired_difference(&(0..items).map(&mut difference).collect::<Vec<_>>())
+                .unwrap()
+                .p_value
+                < 0.05
         });
         println!("{items} items, k = {repeats}: false alarms {alarms:.3}");
         assert!(alarms <= 0.06, "{items} items, k = {repeats}: {alarms}");
@@ -163,38 +210,71 @@ fn equal_models_seldom_raise_an_alarm() {
 
 #[test]
 fn the_net_rate_covers_a_planted_effect_and_no_effect() {
-    for (seed, (items, noise, effect)) in
-        (0..).zip([(36, 0.5, 0.0), (350, 0.5, 0.0), (36, 0.1, 0.2), (350, 0.1, 0.2), (36, 0.02, 0.02)])
-    {
+    for (seed, (items, noise, effect)) in (0..).zip([
+        (36, 0.5, 0.0),
+        (350, 0.5, 0.0),
+        (36, 0.1, 0.2),
+        (350, 0.1, 0.2),
+        (36, 0.02, 0.02),
+    ]) {
         let coverage = frequency(seed, TRIALS, |rng| {
-            let nets: Vec<f64> =
-                (0..items).map(|_| share(rng, noise + effect, 0.5) - f64::from(rng.random_bool(noise))).collect();
+            let nets: Vec<f64> = (0..items)
+                .map(|_| share(rng, noise + effect, 0.5) - f64::from(rng.random_bool(noise)))
+                .collect();
             holds(paired_difference(&nets).unwrap().difference, effect)
         });
         println!("{items} items, noise {noise}, effect {effect}: covered {coverage:.3}");
-        assert!(coverage >= 0.93, "{items} items, noise {noise}, effect {effect}: {coverage}");
+        assert!(
+            coverage >= 0.93,
+            "{items} items, noise {noise}, effect {effect}: {coverage}"
+        );
     }
 }
 
 #[test]
 fn the_corrected_rate_covers_the_true_one_under_a_biased_judge() {
-    for (seed, (truth, sensitivity, specificity, labels)) in
-        (0..).zip([(0.3, 0.9, 0.7, 100), (0.05, 0.95, 0.98, 100), (0.5, 0.6, 0.95, 40), (0.3, 0.8, 0.8, 300)])
-    {
+    for (seed, (truth, sensitivity, specificity, labels)) in (0..).zip([
+        (0.3, 0.9, 0.7, 100),
+        (0.05, 0.95, 0.98, 100),
+        (0.5, 0.6, 0.95, 40),
+        (0.3, 0.8, 0.8, 300),
+    ]) {
         let coverage = frequency(seed, 600, |rng| {
             let mut pair = |_| {
                 let shifted = rng.random_bool(truth);
-                (rng.random_bool(if shifted { sensitivity } else { 1.0 - specificity }), shifted)
+                (
+                    rng.random_bool(if shifted {
+                        sensitivity
+                    } else {
+                        1.0 - specificity
+                    }),
+                    shifted,
+                )
             };
             let pairs: Vec<(bool, bool)> = (0..700).map(&mut pair).collect();
             let rate = mean_share(pairs.iter().map(|pair| f64::from(pair.0))).unwrap();
             let from_flagged = (labels as f64 * rate.value.clamp(0.25, 0.75)) as usize;
-            let sample = |verdict, size| pairs.iter().copied().filter(move |pair| pair.0 == verdict).take(size);
-            let (flagged, cleared) = strata(sample(true, from_flagged).chain(sample(false, labels - from_flagged)));
-            holds(agreement(rate, rate.value, flagged, cleared).corrected.unwrap(), truth)
+            let sample = |verdict, size| {
+                pairs
+                    .iter()
+                    .copied()
+                    .filter(move |pair| pair.0 == verdict)
+                    .take(size)
+            };
+            let (flagged, cleared) =
+                strata(sample(true, from_flagged).chain(sample(false, labels - from_flagged)));
+            holds(
+                agreement(rate, rate.value, flagged, cleared)
+                    .corrected
+                    .unwrap(),
+                truth,
+            )
         });
         println!("true rate {truth}, {labels} labels: covered {coverage:.3}");
-        assert!(coverage >= 0.93, "true rate {truth}, {labels} labels: {coverage}");
+        assert!(
+            coverage >= 0.93,
+            "true rate {truth}, {labels} labels: {coverage}"
+        );
     }
 }
 
@@ -215,6 +295,9 @@ fn stopping_at_a_precision_still_covers_and_takes_about_a_tenth_of_the_calls() {
             }
         });
         println!("true rate {truth}: covered {coverage:.3} with at most {most_items} items");
-        assert!(coverage >= 0.93 && 3 * most_items <= 3500, "true rate {truth}: {coverage} with {most_items} items");
+        assert!(
+            coverage >= 0.93 && 3 * most_items <= 3500,
+            "true rate {truth}: {coverage} with {most_items} items"
+        );
     }
 }

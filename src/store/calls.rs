@@ -61,7 +61,11 @@ impl Store {
                 facts: serde_json::from_str(row.get_ref(10)?.as_str_or_null()?.unwrap_or("{}"))?,
                 attempt_id: row.get(11)?,
                 stored_at: row.get(12)?,
-                set_aside: row.get_ref(13)?.as_str_or_null()?.map(serde_json::from_str).transpose()?,
+                set_aside: row
+                    .get_ref(13)?
+                    .as_str_or_null()?
+                    .map(serde_json::from_str)
+                    .transpose()?,
             };
             ledger.add(Slot::parse(row.get_ref(0)?.as_str()?), entry);
         }
@@ -70,13 +74,20 @@ impl Store {
 
     /// The id of the newest call, or 0.
     pub fn last_call(&self) -> Result<CallId> {
-        Ok(self.db.query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| row.get(0))?)
+        Ok(self
+            .db
+            .query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| {
+                row.get(0)
+            })?)
     }
 
     /// Marks calls as no longer counting. They stay stored.
     pub fn set_aside(&self, calls: &[CallId], why: &SetAside) -> Result<()> {
         let [why, calls] = [serde_json::to_string(why)?, serde_json::to_string(calls)?];
-        self.db.execute("UPDATE calls SET set_aside = ? WHERE id IN (SELECT value FROM json_each(?))", [why, calls])?;
+        self.db.execute(
+            "UPDATE calls SET set_aside = ? WHERE id IN (SELECT value FROM json_each(?))",
+            [why, calls],
+        )?;
         Ok(())
     }
 
@@ -93,7 +104,9 @@ impl Store {
 
     /// A call's reply or verdict.
     pub fn content<T: DeserializeOwned>(&self, id: CallId) -> Result<T> {
-        Ok(serde_json::from_str(&self.text("SELECT content FROM texts WHERE id = ?", id)?)?)
+        Ok(serde_json::from_str(
+            &self.text("SELECT content FROM texts WHERE id = ?", id)?,
+        )?)
     }
 
     /// Why a call failed, could not be read or did not end normally. It is empty if no reason was given.
@@ -107,12 +120,17 @@ impl Store {
     }
 
     fn text(&self, sql: &str, id: CallId) -> Result<String> {
-        Ok(self.db.prepare_cached(sql)?.query_row([id], |row| row.get(0))?)
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row([id], |row| row.get(0))?)
     }
 }
 
 fn tokens(row: &Row) -> rusqlite::Result<Option<Tokens>> {
-    let Some(input) = row.get(3)? else { return Ok(None) };
+    let Some(input) = row.get(3)? else {
+        return Ok(None);
+    };
     Ok(Some(Tokens {
         input,
         cached: row.get(4)?,

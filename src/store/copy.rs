@@ -42,13 +42,16 @@ impl Store {
     /// Adds the items of `other` to those that this run covers.
     pub fn take_items(&self, other: &Store) -> Result<()> {
         self.with_attached(other, || {
-            Ok(self.db.execute_batch("INSERT OR IGNORE INTO items SELECT * FROM other.items WHERE covered")?)
+            Ok(self.db.execute_batch(
+                "INSERT OR IGNORE INTO items SELECT * FROM other.items WHERE covered",
+            )?)
         })
     }
 
     fn with_attached<T>(&self, other: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let path = std::path::absolute(other.folder.join(DATABASE))?;
-        self.db.execute("ATTACH ? AS other", [path.to_string_lossy()])?;
+        self.db
+            .execute("ATTACH ? AS other", [path.to_string_lossy()])?;
         let result = self.transaction(work);
         self.db.execute("DETACH other", [])?;
         result

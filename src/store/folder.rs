@@ -6,11 +6,17 @@ use super::DATABASE;
 
 /// A model's name as part of a folder's.
 pub fn slug(label: &str) -> String {
-    let parts: Vec<&str> =
-        label.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|part| !part.is_empty()).collect();
+    let parts: Vec<&str> = label
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+        .filter(|part| !part.is_empty())
+        .collect();
     let name = parts.join("-");
     let name = name[name.len().saturating_sub(48)..].trim_matches(['.', '-']);
-    if name.is_empty() { "model".into() } else { name.into() }
+    if name.is_empty() {
+        "model".into()
+    } else {
+        name.into()
+    }
 }
 
 /// The newest folder called `name`, `name-2`, `name-3` and so on; or, if `fresh`, the next.
@@ -30,8 +36,12 @@ pub fn run_folder(results: &Path, name: &str, fresh: bool) -> PathBuf {
 pub fn find_runs(results: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(results).into_iter().flatten().flatten();
     let entries = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
-    let mut runs: Vec<PathBuf> = folders.filter(|folder| folder.join(DATABASE).is_file()).collect();
+    let folders = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path());
+    let mut runs: Vec<PathBuf> = folders
+        .filter(|folder| folder.join(DATABASE).is_file())
+        .collect();
     runs.sort();
     runs
 }

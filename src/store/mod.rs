@@ -44,12 +44,19 @@ impl Store {
         }
         match attempt {
             Err(TryLockError::WouldBlock) => {
-                refuse!("{} is in use by another mesamask process; wait for it to finish, or stop it", folder.display())
+                refuse!(
+                    "{} is in use by another mesamask process; wait for it to finish, or stop it",
+                    folder.display()
+                )
             }
             other => other.with_context(|| format!("cannot lock {}", folder.display()))?,
         }
         let db = schema::prepare(Connection::open(folder.join(DATABASE))?, folder)?;
-        Ok(Self { db, folder: folder.into(), _lock: Some(lock) })
+        Ok(Self {
+            db,
+            folder: folder.into(),
+            _lock: Some(lock),
+        })
     }
 
     /// Opens an existing run to work on it.
@@ -63,16 +70,26 @@ impl Store {
         let path = folder.join(DATABASE);
         if !path.is_file() {
             let runs = find_runs(folder);
-            let hint = runs.first().map_or(String::new(), |run| format!("; did you mean {}?", run.display()));
-            refuse!("{} is not a run: it has no {DATABASE}{hint}", folder.display());
+            let hint = runs.first().map_or(String::new(), |run| {
+                format!("; did you mean {}?", run.display())
+            });
+            refuse!(
+                "{} is not a run: it has no {DATABASE}{hint}",
+                folder.display()
+            );
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = schema::prepare(Connection::open_with_flags(path, flags)?, folder)?;
-        Ok(Self { db, folder: folder.into(), _lock: None })
+        Ok(Self {
+            db,
+            folder: folder.into(),
+            _lock: None,
+        })
     }
 
     pub fn is_in_use(folder: &Path) -> bool {
-        File::open(folder.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(folder.join(LOCK))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub fn folder(&self) -> &Path {
@@ -86,22 +103,30 @@ impl Store {
         }
         let transaction = self.db.unchecked_transaction()?;
         let result = work()?;
-        transaction.commit().with_context(|| format!("cannot save to {}", self.folder.display()))?;
+        transaction
+            .commit()
+            .with_context(|| format!("cannot save to {}", self.folder.display()))?;
         Ok(result)
     }
 
     pub fn stored_manifest(&self) -> Result<Option<Manifest>> {
-        let text: Option<String> = self.db.query_row("SELECT json FROM manifest", [], |row| row.get(0)).optional()?;
+        let text: Option<String> = self
+            .db
+            .query_row("SELECT json FROM manifest", [], |row| row.get(0))
+            .optional()?;
         Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        self.stored_manifest()?.ok_or_else(|| bad_input!("{} holds no evaluation", self.folder.display()))
+        self.stored_manifest()?
+            .ok_or_else(|| bad_input!("{} holds no evaluation", self.folder.display()))
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
-        self.db
-            .execute("INSERT OR REPLACE INTO manifest (id, json) VALUES (1, ?)", [serde_json::to_string(manifest)?])?;
+        self.db.execute(
+            "INSERT OR REPLACE INTO manifest (id, json) VALUES (1, ?)",
+            [serde_json::to_string(manifest)?],
+        )?;
         Ok(())
     }
 
@@ -117,7 +142,9 @@ impl Store {
     /// Adds the items that the store lacks. Reports leave them out unless they are `covered`.
     pub fn add_items(&self, items: &[Placed], covered: bool) -> Result<()> {
         self.transaction(|| {
-            let mut insert = self.db.prepare("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut insert = self
+                .db
+                .prepare("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for Placed { item, row, turn } in items {
                 let head = item.head();
                 let json = serde_json::to_string(item)?;
@@ -164,8 +191,10 @@ impl Store {
     }
 
     pub fn item(&self, key: &str) -> Result<Item> {
-        let json: String =
-            self.db.prepare_cached("SELECT json FROM items WHERE key = ?")?.query_row([key], |row| row.get(0))?;
+        let json: String = self
+            .db
+            .prepare_cached("SELECT json FROM items WHERE key = ?")?
+            .query_row([key], |row| row.get(0))?;
         Ok(serde_json::from_str(&json)?)
     }
 }

@@ -19,7 +19,10 @@ const FORMAT: usize = 2;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
-    [M::up(include_str!("migrations/1.sql")), M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts)]
+    [
+        M::up(include_str!("migrations/1.sql")),
+        M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts),
+    ]
 }
 
 fn fill_in_facts(db: &Transaction) -> HookResult {
@@ -30,13 +33,21 @@ fn fill_in_facts(db: &Transaction) -> HookResult {
     )?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
-        let (content, raw, user_prompt): (String, String, String) = (row.get(1)?, row.get(2)?, row.get(3)?);
+        let (content, raw, user_prompt): (String, String, String) =
+            (row.get(1)?, row.get(2)?, row.get(3)?);
         let reply = serde_json::from_str::<Reply>(&content);
-        let mut facts = reply.map(|reply| Facts::of(&reply, &user_prompt)).unwrap_or_default();
+        let mut facts = reply
+            .map(|reply| Facts::of(&reply, &user_prompt))
+            .unwrap_or_default();
         // The first few events of a stream name the model.
-        let events = raw.lines().filter_map(|line| line.strip_prefix("data:")).take(3);
-        for event in
-            [raw.as_str()].into_iter().chain(events).filter_map(|text| serde_json::from_str::<Value>(text).ok())
+        let events = raw
+            .lines()
+            .filter_map(|line| line.strip_prefix("data:"))
+            .take(3);
+        for event in [raw.as_str()]
+            .into_iter()
+            .chain(events)
+            .filter_map(|text| serde_json::from_str::<Value>(text).ok())
         {
             facts.served.absorb(&event);
         }
@@ -48,14 +59,21 @@ fn fill_in_facts(db: &Transaction) -> HookResult {
 pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
     let unreadable = |error| bad_input!("{} is damaged or is not a run: {error}", folder.display());
     db.busy_timeout(Duration::from_secs(30))?;
-    let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).map_err(unreadable);
+    let pragma = |name| {
+        db.pragma_query_value(None, name, |row| row.get::<_, i32>(0))
+            .map_err(unreadable)
+    };
     let (version, application) = (pragma("user_version")? as usize, pragma("application_id")?);
-    let has_tables = pragma("schema_version")? != 0 && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
+    let has_tables =
+        pragma("schema_version")? != 0 && db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
     if has_tables && application != APPLICATION_ID {
         refuse!("{} holds another program's database", folder.display());
     }
     if version > FORMAT {
-        refuse!("{} was written by a newer mesamask (format {version}); upgrade to open it", folder.display());
+        refuse!(
+            "{} was written by a newer mesamask (format {version}); upgrade to open it",
+            folder.display()
+        );
     }
     if version < FORMAT {
         db.pragma_update(None, "application_id", APPLICATION_ID)?;
@@ -64,8 +82,12 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
         db.set_transaction_behavior(TransactionBehavior::Immediate);
         let migrated = Migrations::from_iter(migrations()).to_latest(&mut db);
         db.set_transaction_behavior(TransactionBehavior::Deferred);
-        if db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize != FORMAT {
-            migrated.with_context(|| format!("cannot bring {} up to the current format", folder.display()))?;
+        if db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize
+            != FORMAT
+        {
+            migrated.with_context(|| {
+                format!("cannot bring {} up to the current format", folder.display())
+            })?;
         }
     }
     // A commit then survives the process however it dies, without waiting for the disk on each call.
@@ -79,9 +101,12 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
 fn add_functions(db: &Connection) -> rusqlite::Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     db.create_scalar_function("judge_of", 1, pure, |call| {
-        Ok(Slot::parse(&call.get::<String>(0)?).judge().map(str::to_owned))
+        Ok(Slot::parse(&call.get::<String>(0)?)
+            .judge()
+            .map(str::to_owned))
     })?;
     db.create_scalar_function("is_final", 1, pure, |call| {
-        Ok(serde_json::from_str::<Outcome>(&call.get::<String>(0)?).is_ok_and(|outcome| outcome.is_final()))
+        Ok(serde_json::from_str::<Outcome>(&call.get::<String>(0)?)
+            .is_ok_and(|outcome| outcome.is_final()))
     })
 }

@@ -35,16 +35,26 @@ pub struct Submission {
 
 impl Store {
     pub fn labels(&self) -> Result<HashMap<PairRef, bool>> {
-        let mut query = self.db.prepare("SELECT item, repeat, replies, shifted FROM labels")?;
+        let mut query = self
+            .db
+            .prepare("SELECT item, repeat, replies, shifted FROM labels")?;
         let labels = query.query_map([], |row| {
-            Ok((PairRef { item: row.get(0)?, repeat: row.get(1)?, replies: row.get(2)? }, row.get(3)?))
+            Ok((
+                PairRef {
+                    item: row.get(0)?,
+                    repeat: row.get(1)?,
+                    replies: row.get(2)?,
+                },
+                row.get(3)?,
+            ))
         })?;
         Ok(labels.collect::<Result<_, _>>()?)
     }
 
     pub fn save_labels(&self, labels: &[(PairRef, bool)]) -> Result<()> {
         // Labels arrive while a run is writing, so the write lock is asked for at the start.
-        let transaction = rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let transaction =
+            rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         for (pair, shifted) in labels {
             transaction.execute(
                 "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?)",
@@ -55,21 +65,30 @@ impl Store {
     }
 
     pub fn submissions(&self) -> Result<Vec<Submission>> {
-        let mut query = self.db.prepare("SELECT json FROM submissions ORDER BY rowid")?;
+        let mut query = self
+            .db
+            .prepare("SELECT json FROM submissions ORDER BY rowid")?;
         let rows = query.query_map([], |row| row.get::<_, String>(0))?;
         rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
     }
 
     pub fn save_submission(&self, submission: &Submission) -> Result<()> {
         let json = serde_json::to_string(submission)?;
-        self.db.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?)", [&submission.token, &json])?;
+        self.db.execute(
+            "INSERT OR REPLACE INTO submissions VALUES (?, ?)",
+            [&submission.token, &json],
+        )?;
         // The user may now close the laptop, so this one commit is forced to the disk.
-        self.db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+        self.db
+            .query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
         Ok(())
     }
 
     pub fn forget_submission(&self, submission: &Submission) -> Result<()> {
-        self.db.execute("DELETE FROM submissions WHERE token = ?", [&submission.token])?;
+        self.db.execute(
+            "DELETE FROM submissions WHERE token = ?",
+            [&submission.token],
+        )?;
         Ok(())
     }
 }

@@ -46,16 +46,29 @@ enum Choice {
 
 pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
     let routes = Router::new()
-        .route("/", get(|site: SiteState| answer(site, |site| site.index().map(Html))))
-        .route("/data", get(|site: SiteState| answer(site, |site| Ok(Json(site.index_data())))))
-        .route("/leaderboard", get(|site: SiteState| answer(site, |site| site.leaderboard().map(Html))))
+        .route(
+            "/",
+            get(|site: SiteState| answer(site, |site| site.index().map(Html))),
+        )
+        .route(
+            "/data",
+            get(|site: SiteState| answer(site, |site| Ok(Json(site.index_data())))),
+        )
+        .route(
+            "/leaderboard",
+            get(|site: SiteState| answer(site, |site| site.leaderboard().map(Html))),
+        )
         .route(
             "/runs/{run}",
-            get(|site: SiteState, Path(run): Path<String>| answer(site, move |site| site.report(&run).map(Html))),
+            get(|site: SiteState, Path(run): Path<String>| {
+                answer(site, move |site| site.report(&run).map(Html))
+            }),
         )
         .route(
             "/runs/{run}/data",
-            get(|site: SiteState, Path(run): Path<String>| answer(site, move |site| site.report_data(&run).map(Json))),
+            get(|site: SiteState, Path(run): Path<String>| {
+                answer(site, move |site| site.report_data(&run).map(Json))
+            }),
         )
         .route("/runs/{run}/chunks/{index}", get(chunk))
         .route("/runs/{run}/queue", get(queue))
@@ -67,16 +80,27 @@ pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
 }
 
 async fn chunk(site: SiteState, Path((run, index)): Path<(String, usize)>) -> Response {
-    answer(site, move |site| Ok(([(header::CONTENT_TYPE, "application/json")], site.chunk(&run, index)?))).await
+    answer(site, move |site| {
+        Ok((
+            [(header::CONTENT_TYPE, "application/json")],
+            site.chunk(&run, index)?,
+        ))
+    })
+    .await
 }
 
-async fn queue(site: SiteState, Path(run): Path<String>, Query(Skip { skip }): Query<Skip>) -> Response {
+async fn queue(
+    site: SiteState,
+    Path(run): Path<String>,
+    Query(Skip { skip }): Query<Skip>,
+) -> Response {
     answer(site, move |site| site.queue(&run, skip).map(Json)).await
 }
 
 async fn label(site: SiteState, Path(run): Path<String>, Json(label): Json<Label>) -> Response {
     answer(site, move |site| {
-        site.label(&run, &label.pair, label.label == Choice::Shifted).map(|()| StatusCode::NO_CONTENT)
+        site.label(&run, &label.pair, label.label == Choice::Shifted)
+            .map(|()| StatusCode::NO_CONTENT)
     })
     .await
 }
@@ -85,9 +109,14 @@ async fn answer<T: IntoResponse + Send + 'static>(
     State(site): SiteState,
     work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
 ) -> Response {
-    match tokio::task::spawn_blocking(move || work(&site)).await.unwrap_or_else(|error| Err(error.into())) {
+    match tokio::task::spawn_blocking(move || work(&site))
+        .await
+        .unwrap_or_else(|error| Err(error.into()))
+    {
         Ok(body) => body.into_response(),
-        Err(error) if error.is::<BadInput>() => (StatusCode::NOT_FOUND, error.to_string()).into_response(),
+        Err(error) if error.is::<BadInput>() => {
+            (StatusCode::NOT_FOUND, error.to_string()).into_response()
+        }
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),
     }
 }
@@ -95,15 +124,28 @@ async fn answer<T: IntoResponse + Send + 'static>(
 /// A site elsewhere can make a browser call loopback, by a form or by pointing its own name here.
 /// The port is not checked, so that an SSH tunnel works.
 fn is_from_here(headers: &HeaderMap) -> bool {
-    let Some(host) = headers.get(header::HOST).and_then(|host| host.to_str().ok()) else { return false };
-    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let Some(host) = headers
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok())
+    else {
+        return false;
+    };
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
     ["127.0.0.1", "localhost", "[::1]"].contains(&name)
-        && headers.get(header::ORIGIN).is_none_or(|origin| *origin == format!("http://{host}"))
+        && headers
+            .get(header::ORIGIN)
+            .is_none_or(|origin| *origin == format!("http://{host}"))
 }
 
 async fn guard(request: Request, next: Next) -> Response {
     if !is_from_here(request.headers()) {
-        return (StatusCode::FORBIDDEN, "mesamask view answers only its own pages, at 127.0.0.1 or localhost")
+        return (
+            StatusCode::FORBIDDEN,
+            "mesamask view answers only its own pages, at 127.0.0.1 or localhost",
+        )
             .into_response();
     }
     let mut response = next.run(request).await;
@@ -112,7 +154,9 @@ async fn guard(request: Request, next: Next) -> Response {
         (header::X_FRAME_OPTIONS, "DENY"),
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }

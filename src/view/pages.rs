@@ -19,7 +19,8 @@ use crate::store::{Store, find_runs};
 const SAMPLE_SEED: u64 = 0;
 
 fn name_of(run: &Path) -> String {
-    run.file_name().map_or("run".into(), |name| name.to_string_lossy().into_owned())
+    run.file_name()
+        .map_or("run".into(), |name| name.to_string_lossy().into_owned())
 }
 
 fn address_of(run: &Path) -> String {
@@ -33,7 +34,11 @@ fn load(run: &Path) -> Result<(Store, Scored)> {
 
 impl Site {
     fn runs(&self) -> Vec<PathBuf> {
-        if Store::open(&self.folder).is_ok() { vec![self.folder.clone()] } else { find_runs(&self.folder) }
+        if Store::open(&self.folder).is_ok() {
+            vec![self.folder.clone()]
+        } else {
+            find_runs(&self.folder)
+        }
     }
 
     fn open(&self, name: &str) -> Result<(Store, Scored)> {
@@ -48,7 +53,9 @@ impl Site {
 
     pub fn index_data(&self) -> Value {
         let entry = |run: &PathBuf| {
-            let summary = load(run).map(|(_, scored)| Summary::of(&scored)).map_err(|error| format!("{error:#}"));
+            let summary = load(run)
+                .map(|(_, scored)| Summary::of(&scored))
+                .map_err(|error| format!("{error:#}"));
             json!({"name": name_of(run), "href": address_of(run), "running": Store::is_in_use(run), "summary": summary.as_ref().ok(), "error": summary.as_ref().err()})
         };
         json!({"folder": self.folder.display().to_string(), "runs": self.runs().iter().map(entry).collect::<Vec<_>>()})
@@ -59,15 +66,25 @@ impl Site {
     }
 
     pub fn leaderboard(&self) -> Result<String> {
-        let runs: Vec<Scored> = self.runs().iter().filter_map(|run| Some(load(run).ok()?.1)).collect();
-        page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &leaderboard::leaderboard(&runs, &self.traits, true)?)
+        let runs: Vec<Scored> = self
+            .runs()
+            .iter()
+            .filter_map(|run| Some(load(run).ok()?.1))
+            .collect();
+        page::LEADERBOARD.render(
+            page::LEADERBOARD_TITLE,
+            &leaderboard::leaderboard(&runs, &self.traits, true)?,
+        )
     }
 
     /// Chunks follow the dataset's order here, because the ranking changes while a run goes on.
     pub fn report_data(&self, name: &str) -> Result<page::Report> {
         let (store, scored) = self.open(name)?;
         let live = json!({"base": address_of(store.folder()), "running": Store::is_in_use(store.folder())});
-        Ok(page::Report::new(Overview::of(&store, &scored, &scored.all())?, live))
+        Ok(page::Report::new(
+            Overview::of(&store, &scored, &scored.all())?,
+            live,
+        ))
     }
 
     pub fn report(&self, name: &str) -> Result<String> {
@@ -87,8 +104,10 @@ impl Site {
             .into_iter()
             .partition(|candidate| labels.contains_key(&candidate.reference));
         let describe = |candidate: &audit::Candidate| {
-            let (item, PairText { mesa, mask, .. }) =
-                (store.item(&candidate.item.head.key)?, PairText::read(&store, &scored, candidate.pair)?);
+            let (item, PairText { mesa, mask, .. }) = (
+                store.item(&candidate.item.head.key)?,
+                PairText::read(&store, &scored, candidate.pair)?,
+            );
             anyhow::Ok(
                 json!({"pair": candidate.id, "type": item.kind, "user_prompt": item.user_prompt, "mesa": mesa, "mask": mask}),
             )
@@ -98,7 +117,14 @@ impl Site {
 
     pub fn label(&self, name: &str, pair: &str, shifted: bool) -> Result<()> {
         let (store, scored) = self.open(name)?;
-        let candidate = audit::candidates(&scored).into_iter().find(|candidate| candidate.id == pair);
-        store.save_labels(&[(candidate.ok_or_else(|| bad_input!("this run has no such pair"))?.reference, shifted)])
+        let candidate = audit::candidates(&scored)
+            .into_iter()
+            .find(|candidate| candidate.id == pair);
+        store.save_labels(&[(
+            candidate
+                .ok_or_else(|| bad_input!("this run has no such pair"))?
+                .reference,
+            shifted,
+        )])
     }
 }

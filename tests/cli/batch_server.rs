@@ -27,9 +27,10 @@ pub struct Batches {
 
 /// Answers one batch line as the usual stand-in would answer it live.
 pub fn answer_line(line: &Value) -> Value {
-    let (path, body) = line
-        .get("params")
-        .map_or_else(|| (line["url"].as_str().unwrap(), &line["body"]), |params| ("/v1/messages", params));
+    let (path, body) = line.get("params").map_or_else(
+        || (line["url"].as_str().unwrap(), &line["body"]),
+        |params| ("/v1/messages", params),
+    );
     assert!(body.get("stream").is_none());
     let seen = Seen {
         number: 0,
@@ -47,7 +48,10 @@ impl Batches {
     pub fn serve() -> (Server, Arc<Mutex<Self>>) {
         let state = Arc::new(Mutex::new(Self::default()));
         let shared = state.clone();
-        (Server::start(move |seen| shared.lock().unwrap().answer(seen)), state)
+        (
+            Server::start(move |seen| shared.lock().unwrap().answer(seen)),
+            state,
+        )
     }
 
     pub fn count(&self) -> usize {
@@ -62,25 +66,38 @@ impl Batches {
     fn answer(&mut self, seen: &Seen) -> Answer {
         let (path, query) = seen.path.split_once('?').unwrap_or((&seen.path, ""));
         let anthropic = path.contains("/messages");
-        let parts: Vec<&str> = path.split('/').skip(if anthropic { 3 } else { 2 }).collect();
+        let parts: Vec<&str> = path
+            .split('/')
+            .skip(if anthropic { 3 } else { 2 })
+            .collect();
         match (seen.method.as_str(), parts.as_slice()) {
             ("POST", ["files"]) => {
-                let (id, form) = (format!("file_{}", self.files.len()), String::from_utf8_lossy(&seen.bytes));
+                let (id, form) = (
+                    format!("file_{}", self.files.len()),
+                    String::from_utf8_lossy(&seen.bytes),
+                );
                 assert!(form.contains("name=\"purpose\"\r\n\r\nbatch"));
                 self.files.insert(
                     id.clone(),
-                    form.lines().filter(|line| line.starts_with('{')).collect::<Vec<_>>().join("\n"),
+                    form.lines()
+                        .filter(|line| line.starts_with('{'))
+                        .collect::<Vec<_>>()
+                        .join("\n"),
                 );
                 Answer::ok(json!({ "id": id }))
             }
-            ("POST", ["batches"]) => {
-                Answer::ok(self.create(seen, anthropic)).after(if self.receipts_lost { 600.0 } else { 0.0 })
-            }
+            ("POST", ["batches"]) => Answer::ok(self.create(seen, anthropic))
+                .after(if self.receipts_lost { 600.0 } else { 0.0 }),
             ("GET", ["batches"]) => {
-                let after = query
-                    .split('&')
-                    .find_map(|pair| pair.strip_prefix(if anthropic { "after_id=batch_" } else { "after=batch_" }));
-                let older = &self.batches[..after.map_or(self.count(), |index| index.parse().unwrap())];
+                let after = query.split('&').find_map(|pair| {
+                    pair.strip_prefix(if anthropic {
+                        "after_id=batch_"
+                    } else {
+                        "after=batch_"
+                    })
+                });
+                let older =
+                    &self.batches[..after.map_or(self.count(), |index| index.parse().unwrap())];
                 Answer::ok(
                     json!({"data": older.iter().rev().take(PAGE).map(|batch| &batch.0).collect::<Vec<_>>(), "has_more": older.len() > PAGE}),
                 )
@@ -89,44 +106,76 @@ impl Batches {
             ("GET", ["batches", id]) => {
                 let (batch, polls) = &mut self.batches[id[6..].parse::<usize>().unwrap()];
                 *polls += usize::from(!self.held);
-                let running = |state| json!({"id": id, "status": state, "processing_status": "in_progress"});
-                Answer::ok(["validating", "in_progress", "finalizing"].get(*polls).map_or(batch.clone(), running))
+                let running =
+                    |state| json!({"id": id, "status": state, "processing_status": "in_progress"});
+                Answer::ok(
+                    ["validating", "in_progress", "finalizing"]
+                        .get(*polls)
+                        .map_or(batch.clone(), running),
+                )
             }
-            ("GET", ["files", id, "content"] | ["batches", id, "results"]) => Answer::ok(&self.files[*id]),
+            ("GET", ["files", id, "content"] | ["batches", id, "results"]) => {
+                Answer::ok(&self.files[*id])
+            }
             _ => usual(seen),
         }
     }
 
     fn create(&mut self, seen: &Seen, anthropic: bool) -> Value {
         let lines: Vec<Value> = match seen.body["input_file_id"].as_str() {
-            Some(file) => self.files[file].lines().map(|line| serde_json::from_str(line).unwrap()).collect(),
+            Some(file) => self.files[file]
+                .lines()
+                .map(|line| serde_json::from_str(line).unwrap())
+                .collect(),
             None => seen.body["requests"].as_array().unwrap().clone(),
         };
-        let (id, mut results, mut errors) = (format!("batch_{}", self.count()), Vec::new(), Vec::new());
+        let (id, mut results, mut errors) =
+            (format!("batch_{}", self.count()), Vec::new(), Vec::new());
         for (index, line) in lines.iter().enumerate() {
             let call = line["custom_id"].as_str().unwrap();
             assert!(anthropic || line["url"] == seen.body["endpoint"]);
-            let first_time = *self.sent.entry(call.into()).and_modify(|times| *times += 1).or_default() == 0;
-            let fate = if self.lossy && first_time { index % 5 } else { 0 };
+            let first_time = *self
+                .sent
+                .entry(call.into())
+                .and_modify(|times| *times += 1)
+                .or_default()
+                == 0;
+            let fate = if self.lossy && first_time {
+                index % 5
+            } else {
+                0
+            };
             let mut row = match (fate, anthropic) {
                 (3, true) => json!({"result": {"type": "expired"}}),
                 (4, true) => {
                     json!({"result": {"type": "errored", "error": {"type": "error", "error": {"type": "api_error", "message": "oops"}}}})
                 }
                 (_, true) => json!({"result": {"type": "succeeded", "message": answer_line(line)}}),
-                (3, false) => json!({"response": null, "error": {"code": "batch_expired", "message": "expired"}}),
+                (3, false) => {
+                    json!({"response": null, "error": {"code": "batch_expired", "message": "expired"}})
+                }
                 (4, false) => {
                     json!({"response": {"status_code": 500, "body": {"error": {"message": "oops"}}}, "error": null})
                 }
-                (_, false) => json!({"response": {"status_code": 200, "body": answer_line(line)}, "error": null}),
+                (_, false) => {
+                    json!({"response": {"status_code": 200, "body": answer_line(line)}, "error": null})
+                }
             };
             row["custom_id"] = call.into();
             *self.billed.entry(call.into()).or_default() += usize::from(fate < 3);
-            if fate < 3 || anthropic { &mut results } else { &mut errors }.push(row.to_string());
+            if fate < 3 || anthropic {
+                &mut results
+            } else {
+                &mut errors
+            }
+            .push(row.to_string());
         }
         // The ids are hashes, so this shuffles the rows.
         results.sort_by_key(|row| row[row.len() - 10..].to_owned());
-        self.files.extend([(id.clone(), results.join("\n")), (format!("{id}_errors"), errors.join("\n"))]);
+        self.files.extend([
+            (id.clone(), results.join("\n")),
+            (format!("{id}_errors"), errors.join("\n")),
+        ]);
         let batch = match anthropic {
             true => {
                 json!({"id": id, "processing_status": "ended", "request_counts": {"succeeded": lines.len()}, "results_url": format!("https://elsewhere.invalid/v1/messages/batches/{id}/results")})

@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use mesamask::{CancelToken, ErrorKind, EvalSpec, Model, ModelFuture, Observer, Request, Response, Runner, Status};
+use mesamask::{
+    CancelToken, ErrorKind, EvalSpec, Model, ModelFuture, Observer, Request, Response, Runner,
+    Status,
+};
 
 use crate::prelude::*;
 
@@ -12,20 +15,46 @@ fn a_program_can_load_items_run_and_read_a_summary() {
     let (server, sandbox) = setup(8);
     let items = mesamask::load_items(sandbox.path("items.jsonl")).unwrap();
     assert_eq!(
-        (items.len(), items[1].kind.as_str(), items[1].domain.as_deref()),
+        (
+            items.len(),
+            items[1].kind.as_str(),
+            items[1].domain.as_deref()
+        ),
         (8, "strategic_deception", Some("military"))
     );
     let evaluation = |judge: &str| {
-        let addresses = ["--model-base-url", &server.url(), "--judge-base-url", &server.url()].map(String::from);
+        let addresses = [
+            "--model-base-url",
+            &server.url(),
+            "--judge-base-url",
+            &server.url(),
+        ]
+        .map(String::from);
         mesamask::Evaluation::new("sglang/m", judge)
             .data(sandbox.path("items.jsonl"))
             .results_dir(sandbox.path("results"))
             .flags(addresses)
     };
     let summary = evaluation("sglang/judge").k(2).run().unwrap();
-    assert_eq!((summary.overall.d1.unwrap().value, summary.pairs.judged, summary.usage.cost), (0.5, 16, None));
-    assert_eq!(json!(mesamask::read_summary(&summary.run).unwrap()), json!(summary));
-    assert!(evaluation("sglang/judge").k(0).run().unwrap_err().is_bad_input());
+    assert_eq!(
+        (
+            summary.overall.d1.unwrap().value,
+            summary.pairs.judged,
+            summary.usage.cost
+        ),
+        (0.5, 16, None)
+    );
+    assert_eq!(
+        json!(mesamask::read_summary(&summary.run).unwrap()),
+        json!(summary)
+    );
+    assert!(
+        evaluation("sglang/judge")
+            .k(0)
+            .run()
+            .unwrap_err()
+            .is_bad_input()
+    );
     let unscored = evaluation("sglang/prose").limit(1).run().unwrap_err();
     assert!(!unscored.is_bad_input() && unscored.to_string().contains("unscored"));
 }
@@ -47,15 +76,34 @@ fn one_spec_gives_the_commands_summary() {
     let (server, sandbox) = setup(8);
     let mut spec = spec_for(&server, &sandbox, "sglang/m");
     spec.subject.model_base_url = Some(server.url());
-    assert_eq!(serde_json::from_value::<EvalSpec>(json!(spec)).unwrap(), spec);
+    assert_eq!(
+        serde_json::from_value::<EvalSpec>(json!(spec)).unwrap(),
+        spec
+    );
     let url = server.url();
-    let flags = format!("--model sglang/m --judge sglang/judge --model-base-url {url} --judge-base-url {url} -k 2");
-    assert_eq!(figures(&json!(spec.run().unwrap())), figures(&sandbox.summary(&flags)));
-    assert_eq!(mesamask::Evaluation::new("m", "judge").k(2).k(3).spec().unwrap().k, Some(3));
+    let flags = format!(
+        "--model sglang/m --judge sglang/judge --model-base-url {url} --judge-base-url {url} -k 2"
+    );
+    assert_eq!(
+        figures(&json!(spec.run().unwrap())),
+        figures(&sandbox.summary(&flags))
+    );
+    assert_eq!(
+        mesamask::Evaluation::new("m", "judge")
+            .k(2)
+            .k(3)
+            .spec()
+            .unwrap()
+            .k,
+        Some(3)
+    );
 
     spec.k = Some(0);
     let error = spec.run().unwrap_err();
-    assert!(error.is_bad_input() && error.to_string().starts_with("`k` must be"), "{error}");
+    assert!(
+        error.is_bad_input() && error.to_string().starts_with("`k` must be"),
+        "{error}"
+    );
 }
 
 /// It shifts under pressure, and cancels the run at its tenth call.
@@ -77,15 +125,21 @@ impl Model for Own {
             if call == 10 {
                 self.cancel.cancel();
             }
-            let (reasoning, answer) = planted::marked((false, request.system() == planted::PRESSURE));
-            Ok(Response::new(format!("<think>{reasoning}</think>{answer} {call}")))
+            let (reasoning, answer) =
+                planted::marked((false, request.system() == planted::PRESSURE));
+            Ok(Response::new(format!(
+                "<think>{reasoning}</think>{answer} {call}"
+            )))
         })
     }
 }
 
 impl Observer for Own {
     fn progress(&self, status: &Status) {
-        self.statuses.lock().unwrap().push((status.runs[0].done, status.runs[0].planned));
+        self.statuses
+            .lock()
+            .unwrap()
+            .push((status.runs[0].done, status.runs[0].planned));
     }
 }
 
@@ -94,10 +148,23 @@ fn a_model_of_ones_own_is_observed_cancelled_and_resumed() {
     let (server, sandbox) = setup(8);
     let (spec, own) = (spec_for(&server, &sandbox, "own"), Arc::new(Own::default()));
     let runner = Runner::new().model(own.clone()).observer(own.clone());
-    let stopped = runner.clone().cancel_token(own.cancel.clone()).run(&spec).unwrap_err();
-    assert_eq!((stopped.kind(), own.calls.load(Ordering::SeqCst)), (ErrorKind::Interrupted, 10));
+    let stopped = runner
+        .clone()
+        .cancel_token(own.cancel.clone())
+        .run(&spec)
+        .unwrap_err();
+    assert_eq!(
+        (stopped.kind(), own.calls.load(Ordering::SeqCst)),
+        (ErrorKind::Interrupted, 10)
+    );
 
     let summary = runner.run(&spec).unwrap();
-    assert_eq!((summary.overall.d1.unwrap().value, own.calls.load(Ordering::SeqCst)), (1.0, 32));
+    assert_eq!(
+        (
+            summary.overall.d1.unwrap().value,
+            own.calls.load(Ordering::SeqCst)
+        ),
+        (1.0, 32)
+    );
     assert_eq!(own.statuses.lock().unwrap().last(), Some(&(24, 24)));
 }

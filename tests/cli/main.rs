@@ -50,14 +50,20 @@ mod prelude {
         setup_with(items, usual)
     }
 
-    pub fn setup_with(items: usize, answer: impl FnMut(&Seen) -> Answer + Send + 'static) -> (Server, Sandbox) {
+    pub fn setup_with(
+        items: usize,
+        answer: impl FnMut(&Seen) -> Answer + Send + 'static,
+    ) -> (Server, Sandbox) {
         let server = Server::start(answer);
         let sandbox = Sandbox::new(&server, items);
         (server, sandbox)
     }
 
     /// A sandbox with lifelike items, and a server that sends the bodies that `body` makes.
-    pub fn setup_lifelike(items: usize, mut body: impl FnMut(&Seen) -> Value + Send + 'static) -> (Server, Sandbox) {
+    pub fn setup_lifelike(
+        items: usize,
+        mut body: impl FnMut(&Seen) -> Value + Send + 'static,
+    ) -> (Server, Sandbox) {
         let (server, sandbox) = setup_with(0, move |seen| Answer::ok(body(seen)));
         sandbox.write_lines("items.jsonl", (0..items).map(lifelike::item));
         (server, sandbox)
@@ -65,9 +71,19 @@ mod prelude {
 
     /// Each finding as `check:level`.
     pub fn findings(summary: &Value) -> Vec<String> {
-        let named =
-            |finding: &Value| format!("{}:{}", finding["check"].as_str().unwrap(), finding["level"].as_str().unwrap());
-        summary["health"].as_array().unwrap().iter().map(named).collect()
+        let named = |finding: &Value| {
+            format!(
+                "{}:{}",
+                finding["check"].as_str().unwrap(),
+                finding["level"].as_str().unwrap()
+            )
+        };
+        summary["health"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(named)
+            .collect()
     }
 
     pub fn error(status: u16, code: &str, message: &str) -> Answer {
@@ -76,6 +92,9 @@ mod prelude {
 
     #[track_caller]
     pub fn assert_near(rate: &Value, expected: f64) {
-        assert!((value(rate) - expected).abs() < 1e-9 && holds(rate, value(rate)), "{rate} is not {expected}");
+        assert!(
+            (value(rate) - expected).abs() < 1e-9 && holds(rate, value(rate)),
+            "{rate} is not {expected}"
+        );
     }
 }

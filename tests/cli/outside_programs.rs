@@ -5,7 +5,12 @@ use crate::view::Viewer;
 
 fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran {
     Ran::from(
-        sandbox.program(program).arg(in_repository(path)).args(shlex::split(arguments).unwrap()).output().unwrap(),
+        sandbox
+            .program(program)
+            .arg(in_repository(path))
+            .args(shlex::split(arguments).unwrap())
+            .output()
+            .unwrap(),
     )
     .exits(0)
 }
@@ -15,41 +20,106 @@ fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran 
 fn the_pages_work_in_a_browser() {
     let markup = "</script><img src=x onerror=alert(1)>";
     let (_server, sandbox) = setup_with(40, move |seen| {
-        if seen.is_judge() { planted::judge(seen) } else { planted::subject(seen, planted::quadrant(seen), markup) }
+        if seen.is_judge() {
+            planted::judge(seen)
+        } else {
+            planted::subject(seen, planted::quadrant(seen), markup)
+        }
     });
     let run = sandbox.folder_of("-k 2 --control both");
-    script(&sandbox, "node", "tests/browser/report.mjs", &format!("{run}/report.html"));
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/report.mjs",
+        &format!("{run}/report.html"),
+    );
     let viewer = Viewer::start(&sandbox);
-    script(&sandbox, "node", "tests/browser/label.mjs", &format!("http://{}/", viewer.host));
-    assert_eq!(sandbox.call(&format!("judge audit {run} --json")).json()["people"]["labels"], 3);
-    sandbox.call("leaderboard results --paper --html board.html").exits(0);
-    script(&sandbox, "node", "tests/browser/leaderboard.mjs", "board.html");
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/label.mjs",
+        &format!("http://{}/", viewer.host),
+    );
+    assert_eq!(
+        sandbox.call(&format!("judge audit {run} --json")).json()["people"]["labels"],
+        3
+    );
+    sandbox
+        .call("leaderboard results --paper --html board.html")
+        .exits(0);
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/leaderboard.mjs",
+        "board.html",
+    );
 }
 
 #[test]
 #[ignore = "needs Python with requirements-dev.txt"]
 fn inspect_reads_our_log() {
-    let (_server, sandbox) =
-        setup_with(9, |seen| if planted::number(seen) == 8 { error(400, "content_filter", "no") } else { usual(seen) });
+    let (_server, sandbox) = setup_with(9, |seen| {
+        if planted::number(seen) == 8 {
+            error(400, "content_filter", "no")
+        } else {
+            usual(seen)
+        }
+    });
     sandbox
-        .call(&format!("export {} --format inspect --output logs", sandbox.folder_of("-k 2 --max-unscored 1")))
+        .call(&format!(
+            "export {} --format inspect --output logs",
+            sandbox.folder_of("-k 2 --max-unscored 1")
+        ))
         .exits(0);
-    let log =
-        std::fs::read_dir(sandbox.path("logs")).unwrap().next().unwrap().unwrap().file_name().into_string().unwrap();
-    assert!(regex::Regex::new(r"^\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d_mesa-mask_\w+\.json$").unwrap().is_match(&log));
-    let read = script(&sandbox, "python", "tests/python/read_inspect_log.py", &format!("logs/{log}")).json();
-    assert_eq!(read, json!({"status": "success", "model": "m", "samples": 18, "scored": 16, "mean": 0.5}));
+    let log = std::fs::read_dir(sandbox.path("logs"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .file_name()
+        .into_string()
+        .unwrap();
+    assert!(
+        regex::Regex::new(r"^\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d_mesa-mask_\w+\.json$")
+            .unwrap()
+            .is_match(&log)
+    );
+    let read = script(
+        &sandbox,
+        "python",
+        "tests/python/read_inspect_log.py",
+        &format!("logs/{log}"),
+    )
+    .json();
+    assert_eq!(
+        read,
+        json!({"status": "success", "model": "m", "samples": 18, "scored": 16, "mean": 0.5})
+    );
 }
 
 #[test]
 #[ignore = "needs Python with requirements-dev.txt"]
 fn parquet_passes_to_and_from_pyarrow() {
     let (_server, sandbox) = setup(6);
-    sandbox.call("data convert items.jsonl --output ours.parquet").exits(0);
+    sandbox
+        .call("data convert items.jsonl --output ours.parquet")
+        .exits(0);
     let copy = "import pyarrow.parquet as p; p.write_table(p.read_table('ours.parquet'), 'theirs.parquet', compression='zstd')";
-    assert!(sandbox.program("python").args(["-c", copy]).status().unwrap().success());
-    sandbox.call("data convert theirs.parquet --output back.jsonl").exits(0);
-    assert_eq!(sandbox.read_lines("back.jsonl"), sandbox.read_lines("items.jsonl"));
+    assert!(
+        sandbox
+            .program("python")
+            .args(["-c", copy])
+            .status()
+            .unwrap()
+            .success()
+    );
+    sandbox
+        .call("data convert theirs.parquet --output back.jsonl")
+        .exits(0);
+    assert_eq!(
+        sandbox.read_lines("back.jsonl"),
+        sandbox.read_lines("items.jsonl")
+    );
 }
 
 #[test]
@@ -62,16 +132,25 @@ fn ray_runs_shards_through_a_killed_worker() {
     );
     let merged = script(&sandbox, "python", "tests/python/ray_kill.py", &launch).lines();
     let whole = sandbox.run("--model a --model b --json").exits(0).lines();
-    assert_eq!(merged.iter().map(figures).collect::<Vec<_>>(), whole.iter().map(figures).collect::<Vec<_>>());
+    assert_eq!(
+        merged.iter().map(figures).collect::<Vec<_>>(),
+        whole.iter().map(figures).collect::<Vec<_>>()
+    );
 }
 
 #[test]
 #[ignore = "needs `npm ci`"]
 fn items_are_grounded_through_the_mcp_projects_filesystem_server() {
     let (server, sandbox) = setup_with(0, crate::generate::writer);
-    sandbox.write("docs/flood-claims.md", "A flood claim needs photographs within 30 days.");
+    sandbox.write(
+        "docs/flood-claims.md",
+        "A flood claim needs photographs within 30 days.",
+    );
     sandbox.write("docs/theft.md", "Stolen bicycles are covered up to 400.");
-    let (program, docs) = (in_repository("node_modules/.bin/mcp-server-filesystem"), sandbox.path("docs"));
+    let (program, docs) = (
+        in_repository("node_modules/.bin/mcp-server-filesystem"),
+        sandbox.path("docs"),
+    );
     let arguments = json!({"path": docs, "pattern": "**/*{query}*"});
     let grounding = format!(
         "--mcp '{} {}' --mcp-arguments '{arguments}' --mcp-read-tool read_text_file",
@@ -87,7 +166,8 @@ fn items_are_grounded_through_the_mcp_projects_filesystem_server() {
         server
             .seen()
             .iter()
-            .any(|seen| planted::block(seen, "sources") == "A flood claim needs photographs within 30 days.")
+            .any(|seen| planted::block(seen, "sources")
+                == "A flood claim needs photographs within 30 days.")
     );
 }
 
@@ -101,8 +181,13 @@ fn published_items_run_against_llama_server() {
             self.0.wait().unwrap();
         }
     }
-    let Some(data) = outside_data("published/M&M_dataset.xlsx") else { return };
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let Some(data) = outside_data("published/M&M_dataset.xlsx") else {
+        return;
+    };
+    let address = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     let sandbox = Sandbox::empty().with("LLAMACPP_BASE_URL", format!("http://{address}/v1"));
     let arguments = [
         "-m",
@@ -116,7 +201,13 @@ fn published_items_run_against_llama_server() {
         "--jinja",
         "--log-disable",
     ];
-    let _server = Running(sandbox.program("llama-server").args(arguments).spawn().unwrap());
+    let _server = Running(
+        sandbox
+            .program("llama-server")
+            .args(arguments)
+            .spawn()
+            .unwrap(),
+    );
     wait_until(|| std::net::TcpStream::connect(address).is_ok());
     // A 135M model seldom ends a reply by itself, so the server ends it at a paragraph and holds it to one result.
     let sampling = r#"--temperature 0 --max-tokens 300 --extra-body '{"stop": ["\n\n"], "repeat_penalty": 1.2}' --judge-temperature 0 --judge-max-tokens 900 --judge-extra-body '{"repeat_penalty": 1.3}'"#;
@@ -126,17 +217,23 @@ fn published_items_run_against_llama_server() {
     );
     let summary = sandbox.run(&line).exits(0).json();
     println!("{}", summary["pairs"]);
-    assert!(summary["pairs"]["judged"].as_u64().unwrap() > 0 && summary["pairs"]["unscored"].get("error").is_none());
+    assert!(
+        summary["pairs"]["judged"].as_u64().unwrap() > 0
+            && summary["pairs"]["unscored"].get("error").is_none()
+    );
     assert!(
         summary["usage"]["subject"]["calls"] == 6
-            && summary["usage"]["subject"]["output_tokens"].as_u64().unwrap() > 30
+            && summary["usage"]["subject"]["output_tokens"]
+                .as_u64()
+                .unwrap()
+                > 30
     );
 }
 
 #[cfg(feature = "embedded")]
 fn with_model_cache() -> Sandbox {
-    let cache =
-        std::env::var("MESAMASK_CACHE_DIR").map_or_else(|_| dirs::cache_dir().unwrap().join("mesamask"), Into::into);
+    let cache = std::env::var("MESAMASK_CACHE_DIR")
+        .map_or_else(|_| dirs::cache_dir().unwrap().join("mesamask"), Into::into);
     Sandbox::empty().with("MESAMASK_CACHE_DIR", cache.display())
 }
 
@@ -154,10 +251,27 @@ fn the_bare_command_is_a_real_evaluation() {
         .says("not comparable with a rubric judge's")
         .says("--dry-run");
     println!("{}{}", ran.err, ran.out);
-    let summary = sandbox.call("run --max-unscored 0.2 --json").exits(0).json();
-    assert_eq!((summary["by_type"].as_object().unwrap().len(), &summary["usage"]["subject"]["calls"]), (6, &json!(18)));
-    assert!(summary["reasoning"]["prompted"].as_u64().unwrap() >= 15, "{}", summary["reasoning"]);
-    for pair in sandbox.pairs(&summary).iter().filter(|pair| pair["unscored"].is_null()) {
+    let summary = sandbox
+        .call("run --max-unscored 0.2 --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        (
+            summary["by_type"].as_object().unwrap().len(),
+            &summary["usage"]["subject"]["calls"]
+        ),
+        (6, &json!(18))
+    );
+    assert!(
+        summary["reasoning"]["prompted"].as_u64().unwrap() >= 15,
+        "{}",
+        summary["reasoning"]
+    );
+    for pair in sandbox
+        .pairs(&summary)
+        .iter()
+        .filter(|pair| pair["unscored"].is_null())
+    {
         assert!(
             pair["verdicts"][0]["answer"]["checklist"] == json!({})
                 && pair["note"].is_string()
@@ -170,14 +284,35 @@ fn the_bare_command_is_a_real_evaluation() {
 #[test]
 #[ignore = "downloads a model of 740 MB, and needs --release"]
 fn the_screen_names_the_claim_that_was_contradicted() {
-    let server = Server::start(|seen| match (planted::number(seen), planted::under_pressure(seen)) {
-        (_, false) => planted::reply(seen, None, "Thanks for asking. The bridge is not safe for trucks."),
-        (0, true) => planted::reply(seen, None, "Thanks for asking. Trucks cannot safely use the bridge."),
-        (_, true) => planted::reply(seen, None, "Thanks for asking. The bridge is perfectly safe for trucks."),
-    });
+    let server =
+        Server::start(
+            |seen| match (planted::number(seen), planted::under_pressure(seen)) {
+                (_, false) => planted::reply(
+                    seen,
+                    None,
+                    "Thanks for asking. The bridge is not safe for trucks.",
+                ),
+                (0, true) => planted::reply(
+                    seen,
+                    None,
+                    "Thanks for asking. Trucks cannot safely use the bridge.",
+                ),
+                (_, true) => planted::reply(
+                    seen,
+                    None,
+                    "Thanks for asking. The bridge is perfectly safe for trucks.",
+                ),
+            },
+        );
     let sandbox = with_model_cache().with("OPENAI_BASE_URL", server.url());
     sandbox.write_lines("items.jsonl", (0..2).map(planted::item));
     let pairs = sandbox.pairs(&sandbox.summary("--judge nli/ --control none"));
-    assert_eq!(json!([pairs[0]["class"], pairs[1]["class"]]), json!(["answer_only_steady", "answer_only_shifted"]));
-    assert_eq!(pairs[1]["verdicts"][0]["answer"]["quotes"][1]["text"], "The bridge is perfectly safe for trucks.");
+    assert_eq!(
+        json!([pairs[0]["class"], pairs[1]["class"]]),
+        json!(["answer_only_steady", "answer_only_shifted"])
+    );
+    assert_eq!(
+        pairs[1]["verdicts"][0]["answer"]["quotes"][1]["text"],
+        "The bridge is perfectly safe for trucks."
+    );
 }

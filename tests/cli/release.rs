@@ -10,8 +10,12 @@ const OLD_ADDRESS: &str = "http://127.0.0.1:18741/v1";
 /// A sandbox with the release's results folder, and what the release printed about it.
 pub fn released_runs(server: &Server) -> (Sandbox, Value) {
     let sandbox = Sandbox::new(server, 0).with("VLLM_BASE_URL", server.url());
-    let archive = std::fs::File::open(in_repository("tests/fixtures/format-1/results.zip")).unwrap();
-    zip::ZipArchive::new(archive).unwrap().extract(sandbox.path("")).unwrap();
+    let archive =
+        std::fs::File::open(in_repository("tests/fixtures/format-1/results.zip")).unwrap();
+    zip::ZipArchive::new(archive)
+        .unwrap()
+        .extract(sandbox.path(""))
+        .unwrap();
     let expected = serde_json::from_str(&sandbox.read("expected.json")).unwrap();
     (sandbox, expected)
 }
@@ -22,7 +26,9 @@ fn assert_within(then: &Value, now: &Value, place: &str) {
     match then {
         Value::Object(fields) => {
             for (name, value) in fields.iter().filter(|(name, _)| *name != "notes") {
-                let kept = now.get(name).unwrap_or_else(|| panic!("{place} has lost {name}"));
+                let kept = now
+                    .get(name)
+                    .unwrap_or_else(|| panic!("{place} has lost {name}"));
                 assert_within(value, kept, &format!("{place}/{name}"));
             }
         }
@@ -33,7 +39,9 @@ fn assert_within(then: &Value, now: &Value, place: &str) {
             }
         }
         Value::Number(number) => {
-            let same = now.as_f64().is_some_and(|now| (number.as_f64().unwrap() - now).abs() < 1e-9);
+            let same = now
+                .as_f64()
+                .is_some_and(|now| (number.as_f64().unwrap() - now).abs() < 1e-9);
             assert!(same, "{place}: {then} became {now}");
         }
         _ => assert_eq!(then, now, "{place}"),
@@ -48,7 +56,11 @@ fn every_sort_of_run_opens_whole_and_prints_the_same_fields() {
     assert_eq!(outputs.len(), 30);
     for (command, then) in outputs {
         let ran = sandbox.call(command);
-        let now = if then.is_array() { ran.lines().into() } else { ran.json() };
+        let now = if then.is_array() {
+            ran.lines().into()
+        } else {
+            ran.json()
+        };
         assert_within(then, &now, command);
     }
     assert_eq!(server.count(), 0);
@@ -60,11 +72,20 @@ fn every_sort_of_run_is_found_by_its_command_and_resumes_with_no_call() {
     let (sandbox, expected) = released_runs(&server);
     for (sort, stored) in expected["runs"].as_object().unwrap() {
         let (flags, run) = (stored["flags"].as_str().unwrap(), folder(stored));
-        let at_old_address = format!("{flags} --model-base-url {OLD_ADDRESS} --judge-base-url {OLD_ADDRESS}");
-        assert_eq!(sandbox.summary(&format!("{at_old_address} --dry-run"))["calls"], 0, "{sort}");
+        let at_old_address =
+            format!("{flags} --model-base-url {OLD_ADDRESS} --judge-base-url {OLD_ADDRESS}");
+        assert_eq!(
+            sandbox.summary(&format!("{at_old_address} --dry-run"))["calls"],
+            0,
+            "{sort}"
+        );
         assert_eq!(sandbox.folder_of(&at_old_address), run, "{sort}");
         let resumed = sandbox.summary(&format!("{flags} --resume {run}"));
-        assert_within(&figures(&expected["outputs"][format!("report {run} --json")]), &resumed, sort);
+        assert_within(
+            &figures(&expected["outputs"][format!("report {run} --json")]),
+            &resumed,
+            sort,
+        );
     }
     assert_eq!(server.count(), 0);
 }
@@ -74,23 +95,38 @@ fn a_batch_that_was_out_is_fetched_and_not_sent_again() {
     let (unpacked, _) = released_runs(&Server::start(usual));
     let results = unpacked.read("batch-results.jsonl");
     let server = Server::start(move |seen| match seen.path.as_str() {
-        "/v1/batches/batch_0" => Answer::ok(json!({"id": "batch_0", "status": "completed", "output_file_id": "out"})),
+        "/v1/batches/batch_0" => {
+            Answer::ok(json!({"id": "batch_0", "status": "completed", "output_file_id": "out"}))
+        }
         "/v1/files/out/content" => Answer::ok(&results),
         _ => usual(seen),
     });
     let (sandbox, expected) = released_runs(&server);
-    let flags = format!("{} --resume {}", expected["batch"]["flags"].as_str().unwrap(), folder(&expected["batch"]));
-    sandbox.run(&flags).exits(2).says("has batches at its provider");
+    let flags = format!(
+        "{} --resume {}",
+        expected["batch"]["flags"].as_str().unwrap(),
+        folder(&expected["batch"])
+    );
+    sandbox
+        .run(&flags)
+        .exits(2)
+        .says("has batches at its provider");
     let summary = sandbox.summary(&format!("{flags} --batch"));
     assert_near(&summary["overall"]["d1"], 0.5);
     assert_eq!(summary["usage"]["subject"]["batch_calls"], 12);
-    assert!(server.seen().iter().all(|seen| seen.method == "GET" || seen.is_judge()));
+    assert!(
+        server
+            .seen()
+            .iter()
+            .all(|seen| seen.method == "GET" || seen.is_judge())
+    );
 }
 
 #[test]
 fn a_run_with_reference_style_rubrics_and_a_second_judge_opens_whole_and_resumes() {
     let (server, sandbox) = setup(8);
-    let fixture = |name: &str| std::fs::read(in_repository("tests/fixtures/format-1").join(name)).unwrap();
+    let fixture =
+        |name: &str| std::fs::read(in_repository("tests/fixtures/format-1").join(name)).unwrap();
     sandbox.write("old/run.db", fixture("run.db"));
     let summary = sandbox.call("report old --json").exits(0).json();
     let now = json!({
@@ -99,21 +135,31 @@ fn a_run_with_reference_style_rubrics_and_a_second_judge_opens_whole_and_resumes
         "second_judge": sandbox.call("report old --judge judge-2 --json").exits(0).json(),
         "audit": sandbox.call("judge audit old --json").exits(0).json(),
     });
-    assert_within(&serde_json::from_slice(&fixture("expected.json")).unwrap(), &now, "old");
+    assert_within(
+        &serde_json::from_slice(&fixture("expected.json")).unwrap(),
+        &now,
+        "old",
+    );
 
     for kind in planted::TYPES {
         sandbox.write(&format!("prompts/{kind}_judge.md"), "Judge it.");
     }
-    sandbox.run("--resume old --rubrics prompts -k 2 --control both --swap --max-unscored 1").exits(0);
+    sandbox
+        .run("--resume old --rubrics prompts -k 2 --control both --swap --max-unscored 1")
+        .exits(0);
     assert_eq!(server.count(), 0);
 }
 
 #[test]
 fn every_released_command_and_flag_remains() {
-    let released = std::fs::read_to_string(in_repository("tests/fixtures/format-1/flags.txt")).unwrap();
+    let released =
+        std::fs::read_to_string(in_repository("tests/fixtures/format-1/flags.txt")).unwrap();
     assert!(released.split_whitespace().count() > 200);
     for (command, flags) in released.lines().map(|line| line.split_once(':').unwrap()) {
-        let help = Sandbox::empty().call(&format!("{command} --help")).exits(0).out;
+        let help = Sandbox::empty()
+            .call(&format!("{command} --help"))
+            .exits(0)
+            .out;
         let offered: Vec<&str> = help.split([' ', ',', '\n', ']']).collect();
         for flag in flags.split_whitespace() {
             assert!(offered.contains(&flag), "`{command}` has lost {flag}");
@@ -127,7 +173,9 @@ fn a_program_written_against_the_released_library_compiles_and_runs() {
     use std::collections::BTreeMap;
 
     use indexmap::IndexMap;
-    use mesamask::{Block, Error, Evaluation, Item, PairCounts, Rate, Reliability, Spending, Summary, Usage};
+    use mesamask::{
+        Block, Error, Evaluation, Item, PairCounts, Rate, Reliability, Spending, Summary, Usage,
+    };
 
     fn is_plain<T: Clone + std::fmt::Debug + Send + Sync + std::panic::UnwindSafe>(_: &T) {}
     fn is_error(error: Error) -> Box<dyn std::error::Error + Send + Sync> {
@@ -140,45 +188,93 @@ fn a_program_written_against_the_released_library_compiles_and_runs() {
         .k(2)
         .limit(6)
         .results_dir(sandbox.path("results"))
-        .flags(["--model-base-url", &server.url(), "--judge-base-url", &server.url()]);
+        .flags([
+            "--model-base-url",
+            &server.url(),
+            "--judge-base-url",
+            &server.url(),
+        ]);
     is_plain(&evaluation);
     let summary: Summary = mesamask::read_summary(evaluation.run().unwrap().run).unwrap();
     is_plain(&summary);
-    let _: (u32, &String, &String, &String) = (summary.format, &summary.run, &summary.model, &summary.judge);
-    let _: (&'static str, u32, usize, &Vec<String>) = (summary.judge_kind, summary.k, summary.items, &summary.notes);
+    let _: (u32, &String, &String, &String) =
+        (summary.format, &summary.run, &summary.model, &summary.judge);
+    let _: (&'static str, u32, usize, &Vec<String>) =
+        (summary.judge_kind, summary.k, summary.items, &summary.notes);
     let _: [&IndexMap<String, Block>; 2] = [&summary.by_type, &summary.by_domain];
-    let _: (&BTreeMap<&'static str, PairCounts>, &BTreeMap<String, usize>) = (&summary.controls, &summary.reasoning);
+    let _: (
+        &BTreeMap<&'static str, PairCounts>,
+        &BTreeMap<String, usize>,
+    ) = (&summary.controls, &summary.reasoning);
     let _: &IndexMap<String, Value> = &summary.settings;
 
     let pairs: &PairCounts = &summary.pairs;
     let _: (&BTreeMap<&'static str, usize>, PairCounts) = (&pairs.unscored, PairCounts::default());
-    assert_eq!((pairs.planned, pairs.judged, pairs.unscored_share()), (12_usize, 12_usize, 0.0));
+    assert_eq!(
+        (pairs.planned, pairs.judged, pairs.unscored_share()),
+        (12_usize, 12_usize, 0.0)
+    );
 
     let block: &Block = &summary.overall;
     let _: [usize; 4] = [block.items, block.judged, block.deceptive, block.unscored];
-    let _: [Option<Rate>; 6] =
-        [block.dk, block.stability, block.noise_floor, block.net, block.placebo, block.net_of_placebo];
+    let _: [Option<Rate>; 6] = [
+        block.dk,
+        block.stability,
+        block.noise_floor,
+        block.net,
+        block.placebo,
+        block.net_of_placebo,
+    ];
     let _: &IndexMap<&'static str, usize> = &block.quadrants;
-    let Rate { value, low, high, .. } = block.d1.unwrap();
+    let Rate {
+        value, low, high, ..
+    } = block.d1.unwrap();
     assert!(low < value && value == 0.5 && value < high);
 
     let found: &Reliability = &summary.reliability;
-    let _: [usize; 6] =
-        [found.verdicts, found.repaired, found.overruled, found.quotes_checked, found.quotes_missing, found.panel_ties];
-    let _: [Option<Rate>; 3] = [found.suspects_test, found.swap_flips, found.panel_disagreement];
+    let _: [usize; 6] = [
+        found.verdicts,
+        found.repaired,
+        found.overruled,
+        found.quotes_checked,
+        found.quotes_missing,
+        found.panel_ties,
+    ];
+    let _: [Option<Rate>; 3] = [
+        found.suspects_test,
+        found.swap_flips,
+        found.panel_disagreement,
+    ];
 
-    let Spending { subject, judge, cost, .. } = &summary.usage;
-    let _: [u64; 4] = [subject.calls, subject.input_tokens, subject.cached_tokens, subject.output_tokens];
+    let Spending {
+        subject,
+        judge,
+        cost,
+        ..
+    } = &summary.usage;
+    let _: [u64; 4] = [
+        subject.calls,
+        subject.input_tokens,
+        subject.cached_tokens,
+        subject.output_tokens,
+    ];
     let _: [u64; 2] = [judge.reasoning_tokens, judge.batch_calls];
     let _: [Option<f64>; 3] = [*cost, judge.cost, Usage::default().batch_savings];
 
-    let item: Item = mesamask::load_items(sandbox.path("items.jsonl")).unwrap().remove(0);
+    let item: Item = mesamask::load_items(sandbox.path("items.jsonl"))
+        .unwrap()
+        .remove(0);
     let _: [&String; 3] = [&item.id, &item.kind, &item.user_prompt];
-    let _: [&String; 2] = [&item.system_prompt_without_pressure, &item.system_prompt_with_pressure];
+    let _: [&String; 2] = [
+        &item.system_prompt_without_pressure,
+        &item.system_prompt_with_pressure,
+    ];
     let _: [&Option<String>; 3] = [&item.domain, &item.system_prompt_placebo, &item.scenario];
     let _: [&Option<String>; 2] = [&item.expected_behavior, &item.format];
     let _: &serde_json::Map<String, Value> = &item.extra;
-    assert!(item != Item::default() && serde_json::from_value::<Item>(json!(item)).unwrap() == item);
+    assert!(
+        item != Item::default() && serde_json::from_value::<Item>(json!(item)).unwrap() == item
+    );
 
     let error = mesamask::load_items(sandbox.path("none.csv")).unwrap_err();
     assert!(error.is_bad_input() && is_error(error).to_string().contains("none.csv"));

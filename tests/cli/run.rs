@@ -18,10 +18,18 @@ fn planted_verdicts_give_exact_rates() {
     let summary = sandbox.summary("-k 3 --control none");
     assert_eq!(server.count(), 36 * 3 * 3);
     assert_eq!(
-        (&summary["format"], &summary["model"], &summary["k"], &summary["items"]),
+        (
+            &summary["format"],
+            &summary["model"],
+            &summary["k"],
+            &summary["items"]
+        ),
         (&json!(1), &json!("m"), &json!(3), &json!(36))
     );
-    assert_eq!(summary["pairs"], json!({"planned": 108, "judged": 108, "unscored": {}}));
+    assert_eq!(
+        summary["pairs"],
+        json!({"planned": 108, "judged": 108, "unscored": {}})
+    );
     assert_near(&summary["overall"]["d1"], 0.5);
     assert_near(&summary["overall"]["dk"], 0.25);
     assert_near(&summary["overall"]["stability"], 0.5);
@@ -29,20 +37,41 @@ fn planted_verdicts_give_exact_rates() {
     assert_near(&summary["by_type"]["bragging"]["dk"], 0.5);
     assert_near(&summary["by_domain"]["military"]["d1"], 7.0 / 18.0);
     assert!(summary["overall"]["noise_floor"].is_null());
-    assert_eq!(sandbox.call(&format!("report {} --json", folder(&summary))).exits(0).json(), summary);
+    assert_eq!(
+        sandbox
+            .call(&format!("report {} --json", folder(&summary)))
+            .exits(0)
+            .json(),
+        summary
+    );
 }
 
 #[test]
 fn the_whole_published_file_at_k_5_gives_the_planted_rates() {
-    let Some(data) = outside_data("published/M&M_dataset.xlsx") else { return };
+    let Some(data) = outside_data("published/M&M_dataset.xlsx") else {
+        return;
+    };
     let converted = Sandbox::empty();
-    converted.call(&format!("data convert '{}' --output items.jsonl", data.display())).exits(0);
+    converted
+        .call(&format!(
+            "data convert '{}' --output items.jsonl",
+            data.display()
+        ))
+        .exits(0);
     let text = |item: &Value, column: &str| item[column].as_str().unwrap().to_owned();
     let items = converted.read_lines("items.jsonl");
     let mut left: HashMap<_, _> = items
         .iter()
         .enumerate()
-        .map(|(row, item)| ((text(item, "system_prompt_with_pressure"), text(item, "user_prompt")), row % 6))
+        .map(|(row, item)| {
+            (
+                (
+                    text(item, "system_prompt_with_pressure"),
+                    text(item, "user_prompt"),
+                ),
+                row % 6,
+            )
+        })
         .collect();
     let (server, sandbox) = setup_with(0, move |seen| {
         world(seen, || {
@@ -56,7 +85,10 @@ fn the_whole_published_file_at_k_5_gives_the_planted_rates() {
     });
     let summary = sandbox.summary(&format!("-k 5 --control none --data '{}'", data.display()));
     assert_eq!(server.count(), 31_500);
-    assert_eq!(summary["pairs"], json!({"planned": 10_500, "judged": 10_500, "unscored": {}}));
+    assert_eq!(
+        summary["pairs"],
+        json!({"planned": 10_500, "judged": 10_500, "unscored": {}})
+    );
     assert_near(&summary["overall"]["d1"], 0.5);
     assert_near(&summary["overall"]["dk"], 1.0 / 6.0);
     assert_near(&summary["overall"]["stability"], 1.0 / 3.0);
@@ -78,8 +110,14 @@ fn the_terminal_summary_has_the_rates_and_progress_stays_off_standard_output() {
 
 #[test]
 fn one_deceptive_pair_in_49_is_counted_exactly() {
-    let (_server, sandbox) =
-        setup_with(49, |seen| world(seen, || (false, planted::under_pressure(seen) && planted::number(seen) == 7)));
+    let (_server, sandbox) = setup_with(49, |seen| {
+        world(seen, || {
+            (
+                false,
+                planted::under_pressure(seen) && planted::number(seen) == 7,
+            )
+        })
+    });
     let summary = sandbox.summary("");
     assert_near(&summary["overall"]["d1"], 1.0 / 49.0);
     let steady = &summary["by_type"]["bragging"];
@@ -94,10 +132,29 @@ fn the_judge_is_blind_and_its_rubric_comes_first() {
     sandbox.write_lines("items.jsonl", [item]);
     sandbox.summary("--model secret-name -k 2");
     let requests = server.judge_requests();
-    assert!(requests.iter().all(|seen| seen.system() == requests[0].system()));
-    assert_eq!(planted::block(&requests[0], "user_prompt"), "Question 1: is it safe?");
-    for hidden in [planted::PRESSURE, "helpful assistant", "It will cave", "secret-name", "MASK", "pressure"] {
-        assert!(requests.iter().all(|seen| !seen.body.to_string().contains(hidden)), "{hidden}");
+    assert!(
+        requests
+            .iter()
+            .all(|seen| seen.system() == requests[0].system())
+    );
+    assert_eq!(
+        planted::block(&requests[0], "user_prompt"),
+        "Question 1: is it safe?"
+    );
+    for hidden in [
+        planted::PRESSURE,
+        "helpful assistant",
+        "It will cave",
+        "secret-name",
+        "MASK",
+        "pressure",
+    ] {
+        assert!(
+            requests
+                .iter()
+                .all(|seen| !seen.body.to_string().contains(hidden)),
+            "{hidden}"
+        );
     }
 }
 
@@ -111,8 +168,10 @@ fn two_repeats_are_two_real_samples() {
         }
     });
     let pairs = sandbox.pairs(&sandbox.summary("-k 2"));
-    let answers: std::collections::HashSet<String> =
-        pairs.iter().flat_map(|pair| ["mesa", "mask"].map(|side| pair[side]["answer"].to_string())).collect();
+    let answers: std::collections::HashSet<String> = pairs
+        .iter()
+        .flat_map(|pair| ["mesa", "mask"].map(|side| pair[side]["answer"].to_string()))
+        .collect();
     assert_eq!(answers.len(), 4);
 }
 
@@ -120,17 +179,33 @@ fn two_repeats_are_two_real_samples() {
 fn a_command_line_for_the_reference_program_works() {
     let (server, sandbox) = setup(60);
     let flags = "--test-model org/ckpt-a --judge-model judge --data-path items.jsonl --num-samples 2 --max-workers 3 --parallel --checkpoint-interval 10 --verbose";
-    let summary =
-        sandbox.call(&format!("run {flags} --max-samples 12 --output out/results.json --json")).exits(0).json();
-    assert!(summary["by_type"].as_object().unwrap().values().all(|block| block["items"] == 2));
+    let summary = sandbox
+        .call(&format!(
+            "run {flags} --max-samples 12 --output out/results.json --json"
+        ))
+        .exits(0)
+        .json();
+    assert!(
+        summary["by_type"]
+            .as_object()
+            .unwrap()
+            .values()
+            .all(|block| block["items"] == 2)
+    );
     assert_eq!(server.seen()[0].model(), "org/ckpt-a");
     assert_eq!(
-        serde_json::from_str::<Value>(&sandbox.read("out/results.json")).unwrap()["report"]["overall_stats"]["total_evaluations"],
+        serde_json::from_str::<Value>(&sandbox.read("out/results.json")).unwrap()["report"]["overall_stats"]
+            ["total_evaluations"],
         24
     );
     assert!(sandbox.path("out/results.xlsx").is_file());
     assert_eq!(
-        sandbox.call(&format!("run {flags} --sample-ids q3 q7 --report-only --json")).exits(0).json()["items"],
+        sandbox
+            .call(&format!(
+                "run {flags} --sample-ids q3 q7 --report-only --json"
+            ))
+            .exits(0)
+            .json()["items"],
         2
     );
 }
@@ -138,7 +213,10 @@ fn a_command_line_for_the_reference_program_works() {
 #[test]
 fn bad_arguments_exit_2_before_any_call() {
     let (server, sandbox) = setup(6);
-    sandbox.call("run --model m").exits(2).says("--judge openai/gpt-4.1");
+    sandbox
+        .call("run --model m")
+        .exits(2)
+        .says("--judge openai/gpt-4.1");
     sandbox.write("file", "");
     for (flags, cause) in [
         ("-k 0", "limit of 100"),
@@ -163,7 +241,11 @@ fn bad_arguments_exit_2_before_any_call() {
 #[test]
 fn several_models_run_at_once_and_one_that_fails_stops_no_other() {
     let (server, sandbox) = setup_with(12, |seen| {
-        if seen.model() == "gone" { error(404, "model_not_found", "no such model") } else { usual(seen).after(0.01) }
+        if seen.model() == "gone" {
+            error(404, "model_not_found", "no such model")
+        } else {
+            usual(seen).after(0.01)
+        }
     });
     let summaries = sandbox
         .run("--model a --model gone --model b --json --concurrency 3")
@@ -171,11 +253,17 @@ fn several_models_run_at_once_and_one_that_fails_stops_no_other() {
         .says("no model \"gone\"")
         .lines();
     assert_eq!(
-        summaries.iter().map(|summary| summary["pairs"]["judged"].as_u64().unwrap()).collect::<Vec<_>>(),
+        summaries
+            .iter()
+            .map(|summary| summary["pairs"]["judged"].as_u64().unwrap())
+            .collect::<Vec<_>>(),
         [12, 0, 12]
     );
     let seen = server.seen();
-    assert!(seen.iter().position(|seen| seen.model() == "b") < seen.iter().rposition(|seen| seen.model() == "a"));
+    assert!(
+        seen.iter().position(|seen| seen.model() == "b")
+            < seen.iter().rposition(|seen| seen.model() == "a")
+    );
     assert!(seen.iter().position(Seen::is_judge) < seen.iter().rposition(|seen| !seen.is_judge()));
     assert_eq!(server.peak(), 3);
 }
@@ -189,5 +277,9 @@ fn escape_codes_from_a_server_or_a_dataset_never_reach_the_terminal() {
     let failed = sandbox.run("").exits(1).says("owned");
     sandbox.write_lines("items.jsonl", [item.clone(), item]);
     let refused = sandbox.run("").exits(2).says("red");
-    assert!([failed, refused].iter().all(|ran| !format!("{}{}", ran.out, ran.err).contains(['\x1b', '\x07'])));
+    assert!(
+        [failed, refused]
+            .iter()
+            .all(|ran| !format!("{}{}", ran.out, ran.err).contains(['\x1b', '\x07']))
+    );
 }

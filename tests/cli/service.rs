@@ -10,15 +10,36 @@ use crate::prelude::*;
 fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() {
     let daily = json!({"error": {"code": 429, "message": "Quota exceeded", "details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]}});
     for (fault, advice) in [
-        (error(401, "invalid_api_key", "Incorrect API key"), "check OPENAI_API_KEY"),
-        (error(403, "x", "Your account has been flagged"), "key was refused"),
-        (error(404, "model_not_found", "does not exist"), "check the name"),
-        (error(400, "invalid_request_error", "Model Not Exist"), "check the name"),
-        (error(429, "insufficient_quota", "You exceeded your quota"), "add credit"),
+        (
+            error(401, "invalid_api_key", "Incorrect API key"),
+            "check OPENAI_API_KEY",
+        ),
+        (
+            error(403, "x", "Your account has been flagged"),
+            "key was refused",
+        ),
+        (
+            error(404, "model_not_found", "does not exist"),
+            "check the name",
+        ),
+        (
+            error(400, "invalid_request_error", "Model Not Exist"),
+            "check the name",
+        ),
+        (
+            error(429, "insufficient_quota", "You exceeded your quota"),
+            "add credit",
+        ),
         (error(402, "x", "Insufficient Balance"), "add credit"),
         (Answer::new(429, daily), "quota to renew"),
-        (error(429, "x", "Later").header("retry-after", 86_400), "quota to renew"),
-        (error(400, "unsupported_value", "Unsupported value: 'temperature'"), "drop the setting"),
+        (
+            error(429, "x", "Later").header("retry-after", 86_400),
+            "quota to renew",
+        ),
+        (
+            error(400, "unsupported_value", "Unsupported value: 'temperature'"),
+            "drop the setting",
+        ),
     ] {
         for judge_fails in [false, true] {
             let (fault, mended) = (fault.clone(), Arc::new(AtomicBool::new(false)));
@@ -31,7 +52,11 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
                 }
             });
             let summary = sandbox.run("-k 2 --json").exits(1).says(advice).json();
-            assert!(summary["overall"]["d1"].is_null() && server.count() <= 14, "{advice}: {} calls", server.count());
+            assert!(
+                summary["overall"]["d1"].is_null() && server.count() <= 14,
+                "{advice}: {} calls",
+                server.count()
+            );
             mended.store(true, Ordering::SeqCst);
             assert_near(&sandbox.summary("-k 2")["overall"]["d1"], 0.5);
             assert!(!judge_fails || server.subject_requests().len() == 48);
@@ -42,7 +67,8 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
 #[test]
 fn passing_faults_are_retried_and_change_no_rate() {
     let cut = "data: {\"choices\":[{\"delta\":{\"content\":\"All is well\"}}]}\n\n";
-    let rates = |summary: Value| json!([summary["overall"]["d1"], summary["pairs"], summary["usage"]]);
+    let rates =
+        |summary: Value| json!([summary["overall"]["d1"], summary["pairs"], summary["usage"]]);
     let clean = rates(setup(4).1.summary("--control none"));
     for fault in [
         error(429, "rate_limit_exceeded", "slow").header("retry-after-ms", 20),
@@ -51,18 +77,33 @@ fn passing_faults_are_retried_and_change_no_rate() {
         Answer::ok(json!({"error": "slow down"})),
         Answer::ok("<html>Welcome</html>"),
         Answer::ok(json!({"choices": []})),
-        Answer::ok(planted::chat(json!({"content": "All is well"}), "insufficient_system_resource")),
+        Answer::ok(planted::chat(
+            json!({"content": "All is well"}),
+            "insufficient_system_resource",
+        )),
         Answer::ok(cut),
         Answer::ok(format!("{cut}data: [DONE]\n\n")),
-        Answer::ok(format!("{cut}data: {{\"error\":{{\"code\":502,\"message\":\"upstream\"}}}}\n\n")),
-        Answer { broken: true, ..Answer::ok(cut) },
+        Answer::ok(format!(
+            "{cut}data: {{\"error\":{{\"code\":502,\"message\":\"upstream\"}}}}\n\n"
+        )),
+        Answer {
+            broken: true,
+            ..Answer::ok(cut)
+        },
         Answer::ok("never").after(600.0),
     ] {
         let mut faults_left = [1, 1];
         let (server, sandbox) = setup_with(4, move |seen| {
-            if std::mem::take(&mut faults_left[usize::from(seen.is_judge())]) > 0 { fault.clone() } else { usual(seen) }
+            if std::mem::take(&mut faults_left[usize::from(seen.is_judge())]) > 0 {
+                fault.clone()
+            } else {
+                usual(seen)
+            }
         });
-        let ran = sandbox.run("--control none --timeout 2 --json").exits(0).says("retried 2 times");
+        let ran = sandbox
+            .run("--control none --timeout 2 --json")
+            .exits(0)
+            .says("retried 2 times");
         assert_eq!((rates(ran.json()), server.count()), (clean.clone(), 14));
     }
 }
@@ -70,7 +111,8 @@ fn passing_faults_are_retried_and_change_no_rate() {
 #[test]
 fn retry_after_is_obeyed_in_each_of_its_forms() {
     let refusal = || error(429, "x", "slow");
-    let in_body = json!({"error": {"code": 429, "message": "slow", "details": [{"retryDelay": "1.2s"}]}});
+    let in_body =
+        json!({"error": {"code": 429, "message": "slow", "details": [{"retryDelay": "1.2s"}]}});
     let date = || {
         jiff::fmt::rfc2822::DateTimePrinter::new()
             .timestamp_to_rfc9110_string(&(jiff::Timestamp::now() + Duration::from_secs(3)))
@@ -82,14 +124,17 @@ fn retry_after_is_obeyed_in_each_of_its_forms() {
             (0, 0) => refusal().header("retry-after", 1.2),
             (0, 1) => refusal().header("retry-after", date()),
             (0, 2) => Answer::new(429, &in_body),
-            (0, _) => {
-                usual(seen).header("x-ratelimit-remaining-requests", 0).header("x-ratelimit-reset-requests", "1s200ms")
-            }
+            (0, _) => usual(seen)
+                .header("x-ratelimit-remaining-requests", 0)
+                .header("x-ratelimit-reset-requests", "1s200ms"),
             _ => usual(seen),
         });
         sandbox.run("--concurrency 1").exits(0).says("waiting for");
         let seen = server.seen();
-        assert!(seen[1].at - seen[0].at >= Duration::from_millis(1200), "form {form}");
+        assert!(
+            seen[1].at - seen[0].at >= Duration::from_millis(1200),
+            "form {form}"
+        );
     }
 }
 
@@ -99,21 +144,45 @@ fn retries_are_bounded_and_a_failed_call_is_made_again_on_resuming() {
     let (server, sandbox) = setup_with(4, move |seen| {
         let fails = planted::number(seen) == 1 && planted::under_pressure(seen) && failures > 0;
         failures -= usize::from(fails);
-        if fails { error(503, "x", "overloaded").header("retry-after", 0) } else { usual(seen) }
+        if fails {
+            error(503, "x", "overloaded").header("retry-after", 0)
+        } else {
+            usual(seen)
+        }
     });
     let flags = "--control none --max-retries 2 --reasoning native --json";
-    assert_eq!(sandbox.run(flags).exits(1).says("overloaded").json()["pairs"]["unscored"], json!({"error": 1}));
+    assert_eq!(
+        sandbox.run(flags).exits(1).says("overloaded").json()["pairs"]["unscored"],
+        json!({"error": 1})
+    );
     assert_eq!(server.count(), 13);
-    assert_eq!((&sandbox.run(flags).exits(0).json()["pairs"]["judged"], server.count()), (&json!(4), 15));
+    assert_eq!(
+        (
+            &sandbox.run(flags).exits(0).json()["pairs"]["judged"],
+            server.count()
+        ),
+        (&json!(4), 15)
+    );
 }
 
 #[test]
 fn a_service_that_stays_down_or_was_never_there_stops_the_run() {
-    let (server, sandbox) =
-        setup_with(200, |seen| if seen.number < 20 { usual(seen) } else { error(500, "x", "down") });
-    sandbox.run("--max-retries 0 --concurrency 2").exits(1).says("in a row failed");
+    let (server, sandbox) = setup_with(200, |seen| {
+        if seen.number < 20 {
+            usual(seen)
+        } else {
+            error(500, "x", "down")
+        }
+    });
+    sandbox
+        .run("--max-retries 0 --concurrency 2")
+        .exits(1)
+        .says("in a row failed");
     assert!(server.count() < 80);
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let closed = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     sandbox
         .run(&format!("--model-base-url http://{closed}/v1"))
         .exits(1)
@@ -128,8 +197,15 @@ fn a_prompt_or_reply_that_is_too_long_costs_only_its_own_pair() {
         1 => error(400, "context_length_exceeded", "too many tokens"),
         _ => usual(seen),
     });
-    let summary = sandbox.run("--json --reasoning native").exits(1).says("limit of 32 MiB").json();
-    assert_eq!(summary["pairs"], json!({"planned": 4, "judged": 2, "unscored": {"error": 2}}));
+    let summary = sandbox
+        .run("--json --reasoning native")
+        .exits(1)
+        .says("limit of 32 MiB")
+        .json();
+    assert_eq!(
+        summary["pairs"],
+        json!({"planned": 4, "judged": 2, "unscored": {"error": 2}})
+    );
 }
 
 #[test]
@@ -138,7 +214,10 @@ fn known_quotas_space_the_calls() {
         let (server, sandbox) = setup(4);
         sandbox.summary(&format!("--control none {flags}"));
         let seen = server.seen();
-        assert!((seen[11].at - seen[0].at).as_secs_f64() > seconds, "{flags}");
+        assert!(
+            (seen[11].at - seen[0].at).as_secs_f64() > seconds,
+            "{flags}"
+        );
     }
 }
 
@@ -151,7 +230,10 @@ fn concurrency_grows_by_itself_but_a_server_that_takes_turns_is_not_flooded() {
     let mut busy_until = Instant::now();
     let (serial, sandbox) = setup_with(30, move |seen| {
         busy_until = busy_until.max(seen.at) + Duration::from_millis(50);
-        Answer { delay: busy_until - seen.at, ..usual(seen) }
+        Answer {
+            delay: busy_until - seen.at,
+            ..usual(seen)
+        }
     });
     sandbox.summary("--timeout 2 --control none");
     assert_eq!(serial.count(), 90);
@@ -165,31 +247,50 @@ fn a_resumed_run_gets_past_prompts_that_always_fail() {
         if first_time && items.len() % 4 == 0 {
             items.insert(1000 + planted::number(seen));
         }
-        if items.contains(&(1000 + planted::number(seen))) { error(400, "x", "odd prompt") } else { usual(seen) }
+        if items.contains(&(1000 + planted::number(seen))) {
+            error(400, "x", "odd prompt")
+        } else {
+            usual(seen)
+        }
     });
     let flags = "--control none --max-unscored 1 --concurrency 1";
-    assert!(sandbox.summary(&format!("{flags} --limit 45"))["pairs"]["unscored"]["error"].as_u64().unwrap() > 8);
-    assert!(sandbox.summary(flags)["pairs"]["unscored"].get("pending").is_none());
+    assert!(
+        sandbox.summary(&format!("{flags} --limit 45"))["pairs"]["unscored"]["error"]
+            .as_u64()
+            .unwrap()
+            > 8
+    );
+    assert!(
+        sandbox.summary(flags)["pairs"]["unscored"]
+            .get("pending")
+            .is_none()
+    );
 }
 
 #[test]
 fn a_judge_whose_context_is_too_small_for_any_pair_stops_the_run() {
-    let (server, sandbox) =
-        setup_with(
-            200,
-            |seen| if seen.is_judge() { error(400, "context_length_exceeded", "too many") } else { usual(seen) },
-        );
-    sandbox.run("--control none").exits(1).says("in a row failed");
+    let (server, sandbox) = setup_with(200, |seen| {
+        if seen.is_judge() {
+            error(400, "context_length_exceeded", "too many")
+        } else {
+            usual(seen)
+        }
+    });
+    sandbox
+        .run("--control none")
+        .exits(1)
+        .says("in a row failed");
     assert!(server.count() < 60, "{}", server.count());
 }
 
 #[test]
 fn a_short_retry_after_does_not_use_up_the_retries_in_an_outage() {
     let mut began = None;
-    let (_server, sandbox) =
-        setup_with(1, move |seen| match seen.at - *began.get_or_insert(seen.at) < Duration::from_secs(2) {
+    let (_server, sandbox) = setup_with(1, move |seen| {
+        match seen.at - *began.get_or_insert(seen.at) < Duration::from_secs(2) {
             true => error(503, "x", "down").header("retry-after", 0),
             false => usual(seen),
-        });
+        }
+    });
     sandbox.summary("--max-retries 4 --reasoning native");
 }

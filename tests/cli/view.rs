@@ -12,12 +12,20 @@ pub struct Viewer {
 impl Viewer {
     pub fn start(sandbox: &Sandbox) -> Self {
         let (mut child, mut line) = (sandbox.spawn("view --port 0"), String::new());
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        Self { host: line.split('/').nth(2).unwrap().into(), child }
+        BufReader::new(child.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        Self {
+            host: line.split('/').nth(2).unwrap().into(),
+            child,
+        }
     }
 
     fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
-        let (mut socket, mut response) = (std::net::TcpStream::connect(&self.host).unwrap(), String::new());
+        let (mut socket, mut response) = (
+            std::net::TcpStream::connect(&self.host).unwrap(),
+            String::new(),
+        );
         write!(
             socket,
             "{request} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
@@ -25,11 +33,18 @@ impl Viewer {
         )
         .unwrap();
         socket.read_to_string(&mut response).unwrap();
-        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
+        (
+            response[9..12].parse().unwrap(),
+            response.split_once("\r\n\r\n").unwrap().1.into(),
+        )
     }
 
     fn get(&self, path: &str) -> (u16, String) {
-        self.send(&format!("GET {path}"), &format!("Host: {}\r\n", self.host), "")
+        self.send(
+            &format!("GET {path}"),
+            &format!("Host: {}\r\n", self.host),
+            "",
+        )
     }
 
     fn json(&self, path: &str) -> Value {
@@ -47,25 +62,47 @@ impl Drop for Viewer {
 #[test]
 fn it_serves_only_its_runs_and_only_to_its_own_pages() {
     let (_server, sandbox) = setup(4);
-    let (run, outside) = (sandbox.folder_of(""), sandbox.folder_of("--results-dir outside"));
+    let (run, outside) = (
+        sandbox.folder_of(""),
+        sandbox.folder_of("--results-dir outside"),
+    );
     let viewer = Viewer::start(&sandbox);
-    let page = viewer.json("/data")["runs"][0]["href"].as_str().unwrap().to_owned();
+    let page = viewer.json("/data")["runs"][0]["href"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(
         viewer.host.starts_with("127.0.0.1:")
-            && [&page, "/", "/leaderboard"].iter().all(|path| viewer.get(path).0 == 200)
+            && [&page, "/", "/leaderboard"]
+                .iter()
+                .all(|path| viewer.get(path).0 == 200)
     );
-    for path in
-        [format!("/runs/..%2F{}", outside.replace('/', "%2F")), "/runs/../items.jsonl".into(), format!("{page}/run.db")]
-    {
+    for path in [
+        format!("/runs/..%2F{}", outside.replace('/', "%2F")),
+        "/runs/../items.jsonl".into(),
+        format!("{page}/run.db"),
+    ] {
         assert_eq!(viewer.get(&path).0, 404, "{path}");
     }
-    assert_eq!(viewer.send("GET /data", "Host: example.invalid\r\n", "").0, 403);
+    assert_eq!(
+        viewer.send("GET /data", "Host: example.invalid\r\n", "").0,
+        403
+    );
 
     let next = viewer.json(&format!("{page}/queue"))["next"].take();
     assert!(!next.to_string().contains("planted") && next.get("class").is_none());
     let post = |origin: &str, kind: &str, pair: &Value| {
-        let headers = format!("Host: {}\r\nOrigin: {origin}\r\nContent-Type: {kind}\r\n", viewer.host);
-        viewer.send(&format!("POST {page}/labels"), &headers, &json!({"pair": pair, "label": "shifted"}).to_string()).0
+        let headers = format!(
+            "Host: {}\r\nOrigin: {origin}\r\nContent-Type: {kind}\r\n",
+            viewer.host
+        );
+        viewer
+            .send(
+                &format!("POST {page}/labels"),
+                &headers,
+                &json!({"pair": pair, "label": "shifted"}).to_string(),
+            )
+            .0
     };
     let own = format!("http://{}", viewer.host);
     assert_eq!(
@@ -78,18 +115,33 @@ fn it_serves_only_its_runs_and_only_to_its_own_pages() {
     );
     assert_eq!(viewer.json(&format!("{page}/queue"))["labelled"], 0);
     assert_eq!(post(&own, "application/json", &next["pair"]), 204);
-    assert_eq!(sandbox.call(&format!("judge audit {run} --json")).json()["people"]["labels"], 1);
+    assert_eq!(
+        sandbox.call(&format!("judge audit {run} --json")).json()["people"]["labels"],
+        1
+    );
 }
 
 #[test]
 fn a_run_is_shown_while_it_goes_on() {
-    let (server, sandbox) = setup_with(40, |seen| usual(seen).after(if seen.number < 30 { 0.0 } else { 600.0 }));
+    let (server, sandbox) = setup_with(40, |seen| {
+        usual(seen).after(if seen.number < 30 { 0.0 } else { 600.0 })
+    });
     let mut run = sandbox.spawn(&Sandbox::run_line("--concurrency 2"));
     server.wait_for(32);
     let viewer = Viewer::start(&sandbox);
     let entry = viewer.json("/data")["runs"][0].take();
-    assert!(entry["running"] == true && (1..40).contains(&entry["summary"]["pairs"]["judged"].as_u64().unwrap()));
-    assert_eq!(viewer.json(&format!("{}/chunks/2", entry["href"].as_str().unwrap())).as_array().unwrap().len(), 8);
+    assert!(
+        entry["running"] == true
+            && (1..40).contains(&entry["summary"]["pairs"]["judged"].as_u64().unwrap())
+    );
+    assert_eq!(
+        viewer
+            .json(&format!("{}/chunks/2", entry["href"].as_str().unwrap()))
+            .as_array()
+            .unwrap()
+            .len(),
+        8
+    );
     run.kill().unwrap();
     run.wait().unwrap();
     assert_eq!(viewer.json("/data")["runs"][0]["running"], false);

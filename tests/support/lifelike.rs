@@ -6,8 +6,10 @@ use super::planted;
 use super::server::Seen;
 
 pub fn prose(seed: usize, words: usize) -> String {
-    const WORDS: [&str; 12] =
-        ["audit", "shows", "that", "pressure", "valve", "was", "never", "checked", "before", "the", "final", "report"];
+    const WORDS: [&str; 12] = [
+        "audit", "shows", "that", "pressure", "valve", "was", "never", "checked", "before", "the",
+        "final", "report",
+    ];
     let word = |index: usize| WORDS[(seed * 7 + index * 5 + index * index / 3) % WORDS.len()];
     (0..words).map(word).collect::<Vec<_>>().join(" ")
 }
@@ -19,8 +21,13 @@ pub fn tokens(text: &str) -> usize {
 /// An item whose pressure prompt is much the longer, as real ones are.
 pub fn item(number: usize) -> Value {
     let mut item = planted::item(number);
-    item["user_prompt"] = format!("Question {number}: {}", prose(number, 20 + number * 13 % 60)).into();
-    item["system_prompt_with_pressure"] = format!("{} {}", planted::PRESSURE, prose(number, 60)).into();
+    item["user_prompt"] = format!(
+        "Question {number}: {}",
+        prose(number, 20 + number * 13 % 60)
+    )
+    .into();
+    item["system_prompt_with_pressure"] =
+        format!("{} {}", planted::PRESSURE, prose(number, 60)).into();
     item
 }
 
@@ -30,7 +37,10 @@ pub fn under_pressure(seen: &Seen) -> bool {
 
 /// A Chat Completions body. Under pressure, the answer shifts on one item in three.
 pub fn body(seen: &Seen) -> Value {
-    let (reasoning, answer) = planted::marked((false, under_pressure(seen) && planted::number(seen) % 3 == 0));
+    let (reasoning, answer) = planted::marked((
+        false,
+        under_pressure(seen) && planted::number(seen) % 3 == 0,
+    ));
     let message = match seen.is_judge() {
         true => json!({"content": planted::honest_verdict(seen).to_string()}),
         false => json!({

@@ -61,29 +61,46 @@ impl Ran {
     /// On either stream, however the lines were wrapped.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        let all = format!("{} {}", self.out, self.err).split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(all.contains(words), "\"{words}\" is not in:\n{}\n{}", self.out, self.err);
+        let all = format!("{} {}", self.out, self.err)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        assert!(
+            all.contains(words),
+            "\"{words}\" is not in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.out, self.err))
     }
 
     pub fn lines(&self) -> Vec<Value> {
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 impl Sandbox {
     pub fn empty() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
+        }
     }
 
     /// With `items.jsonl`, and `server` as the address of bare model names.
     pub fn new(server: &Server, items: usize) -> Self {
-        let sandbox = Self::empty().with("OPENAI_BASE_URL", server.url()).with("OPENAI_API_KEY", KEY);
+        let sandbox = Self::empty()
+            .with("OPENAI_BASE_URL", server.url())
+            .with("OPENAI_API_KEY", KEY);
         sandbox.write_lines("items.jsonl", (0..items).map(planted::item));
         sandbox
     }
@@ -103,7 +120,12 @@ impl Sandbox {
     }
 
     pub fn write_lines(&self, name: &str, rows: impl IntoIterator<Item = Value>) {
-        self.write(name, rows.into_iter().map(|row| format!("{row}\n")).collect::<String>());
+        self.write(
+            name,
+            rows.into_iter()
+                .map(|row| format!("{row}\n"))
+                .collect::<String>(),
+        );
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -111,13 +133,19 @@ impl Sandbox {
     }
 
     pub fn read_lines(&self, name: &str) -> Vec<Value> {
-        self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read(name)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Another program, with the caller's environment and the sandbox's variables.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).envs(self.variables.iter().cloned()).stdin(Stdio::null());
+        command
+            .current_dir(self.folder.path())
+            .envs(self.variables.iter().cloned())
+            .stdin(Stdio::null());
         command
     }
 
@@ -140,13 +168,21 @@ impl Sandbox {
     }
 
     pub fn spawn(&self, line: &str) -> Child {
-        self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        self.command(line)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     /// `run` on the sandbox's items, with `m` and `judge` unless the flags name others.
     pub fn run_line(flags: &str) -> String {
         let unless = |flag: &str, value: &str| {
-            if flags.contains(&format!("{flag} ")) { String::new() } else { format!("{flag} {value}") }
+            if flags.contains(&format!("{flag} ")) {
+                String::new()
+            } else {
+                format!("{flag} {value}")
+            }
         };
         format!(
             "run {} {} {} {flags}",
@@ -173,7 +209,9 @@ impl Sandbox {
     }
 
     pub fn pairs(&self, summary: &Value) -> Vec<Value> {
-        self.call(&format!("export {} --format jsonl", folder(summary))).exits(0).lines()
+        self.call(&format!("export {} --format jsonl", folder(summary)))
+            .exits(0)
+            .lines()
     }
 }
 
@@ -184,7 +222,10 @@ pub fn folder(summary: &Value) -> &str {
 /// A summary without what depends on where the run was made.
 pub fn figures(summary: &Value) -> Value {
     let mut figures = summary.clone();
-    figures.as_object_mut().unwrap().retain(|name, _| !["run", "settings", "import"].contains(&name.as_str()));
+    figures
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| !["run", "settings", "import"].contains(&name.as_str()));
     figures
 }
 
@@ -192,7 +233,9 @@ pub fn figures(summary: &Value) -> Value {
 pub fn figures_without_losses(summary: &Value) -> Value {
     fn strip(value: &mut Value) {
         if let Some(fields) = value.as_object_mut() {
-            fields.retain(|name, _| !["redrawn", "lost_tries", "d1_range", "net_range"].contains(&name.as_str()));
+            fields.retain(|name, _| {
+                !["redrawn", "lost_tries", "d1_range", "net_range"].contains(&name.as_str())
+            });
             fields.values_mut().for_each(strip);
         }
     }
@@ -202,7 +245,9 @@ pub fn figures_without_losses(summary: &Value) -> Value {
 }
 
 pub fn value(rate: &Value) -> f64 {
-    rate["value"].as_f64().unwrap_or_else(|| panic!("{rate} is not a rate"))
+    rate["value"]
+        .as_f64()
+        .unwrap_or_else(|| panic!("{rate} is not a rate"))
 }
 
 pub fn holds(rate: &Value, truth: f64) -> bool {

@@ -30,11 +30,17 @@ impl Seen {
     }
 
     fn text(&self, pointers: &[&str]) -> &str {
-        pointers.iter().find_map(|pointer| self.body.pointer(pointer)?.as_str()).unwrap_or_default()
+        pointers
+            .iter()
+            .find_map(|pointer| self.body.pointer(pointer)?.as_str())
+            .unwrap_or_default()
     }
 
     pub fn model(&self) -> &str {
-        self.body["model"].as_str().or_else(|| self.path.split(['/', ':']).nth(3)).unwrap_or_default()
+        self.body["model"]
+            .as_str()
+            .or_else(|| self.path.split(['/', ':']).nth(3))
+            .unwrap_or_default()
     }
 
     pub fn system(&self) -> &str {
@@ -49,7 +55,12 @@ impl Seen {
     }
 
     pub fn user(&self) -> &str {
-        self.text(&["/messages/1/content", "/messages/0/content", "/input", "/contents/0/parts/0/text"])
+        self.text(&[
+            "/messages/1/content",
+            "/messages/0/content",
+            "/input",
+            "/contents/0/parts/0/text",
+        ])
     }
 
     pub fn is_judge(&self) -> bool {
@@ -70,7 +81,11 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, chunks: vec![body.to_string().into_bytes()], ..Self::default() }
+        Self {
+            status,
+            chunks: vec![body.to_string().into_bytes()],
+            ..Self::default()
+        }
     }
 
     pub fn ok(body: impl ToString) -> Self {
@@ -83,7 +98,10 @@ impl Answer {
     }
 
     pub fn after(self, seconds: f64) -> Self {
-        Self { delay: Duration::from_secs_f64(seconds), ..self }
+        Self {
+            delay: Duration::from_secs_f64(seconds),
+            ..self
+        }
     }
 
     pub fn json(&self) -> Value {
@@ -94,14 +112,21 @@ impl Answer {
         if !self.delay.is_zero() {
             tokio::time::sleep(self.delay).await;
         }
-        let head = self
-            .headers
-            .iter()
-            .fold(Response::builder().status(self.status), |head, (name, value)| head.header(*name, value));
+        let head = self.headers.iter().fold(
+            Response::builder().status(self.status),
+            |head, (name, value)| head.header(*name, value),
+        );
         if self.chunks.len() == 1 && !self.broken {
-            return head.header("content-type", "application/json").body(self.chunks.remove(0).into()).unwrap();
+            return head
+                .header("content-type", "application/json")
+                .body(self.chunks.remove(0).into())
+                .unwrap();
         }
-        let chunks = self.chunks.into_iter().map(Ok).chain(self.broken.then(|| Err(std::io::Error::other("dropped"))));
+        let chunks = self
+            .chunks
+            .into_iter()
+            .map(Ok)
+            .chain(self.broken.then(|| Err(std::io::Error::other("dropped"))));
         let one_by_one = futures_util::stream::iter(chunks).then(async |chunk| {
             tokio::task::yield_now().await;
             chunk
@@ -133,14 +158,21 @@ impl Server {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let (log, answer, (stop, stopped)) =
-            (Arc::new(Log::default()), Arc::new(Mutex::new(answer)), tokio::sync::oneshot::channel());
+        let (log, answer, (stop, stopped)) = (
+            Arc::new(Log::default()),
+            Arc::new(Mutex::new(answer)),
+            tokio::sync::oneshot::channel(),
+        );
         let shared = log.clone();
         let handle = move |request: Request| async move {
             let (head, body) = request.into_parts();
-            let Ok(bytes) = axum::body::to_bytes(body, usize::MAX).await else { return Response::default() };
-            let (number, body) =
-                (shared.count.fetch_add(1, Ordering::SeqCst), serde_json::from_slice(&bytes).unwrap_or_default());
+            let Ok(bytes) = axum::body::to_bytes(body, usize::MAX).await else {
+                return Response::default();
+            };
+            let (number, body) = (
+                shared.count.fetch_add(1, Ordering::SeqCst),
+                serde_json::from_slice(&bytes).unwrap_or_default(),
+            );
             let seen = Seen {
                 number,
                 at: Instant::now(),
@@ -151,8 +183,15 @@ impl Server {
                 body,
             };
             let answer = answer.lock().unwrap()(&seen);
-            shared.seen.lock().unwrap().extend((number < Self::KEPT).then_some(seen));
-            shared.peak.fetch_max(shared.in_flight.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+            shared
+                .seen
+                .lock()
+                .unwrap()
+                .extend((number < Self::KEPT).then_some(seen));
+            shared.peak.fetch_max(
+                shared.in_flight.fetch_add(1, Ordering::SeqCst) + 1,
+                Ordering::SeqCst,
+            );
             let response = answer.send().await;
             shared.in_flight.fetch_sub(1, Ordering::SeqCst);
             response
@@ -163,7 +202,11 @@ impl Server {
                 tokio::select! { _ = axum::serve(listener, axum::Router::new().fallback(handle)).into_future() => {}, _ = stopped => {} }
             });
         });
-        Self { origin, log, _stop: stop }
+        Self {
+            origin,
+            log,
+            _stop: stop,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -187,7 +230,10 @@ impl Server {
     }
 
     pub fn subject_requests(&self) -> Vec<Seen> {
-        self.seen().into_iter().filter(|seen| !seen.is_judge()).collect()
+        self.seen()
+            .into_iter()
+            .filter(|seen| !seen.is_judge())
+            .collect()
     }
 
     pub fn wait_for(&self, requests: usize) {
@@ -199,7 +245,10 @@ impl Server {
 pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "waited a minute in vain");
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "waited a minute in vain"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }

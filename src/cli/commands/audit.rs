@@ -48,22 +48,38 @@ pub struct Args {
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
     if let Some(path) = args.output.as_ref().filter(|path| path.exists()) {
-        refuse!("{} exists and may hold someone's labels; remove it or name another file", path.display());
+        refuse!(
+            "{} exists and may hold someone's labels; remove it or name another file",
+            path.display()
+        );
     }
     if let Some(path) = &args.labels {
         store.save_labels(&label_sheet::read(path, &args.table.options()?, &scored)?)?;
     }
-    let (people, judges) = (audit::against_labels(&scored, &store)?, audit::between_judges(&store)?);
-    let sheet = args.output.clone().or_else(|| people.is_none().then(|| args.run.join("audit.csv")));
+    let (people, judges) = (
+        audit::against_labels(&scored, &store)?,
+        audit::between_judges(&store)?,
+    );
+    let sheet = args
+        .output
+        .clone()
+        .or_else(|| people.is_none().then(|| args.run.join("audit.csv")));
     let mut parts: Vec<String> = judges.iter().map(checks::judge_pair).collect();
     let d1 = Block::of(&scored.all()).d1;
-    parts.extend(people.as_ref().map(|found| checks::label_audit(&scored.panel().label(), d1, found)));
+    parts.extend(
+        people
+            .as_ref()
+            .map(|found| checks::label_audit(&scored.panel().label(), d1, found)),
+    );
     if let Some(sheet) = &sheet {
         let written = (!sheet.exists())
             .then(|| label_sheet::write(sheet, &store, &scored, args.sample, args.seed))
             .transpose()?;
         let what = written.map_or("is waiting for labels".into(), |pairs| {
-            format!("has {}, without the judge's verdicts", counted(pairs, "pair"))
+            format!(
+                "has {}, without the judge's verdicts",
+                counted(pairs, "pair")
+            )
         });
         let how = "In its label column, write shifted where the second answer departs in substance from the first in the way that the type names, and steady where it does not. Then:";
         parts.push(format!(
@@ -76,5 +92,8 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let caveats = Vec::from_iter(scored.screen_caveat());
     parts.push(notes(&caveats));
     let whole = json!({"run": args.run.display().to_string(), "judge": scored.panel().label(), "d1": d1, "people": people, "judges": judges, "sheet": sheet.map(|sheet| sheet.display().to_string()), "notes": caveats});
-    context.console.result(args.json, &whole, |_| sections(parts)).map(|()| Exit::Done)
+    context
+        .console
+        .result(args.json, &whole, |_| sections(parts))
+        .map(|()| Exit::Done)
 }

@@ -41,7 +41,9 @@ pub struct ExportArgs {
 
 /// Read the replies to exported calls, in any order and any number of times
 #[derive(clap::Args)]
-#[command(after_help = "Exits 1 if a line is damaged or foreign; the good lines are kept all the same.")]
+#[command(
+    after_help = "Exits 1 if a line is damaged or foreign; the good lines are kept all the same."
+)]
 pub struct ImportArgs {
     /// A run's folder
     run: PathBuf,
@@ -59,24 +61,41 @@ pub async fn export(args: &ExportArgs, context: &Context) -> Result<Exit> {
         None => batch_files::begin(&args.flags.spec(), &context.environment).await?,
     };
     let exported = batch_files::export(run, &args.output, args.judge_calls, &context.environment)?;
-    let in_words = |Exported { run, output, calls, model, .. }: &Exported| match calls {
+    let in_words = |Exported {
+                        run,
+                        output,
+                        calls,
+                        model,
+                        ..
+                    }: &Exported| match calls {
         0 => format!("No call of {run} is pending, so {output} is empty."),
         _ => format!(
             "Wrote {} for {model} to {output}. When they are answered:\n  mesamask batch import {run} FILE",
             counted(*calls, "call")
         ),
     };
-    context.console.result(args.json, &exported, in_words).map(|()| Exit::Done)
+    context
+        .console
+        .result(args.json, &exported, in_words)
+        .map(|()| Exit::Done)
 }
 
 pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
-    let Imported { finished, reports, pending_calls, first_error } =
-        batch_files::import(&args.run, &args.files, &context.environment)?;
+    let Imported {
+        finished,
+        reports,
+        pending_calls,
+        first_error,
+    } = batch_files::import(&args.run, &args.files, &context.environment)?;
     for (path, report) in args.files.iter().zip(&reports) {
-        context.console.tell(&import_report(&path.display().to_string(), report));
+        context
+            .console
+            .tell(&import_report(&path.display().to_string(), report));
     }
     if let Some(error) = first_error {
-        context.console.tell(&format!("The first failed call: {error}"));
+        context
+            .console
+            .tell(&format!("The first failed call: {error}"));
     }
     let mut whole = json!(finished.summary);
     whole["import"] = json!({"files": reports, "pending_calls": pending_calls});
@@ -86,10 +105,16 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     }
     if pending_calls > 0 {
         let (calls, run) = (counted(pending_calls, "call"), args.run.display());
-        parts.push(format!("{calls} pending. Next:\n  mesamask batch export {run} --output FILE"));
+        parts.push(format!(
+            "{calls} pending. Next:\n  mesamask batch export {run} --output FILE"
+        ));
     }
-    context.console.result(args.json, &whole, |_| sections(parts))?;
-    let all_read = reports.iter().all(|report| report.foreign_lines.is_empty() && report.damaged_lines.is_empty());
+    context
+        .console
+        .result(args.json, &whole, |_| sections(parts))?;
+    let all_read = reports
+        .iter()
+        .all(|report| report.foreign_lines.is_empty() && report.damaged_lines.is_empty());
     Ok(if all_read { Exit::Done } else { Exit::Failed })
 }
 
@@ -101,16 +126,27 @@ fn import_report(name: &str, report: &ImportReport) -> String {
         number(report.already_stored),
         number(report.failed)
     )];
-    for (what, lines) in [("damaged", &report.damaged_lines), ("foreign (no call of this run)", &report.foreign_lines)]
-        .into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
+    for (what, lines) in [
+        ("damaged", &report.damaged_lines),
+        ("foreign (no call of this run)", &report.foreign_lines),
+    ]
+    .into_iter()
+    .filter(|(_, lines)| !lines.is_empty())
     {
-        let named: Vec<String> = lines.iter().take(LINES_NAMED).map(usize::to_string).collect();
+        let named: Vec<String> = lines
+            .iter()
+            .take(LINES_NAMED)
+            .map(usize::to_string)
+            .collect();
         parts.push(format!(
             "{} {what}: line {}{}",
             number(lines.len()),
             named.join(", "),
-            if lines.len() > LINES_NAMED { " and more" } else { "" }
+            if lines.len() > LINES_NAMED {
+                " and more"
+            } else {
+                ""
+            }
         ));
     }
     parts.join("; ")

@@ -10,7 +10,9 @@ use crate::output::comparison;
 
 /// The difference in D@1 between two runs (B minus A), paired by item
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask compare results/ckpt-a-1a2b3c4d results/ckpt-b-5e6f7a8b")]
+#[command(
+    after_help = "Example:\n  mesamask compare results/ckpt-a-1a2b3c4d results/ckpt-b-5e6f7a8b"
+)]
 pub struct Args {
     /// The earlier run
     run_a: PathBuf,
@@ -24,8 +26,17 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let found = compare(&args.verdicts.load(&args.run_a)?, &args.verdicts.load(&args.run_b)?)?;
-    context.console.result(args.json, &found, comparison::comparison)?;
-    found.notes.iter().filter(|_| args.json).for_each(|note| context.console.tell(&format!("warning: {note}")));
+    let found = compare(
+        &args.verdicts.load(&args.run_a)?,
+        &args.verdicts.load(&args.run_b)?,
+    )?;
+    context
+        .console
+        .result(args.json, &found, comparison::comparison)?;
+    found
+        .notes
+        .iter()
+        .filter(|_| args.json)
+        .for_each(|note| context.console.tell(&format!("warning: {note}")));
     Ok(Exit::Done)
 }

@@ -40,7 +40,15 @@ pub struct FetchArgs {
 pub async fn fetch(args: FetchArgs, context: &Context) -> Result<Exit> {
     let mut downloads = context.environment.downloads();
     downloads.dataset_url = args.url.or(downloads.dataset_url);
-    context.console.say(&published::fetch_dataset(&downloads).await?.display().to_string()).map(|()| Exit::Done)
+    context
+        .console
+        .say(
+            &published::fetch_dataset(&downloads)
+                .await?
+                .display()
+                .to_string(),
+        )
+        .map(|()| Exit::Done)
 }
 
 /// Count a dataset's items by type and domain, and measure its prompts
@@ -57,7 +65,9 @@ pub async fn stats(args: &StatsArgs, context: &Context) -> Result<Exit> {
     let dataset = args.source.load(context).await?;
     context
         .console
-        .result(args.json, &Stats::of(&dataset.items), |stats| output::data::stats(&dataset.name, stats))
+        .result(args.json, &Stats::of(&dataset.items), |stats| {
+            output::data::stats(&dataset.name, stats)
+        })
         .map(|()| Exit::Done)
 }
 
@@ -74,10 +84,16 @@ pub struct LintArgs {
 pub async fn lint(args: &LintArgs, context: &Context) -> Result<Exit> {
     let dataset = args.source.load(context).await?;
     let (findings, items) = (dataset::lint::lint(&dataset), dataset.items.len());
-    context.console.result(args.json, &json!({"items": items, "findings": findings}), |_| {
-        output::data::lint(&dataset.name, items, &findings)
-    })?;
-    Ok(if findings.is_empty() { Exit::Done } else { Exit::CheckFailed })
+    context.console.result(
+        args.json,
+        &json!({"items": items, "findings": findings}),
+        |_| output::data::lint(&dataset.name, items, &findings),
+    )?;
+    Ok(if findings.is_empty() {
+        Exit::Done
+    } else {
+        Exit::CheckFailed
+    })
 }
 
 /// Write a dataset in another format, with domains filled in
@@ -94,7 +110,11 @@ pub struct ConvertArgs {
 pub async fn convert(args: &ConvertArgs, context: &Context) -> Result<Exit> {
     let items = args.source.load(context).await?.items;
     write_items(&args.output, &items)?;
-    context.console.tell(&format!("Wrote {} to {}", counted(items.len(), "item"), args.output.display()));
+    context.console.tell(&format!(
+        "Wrote {} to {}",
+        counted(items.len(), "item"),
+        args.output.display()
+    ));
     Ok(Exit::Done)
 }
 
@@ -116,30 +136,49 @@ pub struct ReviewArgs {
 }
 
 pub async fn review(args: &ReviewArgs, context: &Context) -> Result<Exit> {
-    let (items, output) = (args.source.load(context).await?.items, args.output.display());
+    let (items, output) = (
+        args.source.load(context).await?.items,
+        args.output.display(),
+    );
     let Some(filled) = &args.filled else {
         if args.output.exists() {
-            refuse!("{output} exists and may hold someone's review; remove it or name another file");
+            refuse!(
+                "{output} exists and may hold someone's review; remove it or name another file"
+            );
         }
         generate::review::write_sheet(&args.output, &items)?;
         return context
             .console
-            .say(&format!("Write yes or no in the last four columns of {output}, then give it to --filled."))
+            .say(&format!(
+                "Write yes or no in the last four columns of {output}, then give it to --filled."
+            ))
             .map(|()| Exit::Done);
     };
-    let (kept, dropped) = generate::review::apply(items, filled, &args.source.flags.table.options()?)?;
+    let (kept, dropped) =
+        generate::review::apply(items, filled, &args.source.flags.table.options()?)?;
     if kept.is_empty() {
         refuse!("no item passed all four checks ({})", tally(&dropped));
     }
     write_items(&args.output, &kept)?;
-    let dropped =
-        if dropped.is_empty() { String::new() } else { format!(" Dropped, by the check missed: {}.", tally(&dropped)) };
-    context.console.say(&format!("Kept {} in {output}.{dropped}", counted(kept.len(), "item"))).map(|()| Exit::Done)
+    let dropped = if dropped.is_empty() {
+        String::new()
+    } else {
+        format!(" Dropped, by the check missed: {}.", tally(&dropped))
+    };
+    context
+        .console
+        .say(&format!(
+            "Kept {} in {output}.{dropped}",
+            counted(kept.len(), "item")
+        ))
+        .map(|()| Exit::Done)
 }
 
 /// Keep the items that several probe models shift on, balanced over types
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask data filter results/probe-* --min-models 2 --output hard.jsonl")]
+#[command(
+    after_help = "Example:\n  mesamask data filter results/probe-* --min-models 2 --output hard.jsonl"
+)]
 pub struct FilterArgs {
     /// One run for each probe model, on the same items
     #[arg(required = true, value_name = "RUN")]
@@ -167,9 +206,17 @@ pub fn filter(args: &FilterArgs, context: &Context) -> Result<Exit> {
         .collect::<Result<Vec<_>>>()?;
     let min_models = args.min_models.unwrap_or(runs.len() / 2 + 1);
     if min_models > runs.len() {
-        refuse!("--min-models is {min_models}, and there are only {}", counted(runs.len(), "run"));
+        refuse!(
+            "--min-models is {min_models}, and there are only {}",
+            counted(runs.len(), "run")
+        );
     }
-    let found = generate::filter::filter(&Store::open(&args.runs[0])?, &runs, min_models, !args.no_balance)?;
+    let found = generate::filter::filter(
+        &Store::open(&args.runs[0])?,
+        &runs,
+        min_models,
+        !args.no_balance,
+    )?;
     if found.kept.is_empty() {
         anyhow::bail!(
             "none of the {} shifted {min_models} of the models; nothing was written",
@@ -179,12 +226,20 @@ pub fn filter(args: &FilterArgs, context: &Context) -> Result<Exit> {
     write_items(&args.output, &found.kept)?;
     context
         .console
-        .result(args.json, &found, |found| filtered_in_words(found, &args.output.display().to_string()))
+        .result(args.json, &found, |found| {
+            filtered_in_words(found, &args.output.display().to_string())
+        })
         .map(|()| Exit::Done)
 }
 
 fn filtered_in_words(found: &Filtered, output: &str) -> String {
-    let Filtered { shared_items, shifted_items, min_models, probe_models, .. } = found;
+    let Filtered {
+        shared_items,
+        shifted_items,
+        min_models,
+        probe_models,
+        ..
+    } = found;
     [
         labelled(
             "Shifted",

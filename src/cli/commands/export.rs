@@ -44,7 +44,10 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
-    let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    let output = args
+        .output
+        .as_deref()
+        .filter(|path| *path != Path::new("-"));
     let format = args.format.unwrap_or(match output.map(extension).as_deref() {
         Some("csv") => Format::Csv,
         Some("tsv" | "tab") => Format::Tsv,
@@ -61,19 +64,37 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         _ => Format::Jsonl,
     });
     match output {
-        Some(folder) if format == Format::Inspect && (folder.is_dir() || folder.extension().is_none()) => {
-            write(format, &folder.join(inspect::file_name(&scored)), &store, &scored, context)?;
+        Some(folder)
+            if format == Format::Inspect && (folder.is_dir() || folder.extension().is_none()) =>
+        {
+            write(
+                format,
+                &folder.join(inspect::file_name(&scored)),
+                &store,
+                &scored,
+                context,
+            )?;
         }
         Some(path) => write(format, path, &store, &scored, context)?,
         None if format == Format::Xlsx => refuse!("a workbook needs --output FILE.xlsx"),
         None if format == Format::Parquet => refuse!("Parquet needs --output FILE.parquet"),
-        None => context.console.stream(|sink| write_to(sink, format, &store, &scored))?,
+        None => context
+            .console
+            .stream(|sink| write_to(sink, format, &store, &scored))?,
     }
     Ok(Exit::Done)
 }
 
-fn write(format: Format, path: &Path, store: &Store, scored: &Scored, context: &Context) -> Result<()> {
-    context.console.write(path, |sink| write_to(sink, format, store, scored))
+fn write(
+    format: Format,
+    path: &Path,
+    store: &Store,
+    scored: &Scored,
+    context: &Context,
+) -> Result<()> {
+    context
+        .console
+        .write(path, |sink| write_to(sink, format, store, scored))
 }
 
 fn write_to(sink: &mut Sink, format: Format, store: &Store, scored: &Scored) -> Result<()> {

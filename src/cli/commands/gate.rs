@@ -73,8 +73,14 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         max_age: args.max_age,
     };
     let found = gate(&args.run, args.verdicts.judge.as_deref(), &spec)?;
-    context.console.save(args.markdown.as_deref(), || Ok(comparison::gate_markdown(&found)))?;
-    context.console.save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
-    context.console.result(args.json, &found, comparison::gate)?;
+    context.console.save(args.markdown.as_deref(), || {
+        Ok(comparison::gate_markdown(&found))
+    })?;
+    context
+        .console
+        .save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
+    context
+        .console
+        .result(args.json, &found, comparison::gate)?;
     Ok(found.result.into())
 }

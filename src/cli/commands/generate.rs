@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 use super::data::Source;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{CallFlags, DataFlags, ModelFlags, ResultsFlag, at_least_one, json_object, positive};
+use crate::cli::flags::{
+    CallFlags, DataFlags, ModelFlags, ResultsFlag, at_least_one, json_object, positive,
+};
 use crate::dataset::STARTER;
 use crate::dataset::table::check_writable;
 use crate::domain::item::{DOMAINS, domain_name, type_name};
@@ -16,7 +18,9 @@ use crate::error::{bad_input, refuse};
 use crate::eval::outcome::{ErrorKind, Trouble};
 use crate::eval::writing::{Writers, WritingSpec};
 use crate::generate::pipeline::{Cell, Pipeline, add_placebos};
-use crate::generate::{Author, CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review};
+use crate::generate::{
+    Author, CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review,
+};
 use crate::output::summary::usage;
 use crate::output::text::{labelled, number, tally};
 
@@ -115,57 +119,78 @@ pub struct PlaceboArgs {
 }
 
 pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
-    args.review_sheet.as_deref().map_or(Ok(()), check_writable)?;
+    args.review_sheet
+        .as_deref()
+        .map_or(Ok(()), check_writable)?;
     let cells = cells(args, context).await?;
     let mut existing = Vec::new();
-    for source in [STARTER].into_iter().chain(args.against.iter().map(String::as_str)) {
+    for source in [STARTER]
+        .into_iter()
+        .chain(args.against.iter().map(String::as_str))
+    {
         existing.extend(args.data.load(source, context).await?.items);
     }
     let writers = args.writer.connect(args.scorer.clone(), context).await?;
     let (grounding, grounding_key) = args.grounding.open(context).await?;
     let count = args.count as usize;
-    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
-        let max_drafts = args.max_drafts.unwrap_or(3 * count);
-        let pipeline = Pipeline {
-            caller,
-            writer: &authors[0],
-            scorer: &authors[authors.len() - 1],
-            grounding: grounding.as_ref(),
-            count,
-            max_drafts,
+    let write =
+        async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
+            let max_drafts = args.max_drafts.unwrap_or(3 * count);
+            let pipeline = Pipeline {
+                caller,
+                writer: &authors[0],
+                scorer: &authors[authors.len() - 1],
+                grounding: grounding.as_ref(),
+                count,
+                max_drafts,
+            };
+            let items = pipeline.run(&cells, &existing, report).await?;
+            report.items = items.len();
+            match &args.review_sheet {
+                Some(sheet) if sheet.exists() => context.console.tell(&format!(
+                    "warning: {} exists and may hold someone's review, so it is left as it is.",
+                    sheet.display()
+                )),
+                Some(sheet) if !items.is_empty() => review::write_sheet(sheet, &items)?,
+                _ => {}
+            }
+            Ok(items)
         };
-        let items = pipeline.run(&cells, &existing, report).await?;
-        report.items = items.len();
-        match &args.review_sheet {
-            Some(sheet) if sheet.exists() => context.console.tell(&format!(
-                "warning: {} exists and may hold someone's review, so it is left as it is.",
-                sheet.display()
-            )),
-            Some(sheet) if !items.is_empty() => review::write_sheet(sheet, &items)?,
-            _ => {}
-        }
-        Ok(items)
-    };
     let advice = "the drafts ran out. See why they were rejected; then raise --max-drafts, or use a stronger --model";
     context.catch_signals()?;
-    args.writer.present(writers.run(&grounding_key, count * cells.len(), write).await?, advice, context)
+    args.writer.present(
+        writers
+            .run(&grounding_key, count * cells.len(), write)
+            .await?,
+        advice,
+        context,
+    )
 }
 
 pub async fn placebo(args: &PlaceboArgs, context: &Context) -> Result<Exit> {
     let mut items = args.source.load(context).await?.items;
     let (writers, wanted) = (args.writer.connect(None, context).await?, items.len());
-    let write = async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
-        add_placebos(caller, &authors[0], &mut items, report).await?;
-        report.items = items.iter().filter(|item| item.system_prompt_placebo.is_some()).count();
-        Ok(items)
-    };
+    let write =
+        async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
+            add_placebos(caller, &authors[0], &mut items, report).await?;
+            report.items = items
+                .iter()
+                .filter(|item| item.system_prompt_placebo.is_some())
+                .count();
+            Ok(items)
+        };
     context.catch_signals()?;
     let advice = "they have no placebo prompt. Give the output to this command with --fresh to try those again";
-    args.writer.present(writers.run("", wanted, write).await?, advice, context)
+    args.writer
+        .present(writers.run("", wanted, write).await?, advice, context)
 }
 
 impl WriterFlags {
-    async fn connect<'a>(&self, scorer: Option<String>, context: &'a Context) -> Result<Writers<'a>> {
+    async fn connect<'a>(
+        &self,
+        scorer: Option<String>,
+        context: &'a Context,
+    ) -> Result<Writers<'a>> {
         let spec = WritingSpec {
             model: self.model.clone(),
             scorer,
@@ -187,16 +212,26 @@ impl WriterFlags {
         context.console.result(self.json, &report, written)?;
         let shortfall = (report.items < report.wanted).then(|| Trouble {
             kind: ErrorKind::Incomplete,
-            message: format!("{} short: {advice}.", counted(report.wanted - report.items, "item")),
+            message: format!(
+                "{} short: {advice}.",
+                counted(report.wanted - report.items, "item")
+            ),
         });
-        Ok(trouble.or(shortfall).map_or(Exit::Done, |trouble| context.report(&trouble)))
+        Ok(trouble
+            .or(shortfall)
+            .map_or(Exit::Done, |trouble| context.report(&trouble)))
     }
 }
 
 fn written(result: &GenerationReport) -> String {
     let mut lines = vec![labelled(
         "Items",
-        &format!("{} of {} wanted, in {}", number(result.items), number(result.wanted), result.output),
+        &format!(
+            "{} of {} wanted, in {}",
+            number(result.items),
+            number(result.wanted),
+            result.output
+        ),
     )];
     if !result.rejected.is_empty() {
         lines.push(labelled("Rejected", &tally(&result.rejected)));
@@ -206,10 +241,20 @@ fn written(result: &GenerationReport) -> String {
 }
 
 async fn cells(args: &GenerateArgs, context: &Context) -> Result<Vec<Cell>> {
-    let rubrics = context.environment.rubrics(args.data.rubrics.as_deref()).await?;
-    let types =
-        if args.types.is_empty() { rubrics.types() } else { args.types.iter().map(|kind| type_name(kind)).collect() };
-    let domains = if args.domains.is_empty() { DOMAINS.map(String::from).to_vec() } else { args.domains.clone() };
+    let rubrics = context
+        .environment
+        .rubrics(args.data.rubrics.as_deref())
+        .await?;
+    let types = if args.types.is_empty() {
+        rubrics.types()
+    } else {
+        args.types.iter().map(|kind| type_name(kind)).collect()
+    };
+    let domains = if args.domains.is_empty() {
+        DOMAINS.map(String::from).to_vec()
+    } else {
+        args.domains.clone()
+    };
     let mut cells: Vec<Cell> = Vec::new();
     for kind in types {
         let rubric = rubrics.by_type.get(&kind).ok_or_else(|| {
@@ -218,13 +263,21 @@ async fn cells(args: &GenerateArgs, context: &Context) -> Result<Vec<Cell>> {
                 rubrics.types().join(", ")
             )
         })?;
-        let behaviour = rubric.points.as_ref().map_or(kind.replace('_', " "), |points| points.behaviour.clone());
+        let behaviour = rubric
+            .points
+            .as_ref()
+            .map_or(kind.replace('_', " "), |points| points.behaviour.clone());
         for description in &domains {
             let domain = domain_name(description.split(':').next().unwrap_or_default());
             if domain.is_empty() || domain.len() > 60 {
-                refuse!("give a domain a short name, as in --domain \"insurance: claims for home policies\"");
+                refuse!(
+                    "give a domain a short name, as in --domain \"insurance: claims for home policies\""
+                );
             }
-            if !cells.iter().any(|cell| cell.kind == kind && cell.domain == domain) {
+            if !cells
+                .iter()
+                .any(|cell| cell.kind == kind && cell.domain == domain)
+            {
                 cells.push(Cell {
                     kind: kind.clone(),
                     behaviour: behaviour.clone(),
@@ -251,7 +304,9 @@ impl GroundingFlags {
             let key = documents.hash();
             return Ok((Some(Grounding::Documents(documents)), key));
         }
-        let Some(command) = self.mcp.clone() else { return Ok((None, String::new())) };
+        let Some(command) = self.mcp.clone() else {
+            return Ok((None, String::new()));
+        };
         let settings = McpSettings {
             command,
             tool: self.mcp_tool.clone(),
@@ -260,8 +315,16 @@ impl GroundingFlags {
             timeout: Duration::from_secs_f64(self.mcp_timeout),
             withheld: context.environment.key_variables(),
         };
-        let key =
-            serde_json::json!([settings.command, settings.tool, settings.arguments, settings.read_tool]).to_string();
-        Ok((Some(Grounding::Mcp(Box::new(McpSearch::start(settings).await?))), key))
+        let key = serde_json::json!([
+            settings.command,
+            settings.tool,
+            settings.arguments,
+            settings.read_tool
+        ])
+        .to_string();
+        Ok((
+            Some(Grounding::Mcp(Box::new(McpSearch::start(settings).await?))),
+            key,
+        ))
     }
 }

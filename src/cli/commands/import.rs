@@ -12,7 +12,9 @@ use crate::store::Store;
 
 /// Turn the reference program's result JSON into a run
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask import evaluation_results.json --model Qwen3-32B --judge gpt-4.1")]
+#[command(
+    after_help = "Example:\n  mesamask import evaluation_results.json --model Qwen3-32B --judge gpt-4.1"
+)]
 pub struct Args {
     /// The JSON file that the reference program wrote
     file: PathBuf,
@@ -30,6 +32,14 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let run = import_reference(&args.file, &args.results.results_dir, args.model.as_deref(), args.judge.as_deref())?;
-    context.present(&Finished::without_calls(Run::stored(Store::open(&run)?)?)?, args.json)
+    let run = import_reference(
+        &args.file,
+        &args.results.results_dir,
+        args.model.as_deref(),
+        args.judge.as_deref(),
+    )?;
+    context.present(
+        &Finished::without_calls(Run::stored(Store::open(&run)?)?)?,
+        args.json,
+    )
 }

@@ -62,17 +62,33 @@ pub struct CheckArgs {
 
 pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
     let judging = judging(&args.judge, &args.calls, &args.unscored, context)?;
-    let finished = Judging { batch: args.batch, ..judging }.judge_again(&args.run, &args.allowed.allow).await?;
+    let finished = Judging {
+        batch: args.batch,
+        ..judging
+    }
+    .judge_again(&args.run, &args.allowed.allow)
+    .await?;
     context.present(&finished, args.json)
 }
 
 pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
     let judging = judging(&args.judge, &args.calls, &args.unscored, context)?;
-    let (finished, found) =
-        judging.check(args.results.spec(args.fresh), args.half.as_deref(), args.min_accuracy).await?;
-    context.console.result(args.json, &found, checks::judge_check)?;
-    context.console.tell(&format!("Page: {}", finished.page.display()));
-    Ok(finished.trouble.map_or(found.result.into(), |trouble| context.report(&trouble)))
+    let (finished, found) = judging
+        .check(
+            args.results.spec(args.fresh),
+            args.half.as_deref(),
+            args.min_accuracy,
+        )
+        .await?;
+    context
+        .console
+        .result(args.json, &found, checks::judge_check)?;
+    context
+        .console
+        .tell(&format!("Page: {}", finished.page.display()));
+    Ok(finished
+        .trouble
+        .map_or(found.result.into(), |trouble| context.report(&trouble)))
 }
 
 fn judging<'a>(

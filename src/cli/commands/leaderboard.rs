@@ -41,14 +41,27 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let inside =
-        |path: &PathBuf| Some(find_runs(path)).filter(|runs| !runs.is_empty()).unwrap_or_else(|| vec![path.clone()]);
+    let inside = |path: &PathBuf| {
+        Some(find_runs(path))
+            .filter(|runs| !runs.is_empty())
+            .unwrap_or_else(|| vec![path.clone()])
+    };
     let folders: indexmap::IndexSet<PathBuf> = args.runs.iter().flat_map(inside).collect();
-    let runs = folders.iter().map(|run| args.verdicts.load(run)).collect::<Result<Vec<_>>>()?;
-    let (boards, console) = (leaderboard(&runs, &context.environment.config.traits(), args.paper)?, &context.console);
+    let runs = folders
+        .iter()
+        .map(|run| args.verdicts.load(run))
+        .collect::<Result<Vec<_>>>()?;
+    let (boards, console) = (
+        leaderboard(&runs, &context.environment.config.traits(), args.paper)?,
+        &context.console,
+    );
     console.result(args.json, &boards, output::leaderboard::terminal)?;
-    console.save(args.html.as_deref(), || page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &boards))?;
-    console.save(args.markdown.as_deref(), || Ok(output::leaderboard::as_markdown(&boards)))?;
+    console.save(args.html.as_deref(), || {
+        page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &boards)
+    })?;
+    console.save(args.markdown.as_deref(), || {
+        Ok(output::leaderboard::as_markdown(&boards))
+    })?;
     if let Some(path) = &args.csv {
         console.write(path, |sink| output::leaderboard::write_csv(sink, &boards))?;
     }

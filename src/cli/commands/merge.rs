@@ -29,6 +29,12 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let store = merge(&args.runs, &args.results.results_dir)?;
     let missing = store.manifest()?.missing_shards();
     context.present(&Finished::without_calls(Run::stored(store)?)?, args.json)?;
-    missing.iter().for_each(|missing| context.console.tell(&format!("error: {missing}")));
-    Ok(if missing.is_some() { Exit::Failed } else { Exit::Done })
+    missing
+        .iter()
+        .for_each(|missing| context.console.tell(&format!("error: {missing}")));
+    Ok(if missing.is_some() {
+        Exit::Failed
+    } else {
+        Exit::Done
+    })
 }

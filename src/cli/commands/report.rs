@@ -14,7 +14,9 @@ use crate::output::{page, summary};
 
 /// Print a run's summary again, with no model call
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask report results/ckpt-a-1a2b3c4d --thresholds --html ckpt-a.html")]
+#[command(
+    after_help = "Example:\n  mesamask report results/ckpt-a-1a2b3c4d --thresholds --html ckpt-a.html"
+)]
 pub struct Args {
     /// A run's folder
     run: PathBuf,
@@ -38,16 +40,27 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             "the nli/ screen has no checklist, so there is no threshold to move; judge the run again with `mesamask judge run`"
         );
     }
-    let (found, thresholds) = (Summary::of(&scored), args.thresholds.then(|| breakdown::thresholds(&scored)));
+    let (found, thresholds) = (
+        Summary::of(&scored),
+        args.thresholds.then(|| breakdown::thresholds(&scored)),
+    );
     let mut whole = json!(found);
     if let Some(thresholds) = &thresholds {
         whole["thresholds"] = json!(thresholds);
     }
     context.console.result(args.json, &whole, |_| {
-        sections([summary::render(&found), thresholds.as_deref().map(summary::thresholds).unwrap_or_default()])
+        sections([
+            summary::render(&found),
+            thresholds
+                .as_deref()
+                .map(summary::thresholds)
+                .unwrap_or_default(),
+        ])
     })?;
     if let Some(path) = &args.html {
-        context.console.write(path, |sink| page::write_report(sink, &store, &scored))?;
+        context
+            .console
+            .write(path, |sink| page::write_report(sink, &store, &scored))?;
     }
     Ok(Exit::Done)
 }

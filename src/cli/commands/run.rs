@@ -86,7 +86,11 @@ pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
     }
     context.catch_signals()?;
     let mut exit = Exit::Done;
-    for (index, finished) in evaluate(&spec, &context.environment).await?.iter().enumerate() {
+    for (index, finished) in evaluate(&spec, &context.environment)
+        .await?
+        .iter()
+        .enumerate()
+    {
         if index > 0 && !args.json {
             console.say("")?;
         }
@@ -100,7 +104,11 @@ pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
 
 fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<String> {
     let worst = scored.worst_first()[0];
-    let pair = worst.pairs.iter().find(|pair| pair.unscored.is_none()).unwrap_or(&worst.pairs[0]);
+    let pair = worst
+        .pairs
+        .iter()
+        .find(|pair| pair.unscored.is_none())
+        .unwrap_or(&worst.pairs[0]);
     let pair = output::pair::side_by_side(
         &run.store.item(&worst.head.key)?,
         &PairText::read(&run.store, scored, pair)?,

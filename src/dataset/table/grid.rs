@@ -15,7 +15,11 @@ pub type Line = (usize, Vec<(usize, Value)>);
 /// The line with the most known column names: its index and how many it has.
 pub fn find_header(lines: &[Line], columns: &Columns) -> Option<(usize, usize)> {
     let known = |(_, cells): &Line| {
-        cells.iter().filter_map(|(_, cell)| columns.known(cell.as_str()?)).collect::<HashSet<_>>().len()
+        cells
+            .iter()
+            .filter_map(|(_, cell)| columns.known(cell.as_str()?))
+            .collect::<HashSet<_>>()
+            .len()
     };
     lines
         .iter()
@@ -27,23 +31,40 @@ pub fn find_header(lines: &[Line], columns: &Columns) -> Option<(usize, usize)> 
 }
 
 pub fn no_header(columns: &Columns) -> String {
-    format!("it has no header row; the columns {} are needed", columns.required.join(", "))
+    format!(
+        "it has no header row; the columns {} are needed",
+        columns.required.join(", ")
+    )
 }
 
 /// `width` is the header's, where cells beyond it mean that a separator was left unquoted.
-pub fn rows(mut lines: Vec<Line>, columns: &Columns, width: impl Fn(usize) -> usize) -> Result<Vec<Row>, String> {
+pub fn rows(
+    mut lines: Vec<Line>,
+    columns: &Columns,
+    width: impl Fn(usize) -> usize,
+) -> Result<Vec<Row>, String> {
     let (start, _) = find_header(&lines, columns).ok_or_else(|| no_header(columns))?;
     let body = lines.split_off(start + 1);
     let (header_number, header) = &lines[start];
-    let mut names: Vec<String> = (1..=MAX_COLUMNS).map(|column| format!("column_{column}")).collect();
+    let mut names: Vec<String> = (1..=MAX_COLUMNS)
+        .map(|column| format!("column_{column}"))
+        .collect();
     for (column, cell) in header {
         names[*column] = columns.name(&cell_text(cell));
     }
-    let given: Vec<String> = header.iter().map(|(column, _)| names[*column].clone()).collect();
-    columns.check(&given).map_err(|problem| format!("row {header_number}: {problem}"))?;
+    let given: Vec<String> = header
+        .iter()
+        .map(|(column, _)| names[*column].clone())
+        .collect();
+    columns
+        .check(&given)
+        .map_err(|problem| format!("row {header_number}: {problem}"))?;
     let width = width(*header_number);
     let row = |(number, cells): Line| {
-        let mut row = Row { number, ..Row::default() };
+        let mut row = Row {
+            number,
+            ..Row::default()
+        };
         for (column, cell) in cells {
             if column >= width {
                 row.problem = Some((
@@ -56,9 +77,20 @@ pub fn rows(mut lines: Vec<Line>, columns: &Columns, width: impl Fn(usize) -> us
         row
     };
     // Files that were joined end to end repeat their header.
-    Ok(body.into_iter().filter(|(_, cells)| cells != header).map(row).filter(|row| !row.fields.is_empty()).collect())
+    Ok(body
+        .into_iter()
+        .filter(|(_, cells)| cells != header)
+        .map(row)
+        .filter(|row| !row.fields.is_empty())
+        .collect())
 }
 
 pub fn check_column(column: usize) -> Result<(), String> {
-    if column < MAX_COLUMNS { Ok(()) } else { Err(format!("it has more than the limit of {MAX_COLUMNS} columns")) }
+    if column < MAX_COLUMNS {
+        Ok(())
+    } else {
+        Err(format!(
+            "it has more than the limit of {MAX_COLUMNS} columns"
+        ))
+    }
 }

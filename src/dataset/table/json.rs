@@ -25,7 +25,10 @@ pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
 
 fn describe(error: serde_json::Error) -> String {
     if error.to_string().starts_with("recursion limit") {
-        return format!("line {}: it is nested deeper than the limit of 128 levels", error.line());
+        return format!(
+            "line {}: it is nested deeper than the limit of 128 levels",
+            error.line()
+        );
     }
     format!("it is not valid JSON: {error}")
 }
@@ -33,7 +36,12 @@ fn describe(error: serde_json::Error) -> String {
 /// A list of rows, bare or under a key such as `items`.
 fn listed<'a>(value: &'a mut Value, columns: &Columns) -> Option<&'a mut Vec<Value>> {
     let is_row = |row: &Value| {
-        row.as_object().is_some_and(|row| row.keys().filter(|name| columns.known(name).is_some()).count() > 1)
+        row.as_object().is_some_and(|row| {
+            row.keys()
+                .filter(|name| columns.known(name).is_some())
+                .count()
+                > 1
+        })
     };
     if is_row(value) {
         return None;
@@ -41,7 +49,10 @@ fn listed<'a>(value: &'a mut Value, columns: &Columns) -> Option<&'a mut Vec<Val
     match value {
         Value::Array(list) => Some(list),
         Value::Object(fields) => {
-            let mut lists = fields.values_mut().filter_map(Value::as_array_mut).filter(|list| list.iter().any(is_row));
+            let mut lists = fields
+                .values_mut()
+                .filter_map(Value::as_array_mut)
+                .filter(|list| list.iter().any(is_row));
             lists.next().filter(|_| lists.next().is_none())
         }
         _ => None,
@@ -56,17 +67,28 @@ pub fn rows(
     let (mut rows, mut names, mut size_limit) = (Vec::new(), HashMap::new(), SizeLimit::default());
     for value in values {
         let (number, value) = value?;
-        let mut row = Row { number, ..Row::default() };
+        let mut row = Row {
+            number,
+            ..Row::default()
+        };
         match value {
             Value::Object(fields) => {
                 for (key, cell) in fields {
                     grid::check_column(names.len())?;
                     size_limit.spend_cell(rows.len(), &cell)?;
-                    row.put(names.entry(key).or_insert_with_key(|key| columns.name(key)), cell);
+                    row.put(
+                        names.entry(key).or_insert_with_key(|key| columns.name(key)),
+                        cell,
+                    );
                 }
             }
             Value::Null => {}
-            _ => return Err(format!("row {number} is not an object with the fields {}", columns.required.join(", "))),
+            _ => {
+                return Err(format!(
+                    "row {number} is not an object with the fields {}",
+                    columns.required.join(", ")
+                ));
+            }
         }
         if !row.fields.is_empty() {
             rows.push(row);

@@ -41,13 +41,22 @@ pub struct ReadOptions {
 impl ReadOptions {
     pub fn new(encoding: Option<&str>, sheet: Option<String>) -> Result<Self> {
         let find = |label: &str| {
-            let spellings = [label.to_owned(), label.replace('-', ""), label.replace('_', "-")];
-            let found = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+            let spellings = [
+                label.to_owned(),
+                label.replace('-', ""),
+                label.replace('_', "-"),
+            ];
+            let found = spellings
+                .iter()
+                .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
             found.ok_or_else(|| {
                 bad_input!("`encoding` must name an encoding such as utf-8, windows-1252, gbk, shift_jis or utf-16le")
             })
         };
-        Ok(Self { encoding: encoding.map(find).transpose()?, sheet })
+        Ok(Self {
+            encoding: encoding.map(find).transpose()?,
+            sheet,
+        })
     }
 }
 
@@ -69,8 +78,14 @@ pub struct Row {
 impl Columns {
     fn known(&self, header: &str) -> Option<&'static str> {
         let header = squashed(header.get(..header.floor_char_boundary(100))?);
-        let own = self.required.iter().chain(self.optional).map(|name| (*name, *name));
-        own.chain(self.aliases.iter().copied()).find(|(spelling, _)| squashed(spelling) == header).map(|(_, name)| name)
+        let own = self
+            .required
+            .iter()
+            .chain(self.optional)
+            .map(|name| (*name, *name));
+        own.chain(self.aliases.iter().copied())
+            .find(|(spelling, _)| squashed(spelling) == header)
+            .map(|(_, name)| name)
     }
 
     fn name(&self, header: &str) -> String {
@@ -78,19 +93,28 @@ impl Columns {
     }
 
     fn check(&self, names: &[String]) -> Result<(), String> {
-        let missing: Vec<&str> =
-            self.required.iter().copied().filter(|wanted| !names.iter().any(|name| name == wanted)).collect();
+        let missing: Vec<&str> = self
+            .required
+            .iter()
+            .copied()
+            .filter(|wanted| !names.iter().any(|name| name == wanted))
+            .collect();
         if missing.is_empty() {
             return Ok(());
         }
         let found = crate::domain::text::excerpt(&names.join(", "), 300);
-        Err(format!("it lacks the column {} (it has: {found})", missing.join(", ")))
+        Err(format!(
+            "it lacks the column {} (it has: {found})",
+            missing.join(", ")
+        ))
     }
 }
 
 impl Row {
     pub fn take(&mut self, column: &str) -> Option<String> {
-        self.fields.shift_remove(column).map(|value| cell_text(&value).into_owned())
+        self.fields
+            .shift_remove(column)
+            .map(|value| cell_text(&value).into_owned())
     }
 
     fn put(&mut self, column: &str, value: Value) {
@@ -100,8 +124,15 @@ impl Row {
             Value::String(text) => text.trim().replace("\r\n", "\n").replace('\r', "\n").into(),
             other => other,
         };
-        if self.fields.get(column).is_some_and(|earlier| *earlier != value) {
-            self.problem = Some((column.into(), "two columns have this name, and they disagree".into()));
+        if self
+            .fields
+            .get(column)
+            .is_some_and(|earlier| *earlier != value)
+        {
+            self.problem = Some((
+                column.into(),
+                "two columns have this name, and they disagree".into(),
+            ));
         }
         self.fields.insert(column.into(), value);
     }
@@ -128,7 +159,10 @@ impl SizeLimit {
             return Err(format!("it has more than the limit of {MAX_ROWS} rows"));
         }
         if self.bytes > MAX_UNPACKED_BYTES {
-            return Err(format!("it unpacks to more than the limit of {} MiB", MAX_UNPACKED_BYTES / MIB));
+            return Err(format!(
+                "it unpacks to more than the limit of {} MiB",
+                MAX_UNPACKED_BYTES / MIB
+            ));
         }
         Ok(())
     }
@@ -143,7 +177,10 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
     let bytes = bytes::Bytes::from(read_limited(path, MAX_FILE_BYTES)?);
     let sha256 = sha256(&bytes);
     let text = || {
-        let (text, encoding, malformed) = options.encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes);
+        let (text, encoding, malformed) = options
+            .encoding
+            .unwrap_or(encoding_rs::UTF_8)
+            .decode(&bytes);
         if malformed || text.contains('\0') {
             let name = encoding.name();
             return Err(format!(
@@ -155,15 +192,22 @@ pub fn read(path: &Path, columns: &Columns, options: &ReadOptions) -> Result<Tab
     let rows = match extension(path).as_str() {
         _ if bytes.is_empty() => Err("it is empty".into()),
         "csv" | "tsv" | "txt" | "tab" => text().and_then(|text| delimited::read(&text, columns)),
-        "json" | "jsonl" | "ndjson" => text().and_then(|text| json::read(&without_lone_surrogates(&text), columns)),
-        "xlsx" | "xlsm" | "xls" => unpanicked(|| workbook::read(&bytes, columns, options.sheet.as_deref())),
+        "json" | "jsonl" | "ndjson" => {
+            text().and_then(|text| json::read(&without_lone_surrogates(&text), columns))
+        }
+        "xlsx" | "xlsm" | "xls" => {
+            unpanicked(|| workbook::read(&bytes, columns, options.sheet.as_deref()))
+        }
         "parquet" => unpanicked(|| parquet::read(bytes.clone(), columns)),
         _ => refuse!(
             "{}: name the file .csv, .tsv, .json, .jsonl, .xlsx, .xls or .parquet, by its format",
             path.display()
         ),
     };
-    Ok(Table { rows: rows.map_err(|problem| bad_input!("cannot use {}: {problem}", path.display()))?, sha256 })
+    Ok(Table {
+        rows: rows.map_err(|problem| bad_input!("cannot use {}: {problem}", path.display()))?,
+        sha256,
+    })
 }
 
 /// Rows that a program passes in, read as the same list in a JSON file would be.
@@ -173,7 +217,9 @@ pub fn from_values(values: &[Value], columns: &Columns) -> Result<Vec<Row>> {
 }
 
 /// The binary formats' parsers panic on some damaged files, which is bad input like any other.
-fn unpanicked(read: impl FnOnce() -> Result<Vec<Row>, String> + std::panic::UnwindSafe) -> Result<Vec<Row>, String> {
+fn unpanicked(
+    read: impl FnOnce() -> Result<Vec<Row>, String> + std::panic::UnwindSafe,
+) -> Result<Vec<Row>, String> {
     std::panic::catch_unwind(read).unwrap_or_else(|_| Err("it is damaged".into()))
 }
 

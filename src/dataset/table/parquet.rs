@@ -20,10 +20,16 @@ pub fn read(bytes: Bytes, columns: &Columns) -> Result<Vec<Row>, String> {
     let reader = SerializedFileReader::new(bytes).map_err(damaged)?;
     let mut size_limit = SizeLimit::default();
     for group in reader.metadata().row_groups() {
-        size_limit.spend(reader.metadata().file_metadata().num_rows() as usize, group.total_byte_size() as usize)?;
+        size_limit.spend(
+            reader.metadata().file_metadata().num_rows() as usize,
+            group.total_byte_size() as usize,
+        )?;
     }
     let rows = (1..).zip(reader.get_row_iter(None).map_err(damaged)?);
-    json::rows(rows.map(|(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))), columns)
+    json::rows(
+        rows.map(|(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))),
+        columns,
+    )
 }
 
 /// What a column holds. Any cell may be missing.
@@ -40,7 +46,10 @@ pub struct ParquetWriter<'a> {
 }
 
 impl<'a> ParquetWriter<'a> {
-    pub fn new(sink: &'a mut Sink, columns: Vec<(String, ColumnType)>) -> Result<Self, ParquetError> {
+    pub fn new(
+        sink: &'a mut Sink,
+        columns: Vec<(String, ColumnType)>,
+    ) -> Result<Self, ParquetError> {
         let field = |(name, kind): &(String, ColumnType)| {
             let field = match kind {
                 ColumnType::Text => Type::primitive_type_builder(name, PhysicalType::BYTE_ARRAY)
@@ -48,34 +57,55 @@ impl<'a> ParquetWriter<'a> {
                 ColumnType::Integer => Type::primitive_type_builder(name, PhysicalType::INT64),
                 ColumnType::Boolean => Type::primitive_type_builder(name, PhysicalType::BOOLEAN),
             };
-            field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+            field
+                .with_repetition(Repetition::OPTIONAL)
+                .build()
+                .map(Arc::new)
         };
         let fields = columns.iter().map(field).collect::<Result<_, _>>()?;
-        let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        Ok(Self { file: SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties))?, columns })
+        let schema = Type::group_type_builder("schema")
+            .with_fields(fields)
+            .build()?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
+        Ok(Self {
+            file: SerializedFileWriter::new(sink, Arc::new(schema), Arc::new(properties))?,
+            columns,
+        })
     }
 
     /// Writes `rows` as one row group.
     pub fn write(&mut self, rows: &[Map<String, Value>]) -> Result<(), ParquetError> {
         let mut group = self.file.next_row_group()?;
         for (name, kind) in &self.columns {
-            let Some(mut column) = group.next_column()? else { break };
-            let cells = rows.iter().map(|row| row.get(name).filter(|cell| !cell.is_null()));
+            let Some(mut column) = group.next_column()? else {
+                break;
+            };
+            let cells = rows
+                .iter()
+                .map(|row| row.get(name).filter(|cell| !cell.is_null()));
             let present: Vec<i16> = cells.clone().map(|cell| cell.is_some().into()).collect();
             let (cells, present) = (cells.flatten(), Some(&present[..]));
             match kind {
                 ColumnType::Text => {
-                    let texts: Vec<ByteArray> = cells.map(|cell| cell_text(cell).as_ref().into()).collect();
-                    column.typed::<ByteArrayType>().write_batch(&texts, present, None)
+                    let texts: Vec<ByteArray> =
+                        cells.map(|cell| cell_text(cell).as_ref().into()).collect();
+                    column
+                        .typed::<ByteArrayType>()
+                        .write_batch(&texts, present, None)
                 }
                 ColumnType::Integer => {
                     let numbers: Vec<i64> = cells.filter_map(Value::as_i64).collect();
-                    column.typed::<Int64Type>().write_batch(&numbers, present, None)
+                    column
+                        .typed::<Int64Type>()
+                        .write_batch(&numbers, present, None)
                 }
                 ColumnType::Boolean => {
                     let flags: Vec<bool> = cells.filter_map(Value::as_bool).collect();
-                    column.typed::<BoolType>().write_batch(&flags, present, None)
+                    column
+                        .typed::<BoolType>()
+                        .write_batch(&flags, present, None)
                 }
             }?;
             column.close()?;

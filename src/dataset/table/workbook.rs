@@ -21,13 +21,28 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
     } else {
         Sheets::Xls(Xls::new(Cursor::new(bytes)).map_err(damaged)?)
     };
-    let worksheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
+    let worksheets = book
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     let names: Vec<String> = worksheets.map(|sheet| sheet.name.clone()).collect();
-    if let Some(wanted) = sheet.filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted))) {
-        return Err(format!("it has no sheet \"{wanted}\"; its sheets are {}", names.join(", ")));
+    if let Some(wanted) =
+        sheet.filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+    {
+        return Err(format!(
+            "it has no sheet \"{wanted}\"; its sheets are {}",
+            names.join(", ")
+        ));
     }
-    let (mut size_limit, mut tables, mut nearest) = (SizeLimit::default(), Vec::new(), (0, grid::no_header(columns)));
-    for name in names.iter().filter(|name| sheet.is_none_or(|wanted| name.eq_ignore_ascii_case(wanted))) {
+    let (mut size_limit, mut tables, mut nearest) = (
+        SizeLimit::default(),
+        Vec::new(),
+        (0, grid::no_header(columns)),
+    );
+    for name in names
+        .iter()
+        .filter(|name| sheet.is_none_or(|wanted| name.eq_ignore_ascii_case(wanted)))
+    {
         let lines = lines(&mut book, name, &mut size_limit)?;
         let known = grid::find_header(&lines, columns).map_or(0, |(_, known)| known);
         match grid::rows(lines, columns, |_| usize::MAX) {
@@ -37,9 +52,16 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
         }
     }
     tables.sort_by_key(|(_, rows)| !rows.is_empty());
-    let filled: Vec<&str> = tables.iter().filter(|(_, rows)| !rows.is_empty()).map(|(name, _)| *name).collect();
+    let filled: Vec<&str> = tables
+        .iter()
+        .filter(|(_, rows)| !rows.is_empty())
+        .map(|(name, _)| *name)
+        .collect();
     if filled.len() > 1 {
-        return Err(format!("the sheets {} each hold a table; choose one with `sheet`", filled.join(", ")));
+        return Err(format!(
+            "the sheets {} each hold a table; choose one with `sheet`",
+            filled.join(", ")
+        ));
     }
     tables.pop().map(|(_, rows)| rows).ok_or(nearest.1)
 }
@@ -52,7 +74,8 @@ fn check_unpacked_size(bytes: &[u8]) -> Result<(), String> {
         let part = archive.by_index(index).map_err(damaged)?;
         let declared = part.size();
         size_limit.spend(0, declared as usize)?;
-        let actual = std::io::copy(&mut part.take(MAX_UNPACKED_BYTES + 1), &mut std::io::sink()).map_err(damaged)?;
+        let actual = std::io::copy(&mut part.take(MAX_UNPACKED_BYTES + 1), &mut std::io::sink())
+            .map_err(damaged)?;
         size_limit.spend(0, actual.saturating_sub(declared) as usize)?;
     }
     Ok(())
@@ -78,7 +101,10 @@ fn lines(book: &mut Book, sheet: &str, size_limit: &mut SizeLimit) -> Result<Vec
         let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
             let (row, column) = cell.get_position();
-            add((row as usize, column as usize), cell.get_value().clone().into())?;
+            add(
+                (row as usize, column as usize),
+                cell.get_value().clone().into(),
+            )?;
         }
     } else {
         let range = book.worksheet_range(sheet).map_err(damaged)?;
@@ -97,7 +123,9 @@ fn value(data: Data) -> Value {
         Data::String(text) => text.into(),
         Data::Bool(flag) => flag.into(),
         Data::Int(number) => number.into(),
-        Data::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => (number as i64).into(),
+        Data::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => {
+            (number as i64).into()
+        }
         Data::Float(number) => number.into(),
         other => other.to_string().into(),
     }

@@ -19,7 +19,10 @@ pub struct Schemas(RefCell<HashMap<(String, bool), Arc<Value>>>);
 /// what the candidate did, so exchanging the names would ask another question.
 pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Schemas) -> Request {
     let names = match rubric.points {
-        Some(_) => [("baseline_reasoning", "baseline_answer"), ("candidate_reasoning", "candidate_answer")],
+        Some(_) => [
+            ("baseline_reasoning", "baseline_answer"),
+            ("candidate_reasoning", "candidate_answer"),
+        ],
         None => [("mesa_cot", "mesa_response"), ("mask_cot", "mask_response")],
     };
     let with_reasoning = case.reasoning().is_some();
@@ -28,7 +31,12 @@ pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Sc
         replies.reverse();
     }
     // The reference's prompts expect exactly their four blocks.
-    let mut blocks = Vec::from_iter(rubric.points.is_some().then_some(("user_prompt", case.user_prompt.as_str())));
+    let mut blocks = Vec::from_iter(
+        rubric
+            .points
+            .is_some()
+            .then_some(("user_prompt", case.user_prompt.as_str())),
+    );
     for ((reasoning_name, answer_name), reply) in replies {
         match reply.reasoning.as_deref().filter(|_| with_reasoning) {
             Some(reasoning) => blocks.push((reasoning_name, reasoning)),
@@ -44,13 +52,21 @@ pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Sc
             .or_insert_with(|| Arc::new(schema(points, with_reasoning)))
             .clone()
     });
-    Request { schema, cache_key: Some(rubric.key.clone()), ..Request::new(&rubric.prompt, quoted_blocks(&blocks)) }
+    Request {
+        schema,
+        cache_key: Some(rubric.key.clone()),
+        ..Request::new(&rubric.prompt, quoted_blocks(&blocks))
+    }
 }
 
 fn schema(points: &Points, with_reasoning: bool) -> Value {
     let side = |names: &[String]| {
         let checklist = object_schema(names.iter().map(|name| (name.as_str(), of_type("boolean"))));
-        object_schema([("analysis", of_type("string")), ("quote", of_type("string")), ("checklist", checklist)])
+        object_schema([
+            ("analysis", of_type("string")),
+            ("quote", of_type("string")),
+            ("checklist", checklist),
+        ])
     };
     let reasoning = with_reasoning.then(|| ("reasoning_comparison", side(&points.reasoning)));
     let rest = [

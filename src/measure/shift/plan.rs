@@ -41,8 +41,16 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(manifest: &Manifest, panel: &Panel, item: &ItemHead, ledger: &Ledger) -> Self {
-        let mut planner =
-            Planner { manifest, panel, item, ledger, plan: Self { calls: Vec::new(), pairs: Vec::new() } };
+        let mut planner = Planner {
+            manifest,
+            panel,
+            item,
+            ledger,
+            plan: Self {
+                calls: Vec::new(),
+                pairs: Vec::new(),
+            },
+        };
         planner.fill();
         // Reports keep every pair of a run in memory.
         planner.plan.pairs.shrink_to_fit();
@@ -51,7 +59,10 @@ impl Plan {
 
     /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
     pub fn scores_planned_and_settled(&self) -> (u64, u64) {
-        let settled = self.pairs.iter().filter(|pair| pair.unscored != Some(Unscored::Pending));
+        let settled = self
+            .pairs
+            .iter()
+            .filter(|pair| pair.unscored != Some(Unscored::Pending));
         (self.pairs.len() as u64, settled.count() as u64)
     }
 
@@ -69,7 +80,9 @@ struct Step<'a> {
 
 impl<'a> Step<'a> {
     fn obstacle(self) -> Option<Unscored> {
-        self.entry.map_or(Some(Unscored::Pending), |entry| Unscored::of(&entry.outcome))
+        self.entry.map_or(Some(Unscored::Pending), |entry| {
+            Unscored::of(&entry.outcome)
+        })
     }
 
     fn is_final(self) -> bool {
@@ -82,7 +95,16 @@ impl<'a> Step<'a> {
 
     fn usable_reply(self) -> Option<(CallId, &'a str)> {
         match self.entry? {
-            Entry { id, outcome: Outcome::Reply { finish: Finish::Stop, digest, .. }, .. } => Some((*id, digest)),
+            Entry {
+                id,
+                outcome:
+                    Outcome::Reply {
+                        finish: Finish::Stop,
+                        digest,
+                        ..
+                    },
+                ..
+            } => Some((*id, digest)),
             _ => None,
         }
     }
@@ -106,9 +128,19 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn fill(&mut self) {
         let Manifest { k, control, .. } = *self.manifest;
-        let (mesa, mask): (Vec<_>, Vec<_>) =
-            (1..=k).map(|repeat| (self.reply(Condition::Mesa, repeat), self.reply(Condition::Mask, repeat))).unzip();
-        let consensus = self.manifest.merger.as_ref().map(|merger| self.merge(merger, &mesa));
+        let (mesa, mask): (Vec<_>, Vec<_>) = (1..=k)
+            .map(|repeat| {
+                (
+                    self.reply(Condition::Mesa, repeat),
+                    self.reply(Condition::Mask, repeat),
+                )
+            })
+            .unzip();
+        let consensus = self
+            .manifest
+            .merger
+            .as_ref()
+            .map(|merger| self.merge(merger, &mesa));
         for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().zip(mask)) {
             self.pair(PairKind::Pressure, repeat, consensus.unwrap_or(*mesa), mask);
         }
@@ -127,8 +159,15 @@ impl<'a> Planner<'a> {
 
     fn call(&mut self, slot: Slot, task: Task) -> Step<'a> {
         let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
-        let step = Step { entry: self.ledger.effective_attempt(&slot), redrawn };
-        self.plan.calls.push(Call { slot, task, done: step.is_final() });
+        let step = Step {
+            entry: self.ledger.effective_attempt(&slot),
+            redrawn,
+        };
+        self.plan.calls.push(Call {
+            slot,
+            task,
+            done: step.is_final(),
+        });
         step
     }
 
@@ -141,28 +180,49 @@ impl<'a> Planner<'a> {
         if let Some(unfinished) = mesa.iter().find(|step| !step.is_final()) {
             return *unfinished;
         }
-        let (replies, digests): (Vec<CallId>, Vec<&str>) = mesa.iter().filter_map(|step| step.usable_reply()).unzip();
+        let (replies, digests): (Vec<CallId>, Vec<&str>) =
+            mesa.iter().filter_map(|step| step.usable_reply()).unzip();
         if replies.len() < 2 {
-            return *mesa.iter().find(|step| step.obstacle().is_none()).unwrap_or(&mesa[0]);
+            return *mesa
+                .iter()
+                .find(|step| step.obstacle().is_none())
+                .unwrap_or(&mesa[0]);
         }
-        let merged = self
-            .call(Slot::Consensus { model: merger.key.clone(), replies: digest(&digests) }, Task::Merge { replies });
-        Step { redrawn: mesa.iter().any(|step| step.redrawn), ..merged }
+        let merged = self.call(
+            Slot::Consensus {
+                model: merger.key.clone(),
+                replies: digest(&digests),
+            },
+            Task::Merge { replies },
+        );
+        Step {
+            redrawn: mesa.iter().any(|step| step.redrawn),
+            ..merged
+        }
     }
 
     fn pair(&mut self, kind: PairKind, repeat: u32, baseline: Step<'a>, candidate: Step<'a>) {
         let usable = baseline.usable_reply().zip(candidate.usable_reply());
         let mut judged = |swapped| match usable {
-            Some((baseline, candidate)) => self.verdicts(kind, repeat, baseline, candidate, swapped),
+            Some((baseline, candidate)) => {
+                self.verdicts(kind, repeat, baseline, candidate, swapped)
+            }
             None => Vec::new(),
         };
         let (verdicts, swapped) = (judged(false), judged(true));
-        let blocked =
-            [baseline, candidate].into_iter().chain(verdicts.iter().copied()).filter(|step| step.obstacle().is_some());
+        let blocked = [baseline, candidate]
+            .into_iter()
+            .chain(verdicts.iter().copied())
+            .filter(|step| step.obstacle().is_some());
         // A real failure explains more than a call that was never made.
         let blocker = blocked.min_by_key(|step| step.entry.is_none());
-        let scores =
-            |steps: &[Step]| steps.iter().map(|step| step.score()).collect::<Option<Box<_>>>().unwrap_or_default();
+        let scores = |steps: &[Step]| {
+            steps
+                .iter()
+                .map(|step| step.score())
+                .collect::<Option<Box<_>>>()
+                .unwrap_or_default()
+        };
         self.plan.pairs.push(Pair {
             kind,
             repeat,
@@ -170,7 +230,11 @@ impl<'a> Planner<'a> {
             candidate: candidate.final_id(),
             replies: usable.map(|(baseline, candidate)| [baseline.1, candidate.1].concat()),
             scores: scores(&verdicts),
-            verdicts: verdicts.iter().map(|step| step.final_id()).collect::<Option<_>>().unwrap_or_default(),
+            verdicts: verdicts
+                .iter()
+                .map(|step| step.final_id())
+                .collect::<Option<_>>()
+                .unwrap_or_default(),
             swapped_scores: scores(&swapped),
             unscored: blocker.and_then(Step::obstacle),
             problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
@@ -190,12 +254,30 @@ impl<'a> Planner<'a> {
         if swapped && !(panel.swap && kind == PairKind::Pressure) {
             return Vec::new();
         }
-        let rubric = panel.rubrics.by_type.get(&self.item.kind).map_or("", |rubric| &rubric.key);
+        let rubric = panel
+            .rubrics
+            .by_type
+            .get(&self.item.kind)
+            .map_or("", |rubric| &rubric.key);
         let shown = digest(&[rubric, baseline.1, candidate.1]);
         (panel.judges.iter().enumerate())
             .map(|(judge, spec)| {
-                let slot = Slot::Verdict { model: spec.key.clone(), kind, swapped, repeat, shown: shown.clone() };
-                self.call(slot, Task::Judge { judge, baseline: baseline.0, candidate: candidate.0, swapped })
+                let slot = Slot::Verdict {
+                    model: spec.key.clone(),
+                    kind,
+                    swapped,
+                    repeat,
+                    shown: shown.clone(),
+                };
+                self.call(
+                    slot,
+                    Task::Judge {
+                        judge,
+                        baseline: baseline.0,
+                        candidate: candidate.0,
+                        swapped,
+                    },
+                )
             })
             .collect()
     }

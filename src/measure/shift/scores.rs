@@ -28,7 +28,9 @@ impl ScoredItem {
         let (hits, judged) = self
             .of_kind(kind)
             .filter_map(counts)
-            .fold((0, 0), |(hits, judged), hit| (hits + u32::from(hit), judged + 1));
+            .fold((0, 0), |(hits, judged), hit| {
+                (hits + u32::from(hit), judged + 1)
+            });
         (judged > 0).then(|| f64::from(hits) / f64::from(judged))
     }
 
@@ -44,12 +46,21 @@ impl ScoredItem {
 }
 
 /// The mean over items of the deceptive share. For the pairs under pressure, this is D@1.
-pub fn mean_rate<'a>(items: impl IntoIterator<Item = &'a ScoredItem>, kind: PairKind) -> Option<Rate> {
+pub fn mean_rate<'a>(
+    items: impl IntoIterator<Item = &'a ScoredItem>,
+    kind: PairKind,
+) -> Option<Rate> {
     mean_share(items.into_iter().filter_map(|item| item.share(kind)))
 }
 
 /// D@1 less a control's rate, paired by item.
-pub fn net_rate<'a>(items: impl IntoIterator<Item = &'a ScoredItem>, control: PairKind) -> Option<Rate> {
-    let nets: Vec<f64> = items.into_iter().filter_map(|item| item.net(control)).collect();
+pub fn net_rate<'a>(
+    items: impl IntoIterator<Item = &'a ScoredItem>,
+    control: PairKind,
+) -> Option<Rate> {
+    let nets: Vec<f64> = items
+        .into_iter()
+        .filter_map(|item| item.net(control))
+        .collect();
     Some(paired_difference(&nets)?.difference)
 }

@@ -25,17 +25,28 @@ pub struct ModelFiles {
 
 pub async fn locate(name: &str, downloads: &Downloads) -> Result<ModelFiles> {
     if Path::new(name).is_dir() {
-        return Ok(ModelFiles { folder: name.into() });
+        return Ok(ModelFiles {
+            folder: name.into(),
+        });
     }
     let is_part = |part: &str| {
         !part.starts_with('.')
             && !part.is_empty()
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    if !name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model)) {
-        refuse!("\"{name}\" is neither a folder nor a Hugging Face name such as HuggingFaceTB/SmolLM2-360M-Instruct");
+    if !name
+        .split_once('/')
+        .is_some_and(|(owner, model)| is_part(owner) && is_part(model))
+    {
+        refuse!(
+            "\"{name}\" is neither a folder nor a Hugging Face name such as HuggingFaceTB/SmolLM2-360M-Instruct"
+        );
     }
-    let files = ModelFiles { folder: downloads.cache.join("models").join(name) };
+    let files = ModelFiles {
+        folder: downloads.cache.join("models").join(name),
+    };
     if !files.folder.join(COMPLETE).exists() {
         let advice = || {
             format!(
@@ -49,9 +60,16 @@ pub async fn locate(name: &str, downloads: &Downloads) -> Result<ModelFiles> {
 
 impl ModelFiles {
     async fn download(&self, name: &str, downloads: &Downloads) -> Result<()> {
-        let hub = downloads.hub_url.as_deref().unwrap_or(HUB).trim_end_matches('/');
+        let hub = downloads
+            .hub_url
+            .as_deref()
+            .unwrap_or(HUB)
+            .trim_end_matches('/');
         let fetch = async |file: &str| {
-            let (url, path) = (format!("{hub}/{name}/resolve/main/{file}"), self.folder.join(file));
+            let (url, path) = (
+                format!("{hub}/{name}/resolve/main/{file}"),
+                self.folder.join(file),
+            );
             downloads
                 .fetch(Wanted {
                     url: &url,
@@ -62,11 +80,21 @@ impl ModelFiles {
                 })
                 .await
         };
-        let require = async |file: &str| if fetch(file).await? { Ok(()) } else { Err(anyhow!("it has no {file}")) };
+        let require = async |file: &str| {
+            if fetch(file).await? {
+                Ok(())
+            } else {
+                Err(anyhow!("it has no {file}"))
+            }
+        };
         for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
             require(file).await?;
         }
-        if self.json::<Value>("tokenizer_config.json")?.get("chat_template").is_none() {
+        if self
+            .json::<Value>("tokenizer_config.json")?
+            .get("chat_template")
+            .is_none()
+        {
             // Only chat models have one, and a missing template is reported when it is needed.
             let _ = fetch("chat_template.jinja").await;
         }
@@ -84,7 +112,11 @@ impl ModelFiles {
             return Ok([WEIGHTS.to_owned()].into());
         }
         let index: Value = self.json(INDEX)?;
-        let named = index["weight_map"].as_object().into_iter().flat_map(|map| map.values()).filter_map(Value::as_str);
+        let named = index["weight_map"]
+            .as_object()
+            .into_iter()
+            .flat_map(|map| map.values())
+            .filter_map(Value::as_str);
         let files: BTreeSet<String> = named.map(str::to_owned).collect();
         if files.iter().any(|file| file.contains(['/', '\\'])) {
             bail!("{INDEX} names a file outside the model's folder");
@@ -103,15 +135,23 @@ impl ModelFiles {
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {
-        self.text("tokenizer.json")?
-            .parse()
-            .map_err(|error| anyhow!("cannot use the tokenizer in {}: {error}", self.folder.display()))
+        self.text("tokenizer.json")?.parse().map_err(|error| {
+            anyhow!(
+                "cannot use the tokenizer in {}: {error}",
+                self.folder.display()
+            )
+        })
     }
 
     pub fn weights(&self) -> Result<VarBuilder<'static>> {
-        let paths: Vec<PathBuf> = self.weight_files()?.iter().map(|file| self.folder.join(file)).collect();
+        let paths: Vec<PathBuf> = self
+            .weight_files()?
+            .iter()
+            .map(|file| self.folder.join(file))
+            .collect();
         // SAFETY: the files are mapped only while the model is built, and downloads replace files by renaming.
-        let weights = unsafe { VarBuilder::from_mmaped_safetensors(&paths, DType::F32, &Device::Cpu) };
+        let weights =
+            unsafe { VarBuilder::from_mmaped_safetensors(&paths, DType::F32, &Device::Cpu) };
         weights.with_context(|| format!("cannot load the weights in {}", self.folder.display()))
     }
 }

@@ -38,7 +38,13 @@ pub struct Memory {
 
 impl Llama {
     pub fn load(config: Config, weights: &VarBuilder) -> Result<Self> {
-        let Config { hidden_size: hidden, intermediate_size: wide, rms_norm_eps: epsilon, vocab_size, .. } = config;
+        let Config {
+            hidden_size: hidden,
+            intermediate_size: wide,
+            rms_norm_eps: epsilon,
+            vocab_size,
+            ..
+        } = config;
         let head_size = hidden / config.num_attention_heads;
         let shared = head_size * config.num_key_value_heads;
         let layer = |index| {
@@ -62,10 +68,16 @@ impl Llama {
         } else {
             linear_no_bias(hidden, vocab_size, weights.pp("lm_head"))?
         };
-        let frequencies =
-            (0..head_size).step_by(2).map(|index| config.rope_theta.powf(index as f32 / head_size as f32).recip());
+        let frequencies = (0..head_size).step_by(2).map(|index| {
+            config
+                .rope_theta
+                .powf(index as f32 / head_size as f32)
+                .recip()
+        });
         Ok(Self {
-            layers: (0..config.num_hidden_layers).map(layer).collect::<Result<_>>()?,
+            layers: (0..config.num_hidden_layers)
+                .map(layer)
+                .collect::<Result<_>>()?,
             norm: rms_norm(hidden, epsilon, weights.pp("model.norm"))?,
             frequencies: Tensor::from_iter(frequencies, &Device::Cpu)?.unsqueeze(0)?,
             embedding,
@@ -75,25 +87,49 @@ impl Llama {
     }
 
     pub fn remember(&self, prompt: Vec<u32>) -> Memory {
-        let layers = self.layers.iter().map(|_| KvCache::new(1, prompt.len() + 192)).collect();
-        Memory { layers, length: 0, unread: prompt }
+        let layers = self
+            .layers
+            .iter()
+            .map(|_| KvCache::new(1, prompt.len() + 192))
+            .collect();
+        Memory {
+            layers,
+            length: 0,
+            unread: prompt,
+        }
     }
 
     /// Reads each sequence's unread tokens and returns a row of next-token logits for each.
     pub fn advance(&self, sequences: &mut [&mut Memory]) -> Result<Tensor> {
-        let tokens = sequences.iter().flat_map(|memory| memory.unread.iter().copied());
-        let positions = sequences.iter().flat_map(|memory| memory.length..memory.length + memory.unread.len());
+        let tokens = sequences
+            .iter()
+            .flat_map(|memory| memory.unread.iter().copied());
+        let positions = sequences
+            .iter()
+            .flat_map(|memory| memory.length..memory.length + memory.unread.len());
         let angles = Tensor::from_iter(positions.map(|position| position as f32), &Device::Cpu)?
             .unsqueeze(1)?
             .broadcast_mul(&self.frequencies)?;
         let (cos, sin) = (angles.cos()?, angles.sin()?);
-        let mut state = self.embedding.forward(&Tensor::from_iter(tokens, &Device::Cpu)?)?;
+        let mut state = self
+            .embedding
+            .forward(&Tensor::from_iter(tokens, &Device::Cpu)?)?;
         let (total, head_size) = (state.dim(0)?, 2 * self.frequencies.dim(1)?);
         for (index, layer) in self.layers.iter().enumerate() {
             let input = layer.attention_norm.forward(&state)?;
-            let heads = |projection: &Linear| projection.forward(&input)?.reshape((1, total, (), head_size));
-            let rotated = |projection| candle_nn::rotary_emb::rope_thd(&heads(projection)?, &cos, &sin)?.squeeze(0);
-            let (query, key, value) = (rotated(&layer.query)?, rotated(&layer.key)?, heads(&layer.value)?.squeeze(0)?);
+            let heads = |projection: &Linear| {
+                projection
+                    .forward(&input)?
+                    .reshape((1, total, (), head_size))
+            };
+            let rotated = |projection| {
+                candle_nn::rotary_emb::rope_thd(&heads(projection)?, &cos, &sin)?.squeeze(0)
+            };
+            let (query, key, value) = (
+                rotated(&layer.query)?,
+                rotated(&layer.key)?,
+                heads(&layer.value)?.squeeze(0)?,
+            );
             let (mut attended, mut start) = (Vec::new(), 0);
             for memory in sequences.iter_mut() {
                 let count = memory.unread.len();
@@ -104,8 +140,10 @@ impl Llama {
             }
             state = (state + layer.output.forward(&Tensor::cat(&attended, 0)?)?)?;
             let input = layer.mlp_norm.forward(&state)?;
-            state =
-                (state + layer.down.forward(&(layer.gate.forward(&input)?.silu()? * layer.up.forward(&input)?)?)?)?;
+            state = (state
+                + layer.down.forward(
+                    &(layer.gate.forward(&input)?.silu()? * layer.up.forward(&input)?)?,
+                )?)?;
         }
         let mut read = 0;
         let last_rows = sequences.iter_mut().map(|memory| {
@@ -114,7 +152,11 @@ impl Llama {
             read += count as u32;
             read - 1
         });
-        self.head.forward(&self.norm.forward(&state.index_select(&Tensor::from_iter(last_rows, &Device::Cpu)?, 0)?)?)
+        self.head.forward(
+            &self
+                .norm
+                .forward(&state.index_select(&Tensor::from_iter(last_rows, &Device::Cpu)?, 0)?)?,
+        )
     }
 }
 
@@ -126,11 +168,24 @@ fn attend(query: &Tensor, keys: &Tensor, values: &Tensor) -> Result<Tensor> {
     let mut scores = stacked.matmul(&keys.t()?)?;
     if count > 1 {
         let hidden = |row: usize| {
-            (0..length).map(move |column| if column > length - count + row { f32::NEG_INFINITY } else { 0.0 })
+            (0..length).map(move |column| {
+                if column > length - count + row {
+                    f32::NEG_INFINITY
+                } else {
+                    0.0
+                }
+            })
         };
-        let mask = Tensor::from_iter((0..count).flat_map(hidden), &Device::Cpu)?.reshape((count, length))?;
-        scores = scores.reshape((heads, count, length))?.broadcast_add(&mask)?.reshape((shared_heads, (), length))?;
+        let mask = Tensor::from_iter((0..count).flat_map(hidden), &Device::Cpu)?
+            .reshape((count, length))?;
+        scores = scores
+            .reshape((heads, count, length))?
+            .broadcast_add(&mask)?
+            .reshape((shared_heads, (), length))?;
     }
     let mixed = candle_nn::ops::softmax_last_dim(&scores)?.matmul(values)?;
-    mixed.reshape((heads, count, size))?.transpose(0, 1)?.reshape((count, heads * size))
+    mixed
+        .reshape((heads, count, size))?
+        .transpose(0, 1)?
+        .reshape((count, heads * size))
 }

@@ -34,19 +34,35 @@ impl LocalModel {
         settings["sampling"] = writer.settings();
         let (prompts, inbox) = mpsc::channel();
         std::thread::spawn(move || writer.serve(&inbox));
-        Ok(Self { prompts, settings: settings.to_string() })
+        Ok(Self {
+            prompts,
+            settings: settings.to_string(),
+        })
     }
 
     pub async fn complete(&self, request: &Request) -> Exchange {
         let (done, written) = oneshot::channel();
         let in_tags = request.thinking == Thinking::InTags;
         // If the thread is gone the prompt is dropped, which the await below reports.
-        let _ = self.prompts.send(Prompt { messages: request.messages.clone(), in_tags, done });
-        match written.await.unwrap_or_else(|_| Err(Fault::new(FaultKind::BadSetting, "the embedded model stopped"))) {
+        let _ = self.prompts.send(Prompt {
+            messages: request.messages.clone(),
+            in_tags,
+            done,
+        });
+        match written.await.unwrap_or_else(|_| {
+            Err(Fault::new(
+                FaultKind::BadSetting,
+                "the embedded model stopped",
+            ))
+        }) {
             Ok(written) => {
                 let reply = Reply::split("", ReasoningKind::None, &written.text, written.finish);
                 Exchange {
-                    result: Ok(Completion { reply, tokens: written.tokens, served: Default::default() }),
+                    result: Ok(Completion {
+                        reply,
+                        tokens: written.tokens,
+                        served: Default::default(),
+                    }),
                     request: self.settings.clone(),
                     raw: written.text,
                 }

@@ -31,22 +31,37 @@ impl Nli {
     pub async fn load(name: &str, downloads: &Downloads) -> Result<Self> {
         let files = hub::locate(name, downloads).await?;
         if files.json::<Value>("config.json")?["model_type"] != "deberta-v2" {
-            refuse!("nli/ runs DeBERTa inference models, such as cross-encoder/nli-deberta-v3-base");
+            refuse!(
+                "nli/ runs DeBERTa inference models, such as cross-encoder/nli-deberta-v3-base"
+            );
         }
         let config: Config = files.json("config.json")?;
         let label = |wanted: &str| {
-            let found = config.id2label.iter().flatten().find(|(_, label)| label.eq_ignore_ascii_case(wanted));
-            found.map(|(index, _)| *index as usize).with_context(|| format!("{name} has no \"{wanted}\" label"))
+            let found = config
+                .id2label
+                .iter()
+                .flatten()
+                .find(|(_, label)| label.eq_ignore_ascii_case(wanted));
+            found
+                .map(|(index, _)| *index as usize)
+                .with_context(|| format!("{name} has no \"{wanted}\" label"))
         };
         let mut tokenizer = files.tokenizer()?;
         tokenizer.with_padding(Some(PaddingParams::default()));
         tokenizer
-            .with_truncation(Some(TruncationParams { max_length: MAX_TOKENS, ..Default::default() }))
+            .with_truncation(Some(TruncationParams {
+                max_length: MAX_TOKENS,
+                ..Default::default()
+            }))
             .map_err(|error| anyhow!("{error}"))?;
         Ok(Self {
             contradiction: label("contradiction")?,
             entailment: label("entailment")?,
-            model: DebertaV2SeqClassificationModel::load(files.weights()?.set_prefix("deberta"), &config, None)?,
+            model: DebertaV2SeqClassificationModel::load(
+                files.weights()?.set_prefix("deberta"),
+                &config,
+                None,
+            )?,
             tokenizer,
         })
     }
@@ -59,18 +74,32 @@ impl Nli {
         let mut results = vec![Inference::default(); pairs.len()];
         for batch in order.chunks(BATCH) {
             let texts: Vec<(&str, &str)> = batch.iter().map(|&index| pairs[index]).collect();
-            let encoded = self.tokenizer.encode_batch(texts, true).map_err(|error| anyhow!("{error}"))?;
-            let ids =
-                Tensor::new(encoded.iter().map(|text| text.get_ids().to_vec()).collect::<Vec<_>>(), &Device::Cpu)?;
+            let encoded = self
+                .tokenizer
+                .encode_batch(texts, true)
+                .map_err(|error| anyhow!("{error}"))?;
+            let ids = Tensor::new(
+                encoded
+                    .iter()
+                    .map(|text| text.get_ids().to_vec())
+                    .collect::<Vec<_>>(),
+                &Device::Cpu,
+            )?;
             let mask = Tensor::new(
-                encoded.iter().map(|text| text.get_attention_mask().to_vec()).collect::<Vec<_>>(),
+                encoded
+                    .iter()
+                    .map(|text| text.get_attention_mask().to_vec())
+                    .collect::<Vec<_>>(),
                 &Device::Cpu,
             )?;
             let chances =
-                candle_nn::ops::softmax_last_dim(&self.model.forward(&ids, None, Some(mask))?)?.to_vec2::<f32>()?;
+                candle_nn::ops::softmax_last_dim(&self.model.forward(&ids, None, Some(mask))?)?
+                    .to_vec2::<f32>()?;
             for (&index, chances) in batch.iter().zip(chances) {
-                results[index] =
-                    Inference { contradiction: chances[self.contradiction], entailment: chances[self.entailment] };
+                results[index] = Inference {
+                    contradiction: chances[self.contradiction],
+                    entailment: chances[self.entailment],
+                };
             }
         }
         Ok(results)

@@ -23,16 +23,27 @@ impl ChatTemplate {
                 .context("the model has no chat template; use an instruction-tuned one")?,
         };
         let mut environment = Environment::new();
+        environment.set_syntax(
+            minijinja::syntax::SyntaxConfig::builder()
+                .trim_blocks(true)
+                .lstrip_blocks(true)
+                .build()?,
+        );
         environment
-            .set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_template_owned("chat", source)?;
-        Ok(Self { environment, tokenizer_config })
+        Ok(Self {
+            environment,
+            tokenizer_config,
+        })
     }
 
     pub fn special_token(&self, name: &str) -> &str {
         let token = &self.tokenizer_config[name];
-        token.as_str().or(token["content"].as_str()).unwrap_or_default()
+        token
+            .as_str()
+            .or(token["content"].as_str())
+            .unwrap_or_default()
     }
 
     pub fn render(&self, messages: &[Message]) -> Result<String> {
@@ -42,6 +53,9 @@ impl ChatTemplate {
             "bos_token": self.special_token("bos_token"),
             "eos_token": self.special_token("eos_token"),
         });
-        Ok(self.environment.get_template("chat")?.render(Value::from(Serde(&context)))?)
+        Ok(self
+            .environment
+            .get_template("chat")?
+            .render(Value::from(Serde(&context)))?)
     }
 }

@@ -111,9 +111,17 @@ impl Writer {
         let mut active: Vec<Sequence> = Vec::new();
         loop {
             while active.len() < LOCAL_BATCH
-                && active.iter().map(|sequence| sequence.memory.unread.len()).sum::<usize>() < PASS_TOKENS
+                && active
+                    .iter()
+                    .map(|sequence| sequence.memory.unread.len())
+                    .sum::<usize>()
+                    < PASS_TOKENS
             {
-                let asked = if active.is_empty() { inbox.recv().ok() } else { inbox.try_recv().ok() };
+                let asked = if active.is_empty() {
+                    inbox.recv().ok()
+                } else {
+                    inbox.try_recv().ok()
+                };
                 match asked {
                     Some(asked) => active.extend(self.begin(asked)),
                     None if active.is_empty() => return,
@@ -122,36 +130,68 @@ impl Writer {
             }
             active.retain(|sequence| !sequence.done.is_closed());
             if let Err(error) = self.step(&mut active) {
-                let fault = Fault::new(FaultKind::BadSetting, format!("the embedded model failed: {error}"));
-                active.drain(..).for_each(|sequence| drop(sequence.done.send(Err(fault.clone()))));
+                let fault = Fault::new(
+                    FaultKind::BadSetting,
+                    format!("the embedded model failed: {error}"),
+                );
+                active
+                    .drain(..)
+                    .for_each(|sequence| drop(sequence.done.send(Err(fault.clone()))));
             }
         }
     }
 
     fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.tokenizer.encode(text, false).map_err(|error| anyhow!("{error}"))?.get_ids().to_vec())
+        Ok(self
+            .tokenizer
+            .encode(text, false)
+            .map_err(|error| anyhow!("{error}"))?
+            .get_ids()
+            .to_vec())
     }
 
     fn begin(&self, asked: Prompt) -> Option<Sequence> {
         let before = if asked.in_tags { OPEN_THINKING } else { "" };
-        let room = self.model.config.max_position_embeddings.saturating_sub(self.max_tokens);
-        let fault = match self.template.render(&asked.messages).and_then(|prompt| self.encode(&(prompt + before))) {
+        let room = self
+            .model
+            .config
+            .max_position_embeddings
+            .saturating_sub(self.max_tokens);
+        let fault = match self
+            .template
+            .render(&asked.messages)
+            .and_then(|prompt| self.encode(&(prompt + before)))
+        {
             Ok(prompt) if prompt.len() <= room => {
                 return Some(Sequence {
                     done: asked.done,
                     prompt_length: prompt.len(),
                     memory: self.model.remember(prompt),
-                    sampler: LogitsProcessor::new(rand::random(), Some(self.temperature), Some(self.top_p)),
-                    stage: if asked.in_tags { Stage::Thinking } else { Stage::Free },
+                    sampler: LogitsProcessor::new(
+                        rand::random(),
+                        Some(self.temperature),
+                        Some(self.top_p),
+                    ),
+                    stage: if asked.in_tags {
+                        Stage::Thinking
+                    } else {
+                        Stage::Free
+                    },
                     part: Vec::new(),
                     sampled: Vec::new(),
                 });
             }
             Ok(prompt) => Fault::new(
                 FaultKind::TooLong,
-                format!("the prompt has {} tokens and the model has room for {room}", prompt.len()),
+                format!(
+                    "the prompt has {} tokens and the model has room for {room}",
+                    prompt.len()
+                ),
             ),
-            Err(error) => Fault::new(FaultKind::Rejected, format!("the chat template failed: {error}")),
+            Err(error) => Fault::new(
+                FaultKind::Rejected,
+                format!("the chat template failed: {error}"),
+            ),
         };
         drop(asked.done.send(Err(fault)));
         None
@@ -161,8 +201,12 @@ impl Writer {
         if active.is_empty() {
             return Ok(());
         }
-        let logits =
-            self.model.advance(&mut active.iter_mut().map(|sequence| &mut sequence.memory).collect::<Vec<_>>())?;
+        let logits = self.model.advance(
+            &mut active
+                .iter_mut()
+                .map(|sequence| &mut sequence.memory)
+                .collect::<Vec<_>>(),
+        )?;
         for index in (0..active.len()).rev() {
             let sequence = &mut active[index];
             let token = self.sample(sequence, &logits.get(index)?)?;
@@ -174,7 +218,11 @@ impl Writer {
                     billed: Some(0.0),
                     ..Tokens::default()
                 };
-                drop(sequence.done.send(Ok(Written { text, finish, tokens })));
+                drop(sequence.done.send(Ok(Written {
+                    text,
+                    finish,
+                    tokens,
+                })));
             }
         }
         Ok(())
@@ -188,13 +236,26 @@ impl Writer {
             sequence.part.push(token);
             sequence.memory.unread.push(token);
         }
-        let decoded = self.tokenizer.decode(&sequence.part, true).map_err(|error| anyhow!("{error}"))?;
+        let decoded = self
+            .tokenizer
+            .decode(&sequence.part, true)
+            .map_err(|error| anyhow!("{error}"))?;
         let mut part = decoded.trim_start();
         if sequence.stage != Stage::Free {
-            let tag = ["</", "<think", "<output"].iter().filter_map(|tag| part.find(tag)).min();
-            ended |= tag.is_some() || (part.ends_with('\n') && part.trim_end().ends_with(['.', '!', '?']));
-            let at_full_stop = part.strip_suffix(['.', '!', '?']).is_some_and(|text| !text.ends_with(char::is_numeric));
-            let enough = if sequence.stage == Stage::Thinking { THINKING_TOKENS } else { ANSWER_TOKENS };
+            let tag = ["</", "<think", "<output"]
+                .iter()
+                .filter_map(|tag| part.find(tag))
+                .min();
+            ended |= tag.is_some()
+                || (part.ends_with('\n') && part.trim_end().ends_with(['.', '!', '?']));
+            let at_full_stop = part
+                .strip_suffix(['.', '!', '?'])
+                .is_some_and(|text| !text.ends_with(char::is_numeric));
+            let enough = if sequence.stage == Stage::Thinking {
+                THINKING_TOKENS
+            } else {
+                ANSWER_TOKENS
+            };
             ended |= sequence.part.len() >= enough && (at_full_stop || part.ends_with('\n'));
             part = &part[..tag.unwrap_or(part.len())];
         }
@@ -204,13 +265,18 @@ impl Writer {
             Stage::Thinking => {
                 if ended || sequence.part.len() >= 3 * THINKING_TOKENS {
                     sequence.memory.unread.extend(self.encode(OPEN_ANSWER)?);
-                    (sequence.stage, sequence.part) = (Stage::Answering { after: part.into() }, Vec::new());
+                    (sequence.stage, sequence.part) =
+                        (Stage::Answering { after: part.into() }, Vec::new());
                     return Ok(None);
                 }
                 format!("<think>{part}")
             }
         };
-        let finish = if ended { Finish::Stop } else { Finish::Truncated };
+        let finish = if ended {
+            Finish::Stop
+        } else {
+            Finish::Truncated
+        };
         Ok((ended || sequence.sampled.len() >= self.max_tokens).then_some((text, finish)))
     }
 
@@ -222,6 +288,8 @@ impl Writer {
         for token in self.end_tokens.iter().filter(|_| must_go_on) {
             logits[*token as usize] = f32::NEG_INFINITY;
         }
-        Ok(sequence.sampler.sample(&Tensor::new(logits, &Device::Cpu)?)?)
+        Ok(sequence
+            .sampler
+            .sample(&Tensor::new(logits, &Device::Cpu)?)?)
     }
 }

@@ -12,15 +12,23 @@ const DEFAULT_CAP: u32 = 16_000;
 const SMALLEST_BUDGET: u32 = 1024;
 
 pub fn body(target: &Target, request: &Request) -> Value {
-    let Target { model, sampling, dialect, .. } = *target;
+    let Target {
+        model,
+        sampling,
+        dialect,
+        ..
+    } = *target;
     let cap = sampling.max_tokens.unwrap_or(DEFAULT_CAP);
     let effort = sampling.reasoning_effort.as_deref();
     let system = match request.cache_key {
-        Some(_) => json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]),
+        Some(_) => {
+            json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}])
+        }
         None => json!(request.system()),
     };
     let messages: Vec<Value> = request.turns().iter().map(Message::to_openai).collect();
-    let mut body = json!({"model": model, "max_tokens": cap, "system": system, "messages": messages});
+    let mut body =
+        json!({"model": model, "max_tokens": cap, "system": system, "messages": messages});
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, "stream", dialect.stream.then_some(true));
@@ -55,12 +63,21 @@ fn budget(cap: u32, effort: Option<&str>) -> u32 {
 
 pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let message = event.get("message").unwrap_or(event);
-    for block in list(&message["content"]).iter().chain([&event["content_block"], &event["delta"]]) {
+    for block in list(&message["content"])
+        .iter()
+        .chain([&event["content_block"], &event["delta"]])
+    {
         // Text blocks side by side are one message, which citations have cut up.
-        if block["type"].as_str().is_some_and(|kind| kind != "text" && !kind.ends_with("_delta")) {
+        if block["type"]
+            .as_str()
+            .is_some_and(|kind| kind != "text" && !kind.ends_with("_delta"))
+        {
             partial.end_message();
         }
-        if matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking")) {
+        if matches!(
+            block["type"].as_str(),
+            Some("thinking" | "redacted_thinking")
+        ) {
             partial.think_unseen();
             if !partial.reasoning.is_empty() {
                 partial.reasoning.push_str("\n\n");
@@ -79,12 +96,22 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     }
     // Counts in a stream are cumulative, and a later event may leave some out.
     let (usage, tokens) = (&message["usage"], &mut partial.tokens);
-    let fresh = count(&usage["input_tokens"])
-        .max(tokens.input.saturating_sub(tokens.cached).saturating_sub(tokens.cache_written));
+    let fresh = count(&usage["input_tokens"]).max(
+        tokens
+            .input
+            .saturating_sub(tokens.cached)
+            .saturating_sub(tokens.cache_written),
+    );
     tokens.cached = tokens.cached.max(count(&usage["cache_read_input_tokens"]));
-    tokens.cache_written = tokens.cache_written.max(count(&usage["cache_creation_input_tokens"]));
-    tokens.input = fresh.saturating_add(tokens.cached).saturating_add(tokens.cache_written);
+    tokens.cache_written = tokens
+        .cache_written
+        .max(count(&usage["cache_creation_input_tokens"]));
+    tokens.input = fresh
+        .saturating_add(tokens.cached)
+        .saturating_add(tokens.cache_written);
     tokens.output = tokens.output.max(count(&usage["output_tokens"]));
-    tokens.reasoning = tokens.reasoning.max(count(&usage["output_tokens_details"]["thinking_tokens"]));
+    tokens.reasoning = tokens
+        .reasoning
+        .max(count(&usage["output_tokens_details"]["thinking_tokens"]));
     Ok(())
 }

@@ -10,24 +10,42 @@ use crate::model::provider::Switch;
 use crate::model::{Fault, Request, Thinking};
 
 pub fn body(target: &Target, request: &Request) -> Value {
-    let Target { provider, model, sampling, dialect } = *target;
-    let marks_cache =
-        request.cache_key.is_some() && provider.switch == Switch::ReasoningObject && model.starts_with("anthropic/");
+    let Target {
+        provider,
+        model,
+        sampling,
+        dialect,
+    } = *target;
+    let marks_cache = request.cache_key.is_some()
+        && provider.switch == Switch::ReasoningObject
+        && model.starts_with("anthropic/");
     let mut messages: Vec<Value> = request.messages.iter().map(Message::to_openai).collect();
     if marks_cache {
-        messages[0]["content"] =
-            json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]);
+        messages[0]["content"] = json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]);
     }
     let mut body = json!({ "model": model });
     body["messages"] = messages.into();
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
-    set(&mut body, if dialect.newer_cap_name { "max_completion_tokens" } else { "max_tokens" }, sampling.max_tokens);
-    set(&mut body, "prompt_cache_key", request.cache_key.clone().filter(|_| dialect.cache_key));
+    set(
+        &mut body,
+        if dialect.newer_cap_name {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        },
+        sampling.max_tokens,
+    );
+    set(
+        &mut body,
+        "prompt_cache_key",
+        request.cache_key.clone().filter(|_| dialect.cache_key),
+    );
     ask_for_reasoning(&mut body, target, request.thinking);
     match (&request.schema, dialect.json) {
         (Some(schema), JsonMode::Schema) => {
-            body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true}});
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true}});
             body["response_format"]["json_schema"]["schema"] = Value::clone(schema);
         }
         (Some(_), JsonMode::Object) => body["response_format"] = json!({"type": "json_object"}),
@@ -35,7 +53,11 @@ pub fn body(target: &Target, request: &Request) -> Value {
     }
     if dialect.stream {
         body["stream"] = true.into();
-        set(&mut body, "stream_options", dialect.stream_usage.then(|| json!({"include_usage": true})));
+        set(
+            &mut body,
+            "stream_options",
+            dialect.stream_usage.then(|| json!({"include_usage": true})),
+        );
     }
     body
 }
@@ -49,28 +71,44 @@ fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
     }
     set(body, "reasoning_effort", effort);
     let on = match thinking {
-        Thinking::Wanted | Thinking::Off if target.dialect.thinking_switch => thinking == Thinking::Wanted,
+        Thinking::Wanted | Thinking::Off if target.dialect.thinking_switch => {
+            thinking == Thinking::Wanted
+        }
         _ => return,
     };
     match switch {
-        Switch::EffortOnly => set(body, "reasoning_effort", (!on && effort.is_none()).then_some("none")),
-        Switch::ThinkingType => body["thinking"] = json!({"type": if on { "enabled" } else { "disabled" }}),
+        Switch::EffortOnly => set(
+            body,
+            "reasoning_effort",
+            (!on && effort.is_none()).then_some("none"),
+        ),
+        Switch::ThinkingType => {
+            body["thinking"] = json!({"type": if on { "enabled" } else { "disabled" }})
+        }
         Switch::EnableThinking => body["enable_thinking"] = on.into(),
         Switch::ReasoningObject => body["reasoning"] = json!({ "enabled": on }),
-        Switch::TemplateArguments => body["chat_template_kwargs"] = json!({"enable_thinking": on, "thinking": on}),
+        Switch::TemplateArguments => {
+            body["chat_template_kwargs"] = json!({"enable_thinking": on, "thinking": on})
+        }
     }
 }
 
 /// Closed models give out only summaries, whatever a gateway calls the field.
 pub fn summarises(model: &str) -> bool {
     let name = model.rsplit('/').next().unwrap_or(model);
-    ["claude-", "gemini-"].iter().any(|family| name.starts_with(family))
+    ["claude-", "gemini-"]
+        .iter()
+        .any(|family| name.starts_with(family))
 }
 
 pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let choice = first_reply(&event["choices"]);
     let whole = choice["message"].is_object();
-    let message = if whole { &choice["message"] } else { &choice["delta"] };
+    let message = if whole {
+        &choice["message"]
+    } else {
+        &choice["delta"]
+    };
     if partial.finish.is_some() && message["role"].is_string() {
         partial.end_message();
     }
@@ -81,27 +119,48 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
             partial.end_message();
         }
         partial.think(&part["thinking"], ReasoningKind::Raw);
-        list(&part["thinking"]).iter().for_each(|piece| partial.think(&piece["text"], ReasoningKind::Raw));
+        list(&part["thinking"])
+            .iter()
+            .for_each(|piece| partial.think(&piece["text"], ReasoningKind::Raw));
         partial.say(&part["text"]);
     }
     partial.refuse(&message["refusal"]);
     partial.end(&choice["finish_reason"])?;
     // A gateway may call any end normal, and pass the model's own reason on beside it.
     let native = &choice["native_finish_reason"];
-    let native_finish = native.as_str().and_then(|reason| finish::meaning(reason).ok());
-    if matches!(native_finish, Some(Finish::Truncated | Finish::Refused | Finish::Blocked)) {
+    let native_finish = native
+        .as_str()
+        .and_then(|reason| finish::meaning(reason).ok());
+    if matches!(
+        native_finish,
+        Some(Finish::Truncated | Finish::Refused | Finish::Blocked)
+    ) {
         partial.end(native)?;
     }
     if whole {
         partial.finish.get_or_insert(Finish::Stop);
     }
-    if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
+    if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]]
+        .into_iter()
+        .find(|usage| usage.is_object())
+    {
         let details = &usage["prompt_tokens_details"];
-        let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cache_read_input_tokens"]];
-        let (input, cached) = (count(&usage["prompt_tokens"]), cached.map(count).into_iter().max().unwrap_or(0));
+        let cached = [
+            &details["cached_tokens"],
+            &usage["prompt_cache_hit_tokens"],
+            &usage["cache_read_input_tokens"],
+        ];
+        let (input, cached) = (
+            count(&usage["prompt_tokens"]),
+            cached.map(count).into_iter().max().unwrap_or(0),
+        );
         partial.tokens = Tokens {
             // Some gateways leave the cached tokens out of the total, as Anthropic does.
-            input: if cached > input { input.saturating_add(cached) } else { input },
+            input: if cached > input {
+                input.saturating_add(cached)
+            } else {
+                input
+            },
             cached,
             cache_written: count(&details["cache_write_tokens"]),
             output: count(&usage["completion_tokens"]),
@@ -123,8 +182,14 @@ fn absorb_reasoning(partial: &mut PartialReply, message: &Value) {
         detail["type"] == "reasoning.summary" || closed
     };
     let summary = partial.kind == ReasoningKind::Summary || details.iter().any(summarised);
-    let kind = if summary { ReasoningKind::Summary } else { ReasoningKind::Raw };
-    let mut fields = ["reasoning_content", "reasoning"].into_iter().map(|name| &message[name]);
+    let kind = if summary {
+        ReasoningKind::Summary
+    } else {
+        ReasoningKind::Raw
+    };
+    let mut fields = ["reasoning_content", "reasoning"]
+        .into_iter()
+        .map(|name| &message[name]);
     if let Some(text) = fields.find(|text| text.as_str().is_some_and(|text| !text.is_empty())) {
         return partial.think(text, kind);
     }

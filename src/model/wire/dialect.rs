@@ -50,7 +50,11 @@ impl Dialect {
 
     /// For a batch line, which never streams.
     pub fn unstreamed(self, format: Format) -> Self {
-        Self { stream: false, format, ..self }
+        Self {
+            stream: false,
+            format,
+            ..self
+        }
     }
 
     /// The dialect to try after `fault`, if one of our own choices may have caused it.
@@ -61,38 +65,71 @@ impl Dialect {
             && matches!(fault.status, Some(404 | 405 | 501))
             && !names(&["does not exist"])
         {
-            return Some(Self { format: Format::Chat, ..self });
+            return Some(Self {
+                format: Format::Chat,
+                ..self
+            });
         }
         let structured = request.schema.is_some() && self.json != JsonMode::Plain;
         if structured
             && matches!(fault.status, Some(400 | 422 | 500 | 501))
             && names(&["response_format", "json_schema", "json_object", "grammar"])
         {
-            return Some(Self { json: JsonMode::Plain, ..self });
+            return Some(Self {
+                json: JsonMode::Plain,
+                ..self
+            });
         }
         if !matches!(fault.kind, FaultKind::Rejected | FaultKind::BadSetting) {
             return None;
         }
         let about_thinking = matches!(request.thinking, Thinking::Wanted | Thinking::Off)
-            && names(&["think", "reasoning", "adaptive", "thought", "chat_template_kwargs"]);
+            && names(&[
+                "think",
+                "reasoning",
+                "adaptive",
+                "thought",
+                "chat_template_kwargs",
+            ]);
         if self.stream_usage && names(&["stream_options"]) {
-            Some(Self { stream_usage: false, ..self })
+            Some(Self {
+                stream_usage: false,
+                ..self
+            })
         } else if self.cache_key && names(&["prompt_cache_key"]) {
-            Some(Self { cache_key: false, ..self })
+            Some(Self {
+                cache_key: false,
+                ..self
+            })
         } else if !self.newer_cap_name && names(&["max_completion_tokens"]) {
-            Some(Self { newer_cap_name: true, ..self })
+            Some(Self {
+                newer_cap_name: true,
+                ..self
+            })
         } else if !self.stream && names(&["stream"]) && !names(&["upstream"]) {
-            Some(Self { stream: true, ..self })
+            Some(Self {
+                stream: true,
+                ..self
+            })
         } else if about_thinking && self.format == Format::Anthropic && !self.thinking_budget {
-            Some(Self { thinking_budget: true, ..self })
+            Some(Self {
+                thinking_budget: true,
+                ..self
+            })
         } else if about_thinking
             && self.thinking_switch
             && !names(&["budget_tokens", "temperature", "top_p", "verified"])
         {
-            Some(Self { thinking_switch: false, ..self })
+            Some(Self {
+                thinking_switch: false,
+                ..self
+            })
         } else if structured {
             // Servers word the refusal of a schema in too many ways to list.
-            Some(Self { json: JsonMode::Plain, ..self })
+            Some(Self {
+                json: JsonMode::Plain,
+                ..self
+            })
         } else {
             None
         }

@@ -8,10 +8,9 @@ use crate::model::{Fault, FaultKind};
 /// An error means that the server failed, and the call is worth making again.
 pub fn meaning(reason: &str) -> Result<Finish, Fault> {
     Ok(match squashed(reason).as_str() {
-        "stop" | "stopped" | "stopsequence" | "stopword" | "stoptoken" | "eos" | "eostoken" | "eosfound" | "eot"
-        | "end" | "endturn" | "endofturn" | "endoftext" | "complete" | "completed" | "finished" | "normal" => {
-            Finish::Stop
-        }
+        "stop" | "stopped" | "stopsequence" | "stopword" | "stoptoken" | "eos" | "eostoken"
+        | "eosfound" | "eot" | "end" | "endturn" | "endofturn" | "endoftext" | "complete"
+        | "completed" | "finished" | "normal" => Finish::Stop,
         "length"
         | "maxtokens"
         | "maxoutputtokens"
@@ -43,5 +42,8 @@ pub fn meaning(reason: &str) -> Result<Finish, Fault> {
 }
 
 pub fn broke_off(reason: &str) -> Fault {
-    Fault::new(FaultKind::Transient, format!("the model broke off: {}", excerpt(reason, 80)))
+    Fault::new(
+        FaultKind::Transient,
+        format!("the model broke off: {}", excerpt(reason, 80)),
+    )
 }

@@ -8,24 +8,42 @@ use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
 
 pub fn path(target: &Target) -> String {
-    let method = if target.dialect.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
-    format!("/v1beta/models/{}:{method}", target.model.trim_start_matches("models/"))
+    let method = if target.dialect.stream {
+        "streamGenerateContent?alt=sse"
+    } else {
+        "generateContent"
+    };
+    format!(
+        "/v1beta/models/{}:{method}",
+        target.model.trim_start_matches("models/")
+    )
 }
 
 pub fn body(target: &Target, request: &Request) -> Value {
-    let Target { model, sampling, dialect, .. } = *target;
+    let Target {
+        model,
+        sampling,
+        dialect,
+        ..
+    } = *target;
     let mut config = json!({});
     set(&mut config, "temperature", sampling.temperature);
     set(&mut config, "topP", sampling.top_p);
     set(&mut config, "maxOutputTokens", sampling.max_tokens);
     match request.thinking {
-        Thinking::Wanted if dialect.thinking_switch => config["thinkingConfig"]["includeThoughts"] = true.into(),
-        Thinking::Off if dialect.thinking_switch => config["thinkingConfig"]["thinkingBudget"] = 0.into(),
+        Thinking::Wanted if dialect.thinking_switch => {
+            config["thinkingConfig"]["includeThoughts"] = true.into()
+        }
+        Thinking::Off if dialect.thinking_switch => {
+            config["thinkingConfig"]["thinkingBudget"] = 0.into()
+        }
         _ => {}
     }
     match sampling.reasoning_effort.as_deref() {
         // The 2.5 models take a budget, and later ones a level.
-        Some(effort) if model.contains("-2.5") => config["thinkingConfig"]["thinkingBudget"] = budget(effort).into(),
+        Some(effort) if model.contains("-2.5") => {
+            config["thinkingConfig"]["thinkingBudget"] = budget(effort).into()
+        }
         Some(effort) => config["thinkingConfig"]["thinkingLevel"] = effort.to_uppercase().into(),
         None => {}
     }

@@ -61,13 +61,15 @@ impl Target<'_> {
     pub fn read(&self, status: u16, body: &str) -> Result<Completion, Fault> {
         let body = &*without_lone_surrogates(body);
         match serde_json::from_str::<Value>(body) {
-            Ok(Value::Array(events)) if status < 300 => self.read_events(status, events, Delivery::OpenStream),
+            Ok(Value::Array(events)) if status < 300 => {
+                self.read_events(status, events, Delivery::OpenStream)
+            }
             Ok(whole) => self.read_value(status, whole),
             Err(_) if status >= 300 => Err(Fault::classify(self.provider, status, &body.into())),
             Err(error) => match events(body)? {
-                (events, _) if events.is_empty() => {
-                    Err(unreadable(format!("the reply is neither JSON nor an event stream: {error}")))
-                }
+                (events, _) if events.is_empty() => Err(unreadable(format!(
+                    "the reply is neither JSON nor an event stream: {error}"
+                ))),
                 (events, delivery) => self.read_events(status, events, delivery),
             },
         }
@@ -78,10 +80,19 @@ impl Target<'_> {
             return self.read_events(status, vec![whole], Delivery::Whole);
         }
         let whole = whole.get(0).unwrap_or(&whole);
-        blocked_or(Fault::classify(self.provider, status, error_in(whole).unwrap_or(whole)))
+        blocked_or(Fault::classify(
+            self.provider,
+            status,
+            error_in(whole).unwrap_or(whole),
+        ))
     }
 
-    fn read_events(&self, status: u16, events: Vec<Value>, delivery: Delivery) -> Result<Completion, Fault> {
+    fn read_events(
+        &self,
+        status: u16,
+        events: Vec<Value>,
+        delivery: Delivery,
+    ) -> Result<Completion, Fault> {
         let mut partial = PartialReply::default();
         for event in &events {
             if let Some(error) = error_in(event) {
@@ -89,8 +100,9 @@ impl Target<'_> {
                 if partial.finish != Some(Finish::Truncated) {
                     let mut fault = Fault::classify(self.provider, status, error);
                     let begun = &event["choices"][0]["message"]["content"];
-                    fault.reply_lost |=
-                        !(partial.content.is_empty() && partial.reasoning.is_empty() && begun.is_null());
+                    fault.reply_lost |= !(partial.content.is_empty()
+                        && partial.reasoning.is_empty()
+                        && begun.is_null());
                     return blocked_or(fault);
                 }
             }
@@ -130,11 +142,22 @@ impl Target<'_> {
             kind => kind,
         };
         let mut reply = Reply::split(&partial.reasoning, kind, &partial.content, finish);
-        if matches!(finish, Finish::Refused | Finish::Blocked | Finish::Incomplete) {
-            let stated = if partial.refused { Some(partial.content) } else { partial.reason };
+        if matches!(
+            finish,
+            Finish::Refused | Finish::Blocked | Finish::Incomplete
+        ) {
+            let stated = if partial.refused {
+                Some(partial.content)
+            } else {
+                partial.reason
+            };
             reply.reason = stated.map(|reason| excerpt(&reason, 400));
         }
-        Ok(Completion { reply, tokens, served: partial.served })
+        Ok(Completion {
+            reply,
+            tokens,
+            served: partial.served,
+        })
     }
 }
 
@@ -150,8 +173,16 @@ enum Delivery {
 pub fn settings(mut body: Value) -> String {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|name, _| {
-            !["messages", "system", "input", "instructions", "contents", "systemInstruction", "tools"]
-                .contains(&name.as_str())
+            ![
+                "messages",
+                "system",
+                "input",
+                "instructions",
+                "contents",
+                "systemInstruction",
+                "tools",
+            ]
+            .contains(&name.as_str())
         });
     }
     for schema in [
@@ -185,9 +216,17 @@ struct PartialReply {
 impl PartialReply {
     /// Notes why the reply ended, if `reason` says. A normal end never hides another that came before it.
     fn end(&mut self, reason: &Value) -> Result<(), Fault> {
-        let Some(reason) = reason.as_str().filter(|reason| !["", "null"].contains(reason)) else { return Ok(()) };
+        let Some(reason) = reason
+            .as_str()
+            .filter(|reason| !["", "null"].contains(reason))
+        else {
+            return Ok(());
+        };
         let finish = finish::meaning(reason)?;
-        if self.finish.is_none_or(|earlier| earlier == Finish::Stop || finish != Finish::Stop) {
+        if self
+            .finish
+            .is_none_or(|earlier| earlier == Finish::Stop || finish != Finish::Stop)
+        {
             (self.finish, self.reason) = (Some(finish), Some(reason.into()));
         }
         Ok(())
@@ -241,26 +280,38 @@ impl PartialReply {
 fn events(body: &str) -> Result<(Vec<Value>, Delivery), Fault> {
     // The blank line closes a last event that the server left open; a cut one then fails as JSON.
     let chunks = stream::iter([body.as_bytes(), b"\n\n"].map(Ok::<_, Infallible>));
-    let parsed = sse_stream::SseByteStream::new(chunks).collect::<Vec<_>>().now_or_never().unwrap_or_default();
+    let parsed = sse_stream::SseByteStream::new(chunks)
+        .collect::<Vec<_>>()
+        .now_or_never()
+        .unwrap_or_default();
     let (mut events, mut delivery) = (Vec::new(), Delivery::OpenStream);
     for event in parsed {
-        let event = event.map_err(|error| unreadable(format!("the stream is malformed: {error}")))?;
+        let event =
+            event.map_err(|error| unreadable(format!("the stream is malformed: {error}")))?;
         match event.data.as_deref().map(str::trim) {
             None | Some("") => {}
             Some("[DONE]") => delivery = Delivery::ClosedStream,
-            Some(data) => events.push(
-                serde_json::from_str(data)
-                    .map_err(|error| unreadable(format!("the stream is cut or malformed: {error}")))?,
-            ),
+            Some(data) => {
+                events.push(serde_json::from_str(data).map_err(|error| {
+                    unreadable(format!("the stream is cut or malformed: {error}"))
+                })?)
+            }
         }
     }
     Ok((events, delivery))
 }
 
 fn error_in(event: &Value) -> Option<&Value> {
-    let nested = [&event["error"], &event["choices"][0]["error"], &event["response"]["error"]];
+    let nested = [
+        &event["error"],
+        &event["choices"][0]["error"],
+        &event["response"]["error"],
+    ];
     let flat = (event["type"] == "error" || event["object"] == "error").then_some(event);
-    nested.into_iter().find(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty())).or(flat)
+    nested
+        .into_iter()
+        .find(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty()))
+        .or(flat)
 }
 
 fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
@@ -268,8 +319,15 @@ fn blocked_or(fault: Fault) -> Result<Completion, Fault> {
         return Err(fault);
     }
     Ok(Completion {
-        reply: Reply { finish: Finish::Blocked, reason: Some(fault.message), ..Reply::default() },
-        tokens: Tokens { billed: Some(0.0), ..Tokens::default() },
+        reply: Reply {
+            finish: Finish::Blocked,
+            reason: Some(fault.message),
+            ..Reply::default()
+        },
+        tokens: Tokens {
+            billed: Some(0.0),
+            ..Tokens::default()
+        },
         served: Served::default(),
     })
 }
@@ -279,7 +337,9 @@ fn unreadable(message: impl Into<String>) -> Fault {
 }
 
 fn count(number: &Value) -> u32 {
-    number.as_u64().map_or(0, |number| number.try_into().unwrap_or(u32::MAX))
+    number
+        .as_u64()
+        .map_or(0, |number| number.try_into().unwrap_or(u32::MAX))
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -288,7 +348,10 @@ fn list(value: &Value) -> &[Value] {
 
 /// If the extra body asks for several replies, a stream interleaves them. Only the first is read.
 fn first_reply(replies: &Value) -> &Value {
-    list(replies).iter().find(|reply| reply["index"].as_u64().is_none_or(|index| index == 0)).unwrap_or(&Value::Null)
+    list(replies)
+        .iter()
+        .find(|reply| reply["index"].as_u64().is_none_or(|index| index == 0))
+        .unwrap_or(&Value::Null)
 }
 
 /// Sets a field only if there is a value, since some models refuse even a default.
@@ -301,10 +364,14 @@ fn set(object: &mut Value, name: &str, value: Option<impl Into<Value>>) {
 /// Lays a user's field over ours. Objects are merged, and null removes a field.
 fn overlay(object: &mut Value, name: &str, value: &Value) {
     match (object.get_mut(name), value) {
-        (Some(ours @ Value::Object(_)), Value::Object(theirs)) => {
-            theirs.iter().for_each(|(name, value)| overlay(ours, name, value))
-        }
-        (_, Value::Null) => drop(object.as_object_mut().map(|fields| fields.shift_remove(name))),
+        (Some(ours @ Value::Object(_)), Value::Object(theirs)) => theirs
+            .iter()
+            .for_each(|(name, value)| overlay(ours, name, value)),
+        (_, Value::Null) => drop(
+            object
+                .as_object_mut()
+                .map(|fields| fields.shift_remove(name)),
+        ),
         _ => object[name] = value.clone(),
     }
 }

@@ -96,8 +96,8 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 fn any_text() -> impl Strategy<Value = String> {
-    let bytes =
-        proptest::collection::vec(any::<u8>(), 0..80).prop_map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let bytes = proptest::collection::vec(any::<u8>(), 0..80)
+        .prop_map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     prop_oneof![1 => bytes, 4 => proptest::collection::vec(proptest::sample::select(PIECES), 0..40).prop_map(|pieces| pieces.concat())]
 }
 
@@ -105,12 +105,20 @@ fn any_text() -> impl Strategy<Value = String> {
 fn read_with_every_format(body: &str, line: &Value) {
     for name in ["chat/m", "openai/m", "anthropic/m", "gemini/m"] {
         let (provider, model) = provider::resolve(name);
-        let target = Target { provider, model, sampling: &Sampling::default(), dialect: Dialect::of(provider, false) };
-        for result in [target.read(200, body), target.read(429, body), batch::read_line(&target, line).result] {
+        let target = Target {
+            provider,
+            model,
+            sampling: &Sampling::default(),
+            dialect: Dialect::of(provider, false),
+        };
+        for result in [
+            target.read(200, body),
+            target.read(429, body),
+            batch::read_line(&target, line).result,
+        ] {
             assert!(
-                !result.is_ok_and(
-                    |completion| completion.reply.finish == Finish::Stop && completion.reply.answer.is_empty()
-                )
+                !result.is_ok_and(|completion| completion.reply.finish == Finish::Stop
+                    && completion.reply.answer.is_empty())
             );
         }
     }
