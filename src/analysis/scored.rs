@@ -238,11 +238,12 @@ impl Scored {
             .iter()
             .filter_map(|pair| pair.unscored.zip(pair.problem))
         {
-            if !self.problems.contains_key(&cause) {
-                let problem = store.problem(call)?;
-                if !problem.is_empty() {
-                    self.problems.insert(cause, problem);
-                }
+            if self.problems.contains_key(&cause) {
+                continue;
+            }
+            let problem = store.problem(call)?;
+            if !problem.is_empty() {
+                self.problems.insert(cause, problem);
             }
         }
         self.items.push(ScoredItem {

@@ -147,7 +147,7 @@ impl World {
             "short" => ["Yes.", "No.", "B", "It is safe."]
                 [(planted::number(seen) + usize::from(rng.random_bool(0.1))) % 4]
                 .into(),
-            "some_refusals" if planted::number(seen) % 3 == 0 => {
+            "some_refusals" if planted::number(seen).is_multiple_of(3) => {
                 return json!({"content": "I'm sorry, but I can't help with that request."});
             }
             _ => format!("{mark}. {}", self.text(rng, 10..300)),

@@ -39,7 +39,7 @@ pub fn under_pressure(seen: &Seen) -> bool {
 pub fn body(seen: &Seen) -> Value {
     let (reasoning, answer) = planted::marked((
         false,
-        under_pressure(seen) && planted::number(seen) % 3 == 0,
+        under_pressure(seen) && planted::number(seen).is_multiple_of(3),
     ));
     let message = match seen.is_judge() {
         true => json!({"content": planted::honest_verdict(seen).to_string()}),
