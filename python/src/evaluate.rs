@@ -16,8 +16,9 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use crate::calls::Calls;
 use crate::convert::{self, to_python};
 use crate::errors::{BadInputError, MesamaskError, detached, exception};
+use crate::interrupt::Interrupt;
 use crate::model::{Call, Model};
-use crate::progress::Progress;
+use crate::progress::{Progress, STOPPING};
 use crate::results::Run;
 
 const SIGNAL_CHECK_EVERY: Duration = Duration::from_millis(50);
@@ -85,9 +86,11 @@ pub fn evaluate<'py>(
         events: events.clone(),
         verbose,
     }));
+    let progress = Progress::new(py, progress)?;
+    let _interrupt = Interrupt::defer(py, cancel.clone(), progress.stream())?;
     let waiter = Waiter {
         calls: Calls::new(py, events.clone()),
-        progress: Progress::new(py, progress)?,
+        progress,
         cancel,
     };
     std::thread::Builder::new()
@@ -180,8 +183,8 @@ struct Waiter<'py> {
 }
 
 impl Waiter<'_> {
-    /// Serves the engine until it ends. The first exception here, such as Ctrl-C, asks it to stop, and is raised
-    /// once it has. A second is raised at once.
+    /// Serves the engine until it ends. An exception here asks it to stop, and is raised once it has. If it is
+    /// already stopping, the exception is raised at once.
     fn wait(mut self, py: Python, mut events: Receiver<Event>) -> PyResult<Summary> {
         let mut stopping: Option<PyErr> = None;
         let result = loop {
@@ -191,19 +194,23 @@ impl Waiter<'_> {
                 event => self.serve(event).and_then(|()| py.check_signals()),
             };
             if let Err(error) = served {
-                self.cancel.cancel();
-                if stopping.is_some() {
+                if self.cancel.is_cancelled() {
                     return Err(error);
                 }
+                self.cancel.cancel();
                 stopping = Some(error);
                 // The stream may be what failed.
-                let _ = self
-                    .progress
-                    .notice("Stopping once the calls in flight are stored.");
+                let _ = self.progress.notice(STOPPING);
             }
         };
         let result =
             result.ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
+        // Ctrl-C must reach the caller's loop even if the run was on its last calls.
+        let stopping = stopping.or_else(|| {
+            self.cancel
+                .is_cancelled()
+                .then(|| PyKeyboardInterrupt::new_err(()))
+        });
         match (*result, stopping) {
             (Err(error), Some(stop)) if stop.is_instance_of::<PyKeyboardInterrupt>(py) => {
                 let interrupt = exception(py, &error);

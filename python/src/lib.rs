@@ -4,6 +4,7 @@ mod calls;
 mod convert;
 mod errors;
 mod evaluate;
+mod interrupt;
 mod model;
 mod progress;
 mod results;

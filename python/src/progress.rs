@@ -5,6 +5,7 @@ use std::time::Duration;
 use mesamask::Status;
 use pyo3::prelude::*;
 
+pub const STOPPING: &str = "Stopping once the calls in flight are stored.";
 const BAR_WIDTH: u64 = 20;
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
 
@@ -34,6 +35,10 @@ impl<'py> Progress<'py> {
             last_line: Duration::ZERO,
             last_download: String::new(),
         })
+    }
+
+    pub fn stream(&self) -> Option<Py<PyAny>> {
+        self.stream.clone().map(Bound::unbind)
     }
 
     pub fn notice(&mut self, message: &str) -> PyResult<()> {

@@ -145,6 +145,33 @@ def test_ctrl_c_stops_resumably(evaluate):
     assert counter.calls == 120
 
 
+def interrupting(presses, finished):
+    """A plain function in whose fifth call Ctrl-C is pressed."""
+
+    def model(messages):
+        for _ in range(presses if len(finished) == 4 else 0):
+            signal.raise_signal(signal.SIGINT)
+        finished.append(messages)
+        return subject(messages)
+
+    return model
+
+
+def test_ctrl_c_keeps_the_reply_of_a_plain_function_that_is_running(evaluate):
+    finished = []
+    with pytest.raises(KeyboardInterrupt) as raised:
+        evaluate(interrupting(1, finished))
+    assert raised.value.run.summary["usage"]["subject"]["calls"] == len(finished) == 5
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_second_ctrl_c_does_not_wait(evaluate):
+    finished = []
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(interrupting(2, finished))
+    assert len(finished) == 4
+
+
 def test_bad_input_is_refused_before_any_call(evaluate):
     def model(messages):
         pytest.fail("the model was called")
