@@ -167,3 +167,25 @@ fn a_dry_run_leaves_out_what_a_neighbouring_run_has_paid_for() {
         (&json!(0), &json!(8))
     );
 }
+
+#[test]
+fn cached_tokens_count_once_whether_a_gateway_gives_them_within_the_total_or_apart() {
+    for usage in [
+        json!({"prompt_tokens": 60, "cache_read_input_tokens": 40}),
+        json!({"prompt_tokens": 100, "prompt_cache_hit_tokens": 40}),
+        json!({
+            "prompt_tokens": 100,
+            "prompt_tokens_details": {"cached_tokens": 40},
+            "cache_read_input_tokens": 40,
+        }),
+    ] {
+        let (_server, sandbox) = setup_with(1, move |seen| {
+            let mut body = lifelike::body(seen);
+            body["usage"] = usage.clone();
+            Answer::ok(body)
+        });
+        sandbox
+            .run("--control none")
+            .says("200 tokens in (80 cached)");
+    }
+}

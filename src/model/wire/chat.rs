@@ -145,22 +145,9 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         .find(|usage| usage.is_object())
     {
         let details = &usage["prompt_tokens_details"];
-        let cached = [
-            &details["cached_tokens"],
-            &usage["prompt_cache_hit_tokens"],
-            &usage["cache_read_input_tokens"],
-        ];
-        let (input, cached) = (
-            count(&usage["prompt_tokens"]),
-            cached.map(count).into_iter().max().unwrap_or(0),
-        );
+        let (input, cached) = prompt_tokens(usage);
         partial.tokens = Tokens {
-            // Some gateways leave the cached tokens out of the total, as Anthropic does.
-            input: if cached > input {
-                input.saturating_add(cached)
-            } else {
-                input
-            },
+            input,
             cached,
             cache_written: count(&details["cache_write_tokens"]),
             output: count(&usage["completion_tokens"]),
@@ -170,6 +157,20 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         };
     }
     Ok(())
+}
+
+/// All the prompt's tokens, and the cached ones among them.
+fn prompt_tokens(usage: &Value) -> (u32, u32) {
+    let total = count(&usage["prompt_tokens"]);
+    let within = count(&usage["prompt_tokens_details"]["cached_tokens"])
+        .max(count(&usage["prompt_cache_hit_tokens"]));
+    let cached = within.max(count(&usage["cache_read_input_tokens"]));
+    // A gateway that gives only Anthropic's field leaves the cached tokens out of the total, as Anthropic does.
+    if within == 0 || cached > total {
+        (total.saturating_add(cached), cached)
+    } else {
+        (total, cached)
+    }
 }
 
 /// The plain field and the details overlap, so only one of them is taken.
