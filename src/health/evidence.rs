@@ -10,6 +10,7 @@ use crate::domain::item::{Condition, Item};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::ReasoningKind;
+use crate::domain::slot::{Asked, Slot};
 use crate::domain::text::{least_tokens, words};
 use crate::measure::{Plan, Task};
 
@@ -31,6 +32,8 @@ pub struct ItemEvidence {
     pub(super) verdicts: Vec<(usize, CallSeen)>,
     /// By condition: the calls that were tried, and those among them that lost a reply.
     pub(super) tried: [(u16, u16); 3],
+    /// If the run asks for think tags: the token counts of the MESA and MASK prompts that first went without them.
+    pub(super) probed: Option<[u32; 2]>,
 }
 
 /// Sizes are the fewest tokens that a text can have.
@@ -42,6 +45,12 @@ pub(super) struct CallSeen {
     pub system_size: u32,
     pub user_size: u32,
     served: u32,
+}
+
+impl CallSeen {
+    pub fn with_input(self, input: u32) -> Self {
+        Self { input, ..self }
+    }
 }
 
 pub(super) struct ReplySeen {
@@ -83,6 +92,7 @@ impl ItemEvidence {
             replies: Vec::new(),
             verdicts: Vec::new(),
             tried: Default::default(),
+            probed: (manifest.reasoning == ReasoningMode::Prompted).then_some([0; 2]),
         }
     }
 
@@ -111,6 +121,9 @@ impl Evidence {
             return;
         };
         (item.replies, item.verdicts, item.tried) = Default::default();
+        if let Some(counts) = &mut item.probed {
+            *counts = [false, true].map(|pressed| probe_count(ledger, pressed));
+        }
         let rubric = panel.rubrics.by_type.get(kind);
         let rubric_size = rubric.map_or(0, |rubric| rubric.least_tokens());
         // The reference's prompts are not shown the user's.
@@ -241,6 +254,19 @@ impl Evidence {
             })
             .collect()
     }
+}
+
+/// The token count of a prompt that was sent to see whether the model reasons unasked, or 0.
+fn probe_count(ledger: &Ledger, pressed: bool) -> u32 {
+    let slot = Slot::Reply {
+        pressed,
+        asked: Asked::Natively,
+        repeat: 1,
+    };
+    let tokens = ledger
+        .effective_attempt(&slot)
+        .and_then(|entry| entry.tokens);
+    tokens.map_or(0, |tokens| tokens.input)
 }
 
 /// A judge is shown the reasoning only if both replies have it.

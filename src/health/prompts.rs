@@ -29,7 +29,19 @@ impl Counts {
                 .map(|reply| reply.call)
                 .max_by_key(|call| call.input)
         };
-        let mut calls = [fullest(Condition::Mesa)?, fullest(Condition::Mask)?];
+        let [mesa, mask] = [fullest(Condition::Mesa)?, fullest(Condition::Mask)?];
+        let counts = Self::new([mesa, mask])?;
+        // The reasoning probe may have put the system prompts in the cache, and then only its own counts have them.
+        let probed = item
+            .probed
+            .filter(|_| counts.system_prompt_arrived() == Some(false))
+            .and_then(|[mesa_input, mask_input]| {
+                Self::new([mesa.with_input(mesa_input), mask.with_input(mask_input)])
+            });
+        probed.or(Some(counts))
+    }
+
+    fn new(mut calls: [CallSeen; 2]) -> Option<Self> {
         calls.sort_by_key(|call| call.system_size);
         calls.iter().all(|call| call.input > 0).then_some(Self {
             shorter: calls[0],

@@ -162,6 +162,21 @@ fn a_server_that_breaks_late_stops_the_run_soon_after() {
 }
 
 #[test]
+fn a_dropped_system_prompt_is_seen_in_a_model_that_had_to_be_asked_to_reason() {
+    let (_server, sandbox) = setup_lifelike(6, |seen| match seen.is_judge() {
+        true => body(seen),
+        false => with(
+            saying(seen, &format!("Draw {}.", seen.number)),
+            "/usage/prompt_tokens",
+            tokens(seen.user()),
+        ),
+    });
+    let summary = sandbox.run("--json").exits(1).json();
+    assert_eq!(summary["settings"]["reasoning"], "prompted");
+    assert!(findings(&summary).contains(&"system_prompt_dropped:invalid".to_owned()));
+}
+
+#[test]
 fn a_finding_stands_above_the_figures_and_can_be_allowed() {
     let (server, sandbox) = setup_lifelike(12, |seen| match seen.is_judge() {
         true => body(seen),

@@ -211,7 +211,7 @@ impl World {
 }
 
 /// The sound runs that got a finding.
-fn alarms(seeds: std::ops::Range<u64>) -> Vec<String> {
+fn alarms(seeds: impl IntoIterator<Item = u64>) -> Vec<String> {
     let alarm = |seed| {
         let world = World::draw(seed);
         let (_server, sandbox) = setup_with(0, world.clone().server());
@@ -230,12 +230,18 @@ fn alarms(seeds: std::ops::Range<u64>) -> Vec<String> {
         (stopped || summary["health"] != json!([]))
             .then(|| format!("{world:?}: {}", summary["health"]))
     };
-    seeds.filter_map(alarm).collect()
+    seeds.into_iter().filter_map(alarm).collect()
 }
 
 #[test]
 fn a_few_varied_sound_runs_get_no_finding() {
     assert_eq!(alarms(0..12), [""; 0]);
+}
+
+#[test]
+fn a_cache_that_hides_the_system_prompts_tokens_raises_no_alarm() {
+    // The reasoning probe warms the cache in the first two. The others count cached tokens apart.
+    assert_eq!(alarms([45, 169, 119, 144]), [""; 0]);
 }
 
 #[test]
