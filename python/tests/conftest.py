@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import signal
 
 import mesamask
 import pytest
@@ -60,3 +61,11 @@ def evaluate(tmp_path, monkeypatch):
         return mesamask.evaluate(model, mesamask.Model(verdict, name="judge"), **settings)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
