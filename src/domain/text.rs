@@ -52,7 +52,9 @@ pub fn snake_case(text: &str) -> String {
 
 /// A name with case, spaces and punctuation taken out, for matching what people type.
 pub fn squashed(text: &str) -> String {
-    words(text).collect()
+    let mut squashed = text.to_lowercase();
+    squashed.retain(char::is_alphanumeric);
+    squashed
 }
 
 /// The start of a text on one line.
