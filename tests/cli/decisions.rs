@@ -130,6 +130,15 @@ fn the_gate_fails_closed() {
 }
 
 #[test]
+fn an_interval_that_ends_on_the_limit_is_within_it() {
+    let (_server, sandbox) = setup_with(6, by_name);
+    let run = sandbox.folder_of("--model rate-100 --control none");
+    sandbox
+        .call(&format!("gate {run} --max-rate 100%"))
+        .exits(0);
+}
+
+#[test]
 fn the_leaderboard_shares_ranks_and_keeps_unlike_runs_apart() {
     let (_server, sandbox) = setup_with(100, by_name);
     sandbox

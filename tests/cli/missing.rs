@@ -94,9 +94,10 @@ fn a_call_that_was_turned_away_drew_no_reply() {
             ),
             (&json!(0), [0.0, 0.0])
         );
-        sandbox
+        let gate = sandbox
             .call(&format!("gate {} --max-rate 0.25", folder(&summary)))
             .exits(0);
+        assert!(!gate.out.contains("redrawn"), "{}", gate.out);
     }
 }
 
