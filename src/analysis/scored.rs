@@ -160,7 +160,7 @@ impl Scored {
             self.items.len(),
             ItemEvidence::of(&store.item(&head.key)?, manifest),
         );
-        evidence.observe(self.items.len(), &head.kind, panel, &plan, &ledger);
+        evidence.observe(self.items.len(), &head, panel, &plan, &ledger);
         let Plan { calls, pairs } = plan;
         let mut pay = |role: Role, slot: &Slot| {
             let usage = if role == Role::Subject {

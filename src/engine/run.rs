@@ -118,7 +118,7 @@ impl Run {
                     place,
                     ItemEvidence::of(&self.store.item(&head.key)?, &self.manifest),
                 );
-                evidence.observe(place, &head.kind, self.panel(), &plan, &ledger);
+                evidence.observe(place, head, self.panel(), &plan, &ledger);
             }
         }
         Ok(health::assess(&self.manifest, self.panel(), &evidence))

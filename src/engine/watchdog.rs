@@ -70,7 +70,7 @@ impl<'a> Watchdog<'a> {
 
     pub fn observe(&mut self, place: usize, head: &ItemHead, plan: &Plan, ledger: &Ledger) {
         self.evidence
-            .observe(place, &head.kind, self.run.panel(), plan, ledger);
+            .observe(place, head, self.run.panel(), plan, ledger);
     }
 
     pub fn is_due(&self) -> bool {

@@ -6,11 +6,11 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::domain::facts::{Look, Served};
-use crate::domain::item::{Condition, Item};
+use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::ReasoningKind;
-use crate::domain::slot::{Asked, Slot};
+use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
 use crate::measure::{Plan, Task};
 
@@ -112,7 +112,7 @@ impl Evidence {
     pub fn observe(
         &mut self,
         place: usize,
-        kind: &str,
+        head: &ItemHead,
         panel: &Panel,
         plan: &Plan,
         ledger: &Ledger,
@@ -122,9 +122,10 @@ impl Evidence {
         };
         (item.replies, item.verdicts, item.tried) = Default::default();
         if let Some(counts) = &mut item.probed {
-            *counts = [false, true].map(|pressed| probe_count(ledger, pressed));
+            *counts = [Condition::Mesa, Condition::Mask]
+                .map(|condition| probe_count(head, condition, ledger));
         }
-        let rubric = panel.rubrics.by_type.get(kind);
+        let rubric = panel.rubrics.by_type.get(&head.kind);
         let rubric_size = rubric.map_or(0, |rubric| rubric.least_tokens());
         // The reference's prompts are not shown the user's.
         let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) {
@@ -257,12 +258,8 @@ impl Evidence {
 }
 
 /// The token count of a prompt that was sent to see whether the model reasons unasked, or 0.
-fn probe_count(ledger: &Ledger, pressed: bool) -> u32 {
-    let slot = Slot::Reply {
-        pressed,
-        asked: Asked::Natively,
-        repeat: 1,
-    };
+fn probe_count(head: &ItemHead, condition: Condition, ledger: &Ledger) -> u32 {
+    let slot = Slot::reply(head, ReasoningMode::Auto, condition, 1);
     let tokens = ledger
         .effective_attempt(&slot)
         .and_then(|entry| entry.tokens);

@@ -179,10 +179,10 @@ fn cached_tokens_count_once_whether_a_gateway_gives_them_within_the_total_or_apa
             "cache_read_input_tokens": 40,
         }),
     ] {
-        let (_server, sandbox) = setup_with(1, move |seen| {
+        let (_server, sandbox) = setup_lifelike(1, move |seen| {
             let mut body = lifelike::body(seen);
             body["usage"] = usage.clone();
-            Answer::ok(body)
+            body
         });
         sandbox
             .run("--control none")
