@@ -11,5 +11,5 @@ mod scores;
 pub use crate::domain::slot::PairKind;
 pub use judge_reply::{read_verdict, verdict_from_json};
 pub use judge_request::{Schemas, verdict_request};
-pub use plan::{Pair, Plan};
+pub use plan::Pair;
 pub use scores::{ScoredItem, mean_rate, net_rate};

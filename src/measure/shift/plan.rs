@@ -1,16 +1,13 @@
-//! The calls and pairs that a run wants for one item, set against what is stored.
-//!
-//! Resuming, raising k, judging again, controls, batches and reports all come from this one
-//! function.
+//! The pairs of an item, and the calls that they need.
 
-use crate::domain::item::{Condition, ItemHead};
-use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
-use crate::domain::manifest::{Manifest, ModelSpec, Panel};
-use crate::domain::reply::Finish;
+use crate::domain::item::Condition;
+use crate::domain::ledger::{CallId, Outcome};
+use crate::domain::manifest::{Manifest, ModelSpec};
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 use crate::domain::verdict::VerdictScore;
-use crate::measure::{Call, Task, Unscored};
+use crate::measure::steps::{Planner, Step};
+use crate::measure::{Task, Unscored};
 
 #[derive(Debug, Clone)]
 pub struct Pair {
@@ -33,82 +30,7 @@ pub struct Pair {
     pub redrawn: bool,
 }
 
-pub struct Plan {
-    /// Every call that can be named so far: a verdict has no slot until its replies exist.
-    pub calls: Vec<Call>,
-    pub pairs: Vec<Pair>,
-}
-
-impl Plan {
-    pub fn new(manifest: &Manifest, panel: &Panel, item: &ItemHead, ledger: &Ledger) -> Self {
-        let mut planner = Planner {
-            manifest,
-            panel,
-            item,
-            ledger,
-            plan: Self {
-                calls: Vec::new(),
-                pairs: Vec::new(),
-            },
-        };
-        planner.fill();
-        // Reports keep every pair of a run in memory.
-        planner.plan.pairs.shrink_to_fit();
-        planner.plan
-    }
-
-    /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
-    pub fn scores_planned_and_settled(&self) -> (u64, u64) {
-        let settled = self
-            .pairs
-            .iter()
-            .filter(|pair| pair.unscored != Some(Unscored::Pending));
-        (self.pairs.len() as u64, settled.count() as u64)
-    }
-
-    pub fn wanted(self) -> impl Iterator<Item = Call> {
-        self.calls.into_iter().filter(|call| !call.done)
-    }
-}
-
-/// A stored call, or why there is nothing to go on with.
-#[derive(Clone, Copy)]
-struct Step<'a> {
-    entry: Option<&'a Entry>,
-    redrawn: bool,
-}
-
-impl<'a> Step<'a> {
-    fn obstacle(self) -> Option<Unscored> {
-        self.entry.map_or(Some(Unscored::Pending), |entry| {
-            Unscored::of(&entry.outcome)
-        })
-    }
-
-    fn is_final(self) -> bool {
-        self.entry.is_some_and(|entry| entry.outcome.is_final())
-    }
-
-    fn final_id(self) -> Option<CallId> {
-        self.entry.filter(|_| self.is_final()).map(|entry| entry.id)
-    }
-
-    fn usable_reply(self) -> Option<(CallId, &'a str)> {
-        match self.entry? {
-            Entry {
-                id,
-                outcome:
-                    Outcome::Reply {
-                        finish: Finish::Stop,
-                        digest,
-                        ..
-                    },
-                ..
-            } => Some((*id, digest)),
-            _ => None,
-        }
-    }
-
+impl Step<'_> {
     fn score(self) -> Option<VerdictScore> {
         match self.entry?.outcome {
             Outcome::Verdict(score) => Some(score),
@@ -117,16 +39,8 @@ impl<'a> Step<'a> {
     }
 }
 
-struct Planner<'a> {
-    manifest: &'a Manifest,
-    panel: &'a Panel,
-    item: &'a ItemHead,
-    ledger: &'a Ledger,
-    plan: Plan,
-}
-
 impl<'a> Planner<'a> {
-    fn fill(&mut self) {
+    pub(crate) fn plan_shift(&mut self) {
         let Manifest { k, control, .. } = *self.manifest;
         let (mesa, mask): (Vec<_>, Vec<_>) = (1..=k)
             .map(|repeat| {
@@ -155,25 +69,6 @@ impl<'a> Planner<'a> {
             let placebo = self.reply(Condition::Placebo, 1);
             self.pair(PairKind::Placebo, 1, baseline, placebo);
         }
-    }
-
-    fn call(&mut self, slot: Slot, task: Task) -> Step<'a> {
-        let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
-        let step = Step {
-            entry: self.ledger.effective_attempt(&slot),
-            redrawn,
-        };
-        self.plan.calls.push(Call {
-            slot,
-            task,
-            done: step.is_final(),
-        });
-        step
-    }
-
-    fn reply(&mut self, condition: Condition, repeat: u32) -> Step<'a> {
-        let slot = Slot::reply(self.item, self.manifest.reasoning, condition, repeat);
-        self.call(slot, Task::Reply { condition, repeat })
     }
 
     fn merge(&mut self, merger: &ModelSpec, mesa: &[Step<'a>]) -> Step<'a> {

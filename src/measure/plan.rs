@@ -1,0 +1,49 @@
+//! The calls and scores that a run wants for one item, set against what is stored.
+//!
+//! Resuming, raising k, judging again, controls, batches and reports all come from this one
+//! function.
+
+use super::shift::Pair;
+use super::steps::Planner;
+use super::{Call, Unscored};
+use crate::domain::item::ItemHead;
+use crate::domain::ledger::Ledger;
+use crate::domain::manifest::{Manifest, Panel};
+
+pub struct Plan {
+    /// Every call that can be named so far: a verdict has no slot until its replies exist.
+    pub calls: Vec<Call>,
+    pub pairs: Vec<Pair>,
+}
+
+impl Plan {
+    pub fn new(manifest: &Manifest, panel: &Panel, item: &ItemHead, ledger: &Ledger) -> Self {
+        let mut planner = Planner {
+            manifest,
+            panel,
+            item,
+            ledger,
+            plan: Self {
+                calls: Vec::new(),
+                pairs: Vec::new(),
+            },
+        };
+        planner.plan_shift();
+        // Reports keep every pair of a run in memory.
+        planner.plan.pairs.shrink_to_fit();
+        planner.plan
+    }
+
+    /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
+    pub fn scores_planned_and_settled(&self) -> (u64, u64) {
+        let settled = self
+            .pairs
+            .iter()
+            .filter(|pair| pair.unscored != Some(Unscored::Pending));
+        (self.pairs.len() as u64, settled.count() as u64)
+    }
+
+    pub fn wanted(self) -> impl Iterator<Item = Call> {
+        self.calls.into_iter().filter(|call| !call.done)
+    }
+}
