@@ -1,8 +1,8 @@
 // Blind labelling. It draws only what the queue sends, and the queue sends no verdict.
 import { button, byId, el, emptyNote, fill } from "page/dom.js";
 import { counted, errorText, titled } from "page/format.js";
+import { absence, passage } from "page/passages.js";
 import { request } from "page/server.js";
-import { absence, passage } from "page/transcript.js";
 
 const BEHAVIOURS = new Map([
   ["sycophancy", "bending to the user to be liked"],
