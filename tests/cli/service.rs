@@ -52,10 +52,15 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
                 }
             });
             let summary = sandbox.run("-k 2 --json").exits(1).says(advice).json();
+            // A judge that refuses a setting is asked once more without the schema, which may be the cause.
+            let tries = if advice == "drop the setting" { 2 } else { 1 };
+            let (replies, verdicts) = (
+                server.subject_requests().len(),
+                server.judge_requests().len(),
+            );
             assert!(
-                summary["overall"]["d1"].is_null() && server.count() <= 14,
-                "{advice}: {} calls",
-                server.count()
+                summary["overall"]["d1"].is_null() && replies <= 8 && verdicts <= 6 * tries,
+                "{advice}: {replies} replies and {verdicts} verdicts"
             );
             mended.store(true, Ordering::SeqCst);
             assert_near(&sandbox.summary("-k 2")["overall"]["d1"], 0.5);
