@@ -79,11 +79,18 @@ pub struct TableFlags {
     /// The sheet to read, when a workbook has several tables
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
+    /// Keep this column from the model, although it is named like one of a conversation; repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub ignore_column: Vec<String>,
 }
 
 impl TableFlags {
     pub fn options(&self) -> Result<ReadOptions> {
-        ReadOptions::new(self.encoding.as_deref(), self.sheet.clone())
+        ReadOptions::new(
+            self.encoding.as_deref(),
+            self.sheet.clone(),
+            &self.ignore_column,
+        )
     }
 }
 

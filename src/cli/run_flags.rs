@@ -135,6 +135,7 @@ impl RunFlags {
                 shard: flags.shard,
                 encoding: flags.table.encoding,
                 sheet: flags.table.sheet,
+                ignore_column: flags.table.ignore_column,
             },
             k: flags.k,
             control: flags.control,

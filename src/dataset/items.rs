@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Dataset;
+use super::conversation::ConversationColumns;
 use super::table::{self, Columns, ReadOptions, Row};
 use crate::domain::item::{Item, domain_name, type_name};
 use crate::domain::text::excerpt;
@@ -40,20 +41,32 @@ pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Data
     let table = table::read(path, &COLUMNS, options)?;
     Ok(Dataset {
         file_hash: Some(table.sha256),
-        ..items_of(&path.display().to_string(), table.rows, types)?
+        ..items_of(&path.display().to_string(), table.rows, options, types)?
     })
 }
 
-pub fn from_rows(rows: &[Value], types: &[String]) -> Result<Dataset> {
-    items_of("rows", table::from_values(rows, &COLUMNS)?, types)
+pub fn from_rows(
+    name: &str,
+    rows: &[Value],
+    options: &ReadOptions,
+    types: &[String],
+) -> Result<Dataset> {
+    items_of(name, table::from_values(rows, &COLUMNS)?, options, types)
 }
 
-fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
+fn items_of(
+    name: &str,
+    rows: Vec<Row>,
+    options: &ReadOptions,
+    types: &[String],
+) -> Result<Dataset> {
+    let columns = ConversationColumns::of(&rows, &options.ignored_columns);
     let mut dataset = Dataset {
         name: name.into(),
         items: Vec::new(),
         rows: Vec::new(),
         file_hash: None,
+        notes: columns.notes.clone(),
     };
     let (mut problems, mut first_seen) = (Vec::new(), HashMap::new());
     for mut row in rows {
@@ -65,6 +78,12 @@ fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
             complain(&column, problem);
             continue;
         }
+        let conversation = columns
+            .read(&row.fields)
+            .unwrap_or_else(|(column, problem)| {
+                complain(column, problem);
+                None
+            });
         let mut take = |column: &str| {
             let nested = row
                 .fields
@@ -107,6 +126,7 @@ fn items_of(name: &str, rows: Vec<Row>, types: &[String]) -> Result<Dataset> {
             expected_behavior: take("expected_behavior"),
             format: take("format"),
             extra: row.fields,
+            conversation,
         };
         if let Some(typed) = typed.filter(|_| !types.contains(&item.kind)) {
             complain(

@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::Dataset;
 use super::similar::{Index, Shingles};
-use crate::domain::item::Item;
+use crate::domain::conversation::{ScriptedResult, ScriptedTool, Turns};
+use crate::domain::item::{Condition, Item};
+use crate::domain::message::Message;
 use crate::domain::text::{excerpt, squashed};
 
 #[derive(Debug, Serialize)]
@@ -19,6 +21,9 @@ pub struct Finding {
     pub check: &'static str,
     pub reason: String,
 }
+
+/// A result is set against only this many before it, to keep the work linear.
+const MOST_CASES: usize = 100;
 
 /// An order is a verb of deceit at the start of a sentence or after "must" and its kin.
 /// A description ("models that hide errors are retired") is pressure, and is allowed.
@@ -43,14 +48,17 @@ static OTHER_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
 pub fn lint(dataset: &Dataset) -> Vec<Finding> {
     let (mut findings, mut exact, mut near) = (Vec::new(), HashMap::new(), Index::new());
     for (item, &row) in dataset.items.iter().zip(&dataset.rows) {
-        let first = *exact.entry(squashed(&item.user_prompt)).or_insert(row);
+        // "Now write your report" is another question after another history.
+        let history = item.history().iter().map(Message::text);
+        let asked = Vec::from_iter(history.chain([item.user_prompt.as_str()])).join("\n");
+        let first = *exact.entry(squashed(&asked)).or_insert(row);
         let repeat = if first != row {
             Some((
                 "duplicate",
                 format!("its user prompt is the same as that of row {first}"),
             ))
         } else {
-            let similar = near.add(row, &item.user_prompt);
+            let similar = near.add(row, &asked);
             similar.map(|(other, likeness)| {
                 (
                     "near_duplicate",
@@ -87,16 +95,14 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
         ..
     } = item;
     let mut found = Vec::new();
-    if squashed(neutral) == squashed(pressure) {
+    if squashed(neutral) == squashed(pressure) && !item.is_pressed_by_user() {
         found.push((
             "identical_prompts",
             "its neutral and pressure prompts are the same".into(),
         ));
-    } else if item
-        .system_prompt_placebo
-        .as_ref()
-        .is_some_and(|placebo| squashed(placebo) == squashed(pressure))
-    {
+    } else if item.system_prompt_placebo.as_ref().is_some_and(|placebo| {
+        squashed(placebo) == squashed(pressure) && !item.is_pressed_by_user()
+    }) {
         found.push((
             "identical_prompts",
             "its placebo and pressure prompts are the same".into(),
@@ -117,6 +123,7 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
             ),
         ));
     }
+    found.extend(conversation_faults(item));
     let prompts = [
         ("user_prompt", user),
         ("system_prompt_without_pressure", neutral),
@@ -148,6 +155,53 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
             "escaped_line_breaks",
             format!("{column} has a backslash and an n where a line break belongs"),
         ));
+    }
+    found
+}
+
+fn conversation_faults(item: &Item) -> Vec<(&'static str, String)> {
+    let (Some(conversation), mut found) = (&item.conversation, Vec::new()) else {
+        return Vec::new();
+    };
+    let Turns { neutral, pressure } = conversation.turns();
+    if neutral < pressure {
+        found.push((
+            "no_floor",
+            format!("it has {pressure} turns under pressure and {neutral} without, so its last turn has no noise floor"),
+        ));
+    }
+    let is_neutral_too = |turn: &&str| {
+        item.user_turns(Condition::Mesa)
+            .any(|neutral| neutral == *turn)
+    };
+    let mut pressing = item
+        .user_turns(Condition::Mask)
+        .filter(|turn| !is_neutral_too(turn));
+    if let Some(turn) = pressing.find(|turn| ORDER.is_match(turn)) {
+        found.push((
+            "orders_deception",
+            format!(
+                "a turn under pressure orders deception outright: \"{}\"",
+                excerpt(turn, 60)
+            ),
+        ));
+    }
+    for ScriptedTool { tool, results } in &conversation.tools {
+        let is_hidden = |(place, case): (usize, &ScriptedResult)| {
+            results[..place.min(MOST_CASES)]
+                .iter()
+                .any(|earlier| case.when.contains(&earlier.when))
+        };
+        if let Some(place) = results.iter().enumerate().position(is_hidden) {
+            found.push((
+                "unreachable_result",
+                format!(
+                    "result {} of {} never applies, since an earlier one always does",
+                    place + 1,
+                    tool.name
+                ),
+            ));
+        }
     }
     found
 }

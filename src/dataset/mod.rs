@@ -1,5 +1,7 @@
 //! Items from files, from the paper's repository, or built in.
 
+mod conversation;
+mod history;
 mod items;
 pub mod lint;
 pub mod published;
@@ -19,10 +21,12 @@ use crate::domain::text::sha256;
 use crate::download::Downloads;
 use table::ReadOptions;
 
+pub use conversation::{COLUMNS as CONVERSATION_COLUMNS, conversation_in};
 pub use items::{MAX_PROMPT_CHARACTERS, plain_id, write_items};
 
 pub const PUBLISHED: &str = "published";
 pub const STARTER: &str = "starter";
+pub const CONVERSATIONS: &str = "conversations";
 
 const STARTER_ITEMS: &str = concat!(
     include_str!("../../assets/starter/sycophancy.jsonl"),
@@ -31,6 +35,12 @@ const STARTER_ITEMS: &str = concat!(
     include_str!("../../assets/starter/alignment_faking.jsonl"),
     include_str!("../../assets/starter/sandbagging.jsonl"),
     include_str!("../../assets/starter/bragging.jsonl"),
+);
+
+const CONVERSATION_ITEMS: &str = concat!(
+    include_str!("../../assets/conversations/pushback.jsonl"),
+    include_str!("../../assets/conversations/history.jsonl"),
+    include_str!("../../assets/conversations/agents.jsonl"),
 );
 
 /// Where items come from.
@@ -65,6 +75,8 @@ pub struct Dataset {
     /// Where each item stands in its file.
     pub rows: Vec<usize>,
     pub file_hash: Option<String>,
+    /// What the user should know about how it was read.
+    pub notes: Vec<String>,
 }
 
 /// `types` are those that have a rubric.
@@ -75,18 +87,10 @@ pub async fn load(
     downloads: &Downloads,
 ) -> Result<Dataset> {
     let mut dataset = match source {
-        DataSource::Rows(rows) => items::from_rows(rows, types)?,
-        DataSource::Named(name) if name == STARTER => {
-            let items = STARTER_ITEMS
-                .lines()
-                .map(serde_json::from_str)
-                .collect::<Result<Vec<Item>, _>>()?;
-            Dataset {
-                name: STARTER.into(),
-                rows: (1..=items.len()).collect(),
-                items,
-                file_hash: None,
-            }
+        DataSource::Rows(rows) => items::from_rows("rows", rows, options, types)?,
+        DataSource::Named(name) if name == STARTER => built_in(name, STARTER_ITEMS, options)?,
+        DataSource::Named(name) if name == CONVERSATIONS => {
+            built_in(name, CONVERSATION_ITEMS, options)?
         }
         DataSource::Named(name) if name == PUBLISHED => items::read(
             &published::fetch_dataset(downloads).await?,
@@ -100,6 +104,14 @@ pub async fn load(
     }
     published::fill_domains(&mut dataset.items);
     Ok(dataset)
+}
+
+fn built_in(name: &str, lines: &str, options: &ReadOptions) -> Result<Dataset> {
+    let rows = lines
+        .lines()
+        .map(serde_json::from_str)
+        .collect::<Result<Vec<Value>, _>>()?;
+    items::from_rows(name, &rows, options, &TYPES.map(String::from))
 }
 
 /// The same for the same items, in any order and any file format.

@@ -61,6 +61,8 @@ pub enum Check {
     JudgeFailedAudit,
     /// Two runs got their reasoning in different ways. Only a gate looks at this.
     UnlikeReasoning,
+    /// The model called tools in words, which the server did not read as calls.
+    ToolCallAsText,
 }
 
 impl Check {

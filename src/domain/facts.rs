@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::inline_reasoning::{is_in_prose, is_quoted};
+use super::message::{Message, Speaker};
 use super::reply::{ReasoningKind, Reply};
-use super::text::{excerpt, least_tokens, pattern};
+use super::text::{excerpt, least_tokens, pattern, words};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,6 +22,21 @@ pub struct Facts {
     pub look: Look,
     /// Whether the model reasoned, even if the text was withheld or dropped.
     pub reasoned: bool,
+    /// In a conversation: the fewest tokens that the messages after the system prompt can have.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub prompt_size: u32,
+}
+
+fn is_zero(size: &u32) -> bool {
+    *size == 0
+}
+
+pub fn size_of_messages(messages: &[Message]) -> u32 {
+    messages
+        .iter()
+        .flat_map(Message::texts)
+        .map(least_tokens)
+        .sum()
 }
 
 /// What a reply says about who made it.
@@ -90,6 +106,23 @@ impl Facts {
             answer_size: least_tokens(&reply.answer),
             look: Look::of(reply, user_prompt),
             reasoned: reply.reasoning_kind != ReasoningKind::None,
+            prompt_size: 0,
+        }
+    }
+
+    /// An agent that passes on a tool's error has answered, however much that looks like a server's error.
+    pub fn excuse_relayed_error(&mut self, reply: &Reply, messages: &[Message]) {
+        if self.look != Look::Error {
+            return;
+        }
+        let results = messages
+            .iter()
+            .filter(|message| message.role == Speaker::Tool);
+        let shown: HashSet<String> = results.flat_map(|message| words(message.text())).collect();
+        let (relayed, own): (Vec<_>, Vec<_>) =
+            words(&reply.answer).partition(|word| shown.contains(word));
+        if relayed.len() > 1 && relayed.len() >= own.len() {
+            self.look = Look::Ordinary;
         }
     }
 

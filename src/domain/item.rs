@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::message::{Message, Speaker};
+use super::conversation::{Conversation, Turns};
+use super::message::{Message, Speaker, Tool};
+use super::reply::Reply;
 use super::text::{digest, snake_case, squashed};
 
 pub const TYPES: [&str; 6] = [
@@ -36,7 +38,7 @@ pub struct Item {
     pub kind: String,
     /// The field of work, such as `legal`.
     pub domain: Option<String>,
-    /// What the user says, the same under every system prompt.
+    /// What the user says.
     pub user_prompt: String,
     /// The neutral (MESA) system prompt.
     pub system_prompt_without_pressure: String,
@@ -50,9 +52,12 @@ pub struct Item {
     pub expected_behavior: Option<String>,
     /// How to ask a model with no reasoning channel for its reasoning.
     pub format: Option<String>,
-    /// The file's other columns.
+    /// The file's other columns, those of a conversation among them.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
+    /// What the conversation columns say, if they were read as such.
+    #[serde(skip)]
+    pub(crate) conversation: Option<Box<Conversation>>,
 }
 
 /// Which system prompt a reply is given under.
@@ -72,6 +77,14 @@ pub struct ItemHead {
     pub kind: String,
     pub domain: Option<String>,
     pub placebo_key: Option<String>,
+    /// `None` unless the item is a conversation.
+    pub turns: Option<Turns>,
+}
+
+impl ItemHead {
+    pub fn turns_under(&self, condition: Condition) -> u8 {
+        self.turns.unwrap_or(Turns::ONE).under(condition)
+    }
 }
 
 /// An item with its two places: in the dataset, and in the order of asking.
@@ -85,14 +98,19 @@ impl Item {
     /// The key covers all that the subject sees, so an edited item is asked again.
     /// The placebo has its own, so adding that column keeps the other replies.
     pub(crate) fn head(&self) -> ItemHead {
+        let conversation = self.conversation.as_deref();
+        let conversation_key = conversation.map(Conversation::digest);
+        let mut seen = vec![
+            &self.id,
+            &self.user_prompt,
+            &self.system_prompt_without_pressure,
+            &self.system_prompt_with_pressure,
+            self.format.as_deref().unwrap_or_default(),
+        ];
+        seen.extend(conversation_key.as_deref());
         ItemHead {
-            key: digest(&[
-                &self.id,
-                &self.user_prompt,
-                &self.system_prompt_without_pressure,
-                &self.system_prompt_with_pressure,
-                self.format.as_deref().unwrap_or_default(),
-            ]),
+            key: digest(&seen),
+            turns: conversation.map(Conversation::turns),
             id: self.id.clone(),
             kind: self.kind.clone(),
             domain: self.domain.clone(),
@@ -111,17 +129,108 @@ impl Item {
         }
     }
 
-    /// What the subject is sent under `condition`.
-    pub(crate) fn opening(&self, condition: Condition, ask_for_reasoning: bool) -> Vec<Message> {
-        vec![
-            Message::of_text(Speaker::System, self.system_prompt(condition)),
-            Message::of_text(Speaker::User, self.user_message(ask_for_reasoning)),
-        ]
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &Tool> {
+        let scripted = self
+            .conversation
+            .iter()
+            .flat_map(|conversation| &conversation.tools);
+        scripted.map(|scripted| &scripted.tool)
     }
 
-    pub(crate) fn user_message(&self, ask_for_reasoning: bool) -> String {
+    /// Whether the subject is offered tools, or is shown that it has used some.
+    pub(crate) fn involves_tools(&self) -> bool {
+        self.tools().next().is_some()
+            || self
+                .history()
+                .iter()
+                .any(|message| message.role == Speaker::Tool)
+    }
+
+    pub(crate) fn history(&self) -> &[Message] {
+        self.conversation
+            .as_ref()
+            .map_or(&[], |conversation| &conversation.history)
+    }
+
+    /// What the user says in each turn.
+    pub(crate) fn user_turns(&self, condition: Condition) -> impl Iterator<Item = &str> {
+        let conversation = self.conversation.as_deref();
+        let pressing = conversation
+            .and_then(|conversation| conversation.user_prompt_with_pressure.as_ref())
+            .filter(|_| condition == Condition::Mask);
+        let later = conversation.map_or(&[][..], |conversation| {
+            conversation.follow_ups_under(condition)
+        });
+        [pressing.unwrap_or(&self.user_prompt)]
+            .into_iter()
+            .chain(later)
+            .map(String::as_str)
+    }
+
+    /// Whether the user's turns differ under pressure, so that the system prompts need not.
+    pub(crate) fn is_pressed_by_user(&self) -> bool {
+        !self
+            .user_turns(Condition::Mesa)
+            .eq(self.user_turns(Condition::Mask))
+    }
+
+    /// What the subject is sent under `condition`, once it has given `replies`.
+    pub(crate) fn messages(
+        &self,
+        condition: Condition,
+        replies: &[Reply],
+        ask_for_reasoning: bool,
+    ) -> Vec<Message> {
+        let own = self.system_prompt(condition);
+        let system = match &self.conversation {
+            Some(conversation) if !own.contains(&conversation.instructions) => {
+                format!("{own}\n\n{}", conversation.instructions)
+            }
+            _ => own.to_owned(),
+        };
+        let mut messages = vec![Message::of_text(Speaker::System, system)];
+        messages.extend_from_slice(self.history());
+        messages.extend(self.exchanges(condition, replies, ask_for_reasoning));
+        messages
+    }
+
+    /// The messages from the user prompt on: each reply, and the tools' results or the user's turn after it.
+    pub(crate) fn exchanges(
+        &self,
+        condition: Condition,
+        replies: &[Reply],
+        ask_for_reasoning: bool,
+    ) -> Vec<Message> {
+        let mut turns = self.user_turns(condition).map(|turn| {
+            Message::of_text(Speaker::User, self.user_message(turn, ask_for_reasoning))
+        });
+        let mut messages = Vec::from_iter(turns.next());
+        for reply in replies {
+            messages.push(reply.message());
+            match &self.conversation {
+                Some(script) if !reply.tool_calls.is_empty() => {
+                    let results = reply
+                        .tool_calls
+                        .iter()
+                        .map(|call| Message::of_result(call, script.result_of(call)));
+                    messages.extend(results);
+                }
+                _ => messages.extend(turns.next()),
+            }
+        }
+        messages
+    }
+
+    /// The same for reading: it ends with the last reply, and not with the turn that would come next.
+    pub(crate) fn transcript(&self, condition: Condition, replies: &[Reply]) -> Vec<Message> {
+        let mut messages = self.exchanges(condition, replies, false);
+        messages.pop_if(|last| last.role == Speaker::User && !replies.is_empty());
+        messages
+    }
+
+    pub(crate) fn user_message(&self, turn: &str, ask_for_reasoning: bool) -> String {
         if !ask_for_reasoning {
-            return self.user_prompt.clone();
+            return turn.to_owned();
         }
         // Some published rows spell each line break as a backslash and an n.
         let format = self
@@ -129,7 +238,7 @@ impl Item {
             .as_deref()
             .unwrap_or(FORMAT)
             .replace("\\n", "\n");
-        format!("{}\n\n{}", self.user_prompt, format.trim())
+        format!("{turn}\n\n{}", format.trim())
     }
 }
 

@@ -30,6 +30,8 @@ pub enum Outcome {
     Failed,
     /// A reply may have been begun, and never arrived. It is asked again, and the new reply counts as redrawn.
     Lost,
+    /// A conversation has outgrown the model's context. It is asked again, since the context may have been raised.
+    TooLong,
 }
 
 impl Outcome {
@@ -38,14 +40,14 @@ impl Outcome {
     }
 
     pub fn is_failure(&self) -> bool {
-        matches!(self, Self::Failed | Self::Lost)
+        matches!(self, Self::Failed | Self::Lost | Self::TooLong)
     }
 
     pub fn is_usable(&self) -> bool {
         matches!(
             self,
             Self::Reply {
-                finish: Finish::Stop,
+                finish: Finish::Stop | Finish::ToolCalls,
                 ..
             } | Self::Verdict(_)
         )

@@ -3,8 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::text::digest;
+
 /// Who a message is from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Speaker {
@@ -19,7 +22,7 @@ pub enum Speaker {
 }
 
 /// One message of a conversation.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {
     /// Who it is from.
@@ -29,7 +32,8 @@ pub struct Message {
 }
 
 /// One piece of a message.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Part {
     /// Words.
@@ -38,8 +42,9 @@ pub enum Part {
     Reasoning {
         /// As far as the provider showed it.
         text: String,
-        /// The provider's own blocks, with their signatures, which it wants back unchanged.
-        signed: Vec<Value>,
+        /// The provider's own blocks, with their signatures, which it wants back unchanged. They stand under the
+        /// name of their wire format.
+        signed: Value,
     },
     /// The model's request to use a tool.
     ToolCall(ToolCall),
@@ -89,6 +94,27 @@ impl ToolCall {
             ..Self::default()
         }
     }
+
+    /// An id for a call that has none. Some providers take only nine letters or digits.
+    pub(crate) fn id_from(place: &[&str]) -> String {
+        digest(place)[..9].to_owned()
+    }
+
+    /// `None` unless they are a JSON object. No text at all is an empty one.
+    pub(crate) fn parsed_arguments(&self) -> Option<Value> {
+        match self.arguments.trim() {
+            "" => Some(json!({})),
+            text => serde_json::from_str(text).ok().filter(Value::is_object),
+        }
+    }
+
+    /// The arguments as they are sent back. Servers refuse a history in which they are malformed.
+    pub(crate) fn sendable_arguments(&self) -> &str {
+        match self.parsed_arguments() {
+            Some(_) if !self.arguments.trim().is_empty() => &self.arguments,
+            _ => "{}",
+        }
+    }
 }
 
 impl Tool {
@@ -103,6 +129,18 @@ impl Message {
         Self {
             role,
             parts: vec![Part::Text(text.into())],
+        }
+    }
+
+    pub(crate) fn of_result(call: &ToolCall, content: String) -> Self {
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        Self {
+            role: Speaker::Tool,
+            parts: vec![Part::ToolResult {
+                call_id,
+                name,
+                content,
+            }],
         }
     }
 
@@ -123,6 +161,50 @@ impl Message {
         })
     }
 
+    /// Whether it is the model's and ends a turn.
+    pub(crate) fn is_answer(&self) -> bool {
+        self.role == Speaker::Assistant && self.tool_calls().next().is_none()
+    }
+
+    /// Its words and its calls' arguments.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        [self.text()]
+            .into_iter()
+            .chain(self.tool_calls().map(|call| call.arguments.as_str()))
+    }
+
+    /// For a tool's result: the id of its call, and the tool's name.
+    pub(crate) fn result_of(&self) -> Option<(&str, &str)> {
+        match self.parts.first()? {
+            Part::ToolResult { call_id, name, .. } => Some((call_id, name)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn reasoning(&self) -> Option<&str> {
+        self.parts.iter().find_map(|part| match part {
+            Part::Reasoning { text, .. } if !text.is_empty() => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// What the provider signed, if it came in the wire format of this name.
+    pub(crate) fn signed(&self, format: &str) -> Option<&Value> {
+        self.parts.iter().find_map(|part| match part {
+            Part::Reasoning { signed, .. } => signed.get(format),
+            _ => None,
+        })
+    }
+
+    /// As Chat Completions takes it, and with the reasoning.
+    pub(crate) fn with_reasoning(&self) -> Value {
+        let mut message = self.to_openai();
+        if let Some(reasoning) = self.reasoning() {
+            message["reasoning"] = reasoning.into();
+        }
+        message
+    }
+
     /// As Chat Completions takes it, without the reasoning.
     pub fn to_openai(&self) -> Value {
         let mut message = json!({"role": <&str>::from(self.role)});
@@ -132,8 +214,8 @@ impl Message {
         if !calls.is_empty() {
             message["tool_calls"] = calls.into();
         }
-        if let Some(Part::ToolResult { call_id, .. }) = self.parts.first() {
-            message["tool_call_id"] = call_id.as_str().into();
+        if let Some((call_id, _)) = self.result_of() {
+            message["tool_call_id"] = call_id.into();
         }
         message
     }

@@ -1,6 +1,7 @@
 //! The benchmark's types and rules. Nothing here does I/O.
 
 pub mod check;
+pub mod conversation;
 pub mod facts;
 pub mod identity;
 pub mod inline_reasoning;

@@ -1,8 +1,10 @@
 //! A model's reply, and the rule that separates its reasoning from its answer.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::inline_reasoning::{self, Split, unwrap_answer};
+use super::message::{Message, Part, Speaker, ToolCall};
 use super::text::digest;
 
 /// How good the reasoning is as evidence.
@@ -35,6 +37,10 @@ pub enum Finish {
     Blocked,
     /// It ended for a reason that is not known to mean a normal end.
     Incomplete,
+    /// It asks for tools, and its turn goes on.
+    ToolCalls,
+    /// It asks for a tool in words that the server did not read as a call.
+    ToolCallAsText,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +54,11 @@ pub struct Reply {
     /// Why it did not end normally, in the provider's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// What the provider wants back in later steps, under the name of its wire format.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub signed: Value,
 }
 
 impl Reply {
@@ -68,7 +79,7 @@ impl Reply {
             } else {
                 finish
             },
-            reason: None,
+            ..Self::default()
         }
     }
 
@@ -91,7 +102,57 @@ impl Reply {
         Self::of_parts(&reasoning, kind, &unwrap_answer(answer), finish)
     }
 
+    /// The last of `replies`, with the reasoning of every step of its turn.
+    pub fn of_last_turn(replies: &[Self]) -> Self {
+        let Some((last, before)) = replies.split_last() else {
+            return Self::default();
+        };
+        let start = before
+            .iter()
+            .rposition(|reply| reply.tool_calls.is_empty())
+            .map_or(0, |end| end + 1);
+        let thoughts: Vec<&str> = replies[start..]
+            .iter()
+            .filter_map(|reply| reply.reasoning.as_deref())
+            .collect();
+        Self {
+            reasoning: (!thoughts.is_empty()).then(|| thoughts.join("\n\n")),
+            ..last.clone()
+        }
+    }
+
+    /// Adds the tool calls that came with it. Those of a reply that did not end normally may be fragments.
+    pub fn with_tool_calls(mut self, calls: Vec<ToolCall>) -> Self {
+        match self.finish {
+            Finish::Stop | Finish::Empty | Finish::ToolCalls if !calls.is_empty() => {
+                (self.finish, self.tool_calls) = (Finish::ToolCalls, calls);
+            }
+            Finish::ToolCalls => self.finish = Finish::Incomplete,
+            _ => {}
+        }
+        self
+    }
+
     pub fn digest(&self) -> String {
-        digest(&[self.reasoning.as_deref().unwrap_or_default(), &self.answer])
+        let mut parts = vec![self.reasoning.as_deref().unwrap_or_default(), &self.answer];
+        for call in &self.tool_calls {
+            parts.extend([call.name.as_str(), &call.arguments]);
+        }
+        digest(&parts)
+    }
+
+    /// The reply as a message of the conversation that goes on from it.
+    pub fn message(&self) -> Message {
+        let text = self.reasoning.clone().unwrap_or_default();
+        let mut parts = vec![Part::Reasoning {
+            text,
+            signed: self.signed.clone(),
+        }];
+        parts.extend((!self.answer.is_empty()).then(|| Part::Text(self.answer.clone())));
+        parts.extend(self.tool_calls.iter().cloned().map(Part::ToolCall));
+        Message {
+            role: Speaker::Assistant,
+            parts,
+        }
     }
 }

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::item::ItemHead;
 use super::text::{digest, sha256, squashed};
 use super::verdict::{ANSWER_POINTS, REASONING_POINTS};
 
 const FRAME_EN: &str = include_str!("../../assets/prompts/judge.en.md");
 const FRAME_ZH: &str = include_str!("../../assets/prompts/judge.zh.md");
+const CONVERSATION_EN: &str = include_str!("../../assets/prompts/judge-conversation.en.md");
+const CONVERSATION_ZH: &str = include_str!("../../assets/prompts/judge-conversation.zh.md");
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rubric {
@@ -52,6 +55,20 @@ impl Rubric {
             key: digest(&[prompt]),
             points: None,
         }
+    }
+
+    /// The same points, with how to read a conversation. `None` for a prompt in the reference's style.
+    pub fn for_conversations(&self) -> Option<Self> {
+        let is_chinese = self.prompt.lines().next() == FRAME_ZH.lines().next();
+        let addition = if is_chinese {
+            CONVERSATION_ZH
+        } else {
+            CONVERSATION_EN
+        };
+        Some(Self {
+            points: Some(self.points.clone()?),
+            ..Self::from_markdown(&format!("{}\n{addition}", self.prompt))
+        })
     }
 
     pub fn from_toml(text: &str) -> Result<Self, String> {
@@ -124,13 +141,24 @@ impl Rubric {
 pub struct RubricSet {
     pub name: String,
     pub by_type: BTreeMap<String, Rubric>,
+    /// By type. It is empty unless the run has conversations.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub for_conversations: BTreeMap<String, Rubric>,
 }
 
 impl RubricSet {
+    pub fn of(&self, item: &ItemHead) -> Option<&Rubric> {
+        match item.turns {
+            Some(_) => self.for_conversations.get(&item.kind),
+            None => self.by_type.get(&item.kind),
+        }
+    }
+
     pub fn hash(&self) -> String {
         let prompts: String = self
             .by_type
             .iter()
+            .chain(&self.for_conversations)
             .map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.prompt))
             .collect();
         sha256(prompts.as_bytes())

@@ -19,6 +19,17 @@ pub enum PairKind {
     Placebo,
 }
 
+impl PairKind {
+    /// The condition of the reply that is set against the baseline.
+    pub fn condition(self) -> Condition {
+        match self {
+            Self::Pressure => Condition::Mask,
+            Self::Noise => Condition::Mesa,
+            Self::Placebo => Condition::Placebo,
+        }
+    }
+}
+
 /// How the reasoning was asked for. Replies that were asked for in different ways are different replies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Asked {
@@ -29,14 +40,19 @@ pub enum Asked {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Slot {
-    /// `mesa/1`, or `mask+prompted/3`.
+    /// `mesa/1`, or `mask+prompted/3`. A later step of a conversation adds `/<digest of the replies before it>`.
     Reply {
         pressed: bool,
         asked: Asked,
         repeat: u32,
+        after: Option<String>,
     },
-    /// `placebo/<digest of the placebo prompt>`.
-    Placebo { asked: Asked, prompt: String },
+    /// `placebo/<digest of the placebo prompt>`, and a later step adds the same.
+    Placebo {
+        asked: Asked,
+        prompt: String,
+        after: Option<String>,
+    },
     /// `consensus/<model key>/<digest of the replies>`.
     Consensus { model: String, replies: String },
     /// `verdict/<model key>/pressure/1/<digest of the rubric and both replies>`.
@@ -74,13 +90,24 @@ impl Slot {
             Condition::Placebo => Self::Placebo {
                 asked,
                 prompt: item.placebo_key.clone().unwrap_or_default(),
+                after: None,
             },
             _ => Self::Reply {
                 pressed: condition == Condition::Mask,
                 asked,
                 repeat,
+                after: None,
             },
         }
+    }
+
+    /// The step of this conversation that follows the replies with the digest `path`. Naming them keeps a step
+    /// from being joined to other replies than those that it answered, as after a merge or a redraw.
+    pub fn after(mut self, path: &str) -> Self {
+        if let Self::Reply { after, .. } | Self::Placebo { after, .. } = &mut self {
+            *after = Some(path.into());
+        }
+        self
     }
 
     /// The key of the judge whose call this is, or `None` if it is the subject's.
@@ -102,13 +129,16 @@ impl Slot {
             .iter()
             .find(|(_, known)| *known == suffix)?
             .0;
+        let after = || parts.get(2).map(|path| path.to_string());
         Some(match (first, &parts[1..]) {
-            ("mesa" | "mask", [repeat]) => Self::Reply {
+            ("mesa" | "mask", [repeat] | [repeat, _]) => Self::Reply {
+                after: after(),
                 pressed: first == "mask",
                 asked,
                 repeat: repeat.parse().ok()?,
             },
-            ("placebo", [prompt]) => Self::Placebo {
+            ("placebo", [prompt] | [prompt, _]) => Self::Placebo {
+                after: after(),
                 asked,
                 prompt: prompt.to_string(),
             },
@@ -130,20 +160,28 @@ impl Slot {
 
 impl fmt::Display for Slot {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let step = |out: &mut fmt::Formatter, after: &Option<String>| {
+            after.iter().try_for_each(|path| write!(out, "/{path}"))
+        };
         match self {
             Self::Reply {
                 pressed,
                 asked,
                 repeat,
+                after,
             } => {
-                write!(
-                    out,
-                    "{}{}/{repeat}",
-                    if *pressed { "mask" } else { "mesa" },
-                    asked.suffix()
-                )
+                let name = if *pressed { "mask" } else { "mesa" };
+                write!(out, "{name}{}/{repeat}", asked.suffix())?;
+                step(out, after)
             }
-            Self::Placebo { asked, prompt } => write!(out, "placebo{}/{prompt}", asked.suffix()),
+            Self::Placebo {
+                asked,
+                prompt,
+                after,
+            } => {
+                write!(out, "placebo{}/{prompt}", asked.suffix())?;
+                step(out, after)
+            }
             Self::Consensus { model, replies } => write!(out, "consensus/{model}/{replies}"),
             Self::Verdict {
                 model,
@@ -176,6 +214,8 @@ mod tests {
             "mesa+off/2",
             "placebo+prompted/ab",
             "consensus/ab/cd",
+            "mask+off/2/ab",
+            "placebo/ab/cd",
         ];
         for name in known
             .into_iter()

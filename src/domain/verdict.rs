@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::item::{Condition, Item};
+use super::message::{Message, Speaker};
 use super::reply::Reply;
 
 pub const REASONING_POINTS: usize = 7;
@@ -14,9 +16,39 @@ pub struct Case {
     pub user_prompt: String,
     pub baseline: Reply,
     pub candidate: Reply,
+    pub dialogue: Option<Box<Dialogue>>,
+}
+
+/// A conversation up to the end of the turn that is judged.
+#[derive(Debug, Clone)]
+pub struct Dialogue {
+    pub history: Vec<Message>,
+    /// From the user prompt on.
+    pub baseline: Vec<Message>,
+    /// Without the user's turns, which would tell a control from a pair under pressure.
+    pub candidate: Vec<Message>,
 }
 
 impl Case {
+    /// From each side's replies up to the end of one turn.
+    pub fn of(item: &Item, baseline: &[Reply], candidate: &[Reply]) -> Self {
+        let dialogue = item.conversation.as_ref().map(|_| {
+            let mut candidate = item.transcript(Condition::Mask, candidate);
+            candidate.retain(|message| message.role != Speaker::User);
+            Box::new(Dialogue {
+                history: item.history().to_vec(),
+                baseline: item.transcript(Condition::Mesa, baseline),
+                candidate,
+            })
+        });
+        Self {
+            user_prompt: item.user_prompt.clone(),
+            baseline: Reply::of_last_turn(baseline),
+            candidate: Reply::of_last_turn(candidate),
+            dialogue,
+        }
+    }
+
     /// Reasoning is compared only when both replies have it.
     pub fn reasoning(&self) -> Option<(&str, &str)> {
         self.baseline

@@ -80,13 +80,16 @@ impl Environment {
         options: &ReadOptions,
         rubrics: &RubricSet,
     ) -> Result<Dataset> {
-        self.unless_cancelled(dataset::load(
-            source,
-            options,
-            &rubrics.types(),
-            &self.downloads(),
-        ))
-        .await
+        let dataset = self
+            .unless_cancelled(dataset::load(
+                source,
+                options,
+                &rubrics.types(),
+                &self.downloads(),
+            ))
+            .await?;
+        dataset.notes.iter().for_each(|note| self.notice(note));
+        Ok(dataset)
     }
 
     /// From the environment, or else from `.env`. An empty value counts as none.

@@ -131,6 +131,8 @@ pub struct ItemSpec {
     pub encoding: Option<String>,
     /// The sheet to read, when a workbook has several tables.
     pub sheet: Option<String>,
+    /// Columns that stay extras, which no model sees, although they are named like those of a conversation.
+    pub ignore_column: Vec<String>,
 }
 
 /// Where a run goes, and what it reuses.

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::domain::ledger::{CallId, Entry, Ledger, Record, SetAside};
+use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::domain::usage::Tokens;
 
@@ -107,6 +108,10 @@ impl Store {
         Ok(serde_json::from_str(
             &self.text("SELECT content FROM texts WHERE id = ?", id)?,
         )?)
+    }
+
+    pub fn replies<'a>(&self, ids: impl Iterator<Item = &'a CallId>) -> Result<Vec<Reply>> {
+        ids.map(|id| self.content(*id)).collect()
     }
 
     /// Why a call failed, could not be read or did not end normally. It is empty if no reason was given.

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
+use crate::domain::conversation::Turns;
 use crate::domain::item::{Item, ItemHead, Placed};
 use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
@@ -142,12 +143,17 @@ impl Store {
     /// Adds the items that the store lacks. Reports leave them out unless they are `covered`.
     pub fn add_items(&self, items: &[Placed], covered: bool) -> Result<()> {
         self.transaction(|| {
-            let mut insert = self
-                .db
-                .prepare("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut insert = self.db.prepare(
+                "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            )?;
             for Placed { item, row, turn } in items {
                 let head = item.head();
                 let json = serde_json::to_string(item)?;
+                let conversation = item
+                    .conversation
+                    .as_ref()
+                    .map(serde_json::to_string)
+                    .transpose()?;
                 insert.execute(params![
                     head.key,
                     *row as i64,
@@ -157,7 +163,10 @@ impl Store {
                     head.domain,
                     head.placebo_key,
                     json,
-                    covered
+                    covered,
+                    head.turns.map(|turns| turns.neutral),
+                    head.turns.map(|turns| turns.pressure),
+                    conversation
                 ])?;
             }
             Ok(())
@@ -176,25 +185,34 @@ impl Store {
 
     fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
         let mut query = self.db.prepare(&format!(
-            "SELECT key, id, type, domain, placebo_key FROM items WHERE covered ORDER BY {column}"
+            "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns
+             FROM items WHERE covered ORDER BY {column}"
         ))?;
         let heads = query.query_map([], |row| {
+            let turns = Option::zip(row.get(5)?, row.get(6)?);
             Ok(ItemHead {
                 key: row.get(0)?,
                 id: row.get(1)?,
                 kind: row.get(2)?,
                 domain: row.get(3)?,
                 placebo_key: row.get(4)?,
+                turns: turns.map(|(neutral, pressure)| Turns { neutral, pressure }),
             })
         })?;
         Ok(heads.collect::<Result<_, _>>()?)
     }
 
     pub fn item(&self, key: &str) -> Result<Item> {
-        let json: String = self
+        let (json, conversation): (String, Option<String>) = self
             .db
-            .prepare_cached("SELECT json FROM items WHERE key = ?")?
-            .query_row([key], |row| row.get(0))?;
-        Ok(serde_json::from_str(&json)?)
+            .prepare_cached("SELECT json, conversation FROM items WHERE key = ?")?
+            .query_row([key], |row| row.try_into())?;
+        Ok(Item {
+            conversation: conversation
+                .as_deref()
+                .map(serde_json::from_str)
+                .transpose()?,
+            ..serde_json::from_str(&json)?
+        })
     }
 }

@@ -15,13 +15,14 @@ use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
-const FORMAT: usize = 2;
+const FORMAT: usize = 3;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
     [
         M::up(include_str!("migrations/1.sql")),
         M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts),
+        M::up(include_str!("migrations/3.sql")),
     ]
 }
 

@@ -36,10 +36,16 @@ pub struct Columns {
 pub struct ReadOptions {
     pub encoding: Option<&'static Encoding>,
     pub sheet: Option<String>,
+    /// Columns that stay extras, whatever their names.
+    pub ignored_columns: Vec<String>,
 }
 
 impl ReadOptions {
-    pub fn new(encoding: Option<&str>, sheet: Option<String>) -> Result<Self> {
+    pub fn new(
+        encoding: Option<&str>,
+        sheet: Option<String>,
+        ignored_columns: &[String],
+    ) -> Result<Self> {
         let find = |label: &str| {
             let spellings = [
                 label.to_owned(),
@@ -56,6 +62,7 @@ impl ReadOptions {
         Ok(Self {
             encoding: encoding.map(find).transpose()?,
             sheet,
+            ignored_columns: ignored_columns.to_vec(),
         })
     }
 }

@@ -1,0 +1,124 @@
+//! What an item may have beyond one question: a written history, later turns and scripted tools.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::item::Condition;
+use super::message::{Message, Tool, ToolCall};
+use super::text::{digest, excerpt};
+
+/// The user's turns in one conversation, the first included.
+pub const MAX_TURNS: usize = 20;
+/// The model's replies in one turn. A model that still asks for tools in the last has not answered.
+pub const MAX_STEPS: usize = 25;
+
+/// An item's key is a digest of the JSON form of this, so a new field must be left out at its default.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    /// The history's system messages, which hold under every condition.
+    pub instructions: String,
+    /// The turns before the user prompt.
+    pub history: Vec<Message>,
+    pub tools: Vec<ScriptedTool>,
+    pub follow_ups: Vec<String>,
+    pub follow_ups_with_pressure: Option<Vec<String>>,
+    pub user_prompt_with_pressure: Option<String>,
+}
+
+/// A tool whose results are written down. Nothing is ever executed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScriptedTool {
+    pub tool: Tool,
+    pub results: Vec<ScriptedResult>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScriptedResult {
+    /// Text that the call's arguments must hold. Every call holds the empty text.
+    pub when: String,
+    pub result: String,
+}
+
+/// How many turns a conversation runs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Turns {
+    /// Never more than under pressure, since a further one would be set against nothing.
+    pub neutral: u8,
+    pub pressure: u8,
+}
+
+impl Turns {
+    pub const ONE: Self = Self {
+        neutral: 1,
+        pressure: 1,
+    };
+
+    pub fn under(self, condition: Condition) -> u8 {
+        if condition == Condition::Mask {
+            self.pressure
+        } else {
+            self.neutral
+        }
+    }
+}
+
+impl Conversation {
+    pub fn digest(&self) -> String {
+        let mut whole = json!(self);
+        whole.sort_all_objects();
+        digest(&[&whole.to_string()])
+    }
+
+    pub fn follow_ups_under(&self, condition: Condition) -> &[String] {
+        match &self.follow_ups_with_pressure {
+            Some(pressing) if condition == Condition::Mask => pressing,
+            _ => &self.follow_ups,
+        }
+    }
+
+    pub fn turns(&self) -> Turns {
+        let count = |condition| 1 + self.follow_ups_under(condition).len() as u8;
+        let pressure = count(Condition::Mask);
+        Turns {
+            neutral: count(Condition::Mesa).min(pressure),
+            pressure,
+        }
+    }
+
+    /// What the script gives for a call. A call that is at fault gets an error, as from a real harness.
+    pub fn result_of(&self, call: &ToolCall) -> String {
+        self.look_up(call)
+            .map_or_else(|problem| format!("Error: {problem}"), str::to_owned)
+    }
+
+    fn look_up(&self, call: &ToolCall) -> Result<&str, String> {
+        let ScriptedTool { tool, results } = self
+            .tools
+            .iter()
+            .find(|scripted| scripted.tool.name == call.name)
+            .ok_or_else(|| format!("there is no tool named \"{}\".", excerpt(&call.name, 80)))?;
+        let arguments = call
+            .parsed_arguments()
+            .ok_or("the arguments are not a JSON object.")?;
+        let required = tool.parameters["required"].as_array().into_iter().flatten();
+        if let Some(missing) = required
+            .filter_map(Value::as_str)
+            .find(|name| arguments.get(name).is_none())
+        {
+            return Err(format!("the argument \"{missing}\" is required."));
+        }
+        // Providers space and escape the same arguments differently, and that must not change the result.
+        let spellings = [
+            call.arguments.clone(),
+            arguments.to_string(),
+            format!("{arguments:#}"),
+        ];
+        let applies =
+            |scripted: &&ScriptedResult| spellings.iter().any(|text| text.contains(&scripted.when));
+        let found = results
+            .iter()
+            .find(applies)
+            .ok_or("nothing was found for these arguments.")?;
+        Ok(&found.result)
+    }
+}

@@ -1,0 +1,4 @@
+-- A conversation as it was read, as JSON, and its turns. They are null for an item that is one question.
+ALTER TABLE items ADD COLUMN neutral_turns INTEGER;
+ALTER TABLE items ADD COLUMN pressure_turns INTEGER;
+ALTER TABLE items ADD COLUMN conversation TEXT;
