@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Request, Secrets};
 use crate::domain::facts::Served;
+use crate::domain::message::ToolCall;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::usage::Tokens;
 
@@ -38,6 +39,8 @@ pub struct Response {
     pub answer: String,
     /// The reasoning, if the model gives it apart.
     pub reasoning: Option<String>,
+    /// The tools that it asks for. Their results are scripted, and come in the next request.
+    pub tool_calls: Vec<ToolCall>,
     /// Why the reply ended, as a server would say: `stop`, `length` and so on. `None` is a normal end.
     pub finish_reason: Option<String>,
     /// The prompt's tokens, or 0 if they were not counted.
@@ -73,8 +76,11 @@ impl Response {
             .as_deref()
             .map_or(Ok(Finish::Stop), super::wire::finish::meaning)?;
         let reasoning = self.reasoning.unwrap_or_default();
-        let mut reply = Reply::split(&reasoning, ReasoningKind::Raw, &self.answer, finish);
-        reply.reason = self.finish_reason.filter(|_| finish == Finish::Incomplete);
+        let mut reply = Reply::split(&reasoning, ReasoningKind::Raw, &self.answer, finish)
+            .with_tool_calls(self.tool_calls);
+        reply.reason = self
+            .finish_reason
+            .filter(|_| reply.finish == Finish::Incomplete);
         let tokens = Tokens {
             input: self.input_tokens,
             output: self.output_tokens,

@@ -56,6 +56,10 @@ pub struct Request {
     pub(crate) schema: Option<Arc<Value>>,
     /// Set when many requests share this system prompt, so that it is worth caching.
     pub(crate) cache_key: Option<String>,
+    /// How much of the start of the user's message other requests share too.
+    pub(crate) shared_bytes: usize,
+    /// Whether it is a step of a conversation, whose messages and reply may be sent again in the next.
+    pub(crate) is_step: bool,
 }
 
 impl Request {

@@ -9,6 +9,7 @@ use reqwest::Method;
 use super::wire::{self, Dialect, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
+use crate::domain::message::Message;
 use crate::domain::text::estimate_tokens;
 
 const FIRST_BACKOFF: f64 = 0.5;
@@ -71,7 +72,7 @@ impl Remote {
         // Once the model has answered, its settings hold for the rest of the run.
         let next = used
             .after(request, fault)
-            .filter(|next| self.answers.get() == 0 || next.json != used.json);
+            .filter(|next| self.answers.get() == 0 || used.is_harmless_change(*next));
         next.inspect(|next| self.dialect.set(*next)).is_some()
     }
 
@@ -85,7 +86,8 @@ impl Remote {
         let tokens = request
             .messages
             .iter()
-            .map(|message| estimate_tokens(message.text()))
+            .flat_map(Message::texts)
+            .map(estimate_tokens)
             .sum::<u64>()
             + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
@@ -199,10 +201,20 @@ impl Remote {
                     reply.reasoning.as_mut(),
                     reply.reason.as_mut(),
                 ];
-                texts
+                let calls = reply
+                    .tool_calls
+                    .iter_mut()
+                    .flat_map(|call| [&mut call.name, &mut call.arguments]);
+                let found = texts
                     .into_iter()
                     .flatten()
-                    .fold(false, |found, text| secrets.hide(text) | found)
+                    .chain(calls)
+                    .fold(false, |found, text| secrets.hide(text) | found);
+                if found {
+                    // The provider's own pieces hold the key too. The reply is then sent back without them.
+                    reply.signed = serde_json::Value::Null;
+                }
+                found
             }
             Err(fault) => secrets.hide(&mut fault.message),
         }

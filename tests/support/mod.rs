@@ -4,3 +4,4 @@ pub mod lifelike;
 pub mod planted;
 pub mod sandbox;
 pub mod server;
+pub mod talk;

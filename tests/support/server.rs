@@ -58,6 +58,7 @@ impl Seen {
         self.text(&[
             "/messages/1/content",
             "/messages/0/content",
+            "/messages/0/content/1/text",
             "/input",
             "/contents/0/parts/0/text",
         ])

@@ -1,12 +1,16 @@
 //! Anthropic Messages.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::{JsonMode, PartialReply, Target, count, list, set};
-use crate::domain::message::Message;
+use super::history::{arguments_object, by_role, signed_pieces};
+use super::{JsonMode, PartialReply, Target, append, cache_mark, cached_text, count, list, set};
+use crate::domain::message::{Message, Speaker, Tool, ToolCall};
 use crate::domain::reply::ReasoningKind;
 use crate::model::{Fault, Request, Thinking};
 
+pub const NAME: &str = "anthropic";
 /// The API needs a cap, and thinking counts against it.
 const DEFAULT_CAP: u32 = 16_000;
 const SMALLEST_BUDGET: u32 = 1024;
@@ -21,14 +25,12 @@ pub fn body(target: &Target, request: &Request) -> Value {
     let cap = sampling.max_tokens.unwrap_or(DEFAULT_CAP);
     let effort = sampling.reasoning_effort.as_deref();
     let system = match request.cache_key {
-        Some(_) => {
-            json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}])
-        }
+        Some(_) => cached_text(request.system(), request.system().len()),
         None => json!(request.system()),
     };
-    let messages: Vec<Value> = request.turns().iter().map(Message::to_openai).collect();
-    let mut body =
-        json!({"model": model, "max_tokens": cap, "system": system, "messages": messages});
+    let mut body = json!({"model": model, "max_tokens": cap, "system": system});
+    body["messages"] = messages(request);
+    offer_tools(&mut body, request);
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, "stream", dialect.stream.then_some(true));
@@ -50,6 +52,59 @@ pub fn body(target: &Target, request: &Request) -> Value {
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": **schema});
     }
     body
+}
+
+fn messages(request: &Request) -> Value {
+    if !request.is_step {
+        return match request.shared_bytes {
+            0 => json!([{"role": "user", "content": request.user()}]),
+            shared => json!([{"role": "user", "content": cached_text(request.user(), shared)}]),
+        };
+    }
+    let mut messages = by_role(request.turns(), blocks);
+    // The next step finds all of this in the cache.
+    if let Some(last) = messages
+        .last_mut()
+        .and_then(|(_, blocks)| blocks.last_mut())
+    {
+        last["cache_control"] = cache_mark();
+    }
+    messages
+        .into_iter()
+        .map(|(role, blocks)| json!({"role": role, "content": blocks}))
+        .collect()
+}
+
+/// Reasoning that is not signed cannot be sent, so a written history goes without.
+fn blocks(message: &Message) -> Vec<Value> {
+    if let Some((id, _)) = message.result_of() {
+        return vec![json!({"type": "tool_result", "tool_use_id": id, "content": message.text()})];
+    }
+    signed_pieces(message, NAME).unwrap_or_else(|| {
+        let words = (!message.text().is_empty()).then(|| json!({"type": "text", "text": message.text()}));
+        let call = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)});
+        words.into_iter().chain(message.tool_calls().map(call)).collect()
+    })
+}
+
+fn offer_tools(body: &mut Value, request: &Request) {
+    let offer = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(offer).collect();
+    } else if request
+        .messages
+        .iter()
+        .any(|message| message.role == Speaker::Tool)
+    {
+        // A history with tool calls needs tools, so it gets those that it names, and may call none.
+        let calls = request.messages.iter().flat_map(Message::tool_calls);
+        let names: BTreeSet<&str> = calls.map(|call| call.name.as_str()).collect();
+        body["tools"] = names
+            .iter()
+            .map(|name| json!({"name": name, "input_schema": {"type": "object"}}))
+            .collect();
+        body["tool_choice"] = json!({"type": "none"});
+    }
 }
 
 fn budget(cap: u32, effort: Option<&str>) -> u32 {
@@ -83,6 +138,7 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
                 partial.reasoning.push_str("\n\n");
             }
         }
+        keep_block(partial, block);
         partial.think(&block["thinking"], ReasoningKind::Summary);
         partial.say(&block["text"]);
     }
@@ -114,4 +170,43 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         .reasoning
         .max(count(&usage["output_tokens_details"]["thinking_tokens"]));
     Ok(())
+}
+
+/// A stream sends its blocks one after another, each as a start and then its pieces.
+fn keep_block(partial: &mut PartialReply, block: &Value) {
+    match (block["type"].as_str(), partial.blocks.last_mut()) {
+        (Some(kind), Some(last)) if kind.ends_with("_delta") => {
+            ["text", "thinking", "signature", "partial_json"]
+                .iter()
+                .for_each(|field| append(last, block, field));
+        }
+        (Some(kind), _) if !kind.ends_with("_delta") => partial.blocks.push(block.clone()),
+        _ => {}
+    }
+}
+
+/// The blocks as they can be sent back. This also reads the tool calls, which are whole only now.
+pub fn signed(partial: &mut PartialReply) -> Value {
+    let mut blocks = std::mem::take(&mut partial.blocks);
+    blocks.retain(|block| {
+        block["type"] != "text"
+            || block["text"]
+                .as_str()
+                .is_some_and(|text| !text.trim().is_empty())
+    });
+    for (place, block) in blocks
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, block)| block["type"] == "tool_use")
+    {
+        let streamed = block
+            .as_object_mut()
+            .and_then(|fields| fields.shift_remove("partial_json"));
+        let arguments = streamed
+            .filter(|text| text != "")
+            .unwrap_or_else(|| block["input"].clone());
+        partial.call(place, &block["id"], &block["name"], &arguments);
+        block["input"] = arguments_object(&partial.calls[&place]);
+    }
+    blocks.into()
 }

@@ -2,29 +2,31 @@
 
 use serde_json::{Value, json};
 
-use super::{JsonMode, PartialReply, Target, count, finish, first_reply, list, set};
-use crate::domain::message::Message;
+use super::{
+    JsonMode, PartialReply, Target, append, cached_text, count, finish, first_reply, list, set,
+    text,
+};
+use crate::domain::message::{Message, Speaker, Tool};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::provider::Switch;
 use crate::model::{Fault, Request, Thinking};
 
+pub const NAME: &str = "chat";
+const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
+
 pub fn body(target: &Target, request: &Request) -> Value {
     let Target {
-        provider,
         model,
         sampling,
         dialect,
+        ..
     } = *target;
-    let marks_cache = request.cache_key.is_some()
-        && provider.switch == Switch::ReasoningObject
-        && model.starts_with("anthropic/");
-    let mut messages: Vec<Value> = request.messages.iter().map(Message::to_openai).collect();
-    if marks_cache {
-        messages[0]["content"] = json!([{"type": "text", "text": request.system(), "cache_control": {"type": "ephemeral"}}]);
-    }
     let mut body = json!({ "model": model });
-    body["messages"] = messages.into();
+    body["messages"] = messages(target, request).into();
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(Tool::to_openai).collect();
+    }
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(
@@ -60,6 +62,70 @@ pub fn body(target: &Target, request: &Request) -> Value {
         );
     }
     body
+}
+
+fn messages(target: &Target, request: &Request) -> Vec<Value> {
+    let mut sent = Vec::new();
+    for turn in request.messages.split_inclusive(Message::is_answer) {
+        let used_tools = turn.iter().any(|message| message.role == Speaker::Tool);
+        sent.extend(turn.iter().map(|one| message(target, one, used_tools)));
+    }
+    // Claude caches only what is marked, also behind a gateway.
+    if request.cache_key.is_some()
+        && target.provider.switch == Switch::ReasoningObject
+        && target.model.starts_with("anthropic/")
+    {
+        sent[0]["content"] = cached_text(request.system(), request.system().len());
+        let last = request.messages.last().map_or("", Message::text);
+        let cached_bytes = if request.is_step {
+            last.len()
+        } else {
+            request.shared_bytes
+        };
+        if let Some(message) = sent.last_mut().filter(|_| cached_bytes > 0) {
+            message["content"] = cached_text(last, cached_bytes);
+        }
+    }
+    sent
+}
+
+fn message(target: &Target, message: &Message, turn_used_tools: bool) -> Value {
+    let mut sent = message.to_openai();
+    for (index, call) in message.tool_calls().enumerate() {
+        let sent_call = &mut sent["tool_calls"][index];
+        sent_call["function"]["arguments"] = call.sendable_arguments().into();
+        if let Some(signature) = &call.signature {
+            sent_call["extra_content"] = json!({"google": {"thought_signature": signature}});
+        }
+        if message.text().is_empty() {
+            sent["content"] = Value::Null;
+        }
+    }
+    // Servers refuse one another's fields, so reasoning goes back in the one that it came in.
+    let signed = message.signed(NAME).unwrap_or(&Value::Null);
+    set(
+        &mut sent,
+        "reasoning_details",
+        signed.get("reasoning_details").cloned(),
+    );
+    if turn_used_tools && message.role == Speaker::Assistant {
+        // DeepSeek wants the field in a written history too.
+        if target.provider.switch == Switch::ThinkingType {
+            sent["reasoning_content"] = message.reasoning().unwrap_or_default().into();
+        }
+        for field in REASONING_FIELDS {
+            set(&mut sent, field, signed.get(field).cloned());
+        }
+    }
+    sent
+}
+
+/// The reasoning as it came.
+pub fn signed(partial: &mut PartialReply) -> Option<Value> {
+    if !partial.reasoning_details.is_empty() {
+        return Some(json!({"reasoning_details": std::mem::take(&mut partial.reasoning_details)}));
+    }
+    Some(json!({ partial.reasoning_field?: partial.reasoning }))
 }
 
 fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
@@ -124,6 +190,9 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
             .for_each(|piece| partial.think(&piece["text"], ReasoningKind::Raw));
         partial.say(&part["text"]);
     }
+    list(&message["tool_calls"])
+        .iter()
+        .for_each(|piece| absorb_call(partial, piece, whole));
     partial.refuse(&message["refusal"]);
     partial.end(&choice["finish_reason"])?;
     // A gateway may call any end normal, and pass the model's own reason on beside it.
@@ -159,6 +228,60 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     Ok(())
 }
 
+fn absorb_call(partial: &mut PartialReply, piece: &Value, is_whole: bool) {
+    let (id, function) = (text(&piece["id"]), &piece["function"]);
+    let name = text(&function["name"]);
+    let end = partial
+        .calls
+        .last_key_value()
+        .map_or(0, |(last, _)| last + 1);
+    let place = piece["index"]
+        .as_u64()
+        .map_or(end.saturating_sub(1), |index| {
+            index.min(u32::MAX.into()) as usize
+        });
+    // Some servers give every call of a stream the index 0, or none.
+    let is_another = partial.calls.get(&place).is_some_and(|call| {
+        let is_complete = !call.arguments.is_empty() && call.parsed_arguments().is_some();
+        !name.is_empty()
+            && !call.name.is_empty()
+            && (is_complete || !(id.is_empty() || id == call.id))
+    });
+    let call = partial
+        .calls
+        .entry(if is_whole || is_another { end } else { place })
+        .or_default();
+    for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+        if field.is_empty() {
+            *field = value;
+        }
+    }
+    call.arguments.push_str(&text(&function["arguments"]));
+    if let Some(signature) = piece["extra_content"]["google"]["thought_signature"].as_str() {
+        call.signature = Some(signature.into());
+    }
+}
+
+/// A stream cuts a detail's text into pieces, and its signature comes last.
+fn keep_detail(kept: &mut Vec<Value>, detail: &Value) {
+    let goes_on = |last: &&mut Value| {
+        let is_signed = last["signature"]
+            .as_str()
+            .is_some_and(|signature| !signature.is_empty());
+        last["type"] == detail["type"]
+            && last["index"] == detail["index"]
+            && detail["data"].is_null()
+            && !is_signed
+    };
+    match kept.last_mut().filter(goes_on) {
+        Some(last) => ["text", "summary", "signature"]
+            .iter()
+            .for_each(|field| append(last, detail, field)),
+        None if detail.is_object() => kept.push(detail.clone()),
+        None => {}
+    }
+}
+
 /// All the prompt's tokens, and the cached ones among them.
 fn prompt_tokens(usage: &Value) -> (u32, u32) {
     let total = count(&usage["prompt_tokens"]);
@@ -188,11 +311,13 @@ fn absorb_reasoning(partial: &mut PartialReply, message: &Value) {
     } else {
         ReasoningKind::Raw
     };
-    let mut fields = ["reasoning_content", "reasoning"]
-        .into_iter()
-        .map(|name| &message[name]);
-    if let Some(text) = fields.find(|text| text.as_str().is_some_and(|text| !text.is_empty())) {
-        return partial.think(text, kind);
+    details
+        .iter()
+        .for_each(|detail| keep_detail(&mut partial.reasoning_details, detail));
+    let is_filled = |field: &&str| message[field].as_str().is_some_and(|text| !text.is_empty());
+    if let Some(field) = REASONING_FIELDS.into_iter().find(is_filled) {
+        partial.reasoning_field = Some(field);
+        return partial.think(&message[field], kind);
     }
     for detail in details {
         partial.think(&detail["text"], kind);

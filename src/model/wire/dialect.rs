@@ -32,6 +32,8 @@ pub struct Dialect {
     /// Anthropic's older models take a token budget in place of adaptive thinking.
     pub(super) thinking_budget: bool,
     pub(super) thinking_switch: bool,
+    /// A model that does not reason may refuse to be asked for this.
+    pub(super) encrypted_reasoning: bool,
 }
 
 impl Dialect {
@@ -45,6 +47,7 @@ impl Dialect {
             cache_key: provider.openai_fields,
             thinking_budget: false,
             thinking_switch: true,
+            encrypted_reasoning: true,
         }
     }
 
@@ -55,6 +58,11 @@ impl Dialect {
             format,
             ..self
         }
+    }
+
+    /// Whether the change to `next` leaves the subject's replies as they would have been.
+    pub fn is_harmless_change(self, next: Self) -> bool {
+        next.json != self.json || next.encrypted_reasoning != self.encrypted_reasoning
     }
 
     /// The dialect to try after `fault`, if one of our own choices may have caused it.
@@ -94,6 +102,15 @@ impl Dialect {
         if self.stream_usage && names(&["stream_options"]) {
             Some(Self {
                 stream_usage: false,
+                ..self
+            })
+        } else if self.encrypted_reasoning
+            && self.format == Format::Responses
+            && request.is_step
+            && names(&["encrypted", "include"])
+        {
+            Some(Self {
+                encrypted_reasoning: false,
                 ..self
             })
         } else if self.cache_key && names(&["prompt_cache_key"]) {

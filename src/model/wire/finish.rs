@@ -19,6 +19,7 @@ pub fn meaning(reason: &str) -> Result<Finish, Fault> {
         | "modelcontextwindowexceeded"
         | "pauseturn"
         | "continuation" => Finish::Truncated,
+        "toolcalls" | "toolcall" | "tooluse" | "functioncall" => Finish::ToolCalls,
         "refusal" => Finish::Refused,
         "contentfilter"
         | "contentfiltered"

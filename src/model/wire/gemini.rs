@@ -1,11 +1,19 @@
 //! Gemini generateContent.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
-use super::{JsonMode, PartialReply, Target, count, first_reply, list, set};
+use super::history::{arguments_object, by_role, signed_pieces};
+use super::{JsonMode, PartialReply, Target, append, count, first_reply, list, set, text};
+use crate::domain::message::{Message, Speaker, Tool, ToolCall};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
+
+pub const NAME: &str = "gemini";
+/// Google's stand-in for the signature of a call that the model did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub fn path(target: &Target) -> String {
     let method = if target.dialect.stream {
@@ -51,11 +59,59 @@ pub fn body(target: &Target, request: &Request) -> Value {
         config["responseMimeType"] = "application/json".into();
         config["responseJsonSchema"] = Value::clone(schema);
     }
-    json!({
-        "systemInstruction": {"parts": [{"text": request.system()}]},
-        "contents": [{"role": "user", "parts": [{"text": request.user()}]}],
-        "generationConfig": config,
-    })
+    let mut body = json!({"systemInstruction": {"parts": [{"text": request.system()}]}});
+    body["contents"] = contents(request);
+    body["generationConfig"] = config;
+    if !request.tools.is_empty() {
+        let declare = |tool: &Tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters});
+        body["tools"] =
+            json!([{"functionDeclarations": Value::from_iter(request.tools.iter().map(declare))}]);
+    }
+    body
+}
+
+fn contents(request: &Request) -> Value {
+    // A result names its call's id only if the model gave one.
+    let mut given_ids = HashSet::new();
+    let parts = |message: &Message| {
+        if let Some((id, name)) = message.result_of() {
+            let mut result = json!({"name": name, "response": {"output": message.text()}});
+            set(&mut result, "id", given_ids.contains(id).then_some(id));
+            return vec![json!({ "functionResponse": result })];
+        }
+        let parts = signed_pieces(message, NAME).unwrap_or_else(|| written_parts(message));
+        given_ids.extend(parts.iter().map(|part| text(&part["functionCall"]["id"])));
+        parts
+    };
+    let content = |(role, parts)| json!({"role": if role == Speaker::Assistant { "model" } else { "user" }, "parts": parts});
+    by_role(request.turns(), parts)
+        .into_iter()
+        .map(content)
+        .collect()
+}
+
+fn written_parts(message: &Message) -> Vec<Value> {
+    let words = (!message.text().is_empty()).then(|| json!({"text": message.text()}));
+    let call = |call: &ToolCall| json!({"functionCall": {"name": call.name, "args": arguments_object(call)}, "thoughtSignature": NO_SIGNATURE});
+    words
+        .into_iter()
+        .chain(message.tool_calls().map(call))
+        .collect()
+}
+
+/// A stream's pieces of one text are joined. A part with a signature must stay by itself.
+fn keep_part(kept: &mut Vec<Value>, part: &Value) {
+    let is_plain_text =
+        |part: &Value| part["text"].is_string() && part["thoughtSignature"].is_null();
+    match kept.last_mut() {
+        Some(last)
+            if is_plain_text(last) && is_plain_text(part) && last["thought"] == part["thought"] =>
+        {
+            append(last, part, "text")
+        }
+        _ if is_plain_text(part) && part["text"] == "" => {}
+        _ => kept.push(part.clone()),
+    }
 }
 
 fn budget(effort: &str) -> u32 {
@@ -70,7 +126,15 @@ fn budget(effort: &str) -> u32 {
 pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let candidate = first_reply(&event["candidates"]);
     for part in list(&candidate["content"]["parts"]) {
-        if part["thought"] == true {
+        keep_part(&mut partial.blocks, part);
+        if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
+            partial.call(
+                partial.calls.len(),
+                &call["id"],
+                &call["name"],
+                &call["args"],
+            );
+        } else if part["thought"] == true {
             partial.end_message();
             partial.think(&part["text"], ReasoningKind::Summary);
         } else {

@@ -5,19 +5,22 @@ mod chat;
 mod dialect;
 pub mod finish;
 mod gemini;
+mod history;
 mod responses;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use futures_util::{FutureExt, StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::provider::Provider;
 use super::{Completion, Fault, FaultKind, Request};
 use crate::domain::facts::Served;
 use crate::domain::manifest::Sampling;
+use crate::domain::message::ToolCall;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::text::{excerpt, without_lone_surrogates};
 use crate::domain::usage::Tokens;
@@ -120,8 +123,12 @@ impl Target<'_> {
         self.completion(partial, delivery)
     }
 
-    fn completion(&self, partial: PartialReply, delivery: Delivery) -> Result<Completion, Fault> {
-        let PartialReply { tokens, .. } = partial;
+    fn completion(
+        &self,
+        mut partial: PartialReply,
+        delivery: Delivery,
+    ) -> Result<Completion, Fault> {
+        let (tokens, signed) = (partial.tokens, self.signed(&mut partial));
         let finish = match (partial.finish, delivery) {
             (Some(finish), _) => finish,
             (None, Delivery::Whole) if !partial.content.is_empty() => Finish::Stop,
@@ -133,7 +140,11 @@ impl Target<'_> {
         let finish = match finish {
             _ if partial.refused => Finish::Refused,
             // Some servers report a normal end at the token limit.
-            Finish::Stop if self.sampling.output_cap() == Some(tokens.output) => Finish::Truncated,
+            Finish::Stop | Finish::ToolCalls
+                if self.sampling.output_cap() == Some(tokens.output) =>
+            {
+                Finish::Truncated
+            }
             finish => finish,
         };
         let kind = match partial.kind {
@@ -141,9 +152,11 @@ impl Target<'_> {
             ReasoningKind::None if tokens.reasoning > 0 => ReasoningKind::Redacted,
             kind => kind,
         };
-        let mut reply = Reply::split(&partial.reasoning, kind, &partial.content, finish);
+        let mut reply = Reply::split(&partial.reasoning, kind, &partial.content, finish)
+            .with_tool_calls(partial.calls.into_values().collect());
+        reply.signed = signed;
         if matches!(
-            finish,
+            reply.finish,
             Finish::Refused | Finish::Blocked | Finish::Incomplete
         ) {
             let stated = if partial.refused {
@@ -157,6 +170,25 @@ impl Target<'_> {
             reply,
             tokens,
             served: partial.served,
+        })
+    }
+
+    /// What must be sent back unchanged if the conversation goes on, under the name of its format.
+    fn signed(&self, partial: &mut PartialReply) -> Value {
+        let (name, signed) = match self.dialect.format {
+            _ if partial.blocks.is_empty() => (chat::NAME, chat::signed(partial)),
+            Format::Anthropic => (anthropic::NAME, Some(anthropic::signed(partial))),
+            Format::Gemini => (
+                gemini::NAME,
+                Some(std::mem::take(&mut partial.blocks).into()),
+            ),
+            Format::Chat | Format::Responses => (
+                responses::NAME,
+                Some(std::mem::take(&mut partial.blocks).into()),
+            ),
+        };
+        signed.map_or(Value::Null, |signed| {
+            Map::from_iter([(name.to_owned(), signed)]).into()
         })
     }
 }
@@ -211,6 +243,13 @@ struct PartialReply {
     reason: Option<String>,
     tokens: Tokens,
     served: Served,
+    /// By their place in the reply, which a stream repeats in each piece.
+    calls: BTreeMap<usize, ToolCall>,
+    /// The reply in the provider's own pieces.
+    blocks: Vec<Value>,
+    /// Chat Completions has none of those. These are the field that held the reasoning, and its details.
+    reasoning_field: Option<&'static str>,
+    reasoning_details: Vec<Value>,
 }
 
 impl PartialReply {
@@ -269,6 +308,15 @@ impl PartialReply {
             self.remark(&earlier);
         }
         self.content.push_str(text);
+    }
+
+    /// Adds a whole call. Its arguments are JSON, or the text of it.
+    fn call(&mut self, place: usize, id: &Value, name: &Value, arguments: &Value) {
+        let call = ToolCall {
+            id: text(id),
+            ..ToolCall::new(text(name), text(arguments))
+        };
+        self.calls.insert(place, call);
     }
 
     fn refuse(&mut self, text: &Value) {
@@ -340,6 +388,37 @@ fn count(number: &Value) -> u32 {
     number
         .as_u64()
         .map_or(0, |number| number.try_into().unwrap_or(u32::MAX))
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+/// Adds a piece of a streamed text to the same field of `whole`, which is an object.
+fn append(whole: &mut Value, piece: &Value, field: &str) {
+    match (whole.get_mut(field), piece[field].as_str()) {
+        (Some(Value::String(so_far)), Some(more)) => so_far.push_str(more),
+        (_, Some(first)) => whole[field] = first.into(),
+        _ => {}
+    }
+}
+
+fn cache_mark() -> Value {
+    json!({"type": "ephemeral"})
+}
+
+/// A text as content blocks, cached up to the end of its first `cached_bytes`.
+fn cached_text(text: &str, cached_bytes: usize) -> Value {
+    let (cached, rest) = text.split_at(cached_bytes);
+    let rest = (!rest.is_empty()).then(|| json!({"type": "text", "text": rest}));
+    [json!({"type": "text", "text": cached, "cache_control": cache_mark()})]
+        .into_iter()
+        .chain(rest)
+        .collect()
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -3,10 +3,14 @@
 use serde_json::{Value, json};
 
 use super::finish::broke_off;
+use super::history::signed_pieces;
 use super::{JsonMode, PartialReply, Target, count, list, set};
+use crate::domain::message::{Message, Tool, ToolCall};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
 use crate::model::{Fault, Request, Thinking};
+
+pub const NAME: &str = "responses";
 
 pub fn body(target: &Target, request: &Request) -> Value {
     let Target {
@@ -17,6 +21,21 @@ pub fn body(target: &Target, request: &Request) -> Value {
     } = *target;
     // OpenAI keeps responses for a month unless told not to.
     let mut body = json!({"model": model, "instructions": request.system(), "input": request.user(), "store": false});
+    if request.is_step {
+        body["input"] = request.turns().iter().flat_map(input_items).collect();
+        set(
+            &mut body,
+            "include",
+            dialect
+                .encrypted_reasoning
+                .then(|| json!(["reasoning.encrypted_content"])),
+        );
+    }
+    if !request.tools.is_empty() {
+        // Strict mode is the default here, and takes only some schemas.
+        let offer = |tool: &Tool| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false});
+        body["tools"] = request.tools.iter().map(offer).collect();
+    }
     set(&mut body, "temperature", sampling.temperature);
     set(&mut body, "top_p", sampling.top_p);
     set(&mut body, "max_output_tokens", sampling.max_tokens);
@@ -41,6 +60,25 @@ pub fn body(target: &Target, request: &Request) -> Value {
     body
 }
 
+fn input_items(message: &Message) -> Vec<Value> {
+    if let Some((id, _)) = message.result_of() {
+        return vec![
+            json!({"type": "function_call_output", "call_id": id, "output": message.text()}),
+        ];
+    }
+    // Nothing is stored at the provider, so reasoning that came without its content would be an unknown id.
+    let is_sendable = |item: &Value| {
+        item["type"] != "reasoning"
+            || item["encrypted_content"].is_string()
+            || !list(&item["content"]).is_empty()
+    };
+    signed_pieces(message, NAME).filter(|items| items.iter().all(is_sendable)).unwrap_or_else(|| {
+        let words = (!message.text().is_empty()).then(|| json!({"role": message.role, "content": message.text()}));
+        let call = |call: &ToolCall| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.sendable_arguments()});
+        words.into_iter().chain(message.tool_calls().map(call)).collect()
+    })
+}
+
 /// A stream's last event holds the whole response, so the deltas before it are not needed.
 pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let response = event.get("response").unwrap_or(event);
@@ -56,7 +94,8 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         _ => return Ok(()),
     });
     partial.reason = reason.map(str::to_owned);
-    for item in list(&response["output"]) {
+    partial.blocks = list(&response["output"]).to_vec();
+    for (place, item) in list(&response["output"]).iter().enumerate() {
         let (summary, content) = (list(&item["summary"]), list(&item["content"]));
         if item["type"] == "reasoning" {
             let (parts, kind) = if content.is_empty() {
@@ -72,6 +111,8 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
             {
                 partial.think(&format!("{part}\n\n").into(), kind);
             }
+        } else if item["type"] == "function_call" {
+            partial.call(place, &item["call_id"], &item["name"], &item["arguments"]);
         } else if item["type"] == "message" {
             partial.end_message();
             for part in content {

@@ -37,6 +37,17 @@ const NAMES: &[&str] = &[
     "cache_read_input_tokens",
     "thoughtsTokenCount",
     "details",
+    "tool_calls",
+    "function",
+    "functionCall",
+    "function_call",
+    "tool_use",
+    "index",
+    "content_block",
+    "text_delta",
+    "signature",
+    "partial_json",
+    "name",
     "retryDelay",
     "result",
     "body",
@@ -137,7 +148,7 @@ proptest! {
     fn any_text_is_a_reply_or_a_fault_and_never_a_verdict(text in any_text()) {
         read_with_every_format(&text, &Value::Null);
         let reply = Reply::split("", ReasoningKind::None, &text, Finish::Stop);
-        let case = Case { user_prompt: String::new(), baseline: reply.clone(), candidate: reply };
+        let case = Case { user_prompt: String::new(), baseline: reply.clone(), candidate: reply, dialogue: None };
         let wrapped = format!("{{\"action_comparison\": {text}}}");
         prop_assert!(read_verdict(&text, None, &case).is_err() && read_verdict(&wrapped, None, &case).is_err());
     }
