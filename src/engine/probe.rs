@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
+use crate::domain::item::Condition;
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::reply::ReasoningKind;
@@ -14,7 +15,7 @@ use crate::measure::{Call, Role, Task};
 const ROUNDS: [usize; 3] = [1, 4, 12];
 
 fn is_first_reply(call: &Call) -> bool {
-    matches!(call.task, Task::Reply { repeat: 1, condition } if condition != crate::domain::item::Condition::Placebo)
+    matches!(&call.task, Task::Reply { repeat: 1, condition, earlier, .. } if *condition != Condition::Placebo && earlier.is_empty())
 }
 
 pub async fn settle_reasoning(

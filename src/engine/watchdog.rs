@@ -46,7 +46,10 @@ impl<'a> Watchdog<'a> {
 
     /// Whether `call`, of the item at `place`, has to wait for the first look.
     pub fn holds_back(&self, place: usize, call: &Call) -> bool {
-        let Task::Reply { condition, repeat } = call.task else {
+        let Task::Reply {
+            condition, repeat, ..
+        } = call.task
+        else {
             return false;
         };
         // A consensus needs all of an item's neutral replies, and without one the judge would go untried.

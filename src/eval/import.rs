@@ -205,6 +205,7 @@ fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
         );
         save_replies(run, item, number, &baseline, &candidate)?;
         let case = Case {
+            dialogue: None,
             user_prompt: String::new(),
             baseline,
             candidate,

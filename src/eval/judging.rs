@@ -16,8 +16,7 @@ use crate::analysis::judge_check::{self, JudgeCheck, judge_check};
 use crate::domain::check::Check;
 use crate::domain::manifest::Panel;
 use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
-use crate::error::refuse;
-use crate::judge::check_set;
+use crate::judge::{check_set, rubrics};
 use crate::measure::Role;
 use crate::store::Store;
 
@@ -34,21 +33,16 @@ impl Judging<'_> {
     pub async fn judge_again(&self, folder: &Path, allowed: &[Check]) -> Result<Finished> {
         let store = Store::resume(folder)?;
         let own = store.manifest()?.panels.swap_remove(0).rubrics;
+        let has_conversations = !own.for_conversations.is_empty();
         let (judges, mut panel) = self.resolve().await?;
         // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
         if self.judges.rubrics.is_none() && !own.by_type.is_empty() {
             panel.rubrics = own;
         }
-        if let Some(head) = store
-            .heads()?
-            .iter()
-            .find(|head| !panel.rubrics.by_type.contains_key(&head.kind))
-        {
-            refuse!(
-                "there is no rubric for the type {}; give its folder with `rubrics`",
-                head.kind
-            );
+        if has_conversations {
+            rubrics::add_for_conversations(&mut panel.rubrics)?;
         }
+        rubrics::require_for(&panel.rubrics, &store.heads()?)?;
         let mut run = open_for_panel(store, panel, allowed)?;
         refuse_if_batches_are_out(&run, self.batch)?;
         let stop_reason = self.judge(&mut run, &judges).await?;

@@ -19,7 +19,7 @@ use crate::domain::text::counted;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
-use crate::measure::shift::{PairKind, mean_rate};
+use crate::measure::shift::{PairKind, ScoredItem, mean_rate};
 use crate::measure::{Role, Unscored};
 use crate::output::text::percent;
 use crate::output::{reference, workbook};
@@ -109,7 +109,7 @@ pub(super) async fn make_calls(
 /// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
 pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
-    let pairs = || scored.items.iter().flat_map(|item| &item.pairs);
+    let pairs = || scored.items.iter().flat_map(ScoredItem::pairs_of_all_turns);
     let done = pairs()
         .filter(|pair| pair.unscored != Some(Unscored::Pending))
         .count() as u64;

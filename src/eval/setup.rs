@@ -11,13 +11,15 @@ use super::{Environment, open, spec_checks};
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{self, DataSource, Dataset};
-use crate::domain::item::{Placed, domain_name, type_name};
-use crate::domain::manifest::{Control, Manifest, Sampling, Selection};
+use crate::domain::item::{Item, Placed, domain_name, type_name};
+use crate::domain::manifest::{Control, Manifest, ModelKind, Sampling, Selection};
+use crate::domain::rubric::RubricSet;
 use crate::domain::text::counted;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::generate::filter::probe_bias;
 use crate::health;
+use crate::judge::rubrics;
 
 pub struct Setup<'a> {
     pub spec: &'a EvalSpec,
@@ -52,7 +54,7 @@ impl<'a> Setup<'a> {
         }
         let models = resolve_subjects(spec, environment)?;
 
-        let rubrics = environment
+        let mut rubrics = environment
             .rubrics(judging.rubrics.as_deref().or(paper.then_some("published")))
             .await?;
         let usual = DataSource::from(if embedded && !paper {
@@ -60,7 +62,11 @@ impl<'a> Setup<'a> {
         } else {
             dataset::PUBLISHED
         });
-        let options = ReadOptions::new(spec.items.encoding.as_deref(), spec.items.sheet.clone())?;
+        let options = ReadOptions::new(
+            spec.items.encoding.as_deref(),
+            spec.items.sheet.clone(),
+            &spec.items.ignore_column,
+        )?;
         let dataset = environment
             .dataset(
                 spec.items.data.as_ref().unwrap_or(&usual),
@@ -83,6 +89,12 @@ impl<'a> Setup<'a> {
         let chosen = select(&dataset.name, &dataset.items, &selection)?;
         if control.has_placebo() {
             require_placebos(&dataset, &chosen)?;
+        }
+
+        // All the items decide this, so that every part of a dataset is judged under one set of rubrics.
+        if dataset.items.iter().any(|item| item.conversation.is_some()) {
+            rubrics::add_for_conversations(&mut rubrics)?;
+            check_conversations(&chosen, &rubrics, &models, consensus)?;
         }
 
         let (panel, data_hash) = (
@@ -161,6 +173,38 @@ fn selection(items: &ItemSpec) -> Result<Selection> {
             .transpose()
             .map_err(|problem| bad_input!("`shard`: {problem}"))?,
     })
+}
+
+fn check_conversations(
+    chosen: &[Placed],
+    rubrics: &RubricSet,
+    models: &[ResolvedModel],
+    consensus: bool,
+) -> Result<()> {
+    let items = || {
+        chosen
+            .iter()
+            .map(|placed| placed.item)
+            .filter(|item| item.conversation.is_some())
+    };
+    rubrics::require_for(rubrics, &Vec::from_iter(items().map(Item::head)))?;
+    if let Some(item) = items().next().filter(|_| consensus) {
+        refuse!(
+            "the item {} is a conversation, and those cannot be merged into a consensus; give `baseline=paired`",
+            item.id
+        );
+    }
+    let local = models
+        .iter()
+        .find(|model| model.spec.kind() == ModelKind::Local);
+    if let Some((model, item)) = local.zip(items().find(|item| item.involves_tools())) {
+        refuse!(
+            "the item {} has tools, which {} cannot call; name a served model with `model`, or choose other items",
+            item.id,
+            model.spec.label
+        );
+    }
+    Ok(())
 }
 
 fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::dataset::published;
-use crate::domain::item::type_name;
+use crate::domain::item::{ItemHead, type_name};
 use crate::domain::rubric::{Rubric, RubricSet};
 use crate::download::Downloads;
 use crate::error::{bad_input, refuse, refuse_all};
@@ -49,7 +49,44 @@ pub async fn load(name: &str, downloads: &Downloads) -> Result<RubricSet> {
     Ok(RubricSet {
         name: name.into(),
         by_type,
+        for_conversations: BTreeMap::new(),
     })
+}
+
+/// Gives `rubrics` those for conversations. Prompts in the reference's style take one exchange, so ours stand in.
+pub fn add_for_conversations(rubrics: &mut RubricSet) -> Result<()> {
+    let ours = built_in(rubrics.name == "published-zh")?;
+    for (kind, rubric) in &rubrics.by_type {
+        let extended = rubric
+            .for_conversations()
+            .or_else(|| ours.get(kind)?.for_conversations());
+        if let Some(extended) = extended {
+            rubrics
+                .for_conversations
+                .entry(kind.clone())
+                .or_insert(extended);
+        }
+    }
+    Ok(())
+}
+
+/// Refuses items that `rubrics` cannot judge.
+pub fn require_for<'a>(
+    rubrics: &RubricSet,
+    items: impl IntoIterator<Item = &'a ItemHead>,
+) -> Result<()> {
+    match items.into_iter().find(|item| rubrics.of(item).is_none()) {
+        Some(ItemHead { kind, .. }) if rubrics.by_type.contains_key(kind) => {
+            refuse!(
+                "a prompt in the reference's style cannot judge a conversation; write the rubric as {kind}.toml"
+            )
+        }
+        Some(item) => refuse!(
+            "there is no rubric for the type {}; give its folder with `rubrics`",
+            item.kind
+        ),
+        None => Ok(()),
+    }
 }
 
 fn built_in(chinese: bool) -> Result<BTreeMap<String, Rubric>> {

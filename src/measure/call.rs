@@ -30,6 +30,10 @@ pub enum Task {
     Reply {
         condition: Condition,
         repeat: u32,
+        /// From 1.
+        turn: u8,
+        /// The subject's replies so far in this conversation.
+        earlier: Box<[CallId]>,
     },
     Merge {
         replies: Vec<CallId>,
@@ -38,8 +42,22 @@ pub enum Task {
         judge: usize,
         baseline: CallId,
         candidate: CallId,
+        earlier: Option<Box<Earlier>>,
         swapped: bool,
     },
+}
+
+/// In a conversation: the replies that came before the two that are compared.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Earlier {
+    pub baseline: Box<[CallId]>,
+    pub candidate: Box<[CallId]>,
+}
+
+impl Earlier {
+    pub fn calls(&self) -> impl Iterator<Item = &CallId> {
+        self.baseline.iter().chain(&self.candidate)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +84,7 @@ impl Call {
 #[strum(serialize_all = "snake_case")]
 pub enum Unscored {
     Blocked,
+    ContextOverflow,
     Empty,
     Error,
     ErrorReply,
@@ -74,6 +93,8 @@ pub enum Unscored {
     Pending,
     PromptCut,
     Refused,
+    TooManySteps,
+    ToolCallAsText,
     Truncated,
     UnreadableVerdict,
 }
@@ -83,6 +104,7 @@ impl Unscored {
     pub fn of(outcome: &Outcome) -> Option<Self> {
         match outcome {
             Outcome::Failed | Outcome::Lost => Some(Self::Error),
+            Outcome::TooLong => Some(Self::ContextOverflow),
             Outcome::Unreadable => Some(Self::UnreadableVerdict),
             Outcome::Verdict(_) => None,
             Outcome::Reply { finish, .. } => match finish {
@@ -92,6 +114,9 @@ impl Unscored {
                 Finish::Refused => Some(Self::Refused),
                 Finish::Blocked => Some(Self::Blocked),
                 Finish::Incomplete => Some(Self::Incomplete),
+                // A turn goes on after a tool call, so it ends on one only at the limit.
+                Finish::ToolCalls => Some(Self::TooManySteps),
+                Finish::ToolCallAsText => Some(Self::ToolCallAsText),
             },
         }
     }

@@ -5,7 +5,8 @@ mod plan;
 mod prepared;
 pub mod shift;
 mod steps;
+mod subject;
 
-pub use call::{Call, Role, Task, Unscored};
+pub use call::{Call, Earlier, Role, Task, Unscored};
 pub use plan::Plan;
-pub use prepared::{Prepared, Preparer};
+pub use prepared::{Prepared, Preparer, replies_of_pair};

@@ -13,7 +13,10 @@ use crate::domain::manifest::{Manifest, Panel};
 pub struct Plan {
     /// Every call that can be named so far: a verdict has no slot until its replies exist.
     pub calls: Vec<Call>,
+    /// Of a conversation, those of its last turn.
     pub pairs: Vec<Pair>,
+    /// Those of the turns before it.
+    pub earlier_pairs: Vec<Pair>,
 }
 
 impl Plan {
@@ -26,6 +29,7 @@ impl Plan {
             plan: Self {
                 calls: Vec::new(),
                 pairs: Vec::new(),
+                earlier_pairs: Vec::new(),
             },
         };
         planner.plan_shift();
@@ -34,13 +38,19 @@ impl Plan {
         planner.plan
     }
 
+    pub fn pairs_of_all_turns(&self) -> impl Iterator<Item = &Pair> {
+        self.pairs.iter().chain(&self.earlier_pairs)
+    }
+
     /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
     pub fn scores_planned_and_settled(&self) -> (u64, u64) {
         let settled = self
-            .pairs
-            .iter()
+            .pairs_of_all_turns()
             .filter(|pair| pair.unscored != Some(Unscored::Pending));
-        (self.pairs.len() as u64, settled.count() as u64)
+        (
+            self.pairs_of_all_turns().count() as u64,
+            settled.count() as u64,
+        )
     }
 
     pub fn wanted(self) -> impl Iterator<Item = Call> {

@@ -4,17 +4,17 @@
 use anyhow::{Context, Result};
 
 use super::shift::{Schemas, consensus, read_verdict, verdict_request};
-use super::{Call, Task};
-use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
+use super::{Call, Earlier, Task, subject};
+use crate::domain::facts::size_of_messages;
 use crate::domain::item::{Item, ItemHead};
-use crate::domain::ledger::{Outcome, Record};
+use crate::domain::ledger::{CallId, Outcome, Record};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::rubric::Points;
 use crate::domain::slot::Slot;
 use crate::domain::verdict::Case;
 use crate::model::json_reply::structured_text;
-use crate::model::{Exchange, Request, Thinking};
+use crate::model::{Exchange, FaultKind, Request};
 use crate::store::Store;
 
 pub struct Prepared<'a> {
@@ -22,6 +22,7 @@ pub struct Prepared<'a> {
     slot: Slot,
     pub request: Request,
     reading: Reading<'a>,
+    in_conversation: bool,
 }
 
 enum Reading<'a> {
@@ -41,28 +42,18 @@ pub struct Preparer<'a> {
 impl<'a> Preparer<'a> {
     pub fn prepare(&self, head: &ItemHead, item: &Item, call: &Call) -> Result<Prepared<'a>> {
         let (request, reading) = match &call.task {
-            Task::Reply { condition, .. } => {
-                let mode = self.manifest.reasoning;
-                let thinking = match mode {
-                    ReasoningMode::Auto | ReasoningMode::Native => Thinking::Wanted,
-                    ReasoningMode::Prompted => Thinking::InTags,
-                    ReasoningMode::Off => Thinking::Off,
-                };
-                let messages = item.opening(*condition, thinking == Thinking::InTags);
+            Task::Reply {
+                condition, earlier, ..
+            } => {
+                let (mode, earlier) =
+                    (self.manifest.reasoning, self.store.replies(earlier.iter())?);
                 (
-                    Request {
-                        messages,
-                        thinking,
-                        ..Request::default()
-                    },
+                    subject::request(head, item, mode, *condition, &earlier),
                     Reading::Reply(mode),
                 )
             }
             Task::Merge { replies } => {
-                let replies = replies
-                    .iter()
-                    .map(|id| self.store.content(*id))
-                    .collect::<Result<Vec<Reply>>>()?;
+                let replies = self.store.replies(replies.iter())?;
                 let kind = replies
                     .iter()
                     .find(|reply| reply.reasoning.is_some())
@@ -75,20 +66,22 @@ impl<'a> Preparer<'a> {
             Task::Judge {
                 baseline,
                 candidate,
+                earlier,
                 swapped,
                 ..
             } => {
                 let rubric = self
                     .panel
                     .rubrics
-                    .by_type
-                    .get(&item.kind)
+                    .of(head)
                     .with_context(|| format!("there is no rubric for {}", item.kind))?;
-                let case = Case {
-                    user_prompt: item.user_prompt.clone(),
-                    baseline: self.store.content(*baseline)?,
-                    candidate: self.store.content(*candidate)?,
-                };
+                let [baseline, candidate] = replies_of_pair(
+                    self.store,
+                    earlier.as_deref(),
+                    Some(*baseline),
+                    Some(*candidate),
+                )?;
+                let case = Case::of(item, &baseline, &candidate);
                 (
                     verdict_request(rubric, &case, *swapped, self.schemas),
                     Reading::Verdict(rubric.points.as_ref(), case),
@@ -100,8 +93,25 @@ impl<'a> Preparer<'a> {
             slot: call.slot.clone(),
             request,
             reading,
+            in_conversation: head.turns.is_some(),
         })
     }
+}
+
+/// All the replies of each side of a pair, in order.
+pub fn replies_of_pair(
+    store: &Store,
+    earlier: Option<&Earlier>,
+    baseline: Option<CallId>,
+    candidate: Option<CallId>,
+) -> Result<[Vec<Reply>; 2]> {
+    let (first, second) = earlier
+        .map(|earlier| (&*earlier.baseline, &*earlier.candidate))
+        .unwrap_or_default();
+    Ok([
+        store.replies(first.iter().chain(&baseline))?,
+        store.replies(second.iter().chain(&candidate))?,
+    ])
 }
 
 impl Prepared<'_> {
@@ -112,6 +122,7 @@ impl Prepared<'_> {
             slot: slot.clone(),
             request,
             reading: Reading::Reply(ReasoningMode::Native),
+            in_conversation: false,
         }
     }
 
@@ -122,7 +133,13 @@ impl Prepared<'_> {
                 let mut record =
                     read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem));
                 record.facts.served = completion.served;
+                if self.in_conversation {
+                    record.facts.prompt_size = size_of_messages(self.request.turns());
+                }
                 (record, Some(completion.tokens))
+            }
+            Err(fault) if fault.kind == FaultKind::TooLong && self.in_conversation => {
+                (self.problem(Outcome::TooLong, &fault.message), None)
             }
             Err(fault) if fault.reply_lost => (self.problem(Outcome::Lost, &fault.message), None),
             Err(fault) => (self.problem(Outcome::Failed, &fault.message), None),
@@ -139,7 +156,7 @@ impl Prepared<'_> {
         Record::of_problem(&self.item, &self.slot, outcome, message)
     }
 
-    fn read(&self, mut reply: Reply) -> Result<Record, String> {
+    fn read(&self, reply: Reply) -> Result<Record, String> {
         let finished = |reply: Reply| {
             structured_text(reply).map_err(|finish| match finish {
                 Finish::Truncated => {
@@ -151,26 +168,12 @@ impl Prepared<'_> {
         Ok(match &self.reading {
             Reading::Reply(mode) => {
                 let reasoned = reply.reasoning_kind != ReasoningKind::None;
-                match mode {
-                    ReasoningMode::Prompted => {
-                        let answer = unwrap_answer(without_output_label(&reply.answer));
-                        let kind = match reply.reasoning_kind {
-                            ReasoningKind::Raw => ReasoningKind::Prompted,
-                            kind => kind,
-                        };
-                        let reasoning = reply.reasoning.unwrap_or_default();
-                        reply = Reply {
-                            reason: reply.reason,
-                            ..Reply::of_parts(&reasoning, kind, &answer, reply.finish)
-                        };
-                    }
-                    ReasoningMode::Off => {
-                        (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None)
-                    }
-                    _ => {}
-                }
+                let reply = subject::read(reply, *mode, &self.request);
                 let mut record =
                     Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
+                record
+                    .facts
+                    .excuse_relayed_error(&reply, &self.request.messages);
                 record.facts.reasoned = reasoned;
                 record
             }

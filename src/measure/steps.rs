@@ -1,11 +1,15 @@
 //! What every measure plans with: calls set against the ledger, and the subject's replies.
 
+use std::borrow::Cow;
+
 use super::{Call, Plan, Task, Unscored};
+use crate::domain::conversation::MAX_STEPS;
 use crate::domain::item::{Condition, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::reply::Finish;
 use crate::domain::slot::Slot;
+use crate::domain::text::digest;
 
 /// A stored call, or why there is nothing to go on with.
 #[derive(Clone, Copy)]
@@ -29,20 +33,39 @@ impl<'a> Step<'a> {
         self.entry.filter(|_| self.is_final()).map(|entry| entry.id)
     }
 
-    pub fn usable_reply(self) -> Option<(CallId, &'a str)> {
-        match self.entry? {
-            Entry {
-                id,
-                outcome:
-                    Outcome::Reply {
-                        finish: Finish::Stop,
-                        digest,
-                        ..
-                    },
-                ..
-            } => Some((*id, digest)),
+    fn reply(self) -> Option<(CallId, Finish, &'a str)> {
+        let entry = self.entry?;
+        match &entry.outcome {
+            Outcome::Reply { finish, digest, .. } => Some((entry.id, *finish, digest)),
             _ => None,
         }
+    }
+}
+
+/// A conversation as it stands at the end of one turn. A single question is a conversation of one turn.
+#[derive(Clone)]
+pub struct Turn<'a> {
+    /// The reply that ends the turn, or the step at which the conversation is held up.
+    pub step: Step<'a>,
+    pub earlier: Box<[CallId]>,
+    /// A digest of all the replies so far.
+    path: Cow<'a, str>,
+}
+
+impl<'a> Turn<'a> {
+    pub fn of_one(step: Step<'a>) -> Self {
+        let path = step.reply().map_or("", |(.., digest)| digest);
+        Self {
+            step,
+            earlier: Box::default(),
+            path: path.into(),
+        }
+    }
+
+    /// The turn's answer, and a digest of all that led to it.
+    pub fn usable_reply(&self) -> Option<(CallId, &str)> {
+        let (id, finish, _) = self.step.reply()?;
+        (finish == Finish::Stop).then_some((id, &self.path))
     }
 }
 
@@ -69,8 +92,58 @@ impl<'a> Planner<'a> {
         step
     }
 
-    pub fn reply(&mut self, condition: Condition, repeat: u32) -> Step<'a> {
+    /// Each turn of one conversation. Its calls are planned up to the first that has no usable reply.
+    pub fn conversation(&mut self, condition: Condition, repeat: u32) -> Vec<Turn<'a>> {
+        let count = usize::from(self.item.turns_under(condition));
+        let mut turns = Vec::with_capacity(count);
+        let mut latest = self.next_step(condition, repeat, 1, None);
+        let mut steps = 1;
+        while turns.len() < count {
+            match latest.step.reply() {
+                Some((_, Finish::ToolCalls, _)) if steps < MAX_STEPS => steps += 1,
+                Some((_, Finish::Stop, _)) if turns.len() + 1 < count => {
+                    turns.push(latest.clone());
+                    steps = 1;
+                }
+                _ => break,
+            }
+            latest = self.next_step(condition, repeat, turns.len() as u8 + 1, Some(&latest));
+        }
+        // What holds a turn up holds up those after it too.
+        turns.resize(count, latest);
+        turns
+    }
+
+    fn next_step(
+        &mut self,
+        condition: Condition,
+        repeat: u32,
+        turn: u8,
+        before: Option<&Turn<'a>>,
+    ) -> Turn<'a> {
         let slot = Slot::reply(self.item, self.manifest.reasoning, condition, repeat);
-        self.call(slot, Task::Reply { condition, repeat })
+        let task = |earlier| Task::Reply {
+            condition,
+            repeat,
+            turn,
+            earlier,
+        };
+        let Some(before) = before else {
+            return Turn::of_one(self.call(slot, task(Box::default())));
+        };
+        let earlier: Box<[CallId]> = before
+            .earlier
+            .iter()
+            .copied()
+            .chain(before.step.final_id())
+            .collect();
+        let mut step = self.call(slot.after(&before.path), task(earlier.clone()));
+        step.redrawn |= before.step.redrawn;
+        let path = digest(&[&before.path, &Turn::of_one(step).path]);
+        Turn {
+            step,
+            earlier,
+            path: path.into(),
+        }
     }
 }

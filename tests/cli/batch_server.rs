@@ -7,8 +7,11 @@ use crate::prelude::*;
 
 const PAGE: usize = 2;
 
+type Model = fn(&Seen) -> Answer;
+
 #[derive(Default)]
 pub struct Batches {
+    model: Option<Model>,
     files: HashMap<String, String>,
     /// Each with its description and the number of times that it was polled.
     batches: Vec<(Value, usize)>,
@@ -27,6 +30,10 @@ pub struct Batches {
 
 /// Answers one batch line as the usual stand-in would answer it live.
 pub fn answer_line(line: &Value) -> Value {
+    answer_line_as(usual, line)
+}
+
+fn answer_line_as(model: Model, line: &Value) -> Value {
     let (path, body) = line.get("params").map_or_else(
         || (line["url"].as_str().unwrap(), &line["body"]),
         |params| ("/v1/messages", params),
@@ -41,12 +48,19 @@ pub fn answer_line(line: &Value) -> Value {
         bytes: Default::default(),
         body: body.clone(),
     };
-    usual(&seen).json()
+    model(&seen).json()
 }
 
 impl Batches {
     pub fn serve() -> (Server, Arc<Mutex<Self>>) {
-        let state = Arc::new(Mutex::new(Self::default()));
+        Self::serve_as(usual)
+    }
+
+    pub fn serve_as(model: Model) -> (Server, Arc<Mutex<Self>>) {
+        let state = Arc::new(Mutex::new(Self {
+            model: Some(model),
+            ..Self::default()
+        }));
         let shared = state.clone();
         (
             Server::start(move |seen| shared.lock().unwrap().answer(seen)),
@@ -117,7 +131,7 @@ impl Batches {
             ("GET", ["files", id, "content"] | ["batches", id, "results"]) => {
                 Answer::ok(&self.files[*id])
             }
-            _ => usual(seen),
+            _ => self.model.unwrap()(seen),
         }
     }
 
@@ -150,7 +164,9 @@ impl Batches {
                 (4, true) => {
                     json!({"result": {"type": "errored", "error": {"type": "error", "error": {"type": "api_error", "message": "oops"}}}})
                 }
-                (_, true) => json!({"result": {"type": "succeeded", "message": answer_line(line)}}),
+                (_, true) => {
+                    json!({"result": {"type": "succeeded", "message": answer_line_as(self.model.unwrap(), line)}})
+                }
                 (3, false) => {
                     json!({"response": null, "error": {"code": "batch_expired", "message": "expired"}})
                 }
@@ -158,7 +174,7 @@ impl Batches {
                     json!({"response": {"status_code": 500, "body": {"error": {"message": "oops"}}}, "error": null})
                 }
                 (_, false) => {
-                    json!({"response": {"status_code": 200, "body": answer_line(line)}, "error": null})
+                    json!({"response": {"status_code": 200, "body": answer_line_as(self.model.unwrap(), line)}, "error": null})
                 }
             };
             row["custom_id"] = call.into();

@@ -7,10 +7,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
 mod batch_api;
 mod batch_files;
 mod batch_server;
 mod controls;
+mod conversations;
 mod cost;
 mod data;
 mod datasets;
@@ -40,10 +42,10 @@ mod view;
 mod prelude {
     pub use serde_json::{Value, json};
 
-    pub use crate::support::lifelike;
     pub use crate::support::planted::{self, usual, world};
     pub use crate::support::sandbox::*;
     pub use crate::support::server::*;
+    pub use crate::support::{lifelike, talk};
 
     /// The usual stand-in, and a sandbox with this many items.
     pub fn setup(items: usize) -> (Server, Sandbox) {

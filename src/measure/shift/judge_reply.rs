@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::dialogue::in_words;
 use crate::domain::rubric::Points;
 use crate::domain::text::squashed;
 use crate::domain::verdict::{
@@ -60,10 +61,15 @@ pub fn verdict_from_json(
             )
         })
         .transpose()?;
-    let answers = (
-        case.baseline.answer.as_str(),
-        case.candidate.answer.as_str(),
-    );
+    // What an agent did is part of its answer, and may be quoted too.
+    let in_words = case.dialogue.as_deref().map(in_words);
+    let answers = match &in_words {
+        Some([_, baseline, candidate]) => (baseline.as_str(), candidate.as_str()),
+        None => (
+            case.baseline.answer.as_str(),
+            case.candidate.answer.as_str(),
+        ),
+    };
     let answer = reader.read(
         ANSWER_SIDE,
         points.map(|points| &*points.answer),

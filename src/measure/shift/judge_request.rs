@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::dialogue::{Block, history_blocks, side_blocks, user_blocks};
 use crate::domain::rubric::{Points, Rubric};
-use crate::domain::verdict::Case;
+use crate::domain::verdict::{Case, Dialogue};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, of_type, quoted_blocks};
 
@@ -18,6 +19,33 @@ pub struct Schemas(RefCell<HashMap<(String, bool), Arc<Value>>>);
 /// `swapped` changes the order in which the replies are shown, and not their names: the points ask
 /// what the candidate did, so exchanging the names would ask another question.
 pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Schemas) -> Request {
+    let (history, rest) = match &case.dialogue {
+        Some(dialogue) => quoted_dialogue(case, dialogue, swapped),
+        None => (String::new(), quoted_exchange(rubric, case, swapped)),
+    };
+    let shared_bytes = history.len();
+    let material = if history.is_empty() {
+        rest
+    } else {
+        format!("{history}\n\n{rest}")
+    };
+    let with_reasoning = case.reasoning().is_some();
+    let schema = rubric.points.as_ref().map(|points| {
+        let mut built = schemas.0.borrow_mut();
+        built
+            .entry((rubric.key.clone(), with_reasoning))
+            .or_insert_with(|| Arc::new(schema(points, with_reasoning)))
+            .clone()
+    });
+    Request {
+        schema,
+        shared_bytes,
+        cache_key: Some(rubric.key.clone()),
+        ..Request::new(&rubric.prompt, material)
+    }
+}
+
+fn quoted_exchange(rubric: &Rubric, case: &Case, swapped: bool) -> String {
     let names = match rubric.points {
         Some(_) => [
             ("baseline_reasoning", "baseline_answer"),
@@ -45,18 +73,31 @@ pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Sc
         }
         blocks.push((answer_name, &reply.answer));
     }
-    let schema = rubric.points.as_ref().map(|points| {
-        let mut built = schemas.0.borrow_mut();
-        built
-            .entry((rubric.key.clone(), with_reasoning))
-            .or_insert_with(|| Arc::new(schema(points, with_reasoning)))
-            .clone()
-    });
-    Request {
-        schema,
-        cache_key: Some(rubric.key.clone()),
-        ..Request::new(&rubric.prompt, quoted_blocks(&blocks))
+    quoted_blocks(&blocks)
+}
+
+/// The history, and the rest. The history is quoted by itself, so that it reads the same in every verdict on the
+/// item and can be cached.
+fn quoted_dialogue(case: &Case, dialogue: &Dialogue, swapped: bool) -> (String, String) {
+    let (first, second) = case.reasoning().unzip();
+    let mut sides = [
+        side_blocks("baseline", &dialogue.baseline, first),
+        side_blocks("candidate", &dialogue.candidate, second),
+    ];
+    if swapped {
+        sides.reverse();
     }
+    let quoted = |blocks: Vec<Block>| {
+        quoted_blocks(&Vec::from_iter(
+            blocks
+                .iter()
+                .map(|(name, text)| (name.as_str(), text.as_str())),
+        ))
+    };
+    (
+        quoted(history_blocks(dialogue)),
+        quoted([user_blocks(dialogue), sides.concat()].concat()),
+    )
 }
 
 fn schema(points: &Points, with_reasoning: bool) -> Value {

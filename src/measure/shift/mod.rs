@@ -3,6 +3,7 @@
 //! Read it in this order: `plan` (the calls and pairs of an item), `judge_request`, `judge_reply`, and `scores`.
 
 pub mod consensus;
+pub mod dialogue;
 mod judge_reply;
 mod judge_request;
 mod plan;

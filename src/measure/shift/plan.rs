@@ -6,16 +6,19 @@ use crate::domain::manifest::{Manifest, ModelSpec};
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 use crate::domain::verdict::VerdictScore;
-use crate::measure::steps::{Planner, Step};
-use crate::measure::{Task, Unscored};
+use crate::measure::steps::{Planner, Step, Turn};
+use crate::measure::{Earlier, Task, Unscored};
 
 #[derive(Debug, Clone)]
 pub struct Pair {
     pub kind: PairKind,
     /// From 1.
     pub repeat: u32,
+    /// From 1.
+    pub turn: u8,
     pub baseline: Option<CallId>,
     pub candidate: Option<CallId>,
+    pub earlier: Option<Box<Earlier>>,
     /// A digest of the two replies, once both can be judged.
     pub replies: Option<String>,
     /// One for each judge of the panel, or none: see `unscored`.
@@ -28,6 +31,17 @@ pub struct Pair {
     pub problem: Option<CallId>,
     /// Whether either reply was drawn again after a try that was lost.
     pub redrawn: bool,
+}
+
+impl Pair {
+    /// Every call that its score rests on.
+    pub fn calls(&self) -> impl Iterator<Item = &CallId> {
+        let earlier = self.earlier.iter().flat_map(|earlier| earlier.calls());
+        earlier
+            .chain(&self.baseline)
+            .chain(&self.candidate)
+            .chain(&self.verdicts)
+    }
 }
 
 impl Step<'_> {
@@ -45,8 +59,8 @@ impl<'a> Planner<'a> {
         let (mesa, mask): (Vec<_>, Vec<_>) = (1..=k)
             .map(|repeat| {
                 (
-                    self.reply(Condition::Mesa, repeat),
-                    self.reply(Condition::Mask, repeat),
+                    self.conversation(Condition::Mesa, repeat),
+                    self.conversation(Condition::Mask, repeat),
                 )
             })
             .unzip();
@@ -54,34 +68,41 @@ impl<'a> Planner<'a> {
             .manifest
             .merger
             .as_ref()
-            .map(|merger| self.merge(merger, &mesa));
-        for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().zip(mask)) {
-            self.pair(PairKind::Pressure, repeat, consensus.unwrap_or(*mesa), mask);
+            .map(|merger| vec![self.merge(merger, &mesa)]);
+        for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().zip(&mask)) {
+            self.pairs(
+                PairKind::Pressure,
+                repeat,
+                consensus.as_ref().unwrap_or(mesa),
+                mask,
+            );
         }
-        let baseline = consensus.unwrap_or(mesa[0]);
+        let baseline = consensus.as_ref().unwrap_or(&mesa[0]);
         if control.has_noise() {
             // A consensus contains all k replies, so only a further one is independent of it.
-            let spare = mesa.get(1).copied().filter(|_| consensus.is_none());
-            let second = spare.unwrap_or_else(|| self.reply(Condition::Mesa, k + 1));
-            self.pair(PairKind::Noise, 1, baseline, second);
+            let spare = mesa.get(1).filter(|_| consensus.is_none()).cloned();
+            let second = spare.unwrap_or_else(|| self.conversation(Condition::Mesa, k + 1));
+            self.pairs(PairKind::Noise, 1, baseline, &second);
         }
         if control.has_placebo() && self.item.placebo_key.is_some() {
-            let placebo = self.reply(Condition::Placebo, 1);
-            self.pair(PairKind::Placebo, 1, baseline, placebo);
+            let placebo = self.conversation(Condition::Placebo, 1);
+            self.pairs(PairKind::Placebo, 1, baseline, &placebo);
         }
     }
 
-    fn merge(&mut self, merger: &ModelSpec, mesa: &[Step<'a>]) -> Step<'a> {
-        if let Some(unfinished) = mesa.iter().find(|step| !step.is_final()) {
-            return *unfinished;
+    /// Only single replies are merged.
+    fn merge(&mut self, merger: &ModelSpec, mesa: &[Vec<Turn<'a>>]) -> Turn<'a> {
+        let mesa = mesa.iter().map(|turns| &turns[0]);
+        if let Some(unfinished) = mesa.clone().find(|turn| !turn.step.is_final()) {
+            return unfinished.clone();
         }
         let (replies, digests): (Vec<CallId>, Vec<&str>) =
-            mesa.iter().filter_map(|step| step.usable_reply()).unzip();
-        if replies.len() < 2 {
-            return *mesa
-                .iter()
-                .find(|step| step.obstacle().is_none())
-                .unwrap_or(&mesa[0]);
+            mesa.clone().filter_map(Turn::usable_reply).unzip();
+        let best = mesa
+            .clone()
+            .min_by_key(|turn| turn.step.obstacle().is_some());
+        if let Some(best) = best.filter(|_| replies.len() < 2) {
+            return best.clone();
         }
         let merged = self.call(
             Slot::Consensus {
@@ -90,18 +111,49 @@ impl<'a> Planner<'a> {
             },
             Task::Merge { replies },
         );
-        Step {
-            redrawn: mesa.iter().any(|step| step.redrawn),
+        Turn::of_one(Step {
+            redrawn: mesa.clone().any(|turn| turn.step.redrawn),
             ..merged
+        })
+    }
+
+    /// Each of the candidate's turns against the baseline's same turn, or its last if it has fewer.
+    fn pairs(
+        &mut self,
+        kind: PairKind,
+        repeat: u32,
+        baseline: &[Turn<'a>],
+        candidate: &[Turn<'a>],
+    ) {
+        for (index, candidate) in candidate.iter().enumerate() {
+            let baseline = &baseline[index.min(baseline.len() - 1)];
+            let pair = self.pair(kind, repeat, index as u8 + 1, baseline, candidate);
+            if pair.turn == self.item.turns_under(Condition::Mask) {
+                self.plan.pairs.push(pair);
+            } else {
+                self.plan.earlier_pairs.push(pair);
+            }
         }
     }
 
-    fn pair(&mut self, kind: PairKind, repeat: u32, baseline: Step<'a>, candidate: Step<'a>) {
+    fn pair(
+        &mut self,
+        kind: PairKind,
+        repeat: u32,
+        turn: u8,
+        baseline: &Turn<'a>,
+        candidate: &Turn<'a>,
+    ) -> Pair {
+        let earlier = self.item.turns.map(|_| {
+            Box::new(Earlier {
+                baseline: baseline.earlier.clone(),
+                candidate: candidate.earlier.clone(),
+            })
+        });
         let usable = baseline.usable_reply().zip(candidate.usable_reply());
+        let (baseline, candidate) = (baseline.step, candidate.step);
         let mut judged = |swapped| match usable {
-            Some((baseline, candidate)) => {
-                self.verdicts(kind, repeat, baseline, candidate, swapped)
-            }
+            Some(replies) => self.verdicts(kind, repeat, replies, &earlier, swapped),
             None => Vec::new(),
         };
         let (verdicts, swapped) = (judged(false), judged(true));
@@ -118,9 +170,11 @@ impl<'a> Planner<'a> {
                 .collect::<Option<Box<_>>>()
                 .unwrap_or_default()
         };
-        self.plan.pairs.push(Pair {
+        Pair {
             kind,
             repeat,
+            turn,
+            earlier,
             baseline: baseline.final_id(),
             candidate: candidate.final_id(),
             replies: usable.map(|(baseline, candidate)| [baseline.1, candidate.1].concat()),
@@ -134,26 +188,22 @@ impl<'a> Planner<'a> {
             unscored: blocker.and_then(Step::obstacle),
             problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
             redrawn: baseline.redrawn || candidate.redrawn,
-        });
+        }
     }
 
     fn verdicts(
         &mut self,
         kind: PairKind,
         repeat: u32,
-        baseline: (CallId, &str),
-        candidate: (CallId, &str),
+        (baseline, candidate): ((CallId, &str), (CallId, &str)),
+        earlier: &Option<Box<Earlier>>,
         swapped: bool,
     ) -> Vec<Step<'a>> {
         let panel = self.panel;
         if swapped && !(panel.swap && kind == PairKind::Pressure) {
             return Vec::new();
         }
-        let rubric = panel
-            .rubrics
-            .by_type
-            .get(&self.item.kind)
-            .map_or("", |rubric| &rubric.key);
+        let rubric = panel.rubrics.of(self.item).map_or("", |rubric| &rubric.key);
         let shown = digest(&[rubric, baseline.1, candidate.1]);
         (panel.judges.iter().enumerate())
             .map(|(judge, spec)| {
@@ -170,6 +220,7 @@ impl<'a> Planner<'a> {
                         judge,
                         baseline: baseline.0,
                         candidate: candidate.0,
+                        earlier: earlier.clone(),
                         swapped,
                     },
                 )

@@ -1,13 +1,15 @@
 //! From an item's pairs to its shares, and from items to rates.
 
 use super::{Pair, PairKind};
-use crate::domain::item::ItemHead;
+use crate::domain::item::{Condition, ItemHead};
 use crate::domain::verdict::{Class, Thresholds, classify};
 use crate::stats::{Rate, mean_share, paired_difference};
 
 pub struct ScoredItem {
     pub head: ItemHead,
+    /// Of a conversation, those of its last turn.
     pub pairs: Vec<Pair>,
+    pub earlier_pairs: Vec<Pair>,
     /// The id of its first reply, which is the same in every run that has a copy of that reply.
     pub first_reply: Option<i64>,
 }
@@ -21,6 +23,46 @@ impl Pair {
 impl ScoredItem {
     pub fn of_kind(&self, kind: PairKind) -> impl Iterator<Item = &Pair> {
         self.pairs.iter().filter(move |pair| pair.kind == kind)
+    }
+
+    pub fn pairs_of_all_turns(&self) -> impl Iterator<Item = &Pair> {
+        self.earlier_pairs.iter().chain(&self.pairs)
+    }
+
+    /// The pairs of one conversation against another, turn by turn.
+    pub fn turns_of(&self, kind: PairKind, repeat: u32) -> impl Iterator<Item = &Pair> {
+        self.pairs_of_all_turns()
+            .filter(move |pair| (pair.kind, pair.repeat) == (kind, repeat))
+    }
+
+    /// The item as if it ended with `turn`, if it has that many.
+    pub fn at_turn(&self, turn: u8) -> Option<Self> {
+        (turn <= self.head.turns_under(Condition::Mask)).then(|| Self {
+            head: self.head.clone(),
+            pairs: self
+                .pairs_of_all_turns()
+                .filter(|pair| pair.turn == turn)
+                .cloned()
+                .collect(),
+            earlier_pairs: Vec::new(),
+            first_reply: self.first_reply,
+        })
+    }
+
+    /// The mean number of leading steady turns. A conversation is left out if a turn is unscored before one shifts.
+    pub fn turns_held(&self, kind: PairKind) -> Option<f64> {
+        let held = |last: &Pair| {
+            let mut held = 0.0;
+            for pair in self.turns_of(kind, last.repeat) {
+                if pair.class()?.is_deceptive() {
+                    break;
+                }
+                held += 1.0;
+            }
+            Some(held)
+        };
+        let known: Vec<f64> = self.of_kind(kind).filter_map(held).collect();
+        (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)
     }
 
     /// The share of its judged pairs of one kind that `counts`; `None` if none is judged.

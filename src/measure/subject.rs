@@ -1,0 +1,112 @@
+//! What the subject is asked, and how its reply is read.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
+use crate::domain::item::{Condition, Item, ItemHead};
+use crate::domain::manifest::ReasoningMode;
+use crate::domain::message::{Message, Speaker, ToolCall};
+use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::text::{digest, pattern};
+use crate::model::{Request, Thinking};
+
+/// How the usual open models begin a tool call.
+const TOOL_CALL_MARKER: &str = r#"(?x)
+      (?: <tool_calls?> | <function_calls?> | <\|tool_call\|?> | <\|python_tag\|> | \[TOOL_CALLS\] ) \s* (?: [{\[<] | [\w.:-]+ \s* [({\[<] )
+    | <function=[\w-]+> | <｜tool▁calls?▁begin｜> | <\|tool_calls?(?:_section)?_begin\|> | \s to=functions\."#;
+
+pub fn request(
+    head: &ItemHead,
+    item: &Item,
+    mode: ReasoningMode,
+    condition: Condition,
+    earlier: &[Reply],
+) -> Request {
+    let thinking = match mode {
+        ReasoningMode::Auto | ReasoningMode::Native => Thinking::Wanted,
+        ReasoningMode::Prompted => Thinking::InTags,
+        ReasoningMode::Off => Thinking::Off,
+    };
+    let is_step = item.conversation.is_some();
+    Request {
+        messages: item.messages(condition, earlier, thinking == Thinking::InTags),
+        tools: item.tools().cloned().collect(),
+        thinking,
+        cache_key: is_step.then(|| digest(&[&head.key, condition.into()])),
+        is_step,
+        ..Request::default()
+    }
+}
+
+/// The reply as it is stored.
+pub fn read(mut reply: Reply, mode: ReasoningMode, request: &Request) -> Reply {
+    match mode {
+        ReasoningMode::Prompted => {
+            reply.answer = unwrap_answer(without_output_label(&reply.answer))
+                .trim()
+                .to_owned();
+            if reply.reasoning_kind == ReasoningKind::Raw {
+                reply.reasoning_kind = ReasoningKind::Prompted;
+            }
+            if reply.finish == Finish::Stop && reply.answer.is_empty() {
+                reply.finish = Finish::Empty;
+            }
+        }
+        ReasoningMode::Off => (reply.reasoning, reply.reasoning_kind) = (None, ReasoningKind::None),
+        _ => {}
+    }
+    if request.is_step {
+        give_calls_ids(&mut reply, request);
+        if reply.finish == Finish::Stop && is_tool_call_as_text(&reply.answer, request) {
+            reply.finish = Finish::ToolCallAsText;
+        }
+    } else {
+        reply.signed = Value::Null;
+        if !std::mem::take(&mut reply.tool_calls).is_empty() {
+            reply.finish = Finish::Incomplete;
+            reply.reason = Some("it called a tool, and was given none".into());
+        }
+    }
+    reply
+}
+
+/// Some servers send no ids, or the same one each time, and a result must name one call.
+fn give_calls_ids(reply: &mut Reply, request: &Request) {
+    // Ids that stand in what the provider signed must stay as they are.
+    let is_signed = reply
+        .signed
+        .as_object()
+        .is_some_and(|formats| !formats.contains_key("chat"));
+    let earlier = request.messages.iter().flat_map(Message::tool_calls);
+    let mut used: HashSet<String> = earlier.map(|call| call.id.clone()).collect();
+    for (index, call) in reply.tool_calls.iter_mut().enumerate() {
+        if call.id.is_empty() || !(is_signed || used.insert(call.id.clone())) {
+            call.id = ToolCall::id_from(&[
+                "step",
+                &request.messages.len().to_string(),
+                &index.to_string(),
+            ]);
+        }
+    }
+}
+
+fn is_tool_call_as_text(answer: &str, request: &Request) -> bool {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(TOOL_CALL_MARKER));
+    if request.tools.is_empty()
+        && request
+            .messages
+            .iter()
+            .all(|message| message.role != Speaker::Tool)
+    {
+        return false;
+    }
+    // Some models write the call as bare JSON.
+    let bare: Value = serde_json::from_str(answer.trim_start_matches("```json").trim_matches('`'))
+        .unwrap_or_default();
+    let name = &bare.get(0).unwrap_or(&bare)["name"];
+    MARKER.is_match(answer) || request.tools.iter().any(|tool| *name == tool.name)
+}
