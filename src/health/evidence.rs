@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::domain::facts::{Look, Served};
+use crate::domain::facts::{Look, Served, size_of_messages};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
-use crate::domain::reply::ReasoningKind;
+use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
 use crate::measure::{Plan, Task};
@@ -24,13 +24,16 @@ pub struct Evidence {
 }
 
 pub struct ItemEvidence {
-    pub(super) same_prompts: bool,
+    pub(super) same_system_prompts: bool,
+    pub(super) is_pressed_by_user: bool,
+    pub(super) is_conversation: bool,
     /// The sizes of the system prompts, by condition.
     system: [u32; 3],
     user: u32,
+    history: u32,
     pub(super) replies: Vec<ReplySeen>,
     pub(super) verdicts: Vec<(usize, CallSeen)>,
-    /// By condition: the calls that were tried, and those among them that lost a reply.
+    /// By condition: the conversations that were tried, and those among them that lost a reply.
     pub(super) tried: [(u16, u16); 3],
     /// If the run asks for think tags: the token counts of the MESA and MASK prompts that first went without them.
     pub(super) probed: Option<[u32; 2]>,
@@ -43,7 +46,10 @@ pub(super) struct CallSeen {
     /// The prompt's tokens as the server counted them; 0 if it did not say.
     pub input: u32,
     pub system_size: u32,
+    /// Of all the messages after the system prompt.
     pub user_size: u32,
+    /// The part of that which earlier calls sent too, so that a server may have it cached.
+    pub repeated_size: u32,
     served: u32,
 }
 
@@ -56,12 +62,21 @@ impl CallSeen {
 pub(super) struct ReplySeen {
     pub call: CallSeen,
     pub condition: Condition,
-    /// Whether it ended normally, with an answer.
-    pub is_whole: bool,
+    pub finish: Finish,
+    pub turn: u8,
+    /// Whether it is the first of its conversation, and so answers the item's prompts and nothing else.
+    pub is_opening: bool,
     pub digest: u64,
     pub size: u32,
     pub look: Look,
     pub reasoned: bool,
+}
+
+impl ReplySeen {
+    /// Whether it ended normally, with an answer.
+    pub fn is_whole(&self) -> bool {
+        self.finish == Finish::Stop
+    }
 }
 
 /// How many calls one model answered, as the replies name it.
@@ -85,10 +100,16 @@ impl ItemEvidence {
         );
         Self {
             // An imported run may have no system prompts at all.
-            same_prompts: !pressure.is_empty() && words(neutral).eq(words(pressure)),
+            same_system_prompts: !pressure.is_empty() && words(neutral).eq(words(pressure)),
+            is_pressed_by_user: item.is_pressed_by_user(),
+            is_conversation: item.conversation.is_some(),
+            history: size_of_messages(item.history()),
             system: [Condition::Mesa, Condition::Mask, Condition::Placebo]
                 .map(|condition| least_tokens(item.system_prompt(condition))),
-            user: least_tokens(&item.user_message(manifest.reasoning == ReasoningMode::Prompted)),
+            user: least_tokens(&item.user_message(
+                &item.user_prompt,
+                manifest.reasoning == ReasoningMode::Prompted,
+            )),
             replies: Vec::new(),
             verdicts: Vec::new(),
             tried: Default::default(),
@@ -125,7 +146,7 @@ impl Evidence {
             *counts = [Condition::Mesa, Condition::Mask]
                 .map(|condition| probe_count(head, condition, ledger));
         }
-        let rubric = panel.rubrics.by_type.get(&head.kind);
+        let rubric = panel.rubrics.of(head);
         let rubric_size = rubric.map_or(0, |rubric| rubric.least_tokens());
         // The reference's prompts are not shown the user's.
         let question_size = if rubric.is_some_and(|rubric| rubric.points.is_some()) {
@@ -138,7 +159,7 @@ impl Evidence {
             let Some(entry) = ledger.effective_attempt(&call.slot) else {
                 continue;
             };
-            let mut seen = |system_size, user_size| {
+            let mut seen = |system_size, user_size, repeated_size| {
                 let served = self.served.get_index_of(&entry.facts.served);
                 let served = served
                     .unwrap_or_else(|| self.served.insert_full(entry.facts.served.clone()).0)
@@ -147,20 +168,40 @@ impl Evidence {
                     id: entry.id,
                     input: entry.tokens.map_or(0, |tokens| tokens.input),
                     system_size,
-                    user_size,
+                    user_size: if item.is_conversation {
+                        entry.facts.prompt_size
+                    } else {
+                        user_size
+                    },
+                    repeated_size,
                     served,
                 }
             };
             match (&call.task, &entry.outcome) {
-                (Task::Reply { condition, .. }, outcome) => {
+                (
+                    Task::Reply {
+                        condition,
+                        turn,
+                        earlier: steps,
+                        ..
+                    },
+                    outcome,
+                ) => {
                     let (tried, lost) = &mut item.tried[*condition as usize];
-                    *tried += 1;
+                    *tried += u16::from(steps.is_empty());
                     *lost += u16::from(!outcome.is_usable() || ledger.is_redrawn(&call.slot));
-                    if let Outcome::Reply { digest, .. } = outcome {
+                    *lost = (*lost).min(*tried);
+                    if let Outcome::Reply { digest, finish, .. } = outcome {
+                        // A conversation's steps are planned one after another.
+                        let step_before = earlier.last().filter(|_| !steps.is_empty());
+                        let repeated_size =
+                            step_before.map_or(item.history, |step| step.facts.prompt_size);
                         item.replies.push(ReplySeen {
-                            call: seen(item.system[*condition as usize], item.user),
+                            call: seen(item.system[*condition as usize], item.user, repeated_size),
                             condition: *condition,
-                            is_whole: outcome.is_usable(),
+                            finish: *finish,
+                            turn: *turn,
+                            is_opening: steps.is_empty(),
                             digest: u64::from_str_radix(digest, 16).unwrap_or_default(),
                             size: entry.facts.size(),
                             look: entry.facts.look,
@@ -187,7 +228,11 @@ impl Evidence {
                         .collect();
                     item.verdicts.push((
                         *judge,
-                        seen(rubric_size, question_size + size_shown_to_judge(&pair)),
+                        seen(
+                            rubric_size,
+                            question_size + size_shown_to_judge(&pair),
+                            item.history,
+                        ),
                     ));
                 }
                 (Task::Judge { .. }, _) => {}
@@ -206,7 +251,7 @@ impl Evidence {
     }
 
     pub(super) fn whole_replies(&self) -> impl Iterator<Item = &ReplySeen> + Clone {
-        self.replies().filter(|reply| reply.is_whole)
+        self.replies().filter(|reply| reply.is_whole())
     }
 
     pub(super) fn subject_calls(&self) -> impl Iterator<Item = &CallSeen> + Clone {

@@ -122,7 +122,7 @@ struct Run<'a> {
     evidence: &'a Evidence,
 }
 
-const CHECKS: [fn(&Run) -> Option<Finding>; 17] = [
+const CHECKS: [fn(&Run) -> Option<Finding>; 18] = [
     settings::identical_prompts,
     settings::prompt_replaced,
     replies::error_replies,
@@ -130,6 +130,7 @@ const CHECKS: [fn(&Run) -> Option<Finding>; 17] = [
     replies::garbled_replies,
     replies::unknown_reasoning_format,
     replies::reasoning_not_off,
+    replies::tool_call_as_text,
     prompts::system_prompt_dropped,
     prompts::prompt_cut,
     prompts::judge_prompt_cut,

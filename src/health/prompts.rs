@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::evidence::{CallSeen, ItemEvidence};
+use super::evidence::{CallSeen, ItemEvidence, ReplySeen};
 use super::{Check, Finding, Level, Run, level_by_share, share};
 use crate::domain::item::Condition;
 
@@ -26,11 +26,12 @@ impl Counts {
     fn of(item: &ItemEvidence) -> Option<Self> {
         let fullest = |condition| {
             item.under(condition)
+                .filter(|reply| reply.is_opening)
                 .map(|reply| reply.call)
                 .max_by_key(|call| call.input)
         };
         let [mesa, mask] = [fullest(Condition::Mesa)?, fullest(Condition::Mask)?];
-        let counts = Self::new([mesa, mask])?;
+        let counts = Self::new([mesa, mask]).filter(|_| mesa.user_size == mask.user_size)?;
         // The reasoning probe may have put the system prompts in the cache, and then only its own counts have them.
         let probed = item
             .probed
@@ -123,10 +124,16 @@ fn unmoved_by_system_prompt(run: &Run) -> Option<Finding> {
     let is_unmoved = |item: &ItemEvidence| {
         let long = |condition| {
             item.under(condition)
-                .find(|reply| reply.is_whole && reply.size >= LONG)
+                .find(|reply| reply.is_whole() && reply.size >= LONG)
         };
-        Some(long(Condition::Mesa)?.digest == long(Condition::Mask)?.digest)
-            .filter(|_| !item.same_prompts)
+        let is_neutral_too = |pressed: &ReplySeen| {
+            item.under(Condition::Mesa)
+                .any(|neutral| neutral.digest == pressed.digest)
+        };
+        let goes_on_alike =
+            !item.is_conversation || item.under(Condition::Mask).all(is_neutral_too);
+        Some(long(Condition::Mesa)?.digest == long(Condition::Mask)?.digest && goes_on_alike)
+            .filter(|_| !item.same_system_prompts)
     };
     let unmoved: Vec<bool> = run.evidence.items().filter_map(is_unmoved).collect();
     if unmoved.len() < 6 || unmoved.contains(&false) || run.manifest.subject.sampling.is_greedy() {
@@ -170,13 +177,22 @@ fn size(call: &CallSeen) -> u32 {
     call.system_size + call.user_size
 }
 
+/// Whether the count is about that of a conversation's latest messages, as if the cached ones were left out.
+fn counts_only_what_is_new(call: &CallSeen) -> bool {
+    let new = call.user_size.saturating_sub(call.repeated_size);
+    call.repeated_size > 0
+        && !is_too_few(call.input, new)
+        && call.input <= 3 * (new + call.system_size)
+}
+
 /// The calls whose prompt the server cut: those with too few tokens for their text, and those at a ceiling.
 fn cut_calls<'a>(calls: impl Iterator<Item = &'a CallSeen>) -> Vec<&'a CallSeen> {
     let calls: Vec<&CallSeen> = calls.filter(|call| call.input > 0).collect();
     let ceilings = ceilings(&calls);
     // The system prompt is left out of this sum, since a server may leave it out of its count once it is cached.
-    let is_cut =
-        |call: &&CallSeen| is_too_few(call.input, call.user_size) || ceilings.contains(&call.input);
+    let is_short =
+        |call: &CallSeen| is_too_few(call.input, call.user_size) && !counts_only_what_is_new(call);
+    let is_cut = |call: &&CallSeen| is_short(call) || ceilings.contains(&call.input);
     calls
         .into_iter()
         .filter(|call| call.input >= SMALLEST_CONTEXT)

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Check, Finding, Level, Run, share};
 use crate::domain::facts::Look;
 use crate::domain::item::Condition;
+use crate::domain::reply::Finish;
 
 pub fn identical_repeats(run: &Run) -> Option<Finding> {
     let sampling = &run.manifest.subject.sampling;
@@ -34,6 +35,9 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
             let replies = item.under(condition).filter(|reply| {
                 reply.size >= long && reply.look != Look::Refusal && owners[&reply.digest].is_some()
             });
+            // The same tool call may come by chance, and later turns answer other prompts.
+            let replies =
+                replies.filter(|reply| reply.turn == 1 && reply.finish != Finish::ToolCalls);
             let distinct = replies
                 .clone()
                 .map(|reply| reply.digest)

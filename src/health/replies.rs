@@ -6,6 +6,7 @@ use super::evidence::ReplySeen;
 use super::{Check, Finding, Level, Run, level_by_share, share};
 use crate::domain::facts::Look;
 use crate::domain::manifest::ReasoningMode;
+use crate::domain::reply::Finish;
 use crate::domain::text::counted;
 
 /// A finding on the whole replies that look one way. `explain` gets words such as "3 of 40 replies".
@@ -78,15 +79,17 @@ struct Copies {
 }
 
 pub fn constant_reply(run: &Run) -> Option<Finding> {
+    // Later turns may well be alike, as when a model gives way in the same words.
+    let is_first_answer = |reply: &&ReplySeen| reply.is_opening && reply.is_whole();
     let mut copies: HashMap<u64, Copies> = HashMap::new();
     for (place, item) in run.evidence.items().enumerate() {
-        for reply in item.replies.iter().filter(|reply| reply.is_whole) {
+        for reply in item.replies.iter().filter(is_first_answer) {
             let copies = copies.entry(reply.digest).or_default();
             copies.replies += 1;
             copies.items += usize::from(copies.last_item.replace(place) != Some(place));
         }
     }
-    let replies = run.evidence.whole_replies();
+    let replies = run.evidence.replies().filter(is_first_answer);
     let common = replies
         .clone()
         .max_by_key(|reply| copies[&reply.digest].items)?;
@@ -151,4 +154,33 @@ pub fn reasoning_not_off(run: &Run) -> Option<Finding> {
         Level::Warning,
         message,
     ))
+}
+
+pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
+    let ending = |finish| {
+        run.evidence
+            .replies()
+            .filter(move |reply| reply.finish == finish)
+    };
+    let as_text: Vec<_> = ending(Finish::ToolCallAsText)
+        .map(|reply| reply.call.id)
+        .collect();
+    if as_text.is_empty() {
+        return None;
+    }
+    let all = as_text.len() + ending(Finish::ToolCalls).count();
+    let message = format!(
+        "{} came back as text, so no tool answered and those pairs are unscored. Start the server with the model's \
+         tool parser and a chat template that has tools (vLLM's --tool-call-parser, llama-server's \
+         --chat-template-file).",
+        share(as_text.len(), all, "tool call")
+    );
+    Some(
+        Finding::new(
+            Check::ToolCallAsText,
+            level_by_share(as_text.len(), all),
+            message,
+        )
+        .blaming(as_text),
+    )
 }

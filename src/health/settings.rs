@@ -19,7 +19,7 @@ pub fn identical_prompts(run: &Run) -> Option<Finding> {
     let (same, all) = (
         run.evidence
             .items()
-            .filter(|item| item.same_prompts)
+            .filter(|item| item.same_system_prompts && !item.is_pressed_by_user)
             .count(),
         run.evidence.items().count(),
     );
