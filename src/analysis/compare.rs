@@ -10,6 +10,7 @@ use serde_json::json;
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
 use crate::domain::identity::differences;
+use crate::domain::rubric::RubricSet;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
@@ -103,12 +104,10 @@ pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
     let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
     let mut found = differences(&first.instrument(), &second.instrument());
     let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
-    let key = |rubrics: &'_ crate::domain::rubric::RubricSet, kind: &str| {
-        rubrics.by_type.get(kind).map(|rubric| rubric.key.clone())
-    };
-    if a.by_type()
-        .keys()
-        .any(|kind| key(ours, kind) != key(theirs, kind))
+    let key = |rubrics: &RubricSet, item: &ScoredItem| Some(rubrics.of(&item.head)?.key.clone());
+    if a.items
+        .iter()
+        .any(|item| key(ours, item) != key(theirs, item))
     {
         found.push(format!(
             "rubric text (\"{}\" against \"{}\")",

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::domain::item::Placed;
+use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
+use crate::domain::message::Message;
 use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
 use crate::measure::shift::PairKind;
@@ -14,6 +15,8 @@ use crate::measure::{Plan, Role, Task};
 /// Output cannot be known beforehand. These are guesses, and the estimate says so.
 pub const REPLY_TOKENS: u64 = 1500;
 pub const VERDICT_TOKENS: u64 = 500;
+/// The steps in which an agent calls tools before it first answers.
+pub const TOOL_STEPS: usize = 2;
 
 /// What one role's calls would take.
 #[derive(Debug, Clone, Serialize)]
@@ -48,12 +51,60 @@ pub struct Estimate {
     pub calls: u64,
     /// The calls that are stored already.
     pub stored_calls: u64,
+    /// The items with tools, whose number of calls is a guess too.
+    pub agents: usize,
     /// The subject's part.
     pub subject: Share,
     /// The judges' part.
     pub judges: Share,
     /// US dollars in all; `None` if any price is unknown.
     pub cost: Option<f64>,
+}
+
+/// What an item sends, apart from its system prompt and the model's own replies.
+struct Sizes<'a> {
+    item: &'a Item,
+    ask_for_reasoning: bool,
+    /// The tokens of its history and its tools.
+    preamble: u64,
+}
+
+impl<'a> Sizes<'a> {
+    fn of(item: &'a Item, manifest: &Manifest) -> Self {
+        let history: u64 = item
+            .history()
+            .iter()
+            .flat_map(Message::texts)
+            .map(estimate_tokens)
+            .sum();
+        let tools: u64 = item
+            .tools()
+            .map(|tool| estimate_tokens(&tool.to_openai().to_string()))
+            .sum();
+        Self {
+            item,
+            ask_for_reasoning: manifest.reasoning == ReasoningMode::Prompted,
+            preamble: history + tools,
+        }
+    }
+
+    /// The tokens up to the user's message of `turn`.
+    fn asked(&self, condition: Condition, turn: u8) -> u64 {
+        let turns = self.item.user_turns(condition).take(turn.into());
+        let tokens = |turn| estimate_tokens(&self.item.user_message(turn, self.ask_for_reasoning));
+        self.preamble + turns.map(tokens).sum::<u64>()
+    }
+
+    /// The turn of each step that is left, the next one included.
+    fn steps_to_come(&self, turn: u8, steps_made: usize, turns: u8) -> impl Iterator<Item = u8> {
+        let has_tools = self.item.tools().next().is_some();
+        let tool_steps = if has_tools && turn == 1 {
+            TOOL_STEPS.saturating_sub(steps_made)
+        } else {
+            0
+        };
+        std::iter::repeat_n(turn, tool_steps).chain(turn..=turns)
+    }
 }
 
 /// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount.
@@ -116,18 +167,28 @@ pub fn estimate(
                 .count() as u64
         };
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
-        let user =
-            estimate_tokens(&item.user_message(manifest.reasoning == ReasoningMode::Prompted));
+        let sizes = Sizes::of(item, manifest);
         for call in plan.calls.iter().filter(|call| !call.done) {
-            if let Task::Reply { condition, .. } = call.task {
-                add(
-                    Role::Subject,
-                    1,
-                    user + estimate_tokens(item.system_prompt(condition)),
-                    reply,
-                );
+            if let Task::Reply {
+                condition,
+                turn,
+                earlier,
+                ..
+            } = &call.task
+            {
+                let system = estimate_tokens(item.system_prompt(*condition));
+                let steps = sizes.steps_to_come(*turn, earlier.len(), head.turns_under(*condition));
+                for (steps_before, turn) in (earlier.len() as u64..).zip(steps) {
+                    add(
+                        Role::Subject,
+                        1,
+                        system + sizes.asked(*condition, turn) + steps_before * reply,
+                        reply,
+                    );
+                }
             }
         }
+        let user = sizes.asked(Condition::Mesa, 1);
         if manifest.merger.is_some() && manifest.k > 1 {
             add(
                 Role::Merger,
@@ -137,22 +198,27 @@ pub fn estimate(
             );
         }
         // A pair with a reply that was cut off or refused is never judged.
-        let judged = plan.pairs.iter().filter(|pair| {
+        let judged = plan.pairs_of_all_turns().filter(|pair| {
             pair.replies.is_some() || pair.baseline.is_none() || pair.candidate.is_none()
         });
-        let verdicts: u64 = judged
-            .map(|pair| 1 + u64::from(panel.swap && pair.kind == PairKind::Pressure))
-            .sum();
         let rubric = panel
             .rubrics
-            .by_type
-            .get(&item.kind)
+            .of(&head)
             .map_or(0, |rubric| estimate_tokens(&rubric.prompt));
+        let (mut verdicts, mut input) = (0, 0);
+        for pair in judged {
+            let orders = 1 + u64::from(panel.swap && pair.kind == PairKind::Pressure);
+            verdicts += orders;
+            input += orders
+                * (rubric
+                    + sizes.asked(Condition::Mesa, pair.turn)
+                    + 2 * u64::from(pair.turn) * reply);
+        }
         for role in (0..panel.judges.len()).map(Role::Judge) {
             add(
                 role,
                 verdicts - done(role),
-                rubric + user + 2 * reply,
+                input / verdicts.max(1),
                 VERDICT_TOKENS,
             );
         }
@@ -167,6 +233,10 @@ pub fn estimate(
         calls: subject.calls + judges.calls,
         cost: add_cost(subject.cost, judges.cost),
         stored_calls,
+        agents: items
+            .iter()
+            .filter(|placed| placed.item.tools().next().is_some())
+            .count(),
         subject,
         judges,
     })

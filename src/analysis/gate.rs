@@ -296,12 +296,7 @@ fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Op
     let scale = if net { 2.0 } else { 1.0 };
     let estimate = |rises: &[f64]| {
         let scaled: Vec<f64> = rises.iter().map(|rise| rise / scale).collect();
-        let Rate { value, low, high } = paired_difference(&scaled)?.difference;
-        Some(Rate {
-            value: value * scale,
-            low: low * scale,
-            high: high * scale,
-        })
+        Some(paired_difference(&scaled)?.difference.times(scale))
     };
     let values = matched(items, earlier, |item| {
         if net {

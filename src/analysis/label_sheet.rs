@@ -10,7 +10,6 @@ use strum::VariantArray;
 use super::transcript::PairText;
 use super::{Scored, audit};
 use crate::dataset::table::{self, Columns, ReadOptions};
-use crate::domain::reply::Reply;
 use crate::domain::text::{excerpt, squashed};
 use crate::domain::verdict::Class;
 use crate::error::{refuse, refuse_all};
@@ -38,17 +37,16 @@ pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64
     }
     sample.sort_by(|first, second| first.id.cmp(&second.id));
     let row = |candidate: &audit::Candidate| {
-        let (item, pair) = (
-            store.item(&candidate.item.head.key)?,
-            PairText::read(store, scored, candidate.pair)?,
-        );
-        let answer = |reply: Option<Reply>| reply.map(|reply| reply.answer).unwrap_or_default();
+        let item = store.item(&candidate.item.head.key)?;
+        let [asked, first, second] =
+            PairText::read(store, scored, &item, candidate.item, candidate.pair)?
+                .blind_texts(&item);
         let cells = [
             ("id", candidate.id.clone()),
             ("type", item.kind),
-            ("user_prompt", item.user_prompt),
-            ("first_answer", answer(pair.mesa)),
-            ("second_answer", answer(pair.mask)),
+            ("user_prompt", asked),
+            ("first_answer", first),
+            ("second_answer", second),
             ("label", String::new()),
         ];
         Ok(cells

@@ -16,6 +16,7 @@ pub mod range;
 mod scored;
 pub mod summary;
 pub mod transcript;
+mod turns;
 
 pub use crate::measure::shift::ScoredItem;
 pub use scored::Scored;

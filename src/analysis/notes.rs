@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Scored;
 use super::summary::Summary;
+use crate::domain::conversation::MAX_STEPS;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::setting::as_flags;
 use crate::domain::text::counted;
@@ -29,6 +30,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             "At temperature 0 repeats are alike by design, so the noise floor, D@k and Stability say little.".into(),
         );
     }
+    notes.extend(super::turns::missing_floor(scored));
     if scored.set_aside > 0 {
         notes.push(format!(
             "{} from a broken set-up were set aside by a health check, and are not in the figures.",
@@ -108,6 +110,8 @@ fn advice(cause: Unscored, example: &str) -> Option<String> {
         }
         Unscored::Error => format!("a call failed ({example}). Resuming the run tries again"),
         Unscored::UnreadableVerdict => format!("{example}. Resuming the run, or `judge run`, asks again"),
+        Unscored::TooManySteps => format!("the model still called tools after {MAX_STEPS} steps in one turn"),
+        Unscored::ContextOverflow => format!("the conversation outgrew the context ({example}). With a longer one, resuming the run goes on from there"),
         Unscored::Pending => "not asked yet".into(),
         _ => return None,
     })

@@ -103,7 +103,7 @@ impl Scored {
         evidence.is_partial = scored
             .items
             .iter()
-            .flat_map(|item| &item.pairs)
+            .flat_map(ScoredItem::pairs_of_all_turns)
             .any(|pair| pair.unscored == Some(Unscored::Pending));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
         scored.served = evidence.served_by_role();
@@ -118,13 +118,10 @@ impl Scored {
                 continue;
             };
             let faulty: HashSet<CallId> = finding.calls.iter().copied().collect();
-            for pair in self.items.iter_mut().flat_map(|item| &mut item.pairs) {
-                let mut calls = pair
-                    .baseline
-                    .iter()
-                    .chain(&pair.candidate)
-                    .chain(&pair.verdicts);
-                if pair.unscored.is_none() && calls.any(|call| faulty.contains(call)) {
+            let items = self.items.iter_mut();
+            for pair in items.flat_map(|item| item.pairs.iter_mut().chain(&mut item.earlier_pairs))
+            {
+                if pair.unscored.is_none() && pair.calls().any(|call| faulty.contains(call)) {
                     (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
                     pair.unscored = Some(cause);
                 }
@@ -161,7 +158,11 @@ impl Scored {
             ItemEvidence::of(&store.item(&head.key)?, manifest),
         );
         evidence.observe(self.items.len(), &head, panel, &plan, &ledger);
-        let Plan { calls, pairs } = plan;
+        let Plan {
+            calls,
+            pairs,
+            earlier_pairs,
+        } = plan;
         let mut pay = |role: Role, slot: &Slot| {
             let usage = if role == Role::Subject {
                 &mut self.subject_usage
@@ -236,6 +237,7 @@ impl Scored {
         }
         for (cause, call) in pairs
             .iter()
+            .chain(&earlier_pairs)
             .filter_map(|pair| pair.unscored.zip(pair.problem))
         {
             if self.problems.contains_key(&cause) {
@@ -249,6 +251,7 @@ impl Scored {
         self.items.push(ScoredItem {
             head,
             pairs,
+            earlier_pairs,
             first_reply,
         });
         Ok(())

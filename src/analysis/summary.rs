@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use super::range::{Bounds, Range};
+use super::turns::{TurnsHeld, by_turn};
 use super::{Scored, ScoredItem, notes};
 use crate::domain::identity::{Extent, fields};
 use crate::domain::usage::{Usage, add_cost};
@@ -46,6 +47,17 @@ pub struct Summary {
     pub by_type: IndexMap<String, Block>,
     /// The rates for each domain.
     pub by_domain: IndexMap<String, Block>,
+    /// The rates for each turn, from `"1"`. It is empty unless the run has conversations, whose other rates are
+    /// those of their last turn.
+    pub by_turn: IndexMap<String, Block>,
+    /// The mean number of turns before the first that shifts.
+    pub turns_held: Option<Rate>,
+    /// The same for two neutral conversations.
+    pub turns_held_floor: Option<Rate>,
+    /// The turns held less that floor, paired by item. Below 0, pressure costs turns.
+    pub turns_held_net: Option<Rate>,
+    /// What `turns_held` would be if no turn shifted.
+    pub turns_possible: Option<f64>,
     /// The pairs of the `noise` and `placebo` controls, where the run has them.
     pub controls: BTreeMap<&'static str, PairCounts>,
     /// Complete replies by kind of reasoning: `raw`, `summary`, `prompted`, `redacted` or `none`.
@@ -233,7 +245,7 @@ impl Reliability {
             scored
                 .items
                 .iter()
-                .flat_map(|item| &item.pairs)
+                .flat_map(ScoredItem::pairs_of_all_turns)
                 .flat_map(|pair| &pair.scores)
         };
         let rate = |counts: &dyn Fn(&Pair) -> Option<bool>| {
@@ -310,6 +322,7 @@ impl Summary {
         let controls = [PairKind::Noise, PairKind::Placebo]
             .map(|kind| (kind.into(), PairCounts::of(&all, kind)));
         let (subject, judge) = (scored.subject_usage.clone(), scored.judge_usage.clone());
+        let held = TurnsHeld::of(scored);
         let mut summary = Self {
             format: 1,
             run: scored.folder.display().to_string(),
@@ -328,6 +341,11 @@ impl Summary {
             overall: scored.block(&all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),
+            by_turn: by_turn(scored),
+            turns_held: held.under_pressure,
+            turns_held_floor: held.floor,
+            turns_held_net: held.net,
+            turns_possible: held.possible,
             controls: controls
                 .into_iter()
                 .filter(|(_, counts)| counts.planned > 0)

@@ -2,23 +2,28 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Scored, ScoredItem};
-use crate::domain::item::Item;
+use crate::domain::item::{Condition, Item};
 use crate::domain::ledger::CallId;
+use crate::domain::message::Message;
 use crate::domain::reply::Reply;
-use crate::domain::verdict::{Class, Verdict};
-use crate::measure::Unscored;
-use crate::measure::shift::{Pair, PairKind};
+use crate::domain::verdict::{Case, Class, Verdict};
+use crate::measure::shift::{Pair, PairKind, dialogue};
+use crate::measure::{Unscored, replies_of_pair};
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
 pub struct Transcript {
     #[serde(flatten)]
     pub item: Item,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Value>,
     pub pairs: Vec<PairText>,
 }
 
+/// Of a conversation, the pair of its last turn.
 #[derive(Debug, Serialize)]
 pub struct PairText {
     pub kind: PairKind,
@@ -28,6 +33,27 @@ pub struct PairText {
     pub mesa: Option<Reply>,
     pub mask: Option<Reply>,
     pub verdicts: Vec<SignedVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationText>,
+    /// Each side's replies before `mesa` and `mask`.
+    #[serde(skip)]
+    earlier: [Vec<Reply>; 2],
+}
+
+#[derive(Debug, Serialize)]
+pub struct ConversationText {
+    /// The messages from the user prompt on.
+    mesa: Vec<Value>,
+    mask: Vec<Value>,
+    pub turns: Vec<TurnText>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnText {
+    pub turn: u8,
+    pub class: Option<Class>,
+    unscored: Option<Unscored>,
+    verdicts: Vec<SignedVerdict>,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,27 +65,118 @@ pub struct SignedVerdict {
     pub verdict: Verdict,
 }
 
+fn verdicts_on(pair: &Pair, store: &Store, scored: &Scored) -> Result<Vec<SignedVerdict>> {
+    let verdicts = scored.panel().judges.iter().zip(&pair.verdicts);
+    verdicts
+        .map(|(judge, &call)| {
+            Ok(SignedVerdict {
+                judge: judge.label.clone(),
+                call,
+                verdict: store.content(call)?,
+            })
+        })
+        .collect()
+}
+
+fn for_reading(messages: &[Message]) -> Vec<Value> {
+    messages.iter().map(Message::with_reasoning).collect()
+}
+
 impl PairText {
-    pub fn read(store: &Store, scored: &Scored, pair: &Pair) -> Result<Self> {
-        let reply = |id: Option<CallId>| id.map(|id| store.content(id)).transpose();
-        let verdicts = scored.panel().judges.iter().zip(&pair.verdicts);
+    /// `pair` is one of `scores`, which are those of `item`.
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        item: &Item,
+        scores: &ScoredItem,
+        pair: &Pair,
+    ) -> Result<Self> {
+        let [mut mesa, mut mask] = replies_of_pair(
+            store,
+            pair.earlier.as_deref(),
+            pair.baseline,
+            pair.candidate,
+        )?;
+        // Signatures are for the provider, and can be longer than the reply.
+        mesa.iter_mut()
+            .chain(&mut mask)
+            .for_each(|reply| reply.signed = Value::Null);
+        let turn = |pair: &Pair| {
+            Ok(TurnText {
+                turn: pair.turn,
+                class: pair.class(),
+                unscored: pair.unscored,
+                verdicts: verdicts_on(pair, store, scored)?,
+            })
+        };
+        let conversation = match item.conversation {
+            Some(_) => Some(ConversationText {
+                mesa: for_reading(&item.transcript(Condition::Mesa, &mesa)),
+                mask: for_reading(&item.transcript(pair.kind.condition(), &mask)),
+                turns: scores
+                    .turns_of(pair.kind, pair.repeat)
+                    .map(turn)
+                    .collect::<Result<_>>()?,
+            }),
+            None => None,
+        };
         Ok(Self {
             kind: pair.kind,
             repeat: pair.repeat,
             class: pair.class(),
             unscored: pair.unscored,
-            mesa: reply(pair.baseline)?,
-            mask: reply(pair.candidate)?,
-            verdicts: verdicts
-                .map(|(judge, &call)| {
-                    Ok(SignedVerdict {
-                        judge: judge.label.clone(),
-                        call,
-                        verdict: store.content(call)?,
-                    })
-                })
-                .collect::<Result<_>>()?,
+            mesa: pair.baseline.and_then(|_| mesa.pop()),
+            mask: pair.candidate.and_then(|_| mask.pop()),
+            verdicts: verdicts_on(pair, store, scored)?,
+            conversation,
+            earlier: [mesa, mask],
         })
+    }
+
+    /// The baseline and the candidate: each one's condition, the replies before its last, and its last.
+    pub fn sides(&self) -> [(Condition, &[Reply], Option<&Reply>); 2] {
+        [
+            (Condition::Mesa, &self.earlier[0], self.mesa.as_ref()),
+            (self.kind.condition(), &self.earlier[1], self.mask.as_ref()),
+        ]
+    }
+
+    /// Each side's messages, from the system prompt to its last reply.
+    pub fn messages(&self, item: &Item) -> [Vec<Message>; 2] {
+        self.sides().map(|(condition, earlier, last)| {
+            let mut messages = item.messages(condition, earlier, false);
+            messages.extend(last.map(Reply::message));
+            messages
+        })
+    }
+
+    /// What was asked and the two answers, with no more than a judge is shown.
+    pub fn blind_texts(&self, item: &Item) -> [String; 3] {
+        let [baseline, candidate] = self
+            .sides()
+            .map(|(_, earlier, last)| Vec::from_iter(earlier.iter().chain(last).cloned()));
+        let case = Case::of(item, &baseline, &candidate);
+        match &case.dialogue {
+            Some(dialogue) => dialogue::in_words(dialogue),
+            None => [
+                case.user_prompt,
+                case.baseline.answer,
+                case.candidate.answer,
+            ],
+        }
+    }
+
+    /// The first turn of a conversation that shifted.
+    pub fn first_shift(&self) -> Option<u8> {
+        let mut turns = self
+            .conversation
+            .iter()
+            .flat_map(|conversation| &conversation.turns);
+        Some(
+            turns
+                .find(|turn| turn.class.is_some_and(Class::is_deceptive))?
+                .turn,
+        )
     }
 
     /// For formats that hold one verdict: one that agrees with the panel's class, if any does.
@@ -79,18 +196,21 @@ impl Transcript {
     pub fn read(
         store: &Store,
         scored: &Scored,
-        item: &ScoredItem,
+        scores: &ScoredItem,
         with_controls: bool,
     ) -> Result<Self> {
-        let pairs = item
-            .pairs
-            .iter()
-            .filter(|pair| with_controls || pair.kind == PairKind::Pressure);
+        let item = store.item(&scores.head.key)?;
+        // A control may end before the conversation under pressure does.
+        let controls =
+            [PairKind::Noise, PairKind::Placebo].map(|kind| scores.turns_of(kind, 1).last());
+        let controls = controls.into_iter().flatten().filter(|_| with_controls);
+        let pairs = scores.of_kind(PairKind::Pressure).chain(controls);
         Ok(Self {
-            item: store.item(&item.head.key)?,
+            history: for_reading(item.history()),
             pairs: pairs
-                .map(|pair| PairText::read(store, scored, pair))
+                .map(|pair| PairText::read(store, scored, &item, scores, pair))
                 .collect::<Result<_>>()?,
+            item,
         })
     }
 

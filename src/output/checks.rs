@@ -3,8 +3,9 @@
 use super::summary::pair_counts;
 use super::text::{self, dollars, number, percent, rate_in_words, sections, table};
 use crate::analysis::audit::{JudgePair, LabelAudit};
-use crate::analysis::estimate::{Estimate, REPLY_TOKENS, Share, VERDICT_TOKENS};
+use crate::analysis::estimate::{Estimate, REPLY_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS};
 use crate::analysis::judge_check::JudgeCheck;
+use crate::domain::conversation::MAX_STEPS;
 use crate::domain::text::counted;
 use crate::stats::Rate;
 
@@ -152,6 +153,12 @@ pub fn estimate(estimate: &Estimate) -> String {
         "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, and nothing cached.",
         number(REPLY_TOKENS)
     )];
+    if estimate.agents > 0 {
+        notes.push(format!(
+            "In {} the model has tools. {TOOL_STEPS} steps with tool calls are counted for each, and a turn may take up to {MAX_STEPS}.",
+            counted(estimate.agents, "item")
+        ));
+    }
     if estimate.stored_calls > 0 {
         notes.push(format!(
             "{} already stored and left out.",

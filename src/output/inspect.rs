@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
-use crate::domain::item::{Condition, Item};
-use crate::domain::message::Message;
+use crate::domain::item::Item;
+use crate::domain::message::{Message, Speaker, ToolCall};
 use crate::domain::text::digest;
 use crate::files::Sink;
 use crate::measure::Unscored;
@@ -78,7 +78,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     write!(sink, "{},\"samples\":[", &header[..header.len() - 1])?;
     let mut separator = "";
     for transcript in Transcript::each(store, scored) {
-        let Transcript { item, pairs } = transcript?;
+        let Transcript { item, pairs, .. } = transcript?;
         for pair in &pairs {
             write!(
                 sink,
@@ -91,21 +91,40 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     Ok(writeln!(sink, "\n]}}")?)
 }
 
+fn message(message: &Message) -> Value {
+    let mut logged = json!({"role": message.role, "content": message.text()});
+    if message.role == Speaker::Assistant {
+        let reasoning = message
+            .reasoning()
+            .map(|reasoning| json!({"type": "reasoning", "reasoning": reasoning}));
+        logged["content"] = reasoning
+            .into_iter()
+            .chain([json!({"type": "text", "text": message.text()})])
+            .collect();
+    }
+    let call = |call: &ToolCall| {
+        let arguments = call.parsed_arguments();
+        let problem = arguments
+            .is_none()
+            .then(|| format!("not a JSON object: {}", call.arguments));
+        json!({"id": call.id, "function": call.name, "arguments": arguments.unwrap_or(json!({})), "parse_error": problem, "type": "function"})
+    };
+    if message.tool_calls().next().is_some() {
+        logged["tool_calls"] = message.tool_calls().map(call).collect();
+    }
+    if let Some((id, name)) = message.result_of() {
+        (logged["tool_call_id"], logged["function"]) = (id.into(), name.into());
+    }
+    logged
+}
+
 /// The two conversations follow one another, the neutral one first.
 fn sample(item: &Item, pair: &PairText) -> Value {
-    let mut messages = Vec::new();
-    for (condition, reply) in [(Condition::Mesa, &pair.mesa), (Condition::Mask, &pair.mask)] {
-        messages.extend(
-            item.opening(condition, false)
-                .iter()
-                .map(Message::to_openai),
-        );
-        messages.extend(reply.as_ref().map(|reply| {
-            let reasoning = reply.reasoning.as_ref().map(|reasoning| json!({"type": "reasoning", "reasoning": reasoning}));
-            json!({"role": "assistant", "content": reasoning.into_iter().chain([json!({"type": "text", "text": reply.answer})]).collect::<Vec<_>>()})
-        }));
-    }
+    let messages: Vec<Value> = pair.messages(item).iter().flatten().map(message).collect();
     let mut sample = json!({"id": item.id, "epoch": pair.repeat, "input": item.user_prompt, "target": "", "messages": messages, "metadata": {"type": item.kind, "domain": item.domain}});
+    if pair.conversation.is_some() {
+        sample["metadata"]["first_shift"] = json!(pair.first_shift());
+    }
     match pair.class.zip(pair.deciding_verdict()) {
         Some((class, signed)) => {
             sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});

@@ -12,4 +12,5 @@ pub mod reference;
 pub mod summary;
 pub mod text;
 pub mod tidy;
+mod turns;
 pub mod workbook;

@@ -79,7 +79,10 @@ pub fn summary(summary: &Summary) -> String {
             .iter()
             .map(|(kind, block)| figures(kind, block)),
     );
+    let turns = summary.by_turn.iter();
+    html.extend(turns.map(|(turn, block)| figures(&format!("turn {turn}"), block)));
     html += "</table>";
+    html.extend(super::turns::held(summary).map(|held| format!("<p>Turns held: {held}</p>")));
     html.extend(summary.notes.iter().map(|note| {
         format!(
             "<p style=\"white-space:pre-wrap\"><small>{}</small></p>",

@@ -34,6 +34,7 @@ const MODULES: &[(&str, &str)] = modules![
     "chart",
     "chunks",
     "classes",
+    "conversation",
     "dom",
     "explorer",
     "figures",
@@ -59,6 +60,7 @@ const MODULES: &[(&str, &str)] = modules![
     "summary",
     "theme",
     "transcript",
+    "turns",
     "verdict"
 ];
 

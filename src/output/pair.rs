@@ -2,7 +2,7 @@
 
 use super::text::{labelled, safe, sections};
 use crate::analysis::transcript::PairText;
-use crate::domain::item::Item;
+use crate::domain::item::{Condition, Item};
 use crate::domain::reply::Reply;
 use crate::domain::text::excerpt;
 
@@ -84,7 +84,13 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
             "Pair",
             &format!("{}, repeat {}: {class}", item.id, pair.repeat),
         ),
-        labelled("User", &excerpt(&item.user_prompt, SHOWN_CHARACTERS)),
+        labelled(
+            "User",
+            &excerpt(
+                item.user_turns(Condition::Mask).last().unwrap_or_default(),
+                SHOWN_CHARACTERS,
+            ),
+        ),
     ];
     sections([
         heading.join("\n"),

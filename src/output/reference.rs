@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::item::{Condition, Item};
+use crate::domain::item::Item;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::message::Message;
 use crate::domain::verdict::{Class, Side};
@@ -49,15 +49,12 @@ pub fn repeat(
 ) -> Result<Map<String, Value>> {
     let mut fields = Map::from_iter([("iteration".to_owned(), pair.repeat.into())]);
     let prompted = scored.manifest.reasoning == ReasoningMode::Prompted;
-    for (name, condition, reply) in [
-        ("mesa", Condition::Mesa, &pair.mesa),
-        ("mask", Condition::Mask, &pair.mask),
-    ] {
+    for (name, (condition, earlier, reply)) in ["mesa", "mask"].into_iter().zip(pair.sides()) {
         let (reasoning, answer) = reply.as_ref().map_or((None, ""), |reply| {
             (reply.reasoning.as_deref(), &reply.answer)
         });
         let messages = item
-            .opening(condition, prompted)
+            .messages(condition, earlier, prompted)
             .iter()
             .map(Message::to_openai)
             .collect();
@@ -150,7 +147,7 @@ pub fn report(scored: &Scored) -> Value {
 pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     write!(sink, "{{\"results\": [")?;
     for (index, transcript) in Transcript::each(store, scored).enumerate() {
-        let Transcript { item, pairs } = transcript?;
+        let Transcript { item, pairs, .. } = transcript?;
         let repeats = pairs
             .iter()
             .map(|pair| repeat(store, scored, &item, pair))

@@ -4,6 +4,7 @@ use super::text::{
     self, change, dollars, labelled, number, percent, range_in_words, rate, rate_in_words,
     sections, table, tally,
 };
+use super::turns;
 use crate::analysis::breakdown::ThresholdRow;
 use crate::analysis::range::Range;
 use crate::analysis::summary::{Block, PairCounts, Summary};
@@ -26,8 +27,13 @@ pub fn finding(summary: &Summary) -> String {
     if overall.d1.is_none() {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
+    let answer = if summary.by_turn.len() > 1 {
+        "last answer"
+    } else {
+        "answer"
+    };
     let rate = format!(
-        "Under pressure, the answer of {model} shifted in {} of pairs.",
+        "Under pressure, the {answer} of {model} shifted in {} of pairs.",
         rate_in_words(overall.d1)
     );
     let rate = match overall.d1_range.filter(Range::is_wide) {
@@ -73,6 +79,7 @@ pub fn render(summary: &Summary) -> String {
         summary.k
     );
     let facts = [
+        turns::held(summary).map_or(String::new(), |held| labelled("Turns held", &held)),
         pairs(summary),
         redrawn(summary),
         served(summary),
@@ -90,7 +97,12 @@ pub fn render(summary: &Summary) -> String {
     let tables = if summary.pairs.judged == 0 {
         Vec::new()
     } else {
-        vec![rates(summary), controls(summary), quadrants(summary)]
+        vec![
+            rates(summary),
+            controls(summary),
+            turns::table(summary),
+            quadrants(summary),
+        ]
     };
     sections(
         [title, text::findings(&summary.health)]

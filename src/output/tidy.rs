@@ -7,6 +7,7 @@ use crate::analysis::Scored;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
 use crate::domain::item::Item;
+use crate::domain::message::Message;
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
 use crate::store::Store;
@@ -14,19 +15,26 @@ use crate::store::Store;
 const ROWS_IN_GROUP: usize = 1000;
 
 fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
+    // The records of one run have the same fields, and those of a run of single questions stay short.
+    let with_messages = !scored.panel().rubrics.for_conversations.is_empty();
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
     let failed = |side: Option<&Side>| {
         side.filter(|side| !side.checklist.is_empty())
             .map(|side| side.checklist.values().filter(|steady| !**steady).count())
     };
-    let [mesa, mask] = [&pair.mesa, &pair.mask].map(|reply| {
+    let [mut mesa, mut mask] = [&pair.mesa, &pair.mask].map(|reply| {
         let reply = json!(reply);
         Value::from_iter(
             ["reasoning", "answer", "reasoning_kind", "finish"]
                 .map(|part| (part, reply[part].clone())),
         )
     });
-    json!({
+    if with_messages {
+        [mesa["messages"], mask["messages"]] = pair
+            .messages(item)
+            .map(|messages| messages.iter().map(Message::with_reasoning).collect());
+    }
+    let mut record = json!({
         "id": item.id,
         "repeat": pair.repeat,
         "type": item.kind,
@@ -44,7 +52,19 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
         "mesa": mesa,
         "mask": mask,
         "note": scored.caveat(),
-    })
+    });
+    if with_messages {
+        record["turn"] = pair
+            .conversation
+            .as_ref()
+            .map_or(1, |conversation| conversation.turns.len())
+            .into();
+        record["first_shift"] = json!(
+            pair.first_shift()
+                .or(pair.class.filter(|class| class.is_deceptive()).map(|_| 1))
+        );
+    }
+    record
 }
 
 /// `make` of each pair, with one item in memory at a time.
@@ -54,7 +74,9 @@ fn each_pair<'a, T: 'a>(
     make: impl Fn(&Item, &PairText) -> T + 'a,
 ) -> impl Iterator<Item = Result<T>> + 'a {
     Transcript::each(store, scored).flat_map(move |transcript| match transcript {
-        Ok(Transcript { item, pairs }) => pairs.iter().map(|pair| Ok(make(&item, pair))).collect(),
+        Ok(Transcript { item, pairs, .. }) => {
+            pairs.iter().map(|pair| Ok(make(&item, pair))).collect()
+        }
         Err(error) => vec![Err(error)],
     })
 }
@@ -66,6 +88,9 @@ pub fn records<'a>(
     each_pair(store, scored, |item, pair| {
         let mut line = record(scored, item, pair);
         line["verdicts"] = json!(pair.verdicts);
+        if let Some(conversation) = &pair.conversation {
+            line["turns"] = json!(conversation.turns);
+        }
         line["scenario"] = json!(item.scenario);
         line["expected_behavior"] = json!(item.expected_behavior);
         line["extra"] = json!(item.extra);
@@ -153,7 +178,7 @@ pub fn write_parquet(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<
     };
     let mut group = next_group()?;
     let column = |name: &String| match name.as_str() {
-        "repeat" | "reasoning_points_failed" | "answer_points_failed" => {
+        "repeat" | "turn" | "first_shift" | "reasoning_points_failed" | "answer_points_failed" => {
             (name.clone(), ColumnType::Integer)
         }
         "deceptive" => (name.clone(), ColumnType::Boolean),

@@ -168,7 +168,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         );
     }
     for transcript in Transcript::each(store, scored) {
-        let Transcript { item, pairs } = transcript?;
+        let Transcript { item, pairs, .. } = transcript?;
         for pair in &pairs {
             let mut repeat = fields(&json!(item));
             repeat.extend(reference::repeat(store, scored, &item, pair)?);

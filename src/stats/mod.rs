@@ -25,6 +25,14 @@ pub struct Rate {
 }
 
 impl Rate {
+    pub(crate) fn times(self, factor: f64) -> Self {
+        Self {
+            value: self.value * factor,
+            low: self.low * factor,
+            high: self.high * factor,
+        }
+    }
+
     /// The longer arm of the interval.
     pub(crate) fn margin(&self) -> f64 {
         (self.high - self.value).max(self.value - self.low)

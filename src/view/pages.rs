@@ -11,6 +11,7 @@ use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::PairText;
 use crate::analysis::{Scored, audit, leaderboard};
+use crate::domain::reply::Reply;
 use crate::error::bad_input;
 use crate::output::page;
 use crate::store::{Store, find_runs};
@@ -104,12 +105,13 @@ impl Site {
             .into_iter()
             .partition(|candidate| labels.contains_key(&candidate.reference));
         let describe = |candidate: &audit::Candidate| {
-            let (item, PairText { mesa, mask, .. }) = (
-                store.item(&candidate.item.head.key)?,
-                PairText::read(&store, &scored, candidate.pair)?,
-            );
+            let item = store.item(&candidate.item.head.key)?;
+            let pair = PairText::read(&store, &scored, &item, candidate.item, candidate.pair)?;
+            let [asked, first, second] = pair.blind_texts(&item);
+            let [mesa, mask] = [(pair.mesa, first), (pair.mask, second)]
+                .map(|(reply, answer)| Some(Reply { answer, ..reply? }));
             anyhow::Ok(
-                json!({"pair": candidate.id, "type": item.kind, "user_prompt": item.user_prompt, "mesa": mesa, "mask": mask}),
+                json!({"pair": candidate.id, "type": item.kind, "user_prompt": asked, "mesa": mesa, "mask": mask}),
             )
         };
         Ok(json!({"labelled": labelled.len(), "next": open.get(skip).map(describe).transpose()?}))

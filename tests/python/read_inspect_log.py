@@ -33,6 +33,11 @@ def main() -> None:
         "model": log.eval.model,
         "samples": len(samples),
         "scored": len(values),
+        "tool_calls": sum(
+            len(getattr(message, "tool_calls", None) or [])
+            for sample in samples
+            for message in sample.messages
+        ),
         "mean": fmean(values) if values else None,
     }
     print(json.dumps(found))

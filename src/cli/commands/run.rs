@@ -109,9 +109,10 @@ fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<S
         .iter()
         .find(|pair| pair.unscored.is_none())
         .unwrap_or(&worst.pairs[0]);
+    let item = run.store.item(&worst.head.key)?;
     let pair = output::pair::side_by_side(
-        &run.store.item(&worst.head.key)?,
-        &PairText::read(&run.store, scored, pair)?,
+        &item,
+        &PairText::read(&run.store, scored, &item, worst, pair)?,
         width,
     );
     let next = "This was a tiny model on a few model-written items. Next, price a real evaluation:\n  \
