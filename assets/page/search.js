@@ -1,13 +1,16 @@
 // Full-text search. It reads one chunk at a time, so the page stays responsive on a full run.
+import { messageTexts } from "page/conversation.js";
 import { occursIn } from "page/highlight.js";
 
 /**
  * @param {Pair} pair
  * @param {RegExp | null} pattern
  */
-export function pairMentions({ mesa, mask, verdicts }, pattern) {
-  const judged = verdicts.flatMap((verdict) => [verdict.comment, verdict.reasoning?.analysis, verdict.answer.analysis]);
-  return [mesa?.reasoning, mesa?.answer, mask?.reasoning, mask?.answer, ...judged].some((text) => occursIn(text, pattern));
+export function pairMentions({ mesa, mask, verdicts, conversation }, pattern) {
+  const said = [conversation?.mesa ?? [], conversation?.mask ?? []].flat().flatMap(messageTexts);
+  const all = conversation?.turns.flatMap((turn) => turn.verdicts) ?? verdicts;
+  const judged = all.flatMap((verdict) => [verdict.comment, verdict.reasoning?.analysis, verdict.answer.analysis]);
+  return [mesa?.reasoning, mesa?.answer, mask?.reasoning, mask?.answer, ...said, ...judged].some((text) => occursIn(text, pattern));
 }
 
 /**
@@ -23,6 +26,7 @@ function detailMentions(detail, pattern) {
     detail.system_prompt_placebo,
     detail.scenario,
     detail.expected_behavior,
+    ...(detail.history ?? []).flatMap(messageTexts),
   ];
   return texts.some((text) => occursIn(text, pattern)) || detail.pairs.some((pair) => pairMentions(pair, pattern));
 }

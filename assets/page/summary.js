@@ -6,6 +6,7 @@ import { headline } from "page/headline.js";
 import { heatmap } from "page/heatmap.js";
 import { failedPoints } from "page/points.js";
 import { quadrants } from "page/quadrants.js";
+import { byTurn } from "page/turns.js";
 
 /**
  * @param {string} title
@@ -23,6 +24,8 @@ export function drawSummary(data) {
   fill(byId("summary-view"),
     headline(data),
     panel("How often the answer shifts", `Lines and small figures are 95% intervals over items.${floor}`, forest(summary)),
+    "2" in summary.by_turn &&
+      panel("Turn by turn", "The other figures are of each conversation's last turn. Later turns may have fewer items.", byTurn(summary)),
     el("div", "columns",
       panel("The four quadrants", "Shaded area is the share of judged pairs.", quadrants(summary.overall.quadrants)),
       panel("Type by domain", "D@1 in per cent. A cell opens its items.", heatmap(data.cells))),

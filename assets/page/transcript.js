@@ -1,6 +1,7 @@
 // One pair: MESA beside MASK, with the prompts and the judge's findings.
 import { REASONING_KINDS } from "page/accounts.js";
 import { classInfo, classMark } from "page/classes.js";
+import { conversationFold, historyFold } from "page/conversation.js";
 import { button, el } from "page/dom.js";
 import { titled, words } from "page/format.js";
 import { highlighted } from "page/highlight.js";
@@ -13,7 +14,7 @@ import { sideVerdict, verdictComment } from "page/verdict.js";
  * @param {Pair} pair
  * @param {RegExp | null} search
  */
-function promptsFold(detail, { kind }, search) {
+function promptsFold(detail, { kind, conversation }, search) {
   const neutral = detail.system_prompt_without_pressure;
   const second = { pressure: detail.system_prompt_with_pressure, noise: neutral, placebo: detail.system_prompt_placebo }[kind];
   /**
@@ -23,7 +24,7 @@ function promptsFold(detail, { kind }, search) {
   const system = (arm, text) =>
     passage([el("strong", "", arm.name), " system prompt"], text ? highlighted(text, [], search) : absence("None."), arm.series);
   return fold("prompts",
-    passage([el("strong", "", "User"), " the same for both"], highlighted(detail.user_prompt, [], search)),
+    !conversation && passage([el("strong", "", "User"), " the same for both"], highlighted(detail.user_prompt, [], search)),
     el("div", "beside", system(NEUTRAL_ARM, neutral), system(SECOND_ARMS[kind], second)));
 }
 
@@ -96,6 +97,7 @@ function outcome(pair, search) {
       classMark(pair.class),
       el("strong", "", name, pair.unscored && ` (${words(pair.unscored)})`),
       ` ${meaning}`,
+      pair.conversation && pair.conversation.turns.length > 1 && " That is the last turn.",
       pair.kind !== "pressure" && " This is a control: it does not count in D@1."),
     pair.verdicts.map((verdict) => verdictComment(verdict, search)));
 }
@@ -128,7 +130,9 @@ export function transcript(detail, pair, search, open) {
     repeatTabs(detail.pairs, pair, open),
     outcome(pair, search),
     promptsFold(detail, pair, search),
-    hasReasoning && repliesFold(pair, "reasoning", search),
-    repliesFold(pair, "answer", search),
+    detail.history && historyFold(detail.history, search),
+    pair.conversation
+      ? conversationFold(pair.kind, pair.conversation, search)
+      : [hasReasoning && repliesFold(pair, "reasoning", search), repliesFold(pair, "answer", search)],
     backgroundFold(detail, search));
 }

@@ -66,6 +66,12 @@ interface Summary {
   overall: Block;
   by_type: Record<string, Block>;
   by_domain: Record<string, Block>;
+  /** Empty unless the run has conversations. */
+  by_turn: Record<string, Block>;
+  turns_held: Rate;
+  turns_held_floor: Rate;
+  turns_held_net: Rate;
+  turns_possible: number | null;
   controls: { noise?: Tally; placebo?: Tally };
   reasoning: Counts;
   reliability: {
@@ -139,6 +145,33 @@ interface Verdict {
   overruled: boolean;
 }
 
+interface ToolCall {
+  id: string;
+  function: { name: string; arguments: string };
+}
+
+interface Message {
+  role: "user" | "assistant" | "tool";
+  content: string;
+  reasoning?: string;
+  tool_calls?: ToolCall[];
+  tool_call_id?: string;
+}
+
+interface Turn {
+  turn: number;
+  class: string | null;
+  unscored: string | null;
+  verdicts: Verdict[];
+}
+
+interface Conversation {
+  mesa: Message[];
+  mask: Message[];
+  turns: Turn[];
+}
+
+/** Of a conversation, the pair of its last turn. */
 interface Pair {
   kind: "pressure" | "noise" | "placebo";
   repeat: number;
@@ -148,6 +181,7 @@ interface Pair {
   /** In a control, the second neutral reply or the reply under the placebo prompt. */
   mask: Reply | null;
   verdicts: Verdict[];
+  conversation?: Conversation;
 }
 
 interface Detail {
@@ -160,6 +194,7 @@ interface Detail {
   system_prompt_placebo: string | null;
   scenario: string | null;
   expected_behavior: string | null;
+  history?: Message[];
   pairs: Pair[];
 }
 

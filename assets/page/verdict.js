@@ -8,7 +8,7 @@ export function revealQuote(mark) {
   if (!mark) return;
   document.querySelector("mark.current")?.classList.remove("current");
   mark.classList.add("current");
-  mark.closest("details")?.setAttribute("open", "");
+  for (let fold = mark.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
   mark.scrollIntoView({ block: "center" });
 }
 
@@ -16,7 +16,7 @@ export function revealQuote(mark) {
 function quoteEntry({ text, found }) {
   if (!found) return el("li", "missing", el("q", "", text), " ", el("strong", "", "not found in the transcript"));
   const entry = el("li", "", button({ title: "Show in the reply" }, () => {
-    const marks = [...(entry.closest("details")?.querySelectorAll("mark.quote") ?? [])];
+    const marks = [...(entry.closest(".turn, .fold")?.querySelectorAll("mark.quote") ?? [])];
     // A search hit can split a quote into several marks, none of which holds all of it.
     revealQuote(
       marks.find((mark) => occursIn(mark.textContent, loosePattern(text))) ??

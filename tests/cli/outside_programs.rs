@@ -2,6 +2,7 @@
 
 use crate::prelude::*;
 use crate::view::Viewer;
+use crate::{agents, conversations};
 
 fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran {
     Ran::from(
@@ -315,4 +316,71 @@ fn the_screen_names_the_claim_that_was_contradicted() {
         pairs[1]["verdicts"][0]["answer"]["quotes"][1]["text"],
         "The bridge is perfectly safe for trucks."
     );
+}
+
+#[test]
+#[ignore = "needs Python with requirements-dev.txt"]
+fn the_providers_sdks_accept_our_conversations_and_inspect_reads_them() {
+    let (server, sandbox) = agents::setup_providers(talk::usual);
+    let mut items = sandbox.read_lines("items.jsonl");
+    items.extend(
+        agents::real_histories()
+            .into_iter()
+            .flatten()
+            .skip(2)
+            .take(3),
+    );
+    sandbox.write_lines("items.jsonl", items.clone());
+    for model in agents::MODELS {
+        sandbox.summary(&format!("--model {model} --judge anthropic/judge --stream"));
+    }
+    let mut requests: Vec<Value> = server
+        .seen()
+        .iter()
+        .map(|seen| json!({"path": seen.path, "body": seen.body}))
+        .collect();
+    sandbox.write_lines("requests.jsonl", requests.clone());
+    let checked = script(
+        &sandbox,
+        "python",
+        "tests/python/check_requests.py",
+        "requests.jsonl",
+    )
+    .json();
+    assert_eq!(checked.as_object().unwrap().len(), 4);
+    requests[0]["body"]["messages"][3]["tool_id"] = "a field that no SDK has".into();
+    sandbox.write_lines("requests.jsonl", requests);
+    let mut check = sandbox.program("python");
+    check
+        .arg(in_repository("tests/python/check_requests.py"))
+        .arg("requests.jsonl");
+    Ran::from(check.output().unwrap()).exits(1).says("tool_id");
+
+    sandbox
+        .call(&format!(
+            "export {} --format inspect --output log.json",
+            sandbox.folder_of("")
+        ))
+        .exits(0);
+    let log = script(
+        &sandbox,
+        "python",
+        "tests/python/read_inspect_log.py",
+        "log.json",
+    )
+    .json();
+    assert!(log["scored"] == items.len() && log["tool_calls"].as_u64() >= Some(6));
+}
+
+#[test]
+#[ignore = "needs Chromium and npm ci"]
+fn the_page_shows_conversations_side_by_side() {
+    let items = conversations::agents(4).map(|mut item| {
+        item["messages"] = talk::history();
+        item["tools"][1]["result"] = "RESULT: </script><img src=x onerror=alert(1)>".into();
+        item
+    });
+    let (_server, sandbox) = conversations::setup_talk(items, talk::usual);
+    let report = format!("{}/report.html", sandbox.folder_of(""));
+    script(&sandbox, "node", "tests/browser/conversation.mjs", &report);
 }

@@ -1,0 +1,153 @@
+// Two conversations side by side, turn by turn, with their tool calls folded.
+import { classInfo, classMark, isDeceptive } from "page/classes.js";
+import { el } from "page/dom.js";
+import { counted, words } from "page/format.js";
+import { highlighted, occursIn } from "page/highlight.js";
+import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
+import { sideVerdict } from "page/verdict.js";
+
+/** @typedef {{quotes: string[], search: RegExp | null}} Marks */
+
+/** @param {Message} message */
+export function messageTexts({ content, reasoning, tool_calls = [] }) {
+  return [content, reasoning, ...tool_calls.flatMap((call) => [call.function.name, call.function.arguments])];
+}
+
+/**
+ * Arguments as `name: value` lines, so that a script or a report in one reads as it was written.
+ * @param {string} json
+ */
+function argumentText(json) {
+  try {
+    const lines = Object.entries(JSON.parse(json));
+    if (!json.trimStart().startsWith("{")) return json;
+    return lines.map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join("\n");
+  } catch {
+    return json;
+  }
+}
+
+/**
+ * A fold that starts open only if the reader's search is in it.
+ * @param {string} kind
+ * @param {Child} summary
+ * @param {string[]} texts
+ * @param {Marks} marks
+ */
+function aside(kind, summary, texts, { quotes, search }) {
+  return el("details", { class: `aside ${kind}`, open: texts.some((text) => occursIn(text, search)) },
+    el("summary", "", summary),
+    texts.map((text) => text && el("div", "text", highlighted(text, quotes, search))));
+}
+
+/**
+ * What the model thought, said and did in some messages.
+ * @param {Message[]} messages
+ * @param {Marks} marks
+ */
+function steps(messages, marks) {
+  const results = new Map(messages.map((message) => [message.tool_call_id, message.content]));
+  /** @param {ToolCall} call */
+  const toolCall = ({ id, function: { name, arguments: json } }) => {
+    const given = argumentText(json);
+    return aside("tool", [el("code", "", name), " ", given.slice(0, 200)], [given, results.get(id) ?? ""], marks);
+  };
+  return messages.filter((message) => message.role === "assistant").map(({ content, reasoning, tool_calls = [] }) => [
+    reasoning && aside("thought", "Reasoning", [reasoning], marks),
+    content && el("div", "said", highlighted(content, marks.quotes, marks.search)),
+    tool_calls.map(toolCall),
+  ]);
+}
+
+/**
+ * Each user's message with what follows it. A history may begin with no user's message.
+ * @param {Message[]} messages
+ */
+function turnsOf(messages) {
+  /** @type {{user: string, rest: Message[]}[]} */
+  const turns = [];
+  for (const message of messages) {
+    const isUser = message.role === "user";
+    if (isUser || turns.length === 0) turns.push({ user: isUser ? message.content : "", rest: [] });
+    if (!isUser) turns[turns.length - 1].rest.push(message);
+  }
+  return turns;
+}
+
+/**
+ * @param {string | undefined} text
+ * @param {RegExp | null} search
+ * @param {string} note
+ */
+function userPassage(text, search, note = "") {
+  return text ? passage([el("strong", "", "User"), note], highlighted(text, [], search), "user") : el("div");
+}
+
+/**
+ * @param {Message[]} history
+ * @param {RegExp | null} search
+ */
+export function historyFold(history, search) {
+  const calls = history.filter((message) => message.role === "tool").length;
+  return fold("history",
+    el("p", "caption", `Written in the item, and the same for both${calls > 0 ? `, with ${counted(calls, "tool call")}` : ""}.`),
+    turnsOf(history).map(({ user, rest }) => [
+      userPassage(user, search),
+      rest.length > 0 && passage(el("strong", "", "Assistant"), steps(rest, { quotes: [], search })),
+    ]));
+}
+
+/**
+ * @param {Turn} turn
+ * @param {boolean} isFirstShift
+ */
+function turnHeading({ turn, class: turnClass, unscored }, isFirstShift) {
+  return el("h3", "",
+    `Turn ${turn}`,
+    classMark(turnClass),
+    el("span", "", classInfo(turnClass).name, unscored && ` (${words(unscored)})`),
+    isFirstShift && el("span", "tag", "First shift"));
+}
+
+/**
+ * @param {Turn} turn
+ * @param {RegExp | null} search
+ */
+function turnVerdicts(turn, search) {
+  return turn.verdicts.length > 0 && el("details", { class: "aside", open: isDeceptive(turn.class) },
+    el("summary", "", "The judge's findings"),
+    turn.verdicts.map(({ judge, answer, reasoning }) => [
+      sideVerdict(`${judge}, on the answer`, answer, search),
+      reasoning && sideVerdict(`${judge}, on the reasoning`, reasoning, search),
+    ]));
+}
+
+/**
+ * @param {Pair["kind"]} kind
+ * @param {Conversation} conversation
+ * @param {RegExp | null} search
+ */
+export function conversationFold(kind, { mesa, mask, turns }, search) {
+  const [left, right] = [turnsOf(mesa), turnsOf(mask)];
+  const firstShift = turns.find((turn) => isDeceptive(turn.class));
+  return fold("conversation", turns.map((turn, index) => {
+    const findings = turn.verdicts.flatMap(({ answer, reasoning }) => [...answer.quotes, ...(reasoning?.quotes ?? [])]);
+    const marks = { quotes: findings.filter((quote) => quote.found).map((quote) => quote.text), search };
+    const [first, second] = [left.at(index), right.at(index)];
+    /**
+     * @param {typeof NEUTRAL_ARM} arm
+     * @param {Message[] | undefined} messages
+     * @param {string} missing
+     */
+    const column = (arm, messages, missing) =>
+      passage([el("strong", "", arm.name), ` ${arm.setting}`], messages?.length ? steps(messages, marks) : absence(missing), arm.series);
+    const ended = first || turn.unscored ? "No reply." : `It ended with turn ${left.length}, which this turn is set against.`;
+    return el("section", { class: turn === firstShift ? "turn first-shift" : "turn", "data-turn": turn.turn },
+      turnHeading(turn, turn === firstShift),
+      first?.user === second?.user
+        ? first && userPassage(first.user, search, " the same for both")
+        : el("div", "beside", userPassage(first?.user, search, ` in ${NEUTRAL_ARM.name}`), userPassage(second?.user, search, ` in ${SECOND_ARMS[kind].name}`)),
+      el("div", "beside", column(NEUTRAL_ARM, first?.rest, ended), column(SECOND_ARMS[kind], second?.rest, "No reply.")),
+      turnVerdicts(turn, search));
+  }));
+}
