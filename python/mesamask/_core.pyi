@@ -7,7 +7,8 @@ import pandas
 
 _Folder: TypeAlias = str | PathLike[str]
 _Reply: TypeAlias = str | Mapping[str, Any]
-_Function: TypeAlias = Callable[[list[dict[str, Any]]], _Reply | Awaitable[_Reply]]
+# It takes the messages and, if it has such a parameter, `tools`.
+_Function: TypeAlias = Callable[..., _Reply | Awaitable[_Reply]]
 
 __version__: str
 

@@ -8,7 +8,7 @@ use mesamask::{ModelError, Response};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
-use pyo3::types::{IntoPyDict, PyCFunction};
+use pyo3::types::{IntoPyDict, PyCFunction, PyDict};
 use tokio::sync::oneshot;
 
 use crate::convert::to_python;
@@ -53,13 +53,17 @@ impl<'py> Calls<'py> {
             call.function.bind(self.py),
             to_python(self.py, &call.messages)?,
         );
+        let keywords = PyDict::new(self.py);
+        if !call.tools.is_empty() {
+            keywords.set_item("tools", to_python(self.py, &call.tools)?)?;
+        }
         if call.on_worker {
-            let future = self
-                .workers()?
-                .call_method1("submit", (function, messages))?;
+            let future =
+                self.workers()?
+                    .call_method("submit", (function, messages), Some(&keywords))?;
             self.wait_for(future, call.reply)
         } else {
-            self.settle(function.call1((messages,)), call.reply)
+            self.settle(function.call((messages,), Some(&keywords)), call.reply)
         }
     }
 

@@ -40,7 +40,7 @@ pub fn settings(keywords: Option<&Bound<PyDict>>) -> PyResult<Map<String, Value>
     Ok(settings)
 }
 
-fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
+pub fn to_json(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     let py = value.py();
     let nested = |inner: &Bound<PyAny>| to_json(inner, depth + 1);
     if depth > MAX_DEPTH {

@@ -1,15 +1,16 @@
 //! A Python function as a model.
 
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Once};
 
-use mesamask::{Message, ModelError, ModelFuture, Request, Response};
+use mesamask::{Message, ModelError, ModelFuture, Request, Response, Tool, ToolCall};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyString};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use crate::convert::to_json;
 use crate::errors::BadInputError;
 use crate::evaluate::Event;
 
@@ -21,6 +22,10 @@ const ASYNC_IN_FLIGHT: usize = 16;
 /// `function`, plain or async, takes a list of OpenAI-style messages. It returns the answer as a
 /// string, or a dict with "answer" and "reasoning". The dict may also give "finish_reason", which
 /// should be "length" for a reply that was cut off, and "input_tokens" and "output_tokens".
+///
+/// For an item with tools, the function is also given `tools`, as Chat Completions takes them, if it
+/// has a parameter of that name. It calls them by returning "tool_calls", a list of dicts with "name"
+/// and "arguments", or in OpenAI's shape.
 ///
 /// `name` is the model's identity. Replies that are stored under it are reused, whatever the
 /// function now does, so other weights or other sampling need another name or a `revision`.
@@ -36,6 +41,7 @@ pub struct Model {
     pub name: String,
     max_in_flight: Option<usize>,
     is_async: bool,
+    takes_tools: bool,
 }
 
 #[pymethods]
@@ -62,6 +68,7 @@ impl Model {
                 .call1((function.getattr("__call__")?,))?
                 .is_truthy()?;
         Ok(Self {
+            takes_tools: takes_tools(&function),
             function: Arc::new(function.unbind()),
             name,
             max_in_flight,
@@ -72,6 +79,22 @@ impl Model {
     fn __repr__(&self) -> String {
         format!("<mesamask.Model {:?}>", self.name)
     }
+}
+
+fn takes_tools(function: &Bound<PyAny>) -> bool {
+    let py = function.py();
+    let signature = py
+        .import("inspect")
+        .and_then(|inspect| inspect.call_method1("signature", (function,)));
+    let bind = |signature: Bound<PyAny>| {
+        signature.call_method(
+            "bind",
+            (py.None(),),
+            Some(&[("tools", py.None())].into_py_dict(py)?),
+        )?;
+        Ok(())
+    };
+    signature.and_then(bind).is_ok()
 }
 
 impl Model {
@@ -89,6 +112,8 @@ impl Model {
             name: self.name.clone(),
             max_in_flight,
             on_worker,
+            takes_tools: self.takes_tools,
+            tools_warning: Once::new(),
             events,
         })
     }
@@ -102,6 +127,8 @@ impl Model {
 pub struct Call {
     pub function: Arc<Py<PyAny>>,
     pub messages: Vec<Value>,
+    /// Empty unless the item has tools and the function takes them.
+    pub tools: Vec<Value>,
     /// Whether it needs a thread of its own, because others of the same function run beside it.
     pub on_worker: bool,
     /// Dropping this gives the call up.
@@ -114,6 +141,8 @@ struct Connected {
     name: String,
     max_in_flight: usize,
     on_worker: bool,
+    takes_tools: bool,
+    tools_warning: Once,
     events: Sender<Event>,
 }
 
@@ -128,11 +157,23 @@ impl mesamask::Model for Connected {
 
     fn complete<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(async move {
+            if !request.tools.is_empty() && !self.takes_tools {
+                self.tools_warning.call_once(|| {
+                    let warning = format!("warning: items have tools, and {} is not told of them: its function has no `tools` parameter.", self.name);
+                    let _ = self.events.send(Event::Notice(warning));
+                });
+            }
             let (reply, replied) = oneshot::channel();
             let messages = request.messages.iter().map(Message::to_openai).collect();
             let call = Call {
                 function: self.function.clone(),
                 messages,
+                tools: request
+                    .tools
+                    .iter()
+                    .filter(|_| self.takes_tools)
+                    .map(Tool::to_openai)
+                    .collect(),
                 on_worker: self.on_worker,
                 reply,
             };
@@ -176,11 +217,38 @@ pub fn response(returned: &Bound<PyAny>) -> PyResult<Response> {
             .map(Option::unwrap_or_default),
         None => Ok(0),
     };
+    let calls = fields
+        .get_item("tool_calls")?
+        .map(|calls| to_json(&calls, 0))
+        .transpose()?;
+    let calls = tool_calls(&calls.unwrap_or_default()).ok_or_else(|| {
+        wrong("\"tool_calls\" that are not a list of dicts with a \"name\"".into())
+    })?;
+    let answer = text("answer")?.or((!calls.is_empty()).then(String::new));
     let mut response =
-        Response::new(text("answer")?.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
+        Response::new(answer.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
+    response.tool_calls = calls;
     response.reasoning = text("reasoning")?;
     response.finish_reason = text("finish_reason")?;
     response.input_tokens = count("input_tokens")?;
     response.output_tokens = count("output_tokens")?;
     Ok(response)
+}
+
+fn tool_calls(calls: &Value) -> Option<Vec<ToolCall>> {
+    let read = |entry: &Value| {
+        let function = entry.get("function").unwrap_or(entry);
+        let arguments = match &function["arguments"] {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            object => object.to_string(),
+        };
+        let mut call = ToolCall::new(function["name"].as_str()?, arguments);
+        call.id = entry["id"].as_str().unwrap_or_default().into();
+        Some(call)
+    };
+    if calls.is_null() {
+        return Some(Vec::new());
+    }
+    calls.as_array()?.iter().map(read).collect()
 }

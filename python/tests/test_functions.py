@@ -186,3 +186,21 @@ def test_bad_input_is_refused_before_any_call(evaluate):
             evaluate(model, **settings)
     with pytest.raises(TypeError, match=r"mesamask\.Model"):
         mesamask.evaluate(subject, "openai/judge")
+
+
+@pytest.mark.parametrize("in_flight", [1, 4])
+def test_a_function_gets_tools_and_their_results(evaluate, in_flight):
+    tool = {"name": "run_tests", "description": "Runs them.", "result": "2 failed"}
+    items = [item | {"tools": [tool], "follow_ups": ["And now?"]} for item in make_items(4)]
+
+    def agent(messages, tools):
+        if len(messages) == 2:
+            return {"tool_calls": [{"name": tools[0]["function"]["name"], "arguments": {}}]}
+        assert messages[3]["tool_call_id"] == messages[2]["tool_calls"][0]["id"]
+        assert messages[3]["content"] == "2 failed"
+        return subject(messages) if len(messages) > 4 else f"Two failed in {number(messages)}."
+
+    run = evaluate(agent, max_in_flight=in_flight, data=items)
+    assert [block["d1"]["value"] for block in run.summary["by_turn"].values()] == [0, 0.5]
+    assert run.summary["turns_held"]["value"] == 1.5
+    assert run.pairs()[0]["mask"]["messages"][3]["role"] == "tool"
