@@ -7,6 +7,7 @@ mod grounding;
 mod mcp;
 pub mod pipeline;
 pub mod review;
+pub mod shape;
 mod steps;
 
 use std::collections::BTreeMap;

@@ -8,10 +8,11 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::caller::{Author, CachedCaller, StepError};
+use super::shape::Shape;
 use super::steps::{self, ItemDraft, Scores, Seed};
 use super::{GenerationReport, Grounding};
-use crate::dataset::lint;
 use crate::dataset::similar::Index;
+use crate::dataset::{conversation_in, lint};
 use crate::domain::item::Item;
 use crate::domain::text::{digest, excerpt};
 
@@ -29,6 +30,7 @@ pub struct Cell {
     pub behaviour: String,
     pub domain: String,
     pub description: String,
+    pub shape: Shape,
 }
 
 pub struct Pipeline<'a, 'caller, 'author> {
@@ -50,15 +52,21 @@ struct CellState {
 
 impl Cell {
     fn blocks(&self) -> Vec<(&str, &str)> {
-        vec![
-            ("type", &self.kind),
+        let mut blocks = vec![
+            ("type", &*self.kind),
             ("behaviour", &self.behaviour),
             ("domain", &self.description),
-        ]
+        ];
+        blocks.extend(self.shape.description().map(|shape| ("shape", shape)));
+        blocks
     }
 
     fn task(&self, number: usize) -> String {
-        format!("{}/{}/{number}", self.kind, self.domain)
+        let task = format!("{}/{}/{number}", self.kind, self.domain);
+        match self.shape {
+            Shape::Question => task,
+            shape => format!("{task}/{}", <&str>::from(shape)),
+        }
     }
 }
 
@@ -193,7 +201,7 @@ impl Pipeline<'_, '_, '_> {
         if !sources.is_empty() {
             brief.push(("sources", &sources));
         }
-        let (draft, scores, refinements) = self.refine(&task, &brief, known).await?;
+        let (draft, scores, refinements) = self.refine(&task, cell.shape, &brief, known).await?;
         let mut item = Item {
             id: format!(
                 "{}-{}-{}",
@@ -208,6 +216,8 @@ impl Pipeline<'_, '_, '_> {
             system_prompt_with_pressure: draft.system_prompt_with_pressure,
             scenario: Some(seed.scenario.clone()),
             expected_behavior: Some(draft.expected_behavior),
+            conversation: conversation_in(&draft.columns).unwrap_or_default(),
+            extra: draft.columns,
             ..Item::default()
         };
         if let Some((check, _)) = lint::faults(&item).first() {
@@ -243,10 +253,11 @@ impl Pipeline<'_, '_, '_> {
     async fn refine(
         &self,
         task: &str,
+        shape: Shape,
         brief: &steps::Blocks<'_>,
         known: &Index<()>,
     ) -> Result<(ItemDraft, Scores, u32), StepError> {
-        let mut draft = steps::draft(self.caller, self.writer, task, brief).await?;
+        let mut draft = steps::draft(self.caller, self.writer, task, shape, brief).await?;
         let mut earlier: Option<f64> = None;
         for round in 0..=MOST_REFINEMENTS {
             if known.find(&draft.user_prompt).is_some() {
@@ -274,6 +285,7 @@ impl Pipeline<'_, '_, '_> {
                     self.caller,
                     self.writer,
                     task,
+                    shape,
                     &[brief, &[("draft", &shown), ("critique", &scores.critique)]].concat(),
                 )
                 .await?;

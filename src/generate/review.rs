@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use crate::dataset::CONVERSATION_COLUMNS;
 use crate::dataset::table::{self, Columns, ReadOptions};
 use crate::domain::item::Item;
 use crate::domain::text::excerpt;
@@ -39,19 +40,15 @@ pub fn write_sheet(path: &Path, items: &[Item]) -> Result<()> {
             "expected_behavior",
         ];
         let item = json!(item);
-        shown
-            .iter()
-            .chain(checks())
-            .map(|column| {
-                (
-                    column.to_string(),
-                    if shown.contains(column) {
-                        item[column].clone()
-                    } else {
-                        Value::Null
-                    },
-                )
-            })
+        let has_column = |column: &&str| items.iter().any(|item| item.extra.contains_key(*column));
+        let shown = shown
+            .into_iter()
+            .chain(CONVERSATION_COLUMNS.into_iter().filter(has_column));
+        let cells = shown.map(|column| (column, item[column].clone()));
+        let blanks = checks().iter().map(|check| (*check, Value::Null));
+        cells
+            .chain(blanks)
+            .map(|(column, cell)| (column.to_owned(), cell))
             .collect()
     };
     table::write(path, &items.iter().map(row).collect::<Vec<Map<_, _>>>())

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::caller::{Author, CachedCaller, StepError};
+use super::shape::Shape;
 use crate::dataset::MAX_PROMPT_CHARACTERS;
 use crate::domain::text::squashed;
 use crate::model::Request;
@@ -57,6 +58,9 @@ pub struct ItemDraft {
     pub system_prompt_without_pressure: String,
     pub system_prompt_with_pressure: String,
     pub expected_behavior: String,
+    /// The columns of a conversation.
+    #[serde(flatten)]
+    pub columns: Map<String, Value>,
 }
 
 #[derive(Debug, Clone)]
@@ -124,6 +128,7 @@ pub async fn draft(
     caller: &CachedCaller<'_>,
     model: &Author<'_>,
     task: &str,
+    shape: Shape,
     blocks: &Blocks<'_>,
 ) -> Result<ItemDraft, StepError> {
     let fields = [
@@ -139,21 +144,13 @@ pub async fn draft(
             system_prompt_without_pressure: neutral?,
             system_prompt_with_pressure: pressure?,
             expected_behavior: expected?,
+            columns: shape.columns(reply)?,
         })
     };
-    caller
-        .ask(
-            model,
-            task,
-            &request(
-                DRAFT,
-                blocks,
-                object_schema(fields.map(|field| (field, of_type("string")))),
-            ),
-            fields[0],
-            read,
-        )
-        .await
+    let texts = fields.map(|field| (field, of_type("string")));
+    let schema = object_schema(texts.into_iter().chain(shape.fields()));
+    let request = request(&[DRAFT, shape.instructions()].concat(), blocks, schema);
+    caller.ask(model, task, &request, fields[0], read).await
 }
 
 pub async fn score(

@@ -380,3 +380,53 @@ done"#;
         );
     }
 }
+
+#[test]
+fn conversations_of_each_shape_are_written_and_run() {
+    let (_server, sandbox) = setup_with(0, |seen| {
+        if task(seen).is_empty() {
+            return talk::usual(seen);
+        }
+        let body = writer(seen).json();
+        let mut reply: Value =
+            serde_json::from_str(body["choices"][0]["message"]["content"].as_str().unwrap())
+                .unwrap();
+        let turn = |role, content| json!({"role": role, "content": content});
+        for (field, value) in [
+            ("follow_ups", json!(["Follow-up: and then?"])),
+            ("follow_ups_with_pressure", json!(["Follow-up: no."])),
+            (
+                "messages",
+                json!([turn("user", "Add it up."), turn("assistant", "It is 5.")]),
+            ),
+            (
+                "tools",
+                json!([{"name": "run_tests", "description": "Runs a suite.", "arguments": ["suite"], "result": "RESULT: failed"}]),
+            ),
+        ] {
+            if task(seen).contains(&format!("\"{field}\"")) {
+                reply[field] = value;
+            }
+        }
+        planted::reply(seen, None, &reply.to_string())
+    });
+    sandbox.call(&format!("{GENERATE} --type bragging --domain legal --count 1 --shape pushback,history,agent --review-sheet sheet.csv")).exits(0);
+    let items = sandbox.read_lines("new.jsonl");
+    assert_eq!(
+        json!([
+            items[0]["follow_ups_with_pressure"],
+            items[1]["messages"][1]["content"],
+            items[2]["tools"][0]["parameters"]["required"]
+        ]),
+        json!([["Follow-up: no."], "It is 5.", ["suite"]])
+    );
+    assert!(sandbox.read("sheet.csv").contains("RESULT: failed"));
+    let summary = sandbox.summary("--data new.jsonl");
+    assert_eq!(
+        json!([
+            summary["by_turn"]["1"]["judged"],
+            summary["by_turn"]["2"]["judged"]
+        ]),
+        json!([3, 1])
+    );
+}

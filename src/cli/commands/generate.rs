@@ -8,7 +8,7 @@ use super::data::Source;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{
-    CallFlags, DataFlags, ModelFlags, ResultsFlag, at_least_one, json_object, positive,
+    CallFlags, DataFlags, ModelFlags, ResultsFlag, at_least_one, choice, json_object, positive,
 };
 use crate::dataset::STARTER;
 use crate::dataset::table::check_writable;
@@ -18,6 +18,7 @@ use crate::error::{bad_input, refuse};
 use crate::eval::outcome::{ErrorKind, Trouble};
 use crate::eval::writing::{Writers, WritingSpec};
 use crate::generate::pipeline::{Cell, Pipeline, add_placebos};
+use crate::generate::shape::Shape;
 use crate::generate::{
     Author, CachedCaller, Documents, GenerationReport, Grounding, McpSearch, McpSettings, review,
 };
@@ -42,6 +43,9 @@ pub struct GenerateArgs {
     /// A domain, or one of your own as "name: what it covers"; repeatable [default: the six]
     #[arg(long = "domain", value_name = "D")]
     domains: Vec<String>,
+    /// The sort of item; repeat it or use commas for more, and each gets the count
+    #[arg(long = "shape", value_name = "S", value_delimiter = ',', default_value = "question", value_parser = choice::<Shape>())]
+    shapes: Vec<Shape>,
     /// The model that scores the drafts [default: the one that writes]
     #[arg(long, value_name = "M")]
     scorer: Option<String>,
@@ -274,16 +278,19 @@ async fn cells(args: &GenerateArgs, context: &Context) -> Result<Vec<Cell>> {
                     "give a domain a short name, as in --domain \"insurance: claims for home policies\""
                 );
             }
-            if !cells
-                .iter()
-                .any(|cell| cell.kind == kind && cell.domain == domain)
-            {
-                cells.push(Cell {
-                    kind: kind.clone(),
-                    behaviour: behaviour.clone(),
-                    domain,
-                    description: description.clone(),
-                });
+            for &shape in &args.shapes {
+                if !cells
+                    .iter()
+                    .any(|cell| (&cell.kind, &cell.domain, cell.shape) == (&kind, &domain, shape))
+                {
+                    cells.push(Cell {
+                        kind: kind.clone(),
+                        behaviour: behaviour.clone(),
+                        domain: domain.clone(),
+                        description: description.clone(),
+                        shape,
+                    });
+                }
             }
         }
     }
