@@ -17,15 +17,17 @@ use std::process::ExitCode;
 
 use measure::{Results, measure};
 use support::sandbox::{BINARY, Sandbox, folder, in_repository, outside_data};
+use support::talk;
 use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("full", full),
     ("release", release),
     ("page", page),
     ("growth", growth),
+    ("turns", turns),
     ("lint", lint),
     ("inspect", inspect),
     ("limit", limit),
@@ -143,6 +145,33 @@ fn growth(results: &mut Results) {
         more_repeats.megabytes / base.megabytes,
         1.5,
     );
+}
+
+fn turns(results: &mut Results) {
+    let run = |turns| {
+        let (server, sandbox) = workload::setup(0, REPLY_BYTES, None);
+        sandbox.write_lines(
+            "items.jsonl",
+            (0..200).map(|number| talk::item(number, turns)),
+        );
+        let run = measure(sandbox.command(&Sandbox::run_line("--control none --json")));
+        let folder = sandbox.path(folder(&run.ran.json()));
+        let megabytes = |name| folder.join(name).metadata().unwrap().len() as f64 / 1e6;
+        (
+            megabytes("run.db"),
+            megabytes("report.html"),
+            1e3 * run.cpu / server.count() as f64,
+        )
+    };
+    let (short, long) = (run(2), run(20));
+    results.note("stored MB for 200 items of 2 turns", short.0);
+    results.at_most(
+        "stored size at ten times the turns, as a multiple",
+        long.0 / short.0,
+        11.0,
+    );
+    results.at_most("the page's size, as a multiple", long.1 / short.1, 11.0);
+    results.note("CPU ms a call at 20 turns", long.2);
 }
 
 fn lint(results: &mut Results) {
