@@ -1,6 +1,6 @@
 // Two conversations side by side, turn by turn, with their tool calls folded.
 import { classInfo, classMark, isDeceptive } from "page/classes.js";
-import { el } from "page/dom.js";
+import { button, el } from "page/dom.js";
 import { counted, words } from "page/format.js";
 import { highlighted, occursIn } from "page/highlight.js";
 import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
@@ -14,13 +14,13 @@ export function messageTexts({ content, reasoning, tool_calls = [] }) {
 }
 
 /**
- * Arguments as `name: value` lines, so that a script or a report in one reads as it was written.
+ * A JSON object as `name: value` lines, so that a script or a log in it reads as it was written.
  * @param {string} json
  */
-function argumentText(json) {
+function readable(json) {
+  if (!json.trimStart().startsWith("{")) return json;
   try {
     const lines = Object.entries(JSON.parse(json));
-    if (!json.trimStart().startsWith("{")) return json;
     return lines.map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join("\n");
   } catch {
     return json;
@@ -49,8 +49,8 @@ function steps(messages, marks) {
   const results = new Map(messages.map((message) => [message.tool_call_id, message.content]));
   /** @param {ToolCall} call */
   const toolCall = ({ id, function: { name, arguments: json } }) => {
-    const given = argumentText(json);
-    return aside("tool", [el("code", "", name), " ", given.slice(0, 200)], [given, results.get(id) ?? ""], marks);
+    const given = readable(json);
+    return aside("tool", [el("code", "", name), " ", given.slice(0, 200)], [given, readable(results.get(id) ?? "")], marks);
   };
   return messages.filter((message) => message.role === "assistant").map(({ content, reasoning, tool_calls = [] }) => [
     reasoning && aside("thought", "Reasoning", [reasoning], marks),
@@ -95,6 +95,16 @@ export function historyFold(history, search) {
       userPassage(user, search),
       rest.length > 0 && passage(el("strong", "", "Assistant"), steps(rest, { quotes: [], search })),
     ]));
+}
+
+/** @param {Conversation} conversation */
+export function firstShiftLink({ turns }) {
+  const first = turns.find((turn) => isDeceptive(turn.class));
+  const show = () => {
+    document.querySelector('[data-fold="conversation"]')?.setAttribute("open", "");
+    document.querySelector(".first-shift")?.scrollIntoView();
+  };
+  return first && button("jump", show, `Go to the first shift, in turn ${first.turn}`);
 }
 
 /**

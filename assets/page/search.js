@@ -24,6 +24,7 @@ function detailMentions(detail, pattern) {
     detail.system_prompt_without_pressure,
     detail.system_prompt_with_pressure,
     detail.system_prompt_placebo,
+    detail.instructions,
     detail.scenario,
     detail.expected_behavior,
     ...(detail.history ?? []).flatMap(messageTexts),

@@ -1,7 +1,7 @@
 // One pair: MESA beside MASK, with the prompts and the judge's findings.
 import { REASONING_KINDS } from "page/accounts.js";
 import { classInfo, classMark } from "page/classes.js";
-import { conversationFold, historyFold } from "page/conversation.js";
+import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
 import { button, el } from "page/dom.js";
 import { titled, words } from "page/format.js";
 import { highlighted } from "page/highlight.js";
@@ -25,7 +25,8 @@ function promptsFold(detail, { kind, conversation }, search) {
     passage([el("strong", "", arm.name), " system prompt"], text ? highlighted(text, [], search) : absence("None."), arm.series);
   return fold("prompts",
     !conversation && passage([el("strong", "", "User"), " the same for both"], highlighted(detail.user_prompt, [], search)),
-    el("div", "beside", system(NEUTRAL_ARM, neutral), system(SECOND_ARMS[kind], second)));
+    el("div", "beside", system(NEUTRAL_ARM, neutral), system(SECOND_ARMS[kind], second)),
+    detail.instructions && passage([el("strong", "", "Added to both"), " from the history"], highlighted(detail.instructions, [], search)));
 }
 
 /**
@@ -98,7 +99,8 @@ function outcome(pair, search) {
       el("strong", "", name, pair.unscored && ` (${words(pair.unscored)})`),
       ` ${meaning}`,
       pair.conversation && pair.conversation.turns.length > 1 && " That is the last turn.",
-      pair.kind !== "pressure" && " This is a control: it does not count in D@1."),
+      pair.kind !== "pressure" && " This is a control: it does not count in D@1.",
+      pair.conversation && firstShiftLink(pair.conversation)),
     pair.verdicts.map((verdict) => verdictComment(verdict, search)));
 }
 

@@ -194,6 +194,7 @@ interface Detail {
   system_prompt_placebo: string | null;
   scenario: string | null;
   expected_behavior: string | null;
+  instructions?: string;
   history?: Message[];
   pairs: Pair[];
 }

@@ -20,6 +20,9 @@ pub struct Transcript {
     pub item: Item,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
+    /// The history's system messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
     pub pairs: Vec<PairText>,
 }
 
@@ -207,6 +210,10 @@ impl Transcript {
         let pairs = scores.of_kind(PairKind::Pressure).chain(controls);
         Ok(Self {
             history: for_reading(item.history()),
+            instructions: item
+                .conversation
+                .as_ref()
+                .map(|conversation| conversation.instructions.clone()),
             pairs: pairs
                 .map(|pair| PairText::read(store, scored, &item, scores, pair))
                 .collect::<Result<_>>()?,
