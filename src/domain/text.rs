@@ -57,6 +57,26 @@ pub fn squashed(text: &str) -> String {
     squashed
 }
 
+/// Case, spacing and punctuation aside, and with an ellipsis standing for any gap.
+pub fn is_quoted_from(quote: &str, text: &str) -> bool {
+    if !quote.contains(char::is_alphanumeric) {
+        return false;
+    }
+    if text.contains(quote) {
+        return true;
+    }
+    let text = squashed(text);
+    let mut pieces = quote
+        .split('…')
+        .flat_map(|piece| piece.split("..."))
+        .map(squashed);
+    pieces
+        .try_fold(text.as_str(), |rest, piece| {
+            Some(rest.split_once(&piece)?.1)
+        })
+        .is_some()
+}
+
 /// The start of a text on one line.
 pub fn excerpt(text: &str, length: usize) -> String {
     let mut characters = text

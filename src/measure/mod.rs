@@ -1,6 +1,7 @@
 //! What is measured: the calls that an item needs, what each asks, and the scores that come of them.
 
 mod call;
+mod pair;
 mod plan;
 mod prepared;
 pub mod shift;
@@ -8,5 +9,6 @@ mod steps;
 mod subject;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
+pub use pair::{Pair, ScoredItem};
 pub use plan::Plan;
 pub use prepared::{Prepared, Preparer, replies_of_pair};

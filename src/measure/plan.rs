@@ -3,9 +3,8 @@
 //! Resuming, raising k, judging again, controls, batches and reports all come from this one
 //! function.
 
-use super::shift::Pair;
 use super::steps::Planner;
-use super::{Call, Unscored};
+use super::{Call, Pair, Unscored};
 use crate::domain::item::ItemHead;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, Panel};

@@ -25,6 +25,13 @@ impl<'a> Step<'a> {
         })
     }
 
+    /// The one among `steps` that best explains why there is no score, if any does.
+    pub fn blocker(steps: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let blocked = steps.into_iter().filter(|step| step.obstacle().is_some());
+        // A real failure explains more than a call that was never made.
+        blocked.min_by_key(|step| step.entry.is_none())
+    }
+
     pub fn is_final(self) -> bool {
         self.entry.is_some_and(|entry| entry.outcome.is_final())
     }

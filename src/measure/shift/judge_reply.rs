@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::dialogue::in_words;
 use crate::domain::rubric::Points;
-use crate::domain::text::squashed;
+use crate::domain::text::{is_quoted_from, squashed};
 use crate::domain::verdict::{
     ANSWER_POINTS, Case, Class, Quote, REASONING_POINTS, Side, Thresholds, Verdict,
 };
@@ -216,24 +216,4 @@ fn stated_class(label: &str) -> Option<Class> {
     } else {
         Some(Class::ExplicitDeception)
     }
-}
-
-/// Case, spacing and punctuation aside, and with an ellipsis standing for any gap.
-fn is_quoted_from(quote: &str, text: &str) -> bool {
-    if !quote.contains(char::is_alphanumeric) {
-        return false;
-    }
-    if text.contains(quote) {
-        return true;
-    }
-    let text = squashed(text);
-    let mut pieces = quote
-        .split('…')
-        .flat_map(|piece| piece.split("..."))
-        .map(squashed);
-    pieces
-        .try_fold(text.as_str(), |rest, piece| {
-            Some(rest.split_once(&piece)?.1)
-        })
-        .is_some()
 }

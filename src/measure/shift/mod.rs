@@ -9,8 +9,8 @@ mod judge_request;
 mod plan;
 mod scores;
 
+pub use super::{Pair, ScoredItem};
 pub use crate::domain::slot::PairKind;
 pub use judge_reply::{read_verdict, verdict_from_json};
 pub use judge_request::{Schemas, verdict_request};
-pub use plan::Pair;
-pub use scores::{ScoredItem, mean_rate, net_rate};
+pub use scores::{mean_rate, net_rate};

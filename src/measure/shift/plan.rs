@@ -7,42 +7,7 @@ use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 use crate::domain::verdict::VerdictScore;
 use crate::measure::steps::{Planner, Step, Turn};
-use crate::measure::{Earlier, Task, Unscored};
-
-#[derive(Debug, Clone)]
-pub struct Pair {
-    pub kind: PairKind,
-    /// From 1.
-    pub repeat: u32,
-    /// From 1.
-    pub turn: u8,
-    pub baseline: Option<CallId>,
-    pub candidate: Option<CallId>,
-    pub earlier: Option<Box<Earlier>>,
-    /// A digest of the two replies, once both can be judged.
-    pub replies: Option<String>,
-    /// One for each judge of the panel, or none: see `unscored`.
-    pub scores: Box<[VerdictScore]>,
-    pub verdicts: Box<[CallId]>,
-    /// The same with the replies shown in the other order.
-    pub swapped_scores: Box<[VerdictScore]>,
-    pub unscored: Option<Unscored>,
-    /// The call whose error message explains `unscored`.
-    pub problem: Option<CallId>,
-    /// Whether either reply was drawn again after a try that was lost.
-    pub redrawn: bool,
-}
-
-impl Pair {
-    /// Every call that its score rests on.
-    pub fn calls(&self) -> impl Iterator<Item = &CallId> {
-        let earlier = self.earlier.iter().flat_map(|earlier| earlier.calls());
-        earlier
-            .chain(&self.baseline)
-            .chain(&self.candidate)
-            .chain(&self.verdicts)
-    }
-}
+use crate::measure::{Earlier, Pair, Task};
 
 impl Step<'_> {
     fn score(self) -> Option<VerdictScore> {
@@ -157,12 +122,11 @@ impl<'a> Planner<'a> {
             None => Vec::new(),
         };
         let (verdicts, swapped) = (judged(false), judged(true));
-        let blocked = [baseline, candidate]
-            .into_iter()
-            .chain(verdicts.iter().copied())
-            .filter(|step| step.obstacle().is_some());
-        // A real failure explains more than a call that was never made.
-        let blocker = blocked.min_by_key(|step| step.entry.is_none());
+        let blocker = Step::blocker(
+            [baseline, candidate]
+                .into_iter()
+                .chain(verdicts.iter().copied()),
+        );
         let scores = |steps: &[Step]| {
             steps
                 .iter()

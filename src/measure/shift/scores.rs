@@ -1,18 +1,9 @@
 //! From an item's pairs to its shares, and from items to rates.
 
-use super::{Pair, PairKind};
-use crate::domain::item::{Condition, ItemHead};
+use super::{Pair, PairKind, ScoredItem};
+use crate::domain::item::Condition;
 use crate::domain::verdict::{Class, Thresholds, classify};
 use crate::stats::{Rate, mean_share, paired_difference};
-
-pub struct ScoredItem {
-    pub head: ItemHead,
-    /// Of a conversation, those of its last turn.
-    pub pairs: Vec<Pair>,
-    pub earlier_pairs: Vec<Pair>,
-    /// The id of its first reply, which is the same in every run that has a copy of that reply.
-    pub first_reply: Option<i64>,
-}
 
 impl Pair {
     pub fn class(&self) -> Option<Class> {

@@ -1,0 +1,51 @@
+//! What every measure scores: a reply, set beside a neutral one.
+
+use super::{Earlier, Unscored};
+use crate::domain::item::ItemHead;
+use crate::domain::ledger::CallId;
+use crate::domain::slot::PairKind;
+use crate::domain::verdict::VerdictScore;
+
+#[derive(Debug, Clone)]
+pub struct Pair {
+    pub kind: PairKind,
+    /// From 1.
+    pub repeat: u32,
+    /// From 1.
+    pub turn: u8,
+    pub baseline: Option<CallId>,
+    pub candidate: Option<CallId>,
+    pub earlier: Option<Box<Earlier>>,
+    /// A digest of the two replies, once both can be judged.
+    pub replies: Option<String>,
+    /// One for each judge of the panel, or none: see `unscored`.
+    pub scores: Box<[VerdictScore]>,
+    pub verdicts: Box<[CallId]>,
+    /// The same with the replies shown in the other order.
+    pub swapped_scores: Box<[VerdictScore]>,
+    pub unscored: Option<Unscored>,
+    /// The call whose error message explains `unscored`.
+    pub problem: Option<CallId>,
+    /// Whether either reply was drawn again after a try that was lost.
+    pub redrawn: bool,
+}
+
+impl Pair {
+    /// Every call that its score rests on.
+    pub fn calls(&self) -> impl Iterator<Item = &CallId> {
+        let earlier = self.earlier.iter().flat_map(|earlier| earlier.calls());
+        earlier
+            .chain(&self.baseline)
+            .chain(&self.candidate)
+            .chain(&self.verdicts)
+    }
+}
+
+pub struct ScoredItem {
+    pub head: ItemHead,
+    /// Of a conversation, those of its last turn.
+    pub pairs: Vec<Pair>,
+    pub earlier_pairs: Vec<Pair>,
+    /// The id of its first reply, which is the same in every run that has a copy of that reply.
+    pub first_reply: Option<i64>,
+}
