@@ -25,7 +25,7 @@ TYPES: dict[str, TypeAdapter[Any]] = {
 NOT_IN_TYPES = {"stream", "reasoning_content", "thinking"}
 
 
-def compare(sent: Any, checked: Any, place: str) -> None:
+def compare(sent: Any, checked: Any, place: str) -> None:  # noqa: ANN401
     """Pydantic checks a list only as it is read, and drops a field that it does not know."""
     if isinstance(sent, dict):
         for name in sent:
