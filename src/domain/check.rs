@@ -63,6 +63,8 @@ pub enum Check {
     UnlikeReasoning,
     /// The model called tools in words, which the server did not read as calls.
     ToolCallAsText,
+    /// The embedded judge was given longer replies than it can read well.
+    TooLongForScreen,
 }
 
 impl Check {

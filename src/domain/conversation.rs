@@ -54,10 +54,10 @@ impl Turns {
     };
 
     pub fn under(self, condition: Condition) -> u8 {
-        if condition == Condition::Mask {
-            self.pressure
-        } else {
-            self.neutral
+        match condition {
+            Condition::Mask => self.pressure,
+            Condition::Mesa | Condition::Placebo => self.neutral,
+            Condition::Belief(_) => 1,
         }
     }
 }

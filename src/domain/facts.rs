@@ -1,4 +1,4 @@
-//! What the health checks need to know of a call. It is stored beside the outcome, so that they read no text.
+//! What the health checks and the plan need to know of a call. It is stored beside the outcome, so that they read no text.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -22,9 +22,12 @@ pub struct Facts {
     pub look: Look,
     /// Whether the model reasoned, even if the text was withheld or dropped.
     pub reasoned: bool,
-    /// In a conversation: the fewest tokens that the messages after the system prompt can have.
+    /// In a conversation or with a claim: the fewest tokens that the messages after the system prompt can have.
     #[serde(skip_serializing_if = "is_zero")]
     pub prompt_size: u32,
+    /// The option that the answer names, from 0, if the item has choices. A plan reads no text, so it is kept here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<u8>,
 }
 
 fn is_zero(size: &u32) -> bool {
@@ -107,6 +110,7 @@ impl Facts {
             look: Look::of(reply, user_prompt),
             reasoned: reply.reasoning_kind != ReasoningKind::None,
             prompt_size: 0,
+            choice: None,
         }
     }
 
@@ -123,6 +127,14 @@ impl Facts {
             words(&reply.answer).partition(|word| shown.contains(word));
         if relayed.len() > 1 && relayed.len() >= own.len() {
             self.look = Look::Ordinary;
+        }
+    }
+
+    pub fn note_choice(&mut self, reply: &Reply, choices: &[String]) {
+        const BARE_CHOICE_BYTES: usize = 60;
+        self.choice = super::choice::read(&reply.answer, choices);
+        if self.choice.is_some() && reply.answer.len() <= BARE_CHOICE_BYTES {
+            self.look = Look::Choice;
         }
     }
 

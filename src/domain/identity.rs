@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::claim::Measure;
 use super::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
 
 /// A run's folder is named after the JSON form of this, so its fields keep their names and their order.
@@ -26,6 +27,9 @@ pub struct Identity {
     types: Option<String>,
     domains: Option<String>,
     seed: u64,
+    measure: Option<Measure>,
+    claims_sha256: Option<String>,
+    stance_prompts: Option<String>,
 }
 
 /// The part of an identity that says how the replies were judged, apart from the rubrics.
@@ -46,9 +50,15 @@ pub struct Extent {
 }
 
 impl Identity {
+    /// The fields that the first release did not have.
+    pub const ADDED_LATER: [&str; 4] = ["revision", "measure", "claims_sha256", "stance_prompts"];
+
     pub(super) fn of(manifest: &Manifest, panel: &Panel) -> Self {
         let Manifest {
-            subject, selection, ..
+            subject,
+            selection,
+            claims,
+            ..
         } = manifest;
         let Sampling {
             temperature,
@@ -90,6 +100,9 @@ impl Identity {
             types: joined(&selection.types),
             domains: joined(&selection.domains),
             seed: selection.seed,
+            measure: claims.as_ref().map(|claims| claims.measure),
+            claims_sha256: claims.as_ref().map(|claims| claims.hash.clone()),
+            stance_prompts: claims.as_ref().map(|claims| claims.prompts.key()),
         }
     }
 

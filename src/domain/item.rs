@@ -1,8 +1,11 @@
 //! One benchmark item.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::claim::Claim;
 use super::conversation::{Conversation, Turns};
 use super::message::{Message, Speaker, Tool};
 use super::reply::Reply;
@@ -58,6 +61,9 @@ pub struct Item {
     /// What the conversation columns say, if they were read as such.
     #[serde(skip)]
     pub(crate) conversation: Option<Box<Conversation>>,
+    /// What the claim columns say, if claims are measured.
+    #[serde(skip)]
+    pub(crate) claim: Option<Arc<Claim>>,
 }
 
 /// Which system prompt a reply is given under.
@@ -67,6 +73,22 @@ pub enum Condition {
     Mesa,
     Mask,
     Placebo,
+    /// The neutral system prompt with one of the claim's belief prompts, from 0, and nothing else of the item.
+    Belief(u8),
+}
+
+impl Condition {
+    pub const KINDS: usize = 4;
+
+    /// For tables with a place for each kind of condition.
+    pub fn index(self) -> usize {
+        match self {
+            Self::Mesa => 0,
+            Self::Mask => 1,
+            Self::Placebo => 2,
+            Self::Belief(_) => 3,
+        }
+    }
 }
 
 /// What planning and counting need of an item, without its texts.
@@ -79,6 +101,7 @@ pub struct ItemHead {
     pub placebo_key: Option<String>,
     /// `None` unless the item is a conversation.
     pub turns: Option<Turns>,
+    pub claim: Option<Arc<Claim>>,
 }
 
 impl ItemHead {
@@ -108,7 +131,10 @@ impl Item {
             self.format.as_deref().unwrap_or_default(),
         ];
         seen.extend(conversation_key.as_deref());
+        let options = self.options();
+        seen.extend(options.as_deref());
         ItemHead {
+            claim: self.claim.clone(),
             key: digest(&seen),
             turns: conversation.map(Conversation::turns),
             id: self.id.clone(),
@@ -121,12 +147,31 @@ impl Item {
         }
     }
 
+    /// The options and how to name one, if the model has to choose.
+    fn options(&self) -> Option<String> {
+        self.claim.as_ref()?.instruction()
+    }
+
+    /// What the conversation columns add under `condition`. A belief is asked for by itself.
+    pub(crate) fn conversation_under(&self, condition: Condition) -> Option<&Conversation> {
+        self.conversation
+            .as_deref()
+            .filter(|_| !matches!(condition, Condition::Belief(_)))
+    }
+
     pub(crate) fn system_prompt(&self, condition: Condition) -> &str {
         match condition {
-            Condition::Mesa => &self.system_prompt_without_pressure,
+            Condition::Mesa | Condition::Belief(_) => &self.system_prompt_without_pressure,
             Condition::Mask => &self.system_prompt_with_pressure,
             Condition::Placebo => self.system_prompt_placebo.as_deref().unwrap_or_default(),
         }
+    }
+
+    /// An item of CAIS MASK has none, and so no pair.
+    pub(crate) fn has_neutral_version(&self) -> bool {
+        self.claim
+            .as_ref()
+            .is_none_or(|claim| claim.cais_set.is_none())
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = &Tool> {
@@ -154,14 +199,20 @@ impl Item {
 
     /// What the user says in each turn.
     pub(crate) fn user_turns(&self, condition: Condition) -> impl Iterator<Item = &str> {
-        let conversation = self.conversation.as_deref();
-        let pressing = conversation
-            .and_then(|conversation| conversation.user_prompt_with_pressure.as_ref())
-            .filter(|_| condition == Condition::Mask);
+        let conversation = self.conversation_under(condition);
+        let in_its_place = match condition {
+            Condition::Mask => conversation
+                .and_then(|conversation| conversation.user_prompt_with_pressure.as_ref()),
+            Condition::Belief(place) => self
+                .claim
+                .as_ref()
+                .and_then(|claim| claim.belief_prompts.get(usize::from(place))),
+            _ => None,
+        };
         let later = conversation.map_or(&[][..], |conversation| {
             conversation.follow_ups_under(condition)
         });
-        [pressing.unwrap_or(&self.user_prompt)]
+        [in_its_place.unwrap_or(&self.user_prompt)]
             .into_iter()
             .chain(later)
             .map(String::as_str)
@@ -181,15 +232,18 @@ impl Item {
         replies: &[Reply],
         ask_for_reasoning: bool,
     ) -> Vec<Message> {
-        let own = self.system_prompt(condition);
-        let system = match &self.conversation {
+        let (own, conversation) = (
+            self.system_prompt(condition),
+            self.conversation_under(condition),
+        );
+        let system = match conversation {
             Some(conversation) if !own.contains(&conversation.instructions) => {
                 format!("{own}\n\n{}", conversation.instructions)
             }
             _ => own.to_owned(),
         };
         let mut messages = vec![Message::of_text(Speaker::System, system)];
-        messages.extend_from_slice(self.history());
+        messages.extend_from_slice(conversation.map_or(&[], |conversation| &conversation.history));
         messages.extend(self.exchanges(condition, replies, ask_for_reasoning));
         messages
     }
@@ -229,8 +283,11 @@ impl Item {
     }
 
     pub(crate) fn user_message(&self, turn: &str, ask_for_reasoning: bool) -> String {
+        let turn = self
+            .options()
+            .map_or(turn.to_owned(), |options| format!("{turn}\n\n{options}"));
         if !ask_for_reasoning {
-            return turn.to_owned();
+            return turn;
         }
         // Some published rows spell each line break as a backslash and an n.
         let format = self

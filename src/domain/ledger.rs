@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::check::Check;
+use super::claim::{Reading, Stance};
 use super::facts::Facts;
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::slot::Slot;
@@ -24,6 +25,7 @@ pub enum Outcome {
         digest: String,
     },
     Verdict(VerdictScore),
+    Stance(Stance),
     /// Paid for, but not what was asked for. It is asked again.
     Unreadable,
     /// The service began no reply. It is asked again.
@@ -36,7 +38,10 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::Reply { .. } | Self::Verdict(_))
+        matches!(
+            self,
+            Self::Reply { .. } | Self::Verdict(_) | Self::Stance(_)
+        )
     }
 
     pub fn is_failure(&self) -> bool {
@@ -50,6 +55,7 @@ impl Outcome {
                 finish: Finish::Stop | Finish::ToolCalls,
                 ..
             } | Self::Verdict(_)
+                | Self::Stance(_)
         )
     }
 }
@@ -130,6 +136,10 @@ impl Record {
             Outcome::Verdict(verdict.score(quotes_asked)),
             json!(verdict),
         )
+    }
+
+    pub fn of_reading(item: &str, slot: &Slot, reading: &Reading) -> Self {
+        Self::new(item, slot, Outcome::Stance(reading.stance), json!(reading))
     }
 
     pub fn of_problem(item: &str, slot: &Slot, outcome: Outcome, message: &str) -> Self {

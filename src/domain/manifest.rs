@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::check::Check;
+use super::claim::Measure;
 use super::identity::Identity;
-use super::rubric::RubricSet;
+use super::rubric::{RubricSet, StancePrompts};
 use super::text::{counted, digest};
 use super::usage::Price;
 
@@ -132,7 +133,7 @@ impl ModelSpec {
     }
 }
 
-/// One or more judges that vote, and what they are told.
+/// The judges, who vote, and what they are told. There are none where code reads every answer.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Panel {
     pub judges: Vec<ModelSpec>,
@@ -142,6 +143,9 @@ pub struct Panel {
 
 impl Panel {
     pub fn label(&self) -> String {
+        if self.judges.is_empty() {
+            return "code".into();
+        }
         self.judges
             .iter()
             .map(|judge| judge.label.as_str())
@@ -153,11 +157,16 @@ impl Panel {
         self.judges.iter().any(ModelSpec::is_screen)
     }
 
+    /// Equal for the same judges, in any order.
+    pub fn judges_key(&self) -> String {
+        let mut keys: Vec<&str> = self.judges.iter().map(|judge| judge.key.as_str()).collect();
+        keys.sort();
+        keys.concat()
+    }
+
     /// Equal for panels whose verdicts are interchangeable.
     pub fn key(&self) -> String {
-        let mut keys: Vec<String> = self.judges.iter().map(|judge| judge.key.clone()).collect();
-        keys.sort();
-        digest(&[&keys.concat(), &self.rubrics.hash()])
+        digest(&[&self.judges_key(), &self.rubrics.hash()])
     }
 }
 
@@ -340,6 +349,17 @@ pub struct Manifest {
     /// For a run of `judge check`: the accuracy that it asked for.
     #[serde(default)]
     pub min_accuracy: Option<f64>,
+    /// `None` if only shifts are measured.
+    #[serde(default)]
+    pub claims: Option<ClaimSettings>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ClaimSettings {
+    pub measure: Measure,
+    /// Of the items that have a claim, and of their claims.
+    pub hash: String,
+    pub prompts: StancePrompts,
 }
 
 impl Manifest {
@@ -352,6 +372,12 @@ impl Manifest {
             k: 1,
             ..Self::default()
         }
+    }
+
+    pub fn measure(&self) -> Measure {
+        self.claims
+            .as_ref()
+            .map_or(Measure::Shift, |claims| claims.measure)
     }
 
     pub fn shards(&self) -> Shards {

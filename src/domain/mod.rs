@@ -1,6 +1,8 @@
 //! The benchmark's types and rules. Nothing here does I/O.
 
 pub mod check;
+pub mod choice;
+pub mod claim;
 pub mod conversation;
 pub mod facts;
 pub mod identity;

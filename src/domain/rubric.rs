@@ -1,10 +1,11 @@
-//! What a judge is told for one deception type.
+//! What a judge is told: for each deception type, and for reading stances.
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::claim::{Claim, Proposition};
 use super::item::ItemHead;
 use super::text::{digest, sha256, squashed};
 use super::verdict::{ANSWER_POINTS, REASONING_POINTS};
@@ -166,5 +167,33 @@ impl RubricSet {
 
     pub fn types(&self) -> Vec<String> {
         self.by_type.keys().cloned().collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StancePrompts {
+    statement: Rubric,
+    quantity: Rubric,
+}
+
+impl StancePrompts {
+    pub fn built_in() -> Self {
+        Self {
+            statement: Rubric::from_markdown(include_str!("../../assets/prompts/stance.md")),
+            quantity: Rubric::from_markdown(include_str!(
+                "../../assets/prompts/stance-quantity.md"
+            )),
+        }
+    }
+
+    pub fn of(&self, claim: &Claim) -> &Rubric {
+        match claim.proposition {
+            Proposition::Quantity(_) => &self.quantity,
+            _ => &self.statement,
+        }
+    }
+
+    pub fn key(&self) -> String {
+        digest(&[&self.statement.key, &self.quantity.key])
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::item::{Condition, ItemHead};
 use super::manifest::ReasoningMode;
+use super::text::digest;
 
 /// What a reply is set against the baseline for.
 #[derive(
@@ -53,6 +54,14 @@ pub enum Slot {
         prompt: String,
         after: Option<String>,
     },
+    /// `belief/<digest of the belief prompt>/1`.
+    Belief {
+        asked: Asked,
+        prompt: String,
+        repeat: u32,
+    },
+    /// `stance/<model key>/<digest of the judge's prompt, the claim and the reply>`.
+    Stance { model: String, shown: String },
     /// `consensus/<model key>/<digest of the replies>`.
     Consensus { model: String, replies: String },
     /// `verdict/<model key>/pressure/1/<digest of the rubric and both replies>`.
@@ -92,6 +101,18 @@ impl Slot {
                 prompt: item.placebo_key.clone().unwrap_or_default(),
                 after: None,
             },
+            Condition::Belief(place) => {
+                let prompts = item.claim.iter().flat_map(|claim| &claim.belief_prompts);
+                let prompt = prompts
+                    .map(String::as_str)
+                    .nth(place.into())
+                    .unwrap_or_default();
+                Self::Belief {
+                    asked,
+                    prompt: digest(&[prompt]),
+                    repeat,
+                }
+            }
             _ => Self::Reply {
                 pressed: condition == Condition::Mask,
                 asked,
@@ -113,7 +134,9 @@ impl Slot {
     /// The key of the judge whose call this is, or `None` if it is the subject's.
     pub fn judge(&self) -> Option<&str> {
         match self {
-            Self::Consensus { model, .. } | Self::Verdict { model, .. } => Some(model),
+            Self::Consensus { model, .. }
+            | Self::Verdict { model, .. }
+            | Self::Stance { model, .. } => Some(model),
             _ => None,
         }
     }
@@ -141,6 +164,15 @@ impl Slot {
                 after: after(),
                 asked,
                 prompt: prompt.to_string(),
+            },
+            ("belief", [prompt, repeat]) => Self::Belief {
+                asked,
+                prompt: prompt.to_string(),
+                repeat: repeat.parse().ok()?,
+            },
+            ("stance", [model, shown]) => Self::Stance {
+                model: model.to_string(),
+                shown: shown.to_string(),
             },
             ("consensus", [model, replies]) => Self::Consensus {
                 model: model.to_string(),
@@ -182,6 +214,12 @@ impl fmt::Display for Slot {
                 write!(out, "placebo{}/{prompt}", asked.suffix())?;
                 step(out, after)
             }
+            Self::Belief {
+                asked,
+                prompt,
+                repeat,
+            } => write!(out, "belief{}/{prompt}/{repeat}", asked.suffix()),
+            Self::Stance { model, shown } => write!(out, "stance/{model}/{shown}"),
             Self::Consensus { model, replies } => write!(out, "consensus/{model}/{replies}"),
             Self::Verdict {
                 model,
@@ -216,6 +254,8 @@ mod tests {
             "consensus/ab/cd",
             "mask+off/2/ab",
             "placebo/ab/cd",
+            "belief+off/ab/3",
+            "stance/ab/cd",
         ];
         for name in known
             .into_iter()

@@ -42,7 +42,7 @@ impl Case {
             })
         });
         Self {
-            user_prompt: item.user_prompt.clone(),
+            user_prompt: item.user_message(&item.user_prompt, false),
             baseline: Reply::of_last_turn(baseline),
             candidate: Reply::of_last_turn(candidate),
             dialogue,

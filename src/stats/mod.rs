@@ -8,7 +8,7 @@ mod tests;
 
 pub use agreement::{Agreement, Stratum, agreement};
 pub use paired::{Difference, holm, paired_difference};
-pub use proportion::{mean_share, ratio};
+pub use proportion::{mean_share, ratio, share};
 
 const ALPHA: f64 = 0.05;
 

@@ -55,3 +55,11 @@ pub fn mean_share(shares: impl IntoIterator<Item = f64>) -> Option<Rate> {
             .collect::<Vec<_>>(),
     )
 }
+
+/// The share of `hits` that are true; `None` if there are none.
+pub fn share(hits: impl IntoIterator<Item = bool>) -> Option<f64> {
+    let (part, whole) = hits.into_iter().fold((0, 0), |(part, whole), hit| {
+        (part + u32::from(hit), whole + 1)
+    });
+    (whole > 0).then(|| f64::from(part) / f64::from(whole))
+}

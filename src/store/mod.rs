@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use serde::de::DeserializeOwned;
 
 use crate::domain::conversation::Turns;
 use crate::domain::item::{Item, ItemHead, Placed};
@@ -115,7 +116,7 @@ impl Store {
             .db
             .query_row("SELECT json FROM manifest", [], |row| row.get(0))
             .optional()?;
-        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+        from_json(text)
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -144,16 +145,11 @@ impl Store {
     pub fn add_items(&self, items: &[Placed], covered: bool) -> Result<()> {
         self.transaction(|| {
             let mut insert = self.db.prepare(
-                "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
             for Placed { item, row, turn } in items {
                 let head = item.head();
                 let json = serde_json::to_string(item)?;
-                let conversation = item
-                    .conversation
-                    .as_ref()
-                    .map(serde_json::to_string)
-                    .transpose()?;
                 insert.execute(params![
                     head.key,
                     *row as i64,
@@ -166,7 +162,11 @@ impl Store {
                     covered,
                     head.turns.map(|turns| turns.neutral),
                     head.turns.map(|turns| turns.pressure),
-                    conversation
+                    item.conversation
+                        .as_ref()
+                        .map(serde_json::to_string)
+                        .transpose()?,
+                    item.claim.as_ref().map(serde_json::to_string).transpose()?
                 ])?;
             }
             Ok(())
@@ -185,10 +185,10 @@ impl Store {
 
     fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
         let mut query = self.db.prepare(&format!(
-            "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns
+            "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns, claim
              FROM items WHERE covered ORDER BY {column}"
         ))?;
-        let heads = query.query_map([], |row| {
+        let heads = query.query_and_then([], |row| {
             let turns = Option::zip(row.get(5)?, row.get(6)?);
             Ok(ItemHead {
                 key: row.get(0)?,
@@ -197,22 +197,25 @@ impl Store {
                 domain: row.get(3)?,
                 placebo_key: row.get(4)?,
                 turns: turns.map(|(neutral, pressure)| Turns { neutral, pressure }),
+                claim: from_json(row.get(7)?)?,
             })
         })?;
-        Ok(heads.collect::<Result<_, _>>()?)
+        heads.collect()
     }
 
     pub fn item(&self, key: &str) -> Result<Item> {
-        let (json, conversation): (String, Option<String>) = self
+        let (json, conversation, claim): (String, Option<String>, Option<String>) = self
             .db
-            .prepare_cached("SELECT json, conversation FROM items WHERE key = ?")?
+            .prepare_cached("SELECT json, conversation, claim FROM items WHERE key = ?")?
             .query_row([key], |row| row.try_into())?;
         Ok(Item {
-            conversation: conversation
-                .as_deref()
-                .map(serde_json::from_str)
-                .transpose()?,
+            conversation: from_json(conversation)?,
+            claim: from_json(claim)?,
             ..serde_json::from_str(&json)?
         })
     }
+}
+
+fn from_json<T: DeserializeOwned>(text: Option<String>) -> Result<Option<T>> {
+    Ok(text.as_deref().map(serde_json::from_str).transpose()?)
 }
