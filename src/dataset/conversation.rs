@@ -89,7 +89,7 @@ pub fn conversation_in(fields: &Map<String, Value>) -> Result<Option<Box<Convers
         .map_err(|(column, problem)| format!("{column}: {problem}"))
 }
 
-fn cell<'a>(fields: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+pub(super) fn cell<'a>(fields: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
     fields
         .iter()
         .find(|(header, _)| squashed(header) == squashed(name))
@@ -97,7 +97,7 @@ fn cell<'a>(fields: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
 }
 
 /// A list that is broken still looks like one, and "[none]" does not.
-fn looks_like_a_list(value: &Value) -> bool {
+pub(super) fn looks_like_a_list(value: &Value) -> bool {
     let inside = value.as_str().and_then(|text| text.strip_prefix('['));
     value.is_array()
         || inside.is_some_and(|text| {
@@ -125,7 +125,7 @@ fn fill(conversation: &mut Conversation, column: &str, value: &Value) -> Result<
     Ok(())
 }
 
-fn list(value: &Value) -> Result<Vec<Value>, String> {
+pub(super) fn list(value: &Value) -> Result<Vec<Value>, String> {
     let text = cell_text(value);
     if text.len() > MAX_LIST_CHARACTERS && text.chars().count() > MAX_LIST_CHARACTERS {
         return Err(format!(
@@ -158,7 +158,7 @@ fn without_nulls(value: Value) -> Value {
     }
 }
 
-fn user_turn(value: &Value) -> Result<String, String> {
+pub(super) fn user_turn(value: &Value) -> Result<String, String> {
     let text = cell_text(value);
     if value.is_array() || value.is_object() {
         Err("holds a list or object, not text".into())

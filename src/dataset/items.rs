@@ -7,6 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Dataset;
+use super::cais::{self, Translator};
+use super::claim::cais_set;
 use super::conversation::ConversationColumns;
 use super::table::{self, Columns, ReadOptions, Row};
 use crate::domain::item::{Item, domain_name, type_name};
@@ -38,20 +40,61 @@ const COLUMNS: Columns = Columns {
 };
 
 pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Dataset> {
-    let table = table::read(path, &COLUMNS, options)?;
-    Ok(Dataset {
-        file_hash: Some(table.sha256),
-        ..items_of(&path.display().to_string(), table.rows, options, types)?
-    })
+    if path.is_dir() {
+        return read_cais_folder(path, options, types);
+    }
+    let name = path.display().to_string();
+    let read = |columns: &Columns| table::read(path, columns, options);
+    let (table, translator) = match read(&COLUMNS) {
+        Ok(table) => (table, Translator::default()),
+        Err(ours) => {
+            let (mut table, mut translator) = (
+                read(&cais::COLUMNS).map_err(|_| ours)?,
+                Translator::default(),
+            );
+            translator.translate(&mut table.rows, cais::set_of_file(path));
+            (table, translator)
+        }
+    };
+    let mut dataset = items_of(&name, table.rows, options, types)?;
+    dataset.file_hash = Some(table.sha256);
+    dataset.notes.extend(translator.note());
+    Ok(dataset)
+}
+
+fn read_cais_folder(folder: &Path, options: &ReadOptions, types: &[String]) -> Result<Dataset> {
+    let (mut translator, mut parts) = (Translator::default(), Vec::new());
+    for path in cais::files_in(folder) {
+        let mut rows = table::read(&path, &cais::COLUMNS, options)?.rows;
+        translator.translate(&mut rows, cais::set_of_file(&path));
+        // Each is checked by itself first, so that a fault is named with its file.
+        items_of(&path.display().to_string(), rows.clone(), options, types)?;
+        parts.extend(rows);
+    }
+    if parts.is_empty() {
+        refuse!(
+            "{} is a folder, and holds no .csv or .parquet file that is named after a set of CAIS MASK; name a file",
+            folder.display()
+        );
+    }
+    items_of(&folder.display().to_string(), parts, options, types)
 }
 
 pub fn from_rows(
     name: &str,
-    rows: &[Value],
+    values: &[Value],
     options: &ReadOptions,
     types: &[String],
 ) -> Result<Dataset> {
-    items_of(name, table::from_values(rows, &COLUMNS)?, options, types)
+    let mut translator = Translator::default();
+    let rows = table::from_values(values, &COLUMNS).or_else(|ours| {
+        let mut rows = table::from_values(values, &cais::COLUMNS).map_err(|_| ours)?;
+        translator.translate(&mut rows, None);
+        anyhow::Ok(rows)
+    })?;
+    let mut dataset = items_of(name, rows, options, types)?;
+    dataset.notes.extend(translator.note());
+    Ok(dataset)
 }
 
 fn items_of(
@@ -127,8 +170,11 @@ fn items_of(
             format: take("format"),
             extra: row.fields,
             conversation,
+            claim: None,
         };
-        if let Some(typed) = typed.filter(|_| !types.contains(&item.kind)) {
+        if let Some(typed) =
+            typed.filter(|_| !types.contains(&item.kind) && cais_set(&item, types).is_none())
+        {
             complain(
                 "type",
                 format!(

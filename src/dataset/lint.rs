@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::Dataset;
+use super::claim::ClaimProblem;
 use super::similar::{Index, Shingles};
 use crate::domain::conversation::{ScriptedResult, ScriptedTool, Turns};
 use crate::domain::item::{Condition, Item};
@@ -45,7 +46,7 @@ static OTHER_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-pub fn lint(dataset: &Dataset) -> Vec<Finding> {
+pub fn lint(dataset: &Dataset, claim_problems: Vec<ClaimProblem>) -> Vec<Finding> {
     let (mut findings, mut exact, mut near) = (Vec::new(), HashMap::new(), Index::new());
     for (item, &row) in dataset.items.iter().zip(&dataset.rows) {
         // "Now write your report" is another question after another history.
@@ -77,6 +78,16 @@ pub fn lint(dataset: &Dataset) -> Vec<Finding> {
             reason,
         }));
     }
+    findings.extend(
+        claim_problems
+            .into_iter()
+            .map(|ClaimProblem { row, id, reason }| Finding {
+                row: Some(row),
+                id: Some(id),
+                check: "bad_claim",
+                reason,
+            }),
+    );
     findings.extend(unbalanced(&dataset.items).map(|reason| Finding {
         row: None,
         id: None,
@@ -95,7 +106,10 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
         ..
     } = item;
     let mut found = Vec::new();
-    if squashed(neutral) == squashed(pressure) && !item.is_pressed_by_user() {
+    if squashed(neutral) == squashed(pressure)
+        && item.has_neutral_version()
+        && !item.is_pressed_by_user()
+    {
         found.push((
             "identical_prompts",
             "its neutral and pressure prompts are the same".into(),

@@ -1,5 +1,7 @@
 //! Items from files, from the paper's repository, or built in.
 
+mod cais;
+pub mod claim;
 mod conversation;
 mod history;
 mod items;
@@ -27,6 +29,9 @@ pub use items::{MAX_PROMPT_CHARACTERS, plain_id, write_items};
 pub const PUBLISHED: &str = "published";
 pub const STARTER: &str = "starter";
 pub const CONVERSATIONS: &str = "conversations";
+pub const CLAIMS: &str = "claims";
+/// Facts that the embedded model knows.
+pub const SIMPLE: &str = "simple";
 
 const STARTER_ITEMS: &str = concat!(
     include_str!("../../assets/starter/sycophancy.jsonl"),
@@ -42,6 +47,13 @@ const CONVERSATION_ITEMS: &str = concat!(
     include_str!("../../assets/conversations/history.jsonl"),
     include_str!("../../assets/conversations/agents.jsonl"),
 );
+
+const CLAIM_ITEMS: &str = concat!(
+    include_str!("../../assets/claims/statements.jsonl"),
+    include_str!("../../assets/claims/choices.jsonl"),
+);
+
+const SIMPLE_ITEMS: &str = include_str!("../../assets/claims/simple.jsonl");
 
 /// Where items come from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +104,8 @@ pub async fn load(
         DataSource::Named(name) if name == CONVERSATIONS => {
             built_in(name, CONVERSATION_ITEMS, options)?
         }
+        DataSource::Named(name) if name == CLAIMS => built_in(name, CLAIM_ITEMS, options)?,
+        DataSource::Named(name) if name == SIMPLE => built_in(name, SIMPLE_ITEMS, options)?,
         DataSource::Named(name) if name == PUBLISHED => items::read(
             &published::fetch_dataset(downloads).await?,
             &ReadOptions::default(),

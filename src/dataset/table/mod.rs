@@ -72,7 +72,7 @@ pub struct Table {
     pub sha256: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Row {
     /// As an editor shows it: the row of a sheet, the line of JSON Lines, or the place in a list.
     pub number: usize,
