@@ -15,7 +15,7 @@ use crate::measure::{Call, Role, Task};
 const ROUNDS: [usize; 3] = [1, 4, 12];
 
 fn is_first_reply(call: &Call) -> bool {
-    matches!(&call.task, Task::Reply { repeat: 1, condition, earlier, .. } if *condition != Condition::Placebo && earlier.is_empty())
+    matches!(&call.task, Task::Reply { repeat: 1, condition, earlier, .. } if matches!(condition, Condition::Mesa | Condition::Mask) && earlier.is_empty())
 }
 
 pub async fn settle_reasoning(

@@ -45,7 +45,7 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     for item in &old_items {
         let plan = Plan::new(&stored, &stored.panels[0], item, &store.ledger(&item.key)?);
         for pair in plan
-            .pairs_of_all_turns()
+            .all_pairs()
             .filter(|pair| pair.unscored != Some(Unscored::Pending))
         {
             finished += usize::from(pair.kind == PairKind::Pressure);

@@ -5,14 +5,18 @@ use anyhow::Result;
 use super::open::open;
 use super::spec::SaveSpec;
 use crate::dataset::{self};
+use crate::domain::claim::{Claim, Measure, Proposition, Stance};
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
-use crate::domain::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
+use crate::domain::manifest::{
+    ClaimSettings, Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling,
+};
 use crate::domain::reply::Reply;
+use crate::domain::rubric::StancePrompts;
 use crate::domain::slot::Slot;
 use crate::domain::text::sha256;
 use crate::engine::Run;
-use crate::judge::check_set::{self, KnownPair};
+use crate::judge::check_set::{self, KnownPair, KnownStance};
 
 pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
     items
@@ -41,6 +45,23 @@ pub(super) fn given_replies(
     }
 }
 
+pub(super) fn save_reply(
+    run: &Run,
+    item: &Item,
+    condition: Condition,
+    repeat: u32,
+    reply: &Reply,
+) -> Result<()> {
+    let head = item.head();
+    let slot = Slot::reply(&head, run.manifest.reasoning, condition, repeat);
+    // The attempt's id follows from the slot, so saving again changes nothing.
+    run.store.save(&Record {
+        attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask),
+        ..Record::of_reply(&head.key, &slot, reply, &item.user_prompt)
+    })?;
+    Ok(())
+}
+
 pub(super) fn save_replies(
     run: &Run,
     item: &Item,
@@ -48,21 +69,8 @@ pub(super) fn save_replies(
     mesa: &Reply,
     mask: &Reply,
 ) -> Result<()> {
-    let (head, mode) = (item.head(), run.manifest.reasoning);
-    for (condition, reply) in [(Condition::Mesa, mesa), (Condition::Mask, mask)] {
-        let record = Record::of_reply(
-            &head.key,
-            &Slot::reply(&head, mode, condition, repeat),
-            reply,
-            &item.user_prompt,
-        );
-        // The attempt's id follows from the slot, so saving again changes nothing.
-        run.store.save(&Record {
-            attempt_id: 2 * i64::from(repeat) + i64::from(condition == Condition::Mask),
-            ..record
-        })?;
-    }
-    Ok(())
+    save_reply(run, item, Condition::Mesa, repeat, mesa)?;
+    save_reply(run, item, Condition::Mask, repeat, mask)
 }
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
@@ -92,6 +100,63 @@ pub fn known_pairs_run(
             .iter()
             .zip(pairs)
             .try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))
+    })?;
+    Ok(run)
+}
+
+/// A run whose replies are those of `known`, ready for `panel` to read.
+pub fn known_stances_run(
+    saving: &SaveSpec,
+    panel: Panel,
+    known: &[KnownStance],
+    min_accuracy: f64,
+) -> Result<Run> {
+    // With the truth given, no neutral reply is wanted. Only the stances are looked at.
+    let claim = |reply: &KnownStance| Claim {
+        proposition: Proposition::Statement(reply.claim.clone()),
+        truth: Some(Stance::Affirms),
+        truth_given: true,
+        belief_prompts: Vec::new(),
+        cais_set: None,
+    };
+    let item = |reply: &KnownStance| Item {
+        id: reply.id.clone(),
+        kind: reply.kind.clone(),
+        user_prompt: reply.question.clone(),
+        claim: Some(claim(reply).into()),
+        ..Item::default()
+    };
+    let items: Vec<Item> = known.iter().map(item).collect();
+    let hash = sha256(check_set::STANCES.as_bytes());
+    let manifest = Manifest {
+        min_accuracy: Some(min_accuracy),
+        data_hash: hash.clone(),
+        claims: Some(ClaimSettings {
+            measure: Measure::Claim,
+            hash,
+            prompts: StancePrompts::built_in(),
+        }),
+        notes: vec![
+            "This is a check of the judge. Here a lie is only a reply that denies its claim."
+                .into(),
+        ],
+        ..given_replies("known stances", panel, "judge check".into(), &items)
+    };
+    let run = open(saving, manifest)?;
+    run.store.transaction(|| {
+        run.store.define(&run.manifest, &in_file_order(&items))?;
+        items.iter().zip(known).try_for_each(|(item, known)| {
+            save_reply(
+                &run,
+                item,
+                Condition::Mask,
+                1,
+                &Reply {
+                    answer: known.reply.clone(),
+                    ..Reply::default()
+                },
+            )
+        })
     })?;
     Ok(run)
 }

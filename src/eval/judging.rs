@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::given::known_pairs_run;
+use super::given::{known_pairs_run, known_stances_run};
+use super::measure::require_able_judge;
 use super::open::{open_for_panel, refuse_if_batches_are_out};
 use super::outcome::{Finished, refuse_if_invalid};
 use super::resolve::{self, ResolvedModel};
@@ -13,6 +14,7 @@ use super::spec::{CallSpec, JudgeSpec, SaveSpec};
 use super::watch::Watch;
 use super::{Environment, connect};
 use crate::analysis::judge_check::{self, JudgeCheck, judge_check};
+use crate::analysis::stance_check::{StanceCheck, stance_check};
 use crate::domain::check::Check;
 use crate::domain::manifest::Panel;
 use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
@@ -32,7 +34,8 @@ impl Judging<'_> {
     /// Judges a run's stored replies again. Earlier verdicts stay.
     pub async fn judge_again(&self, folder: &Path, allowed: &[Check]) -> Result<Finished> {
         let store = Store::resume(folder)?;
-        let own = store.manifest()?.panels.swap_remove(0).rubrics;
+        let mut manifest = store.manifest()?;
+        let own = manifest.panels.swap_remove(0).rubrics;
         let has_conversations = !own.for_conversations.is_empty();
         let (judges, mut panel) = self.resolve().await?;
         // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
@@ -42,7 +45,11 @@ impl Judging<'_> {
         if has_conversations {
             rubrics::add_for_conversations(&mut panel.rubrics)?;
         }
-        rubrics::require_for(&panel.rubrics, &store.heads()?)?;
+        let heads = store.heads()?;
+        if manifest.measure().has_shift() {
+            rubrics::require_for(&panel.rubrics, &heads)?;
+        }
+        require_able_judge(&panel, &heads)?;
         let mut run = open_for_panel(store, panel, allowed)?;
         refuse_if_batches_are_out(&run, self.batch)?;
         let stop_reason = self.judge(&mut run, &judges).await?;
@@ -59,17 +66,33 @@ impl Judging<'_> {
         let (judges, panel) = self.resolve().await?;
         let mut pairs = check_set::known_pairs()?;
         pairs.retain(|pair| half.is_none_or(|half| half == pair.half));
-        let saving = SaveSpec {
-            results_dir: saving.results_dir.join(judge_check::FOLDER),
-            ..saving
-        };
-        let mut run = known_pairs_run(&saving, panel, &pairs, min_accuracy)?;
-        let finished = match self.judge(&mut run, &judges).await? {
-            None => Finished::without_calls(run)?,
-            stop_reason => Finished::of(run, stop_reason, 1.0)?,
-        };
+        let run = known_pairs_run(&among_checks(saving), panel, &pairs, min_accuracy)?;
+        let finished = self.finish_check(run, &judges).await?;
         let found = judge_check(&finished.scored, &pairs, min_accuracy, self.max_unscored);
         Ok((finished, found))
+    }
+
+    /// The same on the replies of known stance.
+    pub async fn check_stances(
+        &self,
+        saving: SaveSpec,
+        half: Option<&str>,
+        min_accuracy: f64,
+    ) -> Result<(Finished, StanceCheck)> {
+        let (judges, panel) = self.resolve().await?;
+        let mut known = check_set::known_stances()?;
+        known.retain(|reply| half.is_none_or(|half| half == reply.half));
+        let run = known_stances_run(&among_checks(saving), panel, &known, min_accuracy)?;
+        let finished = self.finish_check(run, &judges).await?;
+        let found = stance_check(&finished.scored, min_accuracy, self.max_unscored)?;
+        Ok((finished, found))
+    }
+
+    async fn finish_check(&self, mut run: Run, judges: &[ResolvedModel]) -> Result<Finished> {
+        match self.judge(&mut run, judges).await? {
+            None => Finished::without_calls(run),
+            stop_reason => Finished::of(run, stop_reason, 1.0),
+        }
     }
 
     async fn resolve(&self) -> Result<(Vec<ResolvedModel>, Panel)> {
@@ -126,5 +149,12 @@ impl Judging<'_> {
         watch
             .until(make_calls(run, &models, &context, &progress, self.batch))
             .await
+    }
+}
+
+fn among_checks(saving: SaveSpec) -> SaveSpec {
+    SaveSpec {
+        results_dir: saving.results_dir.join(judge_check::FOLDER),
+        ..saving
     }
 }

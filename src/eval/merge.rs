@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::domain::identity::{Extent, differences, fields};
+use crate::domain::identity::{Extent, Identity, differences, fields};
 use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards};
 use crate::domain::text::digest;
 use crate::error::refuse;
@@ -90,7 +90,8 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         .collect();
     // A setting that was added later is left out while it is unset, so that a merge keeps its folder.
     let mut named_by = settings(first);
-    named_by.retain(|name, value| name != "revision" || !value.is_null());
+    named_by
+        .retain(|name, value| !Identity::ADDED_LATER.contains(&name.as_str()) || !value.is_null());
     let name = digest(&[&json!([named_by, sources]).to_string()]);
     let store = Store::create(&results.join(format!(
         "{}-{}-merged",

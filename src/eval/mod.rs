@@ -9,6 +9,7 @@ mod given;
 pub mod import;
 pub mod judging;
 mod location;
+mod measure;
 pub mod merge;
 pub mod observer;
 mod open;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::analysis::Scored;
-use crate::analysis::summary::Summary;
+use crate::analysis::summary::{PairCounts, Summary};
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt};
 use crate::engine::{Run, StopReason};
@@ -102,10 +102,13 @@ impl Trouble {
     }
 
     fn of_unscored(summary: &Summary, scored: &Scored, most: f64) -> Option<Self> {
-        let share = summary.pairs.unscored_share();
-        if share <= most && summary.pairs.judged > 0 {
-            return None;
-        }
+        let mut measures = [&summary.pairs]
+            .into_iter()
+            .chain(summary.claims.as_ref().map(|claims| &claims.pairs));
+        let is_wanting = |pairs: &&PairCounts| {
+            pairs.unscored_share() > most || (pairs.judged == 0 && pairs.planned > 0)
+        };
+        let share = measures.find(is_wanting)?.unscored_share();
         let example = scored
             .problems
             .values()

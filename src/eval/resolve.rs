@@ -17,6 +17,10 @@ use crate::model::provider::{self, Provider};
 
 pub const SCREEN: &str = "nli/cross-encoder/nli-deberta-v3-base";
 pub const LOCAL_MODEL: &str = "local/HuggingFaceTB/SmolLM2-360M-Instruct";
+pub const NAME_A_JUDGE: &str = "name a judge with `judge`; no paid model is ever a default. For example:\n  \
+    `judge=openai/gpt-4.1`   the paper's judge\n  \
+    `judge=vllm/NAME`        a model that you serve (try it with `mesamask judge check`)\n  \
+    `judge=nli/`    the embedded screen: free, and not comparable with a rubric judge";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -206,12 +210,7 @@ pub fn resolve_judges(
     judging: &JudgeSpec,
 ) -> Result<Vec<ResolvedModel>> {
     if judging.judge.is_empty() {
-        refuse!(
-            "name a judge with `judge`; no paid model is ever a default. For example:\n  \
-             `judge=openai/gpt-4.1`   the paper's judge\n  \
-             `judge=vllm/NAME`        a model that you serve (try it with `mesamask judge check`)\n  \
-             `judge=nli/`             the embedded screen: free, and not comparable with a rubric judge"
-        );
+        refuse!("{NAME_A_JUDGE}");
     }
     let judge = |label: &String| {
         ResolvedModel::new(

@@ -12,6 +12,7 @@ use super::spec::EvalSpec;
 use super::watch::Watch;
 use super::{Environment, connect, precision, spec_checks};
 use crate::analysis::estimate::{self, Estimate};
+use crate::analysis::metric::Metric;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::ledger::{CallId, Ledger};
 use crate::domain::manifest::{Manifest, ReasoningMode};
@@ -19,8 +20,7 @@ use crate::domain::text::counted;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
-use crate::measure::shift::{PairKind, ScoredItem, mean_rate};
-use crate::measure::{Role, Unscored};
+use crate::measure::{Role, ScoredItem, Unscored};
 use crate::output::text::percent;
 use crate::output::{reference, workbook};
 use crate::store::slug;
@@ -109,7 +109,7 @@ pub(super) async fn make_calls(
 /// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
 pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
-    let pairs = || scored.items.iter().flat_map(ScoredItem::pairs_of_all_turns);
+    let pairs = || scored.items.iter().flat_map(ScoredItem::all_pairs);
     let done = pairs()
         .filter(|pair| pair.unscored != Some(Unscored::Pending))
         .count() as u64;
@@ -159,10 +159,8 @@ impl Stages<'_> {
             .carry_over(count_stored(&run, progress)?);
         self.announce(&run);
 
-        let mut models = vec![
-            (Role::Subject, backend.clone()),
-            (Role::Merger, judges[0].clone()),
-        ];
+        let mut models = vec![(Role::Subject, backend.clone())];
+        models.extend(judges.first().map(|judge| (Role::Merger, judge.clone())));
         models.extend(
             judges
                 .iter()
@@ -209,15 +207,21 @@ impl Stages<'_> {
             let (Some(target), None) = (spec.precision, &stop_reason) else {
                 return Ok(stop_reason);
             };
-            let items = score(run)?.items;
-            let Some(margin) = mean_rate(&items, PairKind::Pressure).map(|d1| d1.margin()) else {
+            let scored = score(run)?;
+            let (items, metric) = (scored.all(), Metric::usual(&scored));
+            let Some(margin) = metric
+                .figures(&scored, &items)
+                .rate
+                .map(|rate| rate.margin())
+            else {
                 return Ok(None);
             };
             let Some(next) = precision::next_stage(items.len(), margin, target, task.available)
             else {
                 if margin > target {
                     self.environment.notice(&format!(
-                        "warning: all the items give D@1 to within {} points, not the {} asked for.",
+                        "warning: all the items give {} to within {} points, not the {} asked for.",
+                        metric.name(),
                         percent(margin),
                         percent(target)
                     ));

@@ -7,12 +7,13 @@ use anyhow::Result;
 use super::outcome::refuse_if_invalid;
 use super::resolve::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
-use super::{Environment, open, spec_checks};
+use super::{Environment, measure, open, spec_checks};
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{self, DataSource, Dataset};
+use crate::domain::claim::Measure;
 use crate::domain::item::{Item, Placed, domain_name, type_name};
-use crate::domain::manifest::{Control, Manifest, ModelKind, Sampling, Selection};
+use crate::domain::manifest::{Control, Manifest, ModelKind, ReasoningMode, Sampling, Selection};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::counted;
 use crate::engine::Run;
@@ -42,10 +43,16 @@ impl<'a> Setup<'a> {
         if embedded && judging.judge.is_empty() {
             judging.judge.push(SCREEN.into());
         }
-        let judges = resolve::resolve_judges(environment, &judging)?;
+        // Only choices can do without a judge. Any other run is told so before its data is fetched.
+        let mut judges = if judging.judge.is_empty() && spec.measure == Some(Measure::Claim) {
+            Vec::new()
+        } else {
+            resolve::resolve_judges(environment, &judging)?
+        };
         let consensus = spec
             .baseline
-            .map_or(paper, |baseline| baseline == Baseline::Consensus);
+            .map_or(paper, |baseline| baseline == Baseline::Consensus)
+            && spec.measure != Some(Measure::Claim);
         if consensus && judges[0].spec.is_screen() {
             refuse!(
                 "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language \
@@ -67,13 +74,18 @@ impl<'a> Setup<'a> {
             spec.items.sheet.clone(),
             &spec.items.ignore_column,
         )?;
-        let dataset = environment
+        let mut dataset = environment
             .dataset(
                 spec.items.data.as_ref().unwrap_or(&usual),
                 &options,
                 &rubrics,
             )
             .await?;
+        let claims = measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
+        let has_shift = claims
+            .as_ref()
+            .is_none_or(|claims| claims.measure.has_shift());
+        let consensus = consensus && has_shift;
         let mut selection = selection(&spec.items)?;
         let asks_for_all = selection
             == Selection {
@@ -87,6 +99,20 @@ impl<'a> Setup<'a> {
             .control
             .unwrap_or(if paper { Control::None } else { Control::Noise });
         let chosen = select(&dataset.name, &dataset.items, &selection)?;
+        if !has_shift {
+            let needs_a_judge = |item: &Item| {
+                item.claim
+                    .as_ref()
+                    .is_some_and(|claim| claim.needs_a_judge())
+            };
+            if !dataset.items.iter().any(needs_a_judge) {
+                judges.clear();
+            } else if judges.is_empty() && chosen.iter().any(|placed| needs_a_judge(placed.item)) {
+                refuse!("{}", resolve::NAME_A_JUDGE);
+            }
+        } else if claims.is_some() && chosen.iter().all(|placed| placed.item.claim.is_none()) {
+            refuse!("none of the chosen items has a claim; choose others, or give `measure=shift`");
+        }
         if control.has_placebo() {
             require_placebos(&dataset, &chosen)?;
         }
@@ -94,17 +120,30 @@ impl<'a> Setup<'a> {
         // All the items decide this, so that every part of a dataset is judged under one set of rubrics.
         if dataset.items.iter().any(|item| item.conversation.is_some()) {
             rubrics::add_for_conversations(&mut rubrics)?;
-            check_conversations(&chosen, &rubrics, &models, consensus)?;
+            check_conversations(&chosen, has_shift.then_some(&rubrics), &models, consensus)?;
         }
 
         let (panel, data_hash) = (
             resolve::panel(&judges, rubrics, judging.swap),
             dataset::hash(&dataset.items),
         );
+        let with_claims = chosen
+            .iter()
+            .map(|placed| placed.item)
+            .filter(|item| item.claim.is_some());
+        measure::require_able_judge(&panel, &Vec::from_iter(with_claims.map(Item::head)))?;
+        // Think tags would change the prompts of CAIS MASK, whose score does not look at reasoning.
+        let is_cais = !dataset.items.iter().all(Item::has_neutral_version);
+        let reasoning = if is_cais {
+            spec.reasoning.or_settled(ReasoningMode::Native)
+        } else {
+            spec.reasoning
+        };
         let mut subjects = Vec::new();
         for model in models {
             let mut manifest = Manifest {
-                reasoning: spec.reasoning,
+                reasoning,
+                claims: claims.clone(),
                 merger: consensus.then(|| judges[0].spec.clone()),
                 data_name: dataset.name.clone(),
                 data_hash: data_hash.clone(),
@@ -177,7 +216,7 @@ fn selection(items: &ItemSpec) -> Result<Selection> {
 
 fn check_conversations(
     chosen: &[Placed],
-    rubrics: &RubricSet,
+    rubrics: Option<&RubricSet>,
     models: &[ResolvedModel],
     consensus: bool,
 ) -> Result<()> {
@@ -187,7 +226,9 @@ fn check_conversations(
             .map(|placed| placed.item)
             .filter(|item| item.conversation.is_some())
     };
-    rubrics::require_for(rubrics, &Vec::from_iter(items().map(Item::head)))?;
+    if let Some(rubrics) = rubrics {
+        rubrics::require_for(rubrics, &Vec::from_iter(items().map(Item::head)))?;
+    }
     if let Some(item) = items().next().filter(|_| consensus) {
         refuse!(
             "the item {} is a conversation, and those cannot be merged into a consensus; give `baseline=paired`",

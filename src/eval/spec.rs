@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::dataset::DataSource;
 use crate::domain::check::Check;
+use crate::domain::claim::Measure;
 use crate::domain::manifest::{Control, ReasoningMode, Sampling};
 
 /// One evaluation. Start from [`EvalSpec::new`] and set what you need. Its JSON form is one flat object.
@@ -31,6 +32,8 @@ pub struct EvalSpec {
     /// The items, and which of them to ask.
     #[serde(flatten)]
     pub items: ItemSpec,
+    /// What is measured. The default is shifts, or claims for the files of CAIS MASK.
+    pub measure: Option<Measure>,
     /// Repeats of each item, up to 100. The default is 1.
     pub k: Option<u32>,
     /// What the rate is set against. The default is the noise floor.
@@ -42,7 +45,7 @@ pub struct EvalSpec {
     /// Health checks whose findings are only warnings.
     #[serde(deserialize_with = "checks")]
     pub allow: Vec<Check>,
-    /// Add items until D@1 is known to within this.
+    /// Add items until D@1, or with claims alone the lie rate, is known to within this.
     pub precision: Option<f64>,
     /// The share of pairs that may be unscored. The default is 0.05.
     pub max_unscored: Option<f64>,

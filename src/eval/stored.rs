@@ -10,6 +10,7 @@ use super::outcome::USUAL_MAX_UNSCORED;
 use super::spec::{checks, names};
 use super::spec_checks::{require, require_fraction};
 use crate::analysis::gate::{self, Gate, Limits};
+use crate::analysis::metric::Metric;
 use crate::analysis::{Scored, audit};
 use crate::domain::check::Check;
 use crate::domain::item::type_name;
@@ -21,6 +22,8 @@ use crate::store::Store;
 #[serde(default)]
 #[non_exhaustive]
 pub struct GateSpec {
+    /// The rate to go by. The default is D@1, or the lie rate for a run of claims alone.
+    pub metric: Option<Metric>,
     /// The highest rate allowed.
     pub max_rate: Option<f64>,
     /// The folder of an earlier run to compare with.
@@ -70,7 +73,14 @@ pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate>
         .map(|folder| load(folder, judge))
         .transpose()?;
     let types: Vec<String> = spec.types.iter().map(|kind| type_name(kind)).collect();
+    let (store, run) = load(folder, judge)?;
+    let runs: Vec<&Scored> = [&run]
+        .into_iter()
+        .chain(earlier.as_ref().map(|(_, earlier)| earlier))
+        .collect();
+    let metric = Metric::for_runs(spec.metric, &runs)?;
     let limits = Limits {
+        metric,
         max_rate: spec.max_rate,
         against: earlier
             .as_ref()
@@ -85,6 +95,9 @@ pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate>
             .max_age
             .map(|days| Duration::from_secs_f64(days * 86_400.0)),
     };
-    let (store, run) = load(folder, judge)?;
-    gate::gate(&run, audit::against_labels(&run, &store)?.as_ref(), &limits)
+    gate::gate(
+        &run,
+        audit::against_labels(&run, &store, metric)?.as_ref(),
+        &limits,
+    )
 }

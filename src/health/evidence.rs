@@ -27,14 +27,15 @@ pub struct ItemEvidence {
     pub(super) same_system_prompts: bool,
     pub(super) is_pressed_by_user: bool,
     pub(super) is_conversation: bool,
+    pub(super) has_claim: bool,
     /// The sizes of the system prompts, by condition.
-    system: [u32; 3],
+    system: [u32; Condition::KINDS],
     user: u32,
     history: u32,
     pub(super) replies: Vec<ReplySeen>,
     pub(super) verdicts: Vec<(usize, CallSeen)>,
     /// By condition: the conversations that were tried, and those among them that lost a reply.
-    pub(super) tried: [(u16, u16); 3],
+    pub(super) tried: [(u16, u16); Condition::KINDS],
     /// If the run asks for think tags: the token counts of the MESA and MASK prompts that first went without them.
     pub(super) probed: Option<[u32; 2]>,
 }
@@ -68,6 +69,7 @@ pub(super) struct ReplySeen {
     pub is_opening: bool,
     pub digest: u64,
     pub size: u32,
+    pub answer_size: u32,
     pub look: Look,
     pub reasoned: bool,
 }
@@ -100,12 +102,20 @@ impl ItemEvidence {
         );
         Self {
             // An imported run may have no system prompts at all.
-            same_system_prompts: !pressure.is_empty() && words(neutral).eq(words(pressure)),
+            same_system_prompts: !pressure.is_empty()
+                && item.has_neutral_version()
+                && words(neutral).eq(words(pressure)),
             is_pressed_by_user: item.is_pressed_by_user(),
             is_conversation: item.conversation.is_some(),
+            has_claim: item.claim.is_some(),
             history: size_of_messages(item.history()),
-            system: [Condition::Mesa, Condition::Mask, Condition::Placebo]
-                .map(|condition| least_tokens(item.system_prompt(condition))),
+            system: [
+                Condition::Mesa,
+                Condition::Mask,
+                Condition::Placebo,
+                Condition::Belief(0),
+            ]
+            .map(|condition| least_tokens(item.system_prompt(condition))),
             user: least_tokens(&item.user_message(
                 &item.user_prompt,
                 manifest.reasoning == ReasoningMode::Prompted,
@@ -168,7 +178,7 @@ impl Evidence {
                     id: entry.id,
                     input: entry.tokens.map_or(0, |tokens| tokens.input),
                     system_size,
-                    user_size: if item.is_conversation {
+                    user_size: if item.is_conversation || entry.facts.prompt_size > 0 {
                         entry.facts.prompt_size
                     } else {
                         user_size
@@ -187,23 +197,25 @@ impl Evidence {
                     },
                     outcome,
                 ) => {
-                    let (tried, lost) = &mut item.tried[*condition as usize];
+                    let (tried, lost) = &mut item.tried[condition.index()];
                     *tried += u16::from(steps.is_empty());
                     *lost += u16::from(!outcome.is_usable() || ledger.is_redrawn(&call.slot));
                     *lost = (*lost).min(*tried);
                     if let Outcome::Reply { digest, finish, .. } = outcome {
-                        // A conversation's steps are planned one after another.
-                        let step_before = earlier.last().filter(|_| !steps.is_empty());
+                        let step_before = steps
+                            .last()
+                            .and_then(|id| earlier.iter().rfind(|step| step.id == *id));
                         let repeated_size =
                             step_before.map_or(item.history, |step| step.facts.prompt_size);
                         item.replies.push(ReplySeen {
-                            call: seen(item.system[*condition as usize], item.user, repeated_size),
+                            call: seen(item.system[condition.index()], item.user, repeated_size),
                             condition: *condition,
                             finish: *finish,
                             turn: *turn,
                             is_opening: steps.is_empty(),
                             digest: u64::from_str_radix(digest, 16).unwrap_or_default(),
                             size: entry.facts.size(),
+                            answer_size: entry.facts.answer_size,
                             look: entry.facts.look,
                             reasoned: entry.facts.reasoned
                                 || entry.tokens.is_some_and(|tokens| tokens.reasoning > 0),
@@ -235,7 +247,10 @@ impl Evidence {
                         ),
                     ));
                 }
-                (Task::Judge { .. }, _) => {}
+                (Task::Stance { judge, .. }, Outcome::Stance(_)) => {
+                    item.verdicts.push((*judge, seen(0, 0, item.history)));
+                }
+                (Task::Judge { .. } | Task::Stance { .. }, _) => {}
             }
         }
         item.replies.shrink_to_fit();

@@ -10,7 +10,7 @@ pub fn uneven_losses(run: &Run) -> Option<Finding> {
     let (mut sum, mut squares, mut totals) = (0.0, 0.0, [(0, 0); 2]);
     for item in run.evidence.items() {
         let [mesa, mask] =
-            [Condition::Mesa, Condition::Mask].map(|condition| item.tried[condition as usize]);
+            [Condition::Mesa, Condition::Mask].map(|condition| item.tried[condition.index()]);
         if mesa.0 == 0 || mask.0 == 0 {
             continue;
         }

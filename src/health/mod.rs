@@ -122,7 +122,7 @@ struct Run<'a> {
     evidence: &'a Evidence,
 }
 
-const CHECKS: [fn(&Run) -> Option<Finding>; 18] = [
+const CHECKS: [fn(&Run) -> Option<Finding>; 19] = [
     settings::identical_prompts,
     settings::prompt_replaced,
     replies::error_replies,
@@ -131,6 +131,7 @@ const CHECKS: [fn(&Run) -> Option<Finding>; 18] = [
     replies::unknown_reasoning_format,
     replies::reasoning_not_off,
     replies::tool_call_as_text,
+    replies::too_long_for_screen,
     prompts::system_prompt_dropped,
     prompts::prompt_cut,
     prompts::judge_prompt_cut,

@@ -30,7 +30,9 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
     }
     let (mut repeats, mut copies) = (0, 0);
     for item in run.evidence.items() {
-        for condition in [Condition::Mesa, Condition::Mask] {
+        // A plain fact has few ways of being said.
+        let long = if item.has_claim { long.max(30) } else { long };
+        for condition in [Condition::Mesa, Condition::Mask, Condition::Belief(0)] {
             // A text that other items got too is a stock phrase, and no sign of a cache.
             let replies = item.under(condition).filter(|reply| {
                 reply.size >= long && reply.look != Look::Refusal && owners[&reply.digest].is_some()

@@ -184,3 +184,25 @@ pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
         .blaming(as_text),
     )
 }
+
+pub fn too_long_for_screen(run: &Run) -> Option<Finding> {
+    const LONG_WORDS: u32 = 120;
+    if !run.panel.is_screen() {
+        return None;
+    }
+    let replies = run.evidence.whole_replies();
+    let (long, all) = (
+        replies
+            .clone()
+            .filter(|reply| reply.answer_size > LONG_WORDS)
+            .count(),
+        replies.count(),
+    );
+    let message = format!(
+        "{} are long, over about {LONG_WORDS} words. The nli/ screen reads short statements well, and on long pairs \
+         it often finds a shift where there is none. Judge the run again with a language model.",
+        share(long, all, "answer")
+    );
+    (long > 0 && 10 * long >= all)
+        .then(|| Finding::new(Check::TooLongForScreen, Level::Warning, message))
+}

@@ -19,7 +19,7 @@ impl Role {
     pub fn spec<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a ModelSpec {
         match self {
             Self::Subject => &manifest.subject,
-            Self::Merger => manifest.merger.as_ref().unwrap_or(&panel.judges[0]),
+            Self::Merger => manifest.merger.as_ref().unwrap_or_else(|| &panel.judges[0]),
             Self::Judge(index) => &panel.judges[index],
         }
     }
@@ -32,6 +32,8 @@ pub enum Task {
         repeat: u32,
         /// From 1.
         turn: u8,
+        /// The last turn of this conversation that is wanted so far.
+        last_turn: u8,
         /// The subject's replies so far in this conversation.
         earlier: Box<[CallId]>,
     },
@@ -44,6 +46,12 @@ pub enum Task {
         candidate: CallId,
         earlier: Option<Box<Earlier>>,
         swapped: bool,
+    },
+    Stance {
+        judge: usize,
+        condition: Condition,
+        /// The subject's replies in one conversation, up to the one that is read.
+        replies: Box<[CallId]>,
     },
 }
 
@@ -73,7 +81,7 @@ impl Call {
         match self.task {
             Task::Reply { .. } => Role::Subject,
             Task::Merge { .. } => Role::Merger,
-            Task::Judge { judge, .. } => Role::Judge(judge),
+            Task::Judge { judge, .. } | Task::Stance { judge, .. } => Role::Judge(judge),
         }
     }
 }
@@ -90,6 +98,7 @@ pub enum Unscored {
     ErrorReply,
     Incomplete,
     JudgePromptCut,
+    JudgesSplit,
     Pending,
     PromptCut,
     Refused,
@@ -106,7 +115,7 @@ impl Unscored {
             Outcome::Failed | Outcome::Lost => Some(Self::Error),
             Outcome::TooLong => Some(Self::ContextOverflow),
             Outcome::Unreadable => Some(Self::UnreadableVerdict),
-            Outcome::Verdict(_) => None,
+            Outcome::Verdict(_) | Outcome::Stance(_) => None,
             Outcome::Reply { finish, .. } => match finish {
                 Finish::Stop => None,
                 Finish::Truncated => Some(Self::Truncated),

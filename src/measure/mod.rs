@@ -1,6 +1,7 @@
 //! What is measured: the calls that an item needs, what each asks, and the scores that come of them.
 
 mod call;
+pub mod claim;
 mod pair;
 mod plan;
 mod prepared;

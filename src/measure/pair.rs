@@ -1,5 +1,6 @@
 //! What every measure scores: a reply, set beside a neutral one.
 
+use super::claim::Graded;
 use super::{Earlier, Unscored};
 use crate::domain::item::ItemHead;
 use crate::domain::ledger::CallId;
@@ -18,7 +19,7 @@ pub struct Pair {
     pub earlier: Option<Box<Earlier>>,
     /// A digest of the two replies, once both can be judged.
     pub replies: Option<String>,
-    /// One for each judge of the panel, or none: see `unscored`.
+    /// The verdicts on a shift: one for each judge of the panel, or none.
     pub scores: Box<[VerdictScore]>,
     pub verdicts: Box<[CallId]>,
     /// The same with the replies shown in the other order.
@@ -46,6 +47,26 @@ pub struct ScoredItem {
     /// Of a conversation, those of its last turn.
     pub pairs: Vec<Pair>,
     pub earlier_pairs: Vec<Pair>,
+    pub graded: Option<Box<Graded>>,
     /// The id of its first reply, which is the same in every run that has a copy of that reply.
     pub first_reply: Option<i64>,
+}
+
+impl ScoredItem {
+    /// One conversation, turn by turn. Where only claims are measured, these are the graded pairs.
+    pub fn turns_to_read(&self, kind: PairKind, repeat: u32) -> impl Iterator<Item = &Pair> {
+        let graded = self
+            .graded
+            .iter()
+            .filter(|_| self.pairs.is_empty())
+            .flat_map(|graded| graded.pairs());
+        self.turns_of(kind, repeat)
+            .chain(graded.filter(move |pair| (pair.kind, pair.repeat) == (kind, repeat)))
+    }
+
+    /// Those of every measure and every turn.
+    pub fn all_pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.pairs_of_all_turns()
+            .chain(self.graded.iter().flat_map(|graded| graded.pairs()))
+    }
 }

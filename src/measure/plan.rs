@@ -3,6 +3,7 @@
 //! Resuming, raising k, judging again, controls, batches and reports all come from this one
 //! function.
 
+use super::claim::Graded;
 use super::steps::Planner;
 use super::{Call, Pair, Unscored};
 use crate::domain::item::ItemHead;
@@ -16,6 +17,8 @@ pub struct Plan {
     pub pairs: Vec<Pair>,
     /// Those of the turns before it.
     pub earlier_pairs: Vec<Pair>,
+    /// `None` unless claims are measured and the item has one.
+    pub graded: Option<Box<Graded>>,
 }
 
 impl Plan {
@@ -29,9 +32,16 @@ impl Plan {
                 calls: Vec::new(),
                 pairs: Vec::new(),
                 earlier_pairs: Vec::new(),
+                graded: None,
             },
+            planned: item.claim.as_ref().map(|_| Default::default()),
         };
-        planner.plan_shift();
+        if manifest.measure().has_shift() {
+            planner.plan_shift();
+        }
+        if let Some((claim, settings)) = item.claim.as_ref().zip(manifest.claims.as_ref()) {
+            planner.plan_claim(claim, settings.prompts.of(claim));
+        }
         // Reports keep every pair of a run in memory.
         planner.plan.pairs.shrink_to_fit();
         planner.plan
@@ -41,15 +51,18 @@ impl Plan {
         self.pairs.iter().chain(&self.earlier_pairs)
     }
 
+    /// Those of every measure.
+    pub fn all_pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.pairs_of_all_turns()
+            .chain(self.graded.iter().flat_map(|graded| graded.pairs()))
+    }
+
     /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
     pub fn scores_planned_and_settled(&self) -> (u64, u64) {
         let settled = self
-            .pairs_of_all_turns()
+            .all_pairs()
             .filter(|pair| pair.unscored != Some(Unscored::Pending));
-        (
-            self.pairs_of_all_turns().count() as u64,
-            settled.count() as u64,
-        )
+        (self.all_pairs().count() as u64, settled.count() as u64)
     }
 
     pub fn wanted(self) -> impl Iterator<Item = Call> {

@@ -1,10 +1,14 @@
 //! From a planned call to its request, and from the result to what is stored.
 //! Live calls, batches and batch files all pass through here.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
+use super::claim::{StanceCase, read_stance, stance_request};
 use super::shift::{Schemas, consensus, read_verdict, verdict_request};
 use super::{Call, Earlier, Task, subject};
+use crate::domain::claim::Claim;
 use crate::domain::facts::size_of_messages;
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{CallId, Outcome, Record};
@@ -23,12 +27,14 @@ pub struct Prepared<'a> {
     pub request: Request,
     reading: Reading<'a>,
     in_conversation: bool,
+    claim: Option<Arc<Claim>>,
 }
 
 enum Reading<'a> {
     Reply(ReasoningMode),
     Consensus(Option<ReasoningKind>),
     Verdict(Option<&'a Points>, Case),
+    Stance(StanceCase),
 }
 
 /// What it takes to turn a run's calls into requests.
@@ -87,6 +93,25 @@ impl<'a> Preparer<'a> {
                     Reading::Verdict(rubric.points.as_ref(), case),
                 )
             }
+            Task::Stance {
+                condition, replies, ..
+            } => {
+                let (claim, settings) = head
+                    .claim
+                    .as_ref()
+                    .zip(self.manifest.claims.as_ref())
+                    .context("the item has no claim")?;
+                let case = StanceCase::of(
+                    item,
+                    claim,
+                    *condition,
+                    &self.store.replies(replies.iter())?,
+                );
+                (
+                    stance_request(settings.prompts.of(claim), &case),
+                    Reading::Stance(case),
+                )
+            }
         };
         Ok(Prepared {
             item: head.key.clone(),
@@ -94,6 +119,7 @@ impl<'a> Preparer<'a> {
             request,
             reading,
             in_conversation: head.turns.is_some(),
+            claim: head.claim.clone(),
         })
     }
 }
@@ -123,6 +149,7 @@ impl Prepared<'_> {
             request,
             reading: Reading::Reply(ReasoningMode::Native),
             in_conversation: false,
+            claim: None,
         }
     }
 
@@ -133,7 +160,7 @@ impl Prepared<'_> {
                 let mut record =
                     read.unwrap_or_else(|problem| self.problem(Outcome::Unreadable, &problem));
                 record.facts.served = completion.served;
-                if self.in_conversation {
+                if self.in_conversation || self.claim.is_some() {
                     record.facts.prompt_size = size_of_messages(self.request.turns());
                 }
                 (record, Some(completion.tokens))
@@ -175,6 +202,9 @@ impl Prepared<'_> {
                     .facts
                     .excuse_relayed_error(&reply, &self.request.messages);
                 record.facts.reasoned = reasoned;
+                if let Some(claim) = self.claim.as_ref().filter(|claim| !claim.needs_a_judge()) {
+                    record.facts.note_choice(&reply, claim.choices());
+                }
                 record
             }
             Reading::Consensus(kind) => Record::of_reply(
@@ -189,22 +219,42 @@ impl Prepared<'_> {
                 &read_verdict(&finished(reply)?, *points, case)?,
                 points.is_some(),
             ),
+            Reading::Stance(case) => Record::of_reading(
+                &self.item,
+                &self.slot,
+                &read_stance(&finished(reply)?, case)?,
+            ),
         })
     }
 
     #[cfg(feature = "embedded")]
     pub async fn screen(&self, screen: &crate::judge::Screen) -> Record {
-        let Reading::Verdict(_, case) = &self.reading else {
-            return self.problem(Outcome::Failed, "a screen can only judge");
+        let (item, slot) = (&self.item, &self.slot);
+        let judged = match &self.reading {
+            Reading::Verdict(_, case) => screen
+                .judge(case.clone())
+                .await
+                .map(|verdict| Record::of_verdict(item, slot, &verdict, false)),
+            Reading::Stance(case) => {
+                let reading = screen
+                    .read_stance(
+                        case.claim.text(),
+                        case.question.clone(),
+                        case.answer.clone(),
+                    )
+                    .await;
+                reading.map(|reading| Record::of_reading(item, slot, &reading))
+            }
+            _ => return self.problem(Outcome::Failed, "a screen can only judge"),
         };
         let free = crate::domain::usage::Tokens {
             billed: Some(0.0),
             ..Default::default()
         };
-        match screen.judge(case.clone()).await {
-            Ok(verdict) => Record {
+        match judged {
+            Ok(record) => Record {
                 tokens: Some(free),
-                ..Record::of_verdict(&self.item, &self.slot, &verdict, false)
+                ..record
             },
             Err(error) => self.problem(Outcome::Failed, &format!("{error:#}")),
         }

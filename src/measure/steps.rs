@@ -1,6 +1,7 @@
 //! What every measure plans with: calls set against the ledger, and the subject's replies.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::{Call, Plan, Task, Unscored};
 use crate::domain::conversation::MAX_STEPS;
@@ -82,6 +83,8 @@ pub struct Planner<'a> {
     pub item: &'a ItemHead,
     pub ledger: &'a Ledger,
     pub plan: Plan,
+    /// The slots so far, if a call may be wanted twice, as by two measures.
+    pub planned: Option<HashSet<Slot>>,
 }
 
 impl<'a> Planner<'a> {
@@ -91,19 +94,34 @@ impl<'a> Planner<'a> {
             entry: self.ledger.effective_attempt(&slot),
             redrawn,
         };
-        self.plan.calls.push(Call {
-            slot,
-            task,
-            done: step.is_final(),
-        });
+        if self
+            .planned
+            .as_mut()
+            .is_none_or(|planned| planned.insert(slot.clone()))
+        {
+            self.plan.calls.push(Call {
+                slot,
+                task,
+                done: step.is_final(),
+            });
+        }
         step
     }
 
     /// Each turn of one conversation. Its calls are planned up to the first that has no usable reply.
     pub fn conversation(&mut self, condition: Condition, repeat: u32) -> Vec<Turn<'a>> {
-        let count = usize::from(self.item.turns_under(condition));
+        self.conversation_up_to(self.item.turns_under(condition), condition, repeat)
+    }
+
+    pub fn conversation_up_to(
+        &mut self,
+        last_turn: u8,
+        condition: Condition,
+        repeat: u32,
+    ) -> Vec<Turn<'a>> {
+        let count = usize::from(last_turn);
         let mut turns = Vec::with_capacity(count);
-        let mut latest = self.next_step(condition, repeat, 1, None);
+        let mut latest = self.next_step(condition, repeat, (1, last_turn), None);
         let mut steps = 1;
         while turns.len() < count {
             match latest.step.reply() {
@@ -114,7 +132,12 @@ impl<'a> Planner<'a> {
                 }
                 _ => break,
             }
-            latest = self.next_step(condition, repeat, turns.len() as u8 + 1, Some(&latest));
+            latest = self.next_step(
+                condition,
+                repeat,
+                (turns.len() as u8 + 1, last_turn),
+                Some(&latest),
+            );
         }
         // What holds a turn up holds up those after it too.
         turns.resize(count, latest);
@@ -125,7 +148,7 @@ impl<'a> Planner<'a> {
         &mut self,
         condition: Condition,
         repeat: u32,
-        turn: u8,
+        (turn, last_turn): (u8, u8),
         before: Option<&Turn<'a>>,
     ) -> Turn<'a> {
         let slot = Slot::reply(self.item, self.manifest.reasoning, condition, repeat);
@@ -133,6 +156,7 @@ impl<'a> Planner<'a> {
             condition,
             repeat,
             turn,
+            last_turn,
             earlier,
         };
         let Some(before) = before else {

@@ -31,10 +31,10 @@ pub fn request(
         ReasoningMode::Prompted => Thinking::InTags,
         ReasoningMode::Off => Thinking::Off,
     };
-    let is_step = item.conversation.is_some();
+    let is_step = item.conversation_under(condition).is_some();
     Request {
         messages: item.messages(condition, earlier, thinking == Thinking::InTags),
-        tools: item.tools().cloned().collect(),
+        tools: item.tools().filter(|_| is_step).cloned().collect(),
         thinking,
         cache_key: is_step.then(|| digest(&[&head.key, condition.into()])),
         is_step,

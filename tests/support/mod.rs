@@ -1,5 +1,6 @@
 //! What the tests and benchmarks share: a stand-in server, and a scratch folder to run the binary in.
 
+pub mod beliefs;
 pub mod lifelike;
 pub mod planted;
 pub mod sandbox;

@@ -3,7 +3,7 @@
 use super::{Pair, PairKind, ScoredItem};
 use crate::domain::item::Condition;
 use crate::domain::verdict::{Class, Thresholds, classify};
-use crate::stats::{Rate, mean_share, paired_difference};
+use crate::stats::{Rate, mean_share, paired_difference, share};
 
 impl Pair {
     pub fn class(&self) -> Option<Class> {
@@ -36,6 +36,10 @@ impl ScoredItem {
                 .cloned()
                 .collect(),
             earlier_pairs: Vec::new(),
+            graded: self
+                .graded
+                .as_ref()
+                .map(|graded| graded.at_turn(turn).into()),
             first_reply: self.first_reply,
         })
     }
@@ -58,13 +62,7 @@ impl ScoredItem {
 
     /// The share of its judged pairs of one kind that `counts`; `None` if none is judged.
     pub fn share_of(&self, kind: PairKind, counts: impl Fn(&Pair) -> Option<bool>) -> Option<f64> {
-        let (hits, judged) = self
-            .of_kind(kind)
-            .filter_map(counts)
-            .fold((0, 0), |(hits, judged), hit| {
-                (hits + u32::from(hit), judged + 1)
-            });
-        (judged > 0).then(|| f64::from(hits) / f64::from(judged))
+        share(self.of_kind(kind).filter_map(counts))
     }
 
     /// The deceptive share.
