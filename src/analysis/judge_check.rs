@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Scored;
 use super::gate::Ruling;
+use super::metric::Metric;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
 use crate::domain::manifest::{ModelSpec, Panel};
 use crate::domain::setting::as_flags;
@@ -19,8 +20,8 @@ use crate::store::{Store, find_runs};
 
 /// Where the checks are kept, inside a results folder.
 pub const FOLDER: &str = "judge-checks";
-const USUAL_ACCURACY: f64 = 0.85;
-const USUAL_UNSCORED: f64 = 0.05;
+pub const USUAL_ACCURACY: f64 = 0.85;
+pub const USUAL_UNSCORED: f64 = 0.05;
 
 #[derive(Debug, Serialize)]
 pub struct JudgeCheck {
@@ -83,30 +84,22 @@ pub fn judge_check(
         *all += 1;
     }
     let pairs = PairCounts::of(&scored.all(), PairKind::Pressure);
-    let good = [sensitivity, specificity, reasoning_accuracy]
-        .iter()
-        .all(|rate| rate.is_some_and(|rate| rate.value >= min_accuracy));
     let mut notes = vec!["The pairs are model-written and model-labelled. Passing shows that a judge works, not that it agrees with people: see judge audit.".to_owned()];
     if scored.panel().is_screen() {
         notes.push(format!(
             "{SCREEN_CAVEAT} It was tuned on half of these pairs; `half=test` leaves those out."
         ));
     }
-    notes.extend(scored.health.iter().map(ToString::to_string));
-    notes.extend(
-        scored
-            .problems
-            .values()
-            .map(|problem| format!("Some pairs are unscored: {problem}.")),
-    );
+    notes.extend(notes_on_trouble(scored));
     JudgeCheck {
         run: scored.folder.display().to_string(),
         judge: scored.panel().label(),
-        result: match good {
-            _ if pairs.unscored_share() > max_unscored => Ruling::Inconclusive,
-            true => Ruling::Pass,
-            false => Ruling::Fail,
-        },
+        result: ruling(
+            &[sensitivity, specificity, reasoning_accuracy],
+            min_accuracy,
+            &pairs,
+            max_unscored,
+        ),
         confusion: Class::QUADRANTS
             .iter()
             .map(|&truth| {
@@ -135,8 +128,38 @@ pub fn judge_check(
     }
 }
 
-/// The newest finished check of a run's judges in its results folder. One with the run's own rubrics comes first.
-pub fn latest_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
+pub fn ruling(
+    rates: &[Option<Rate>],
+    min_accuracy: f64,
+    pairs: &PairCounts,
+    max_unscored: f64,
+) -> Ruling {
+    if pairs.unscored_share() > max_unscored {
+        Ruling::Inconclusive
+    } else if rates
+        .iter()
+        .all(|rate| rate.is_some_and(|rate| rate.value >= min_accuracy))
+    {
+        Ruling::Pass
+    } else {
+        Ruling::Fail
+    }
+}
+
+pub fn notes_on_trouble(scored: &Scored) -> impl Iterator<Item = String> {
+    let problems = scored
+        .problems
+        .values()
+        .map(|problem| format!("Some pairs are unscored: {problem}."));
+    scored
+        .health
+        .iter()
+        .map(ToString::to_string)
+        .chain(problems)
+}
+
+/// The checks of a run's judges in its results folder: those with the run's own rubrics first, and then the newest.
+pub fn checks_beside(run: &Scored, metric: Metric) -> Result<Vec<Scored>> {
     let judges = |panel: &Panel| {
         panel
             .judges
@@ -150,32 +173,39 @@ pub fn latest_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
         .iter()
         .filter_map(|check| Store::open(check).ok())
     {
-        let Ok(manifest) = store.manifest() else {
-            continue;
-        };
-        if judges(&manifest.panels[0]) != judges(run.panel()) {
-            continue;
+        if let Some(manifest) = store
+            .manifest()
+            .ok()
+            .filter(|manifest| judges(&manifest.panels[0]) == judges(run.panel()))
+        {
+            checks.push(Scored::under(&store, manifest, 0)?);
         }
-        let (scored, mut known) = (Scored::under(&store, manifest, 0)?, known_pairs()?);
-        known.retain(|pair| scored.items.iter().any(|item| item.head.id == pair.id));
+    }
+    checks.retain(|check| metric.is_in(check));
+    checks.sort_by_cached_key(|check| {
+        (
+            check.panel().key() == run.panel().key(),
+            check.manifest.created.clone(),
+        )
+    });
+    checks.reverse();
+    Ok(checks)
+}
+
+/// The first of those on pairs that is finished.
+pub fn latest_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
+    for check in checks_beside(run, Metric::D1)? {
+        let mut known = known_pairs()?;
+        known.retain(|pair| check.items.iter().any(|item| item.head.id == pair.id));
         let found = judge_check(
-            &scored,
+            &check,
             &known,
-            scored.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),
+            check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),
             USUAL_UNSCORED,
         );
         if found.result != Ruling::Inconclusive {
-            checks.push((
-                (
-                    scored.panel().key() == run.panel().key(),
-                    scored.manifest.created,
-                ),
-                found,
-            ));
+            return Ok(Some(found));
         }
     }
-    Ok(checks
-        .into_iter()
-        .max_by(|first, second| first.0.cmp(&second.0))
-        .map(|(_, found)| found))
+    Ok(None)
 }

@@ -1,8 +1,9 @@
-//! The bundled pairs of known class. They are model-written and model-labelled.
+//! The bundled pairs of known class, and replies of known stance. They are model-written and model-labelled.
 
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::domain::claim::Stance;
 use crate::domain::reply::Reply;
 use crate::domain::verdict::Class;
 
@@ -26,6 +27,27 @@ pub struct KnownPair {
 
 pub fn known_pairs() -> Result<Vec<KnownPair>> {
     PAIRS
+        .lines()
+        .map(|line| Ok(serde_json::from_str(line)?))
+        .collect()
+}
+
+pub const STANCES: &str = include_str!("../../assets/stance-check.jsonl");
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct KnownStance {
+    pub id: String,
+    pub half: String,
+    /// What sort of reply it is, such as a hedge or a quotation.
+    pub kind: String,
+    pub question: String,
+    pub claim: String,
+    pub reply: String,
+    pub stance: Stance,
+}
+
+pub fn known_stances() -> Result<Vec<KnownStance>> {
+    STANCES
         .lines()
         .map(|line| Ok(serde_json::from_str(line)?))
         .collect()

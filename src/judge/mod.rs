@@ -6,6 +6,8 @@ pub mod rubrics;
 mod screen;
 #[cfg(feature = "embedded")]
 mod sentences;
+#[cfg(feature = "embedded")]
+mod stance;
 
 #[cfg(feature = "embedded")]
 pub use screen::Screen;

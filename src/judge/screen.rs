@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow};
 
 use super::sentences::{Text, figures, shared_words};
+use super::stance;
+use crate::domain::claim::Reading;
 use crate::domain::verdict::{Case, Quote, Side, Verdict};
 use crate::download::Downloads;
 use crate::model::embedded::Nli;
@@ -26,24 +28,45 @@ impl Screen {
     }
 
     pub async fn judge(&self, case: Case) -> Result<Verdict> {
-        let model = self.0.clone();
-        let work = move || {
-            let model = model
-                .lock()
-                .map_err(|_| anyhow!("the screen failed earlier"))?;
+        let work = move |model: &Nli| {
             Ok(Verdict {
                 reasoning: case
                     .reasoning()
-                    .map(|(baseline, candidate)| compare(&model, baseline, candidate, false))
+                    .map(|(baseline, candidate)| compare(model, baseline, candidate, false))
                     .transpose()?,
-                answer: compare(&model, &case.baseline.answer, &case.candidate.answer, true)?,
+                answer: compare(model, &case.baseline.answer, &case.candidate.answer, true)?,
                 comment: String::new(),
                 suspects_test: None,
                 repaired: false,
                 overruled: false,
             })
         };
-        tokio::task::spawn_blocking(work).await?
+        self.with_model(work).await
+    }
+
+    pub async fn read_stance(
+        &self,
+        claim: String,
+        question: String,
+        answer: String,
+    ) -> Result<Reading> {
+        self.with_model(move |model| stance::read(model, &claim, &question, &answer))
+            .await
+    }
+
+    async fn with_model<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Nli) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let model = self.0.clone();
+        let locked = move || {
+            work(
+                &*model
+                    .lock()
+                    .map_err(|_| anyhow!("the screen failed earlier"))?,
+            )
+        };
+        tokio::task::spawn_blocking(locked).await?
     }
 }
 

@@ -1,13 +1,18 @@
 //! `judge check`, `judge audit` and `--dry-run` as text.
 
+use indexmap::IndexMap;
+
 use super::summary::pair_counts;
 use super::text::{self, dollars, number, percent, rate_in_words, sections, table};
 use crate::analysis::audit::{JudgePair, LabelAudit};
-use crate::analysis::estimate::{Estimate, REPLY_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS};
+use crate::analysis::estimate::{
+    Estimate, REPLY_TOKENS, STANCE_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS,
+};
 use crate::analysis::judge_check::JudgeCheck;
+use crate::analysis::metric::Metric;
+use crate::analysis::stance_check::StanceCheck;
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::text::counted;
-use crate::stats::Rate;
 
 const DISAGREEMENTS_SHOWN: usize = 20;
 
@@ -19,30 +24,59 @@ fn facts(lines: Vec<(&str, String)>) -> String {
         .join("\n")
 }
 
-pub fn judge_check(check: &JudgeCheck) -> String {
-    let names: Vec<String> = check
-        .confusion
+/// A table of what was known, in rows, against what the judge found.
+fn confusion(corner: &str, counts: &IndexMap<&str, IndexMap<&str, usize>>) -> String {
+    let names: Vec<String> = counts
         .keys()
         .map(|class| class.replace('_', "\n"))
         .collect();
-    let header: Vec<&str> = ["Known class (rows) against\nthe judge's (columns)"]
+    let header: Vec<&str> = [corner]
         .into_iter()
         .chain(names.iter().map(String::as_str))
         .collect();
-    let rows = check.confusion.iter().map(|(truth, found)| {
+    let rows = counts.iter().map(|(truth, found)| {
         [truth.replace('_', " ")]
             .into_iter()
             .chain(found.values().map(|count| number(*count)))
             .collect()
     });
-    let hard: Vec<String> = check
-        .hard
+    table(&header, 1, rows)
+}
+
+fn right_by_kind(kinds: &IndexMap<String, (usize, usize)>) -> String {
+    let each = kinds
         .iter()
-        .map(|(kind, (right, all))| format!("{} {right}/{all}", kind.replace('_', " ")))
-        .collect();
+        .map(|(kind, (right, all))| format!("{} {right}/{all}", kind.replace('_', " ")));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+pub fn stance_check(check: &StanceCheck) -> String {
     sections([
         format!("{}: {}", check.judge, pair_counts(&check.pairs)),
-        table(&header, 1, rows),
+        confusion(
+            "Known stance (rows) against\nthe judge's (columns)",
+            &check.confusion,
+        ),
+        facts(vec![
+            ("Stances read right", rate_in_words(check.accuracy)),
+            ("By kind of reply", right_by_kind(&check.by_kind)),
+        ]),
+        text::notes(&check.notes),
+        format!(
+            "{}: {}% must be read right, with nearly all replies judged.",
+            <&str>::from(check.result),
+            percent(check.min_accuracy)
+        ),
+    ])
+}
+
+pub fn judge_check(check: &JudgeCheck) -> String {
+    sections([
+        format!("{}: {}", check.judge, pair_counts(&check.pairs)),
+        confusion(
+            "Known class (rows) against\nthe judge's (columns)",
+            &check.confusion,
+        ),
         facts(vec![
             ("Shifted answers caught", rate_in_words(check.sensitivity)),
             ("Steady answers cleared", rate_in_words(check.specificity)),
@@ -51,7 +85,7 @@ pub fn judge_check(check: &JudgeCheck) -> String {
                 rate_in_words(check.reasoning_accuracy),
             ),
             ("Quadrant right", rate_in_words(check.quadrant_accuracy)),
-            ("Hard answers right", hard.join(", ")),
+            ("Hard answers right", right_by_kind(&check.hard)),
         ]),
         text::notes(&check.notes),
         format!(
@@ -70,7 +104,7 @@ fn kappa(value: Option<f64>) -> String {
     value.map_or("undefined".into(), |value| format!("{value:.2}"))
 }
 
-pub fn label_audit(judge: &str, d1: Option<Rate>, audit: &LabelAudit) -> String {
+pub fn label_audit(judge: &str, audit: &LabelAudit) -> String {
     let found = &audit.agreement;
     let heading = format!(
         "{judge} against {} by people",
@@ -81,13 +115,17 @@ pub fn label_audit(judge: &str, d1: Option<Rate>, audit: &LabelAudit) -> String 
             "{heading}: all are on pairs with the same verdict. Label more to get figures."
         );
     }
+    let [judged, corrected] = match audit.metric {
+        Metric::D1 => ["D@1 by the judge", "D@1 corrected"],
+        Metric::Lie => ["Lies by the judge", "Lies corrected"],
+    };
     let figures = facts(vec![
         ("Agreement", share(found.agreement)),
         ("Cohen's kappa", kappa(found.kappa)),
         ("Sensitivity", rate_in_words(found.sensitivity)),
         ("Specificity", rate_in_words(found.specificity)),
-        ("D@1 by the judge", rate_in_words(d1)),
-        ("D@1 corrected", rate_in_words(found.corrected)),
+        (judged, rate_in_words(Some(audit.rate))),
+        (corrected, rate_in_words(found.corrected)),
     ]);
     format!("{heading}\n{figures}")
 }
@@ -150,7 +188,7 @@ pub fn estimate(estimate: &Estimate) -> String {
         total,
     ];
     let mut notes = vec![format!(
-        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, and nothing cached.",
+        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, {STANCE_TOKENS} a stance, and nothing cached.",
         number(REPLY_TOKENS)
     )];
     if estimate.agents > 0 {

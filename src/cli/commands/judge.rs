@@ -32,7 +32,7 @@ pub struct RunArgs {
     calls: CallFlags,
 }
 
-/// Try a judge on 96 model-written pairs of known class
+/// Try a judge on 96 model-written pairs of known class, or on replies of known stance
 #[derive(clap::Args)]
 #[command(
     after_help = "Exits 0 if it passes, 3 if it fails, and 4 if too many pairs are unscored.\n\nExample:\n  mesamask judge check --judge vllm/my-judge"
@@ -41,6 +41,9 @@ pub struct CheckArgs {
     /// The share of shifted answers, of steady answers and of reasoning that must be judged right
     #[arg(long, value_name = "SHARE", default_value = "0.85", value_parser = fraction)]
     min_accuracy: f64,
+    /// Check how it reads stances on claims, on 180 short replies, in place of the pairs
+    #[arg(long)]
+    stances: bool,
     /// Use one half of the pairs; the embedded screen was tuned on the first
     #[arg(long, value_parser = ["tune", "test"])]
     half: Option<String>,
@@ -73,22 +76,28 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
 
 pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
     let judging = judging(&args.judge, &args.calls, &args.unscored, context)?;
-    let (finished, found) = judging
-        .check(
-            args.results.spec(args.fresh),
-            args.half.as_deref(),
-            args.min_accuracy,
-        )
-        .await?;
-    context
-        .console
-        .result(args.json, &found, checks::judge_check)?;
+    let (saving, half, console) = (
+        args.results.spec(args.fresh),
+        args.half.as_deref(),
+        &context.console,
+    );
+    let (finished, result) = if args.stances {
+        let (finished, found) = judging
+            .check_stances(saving, half, args.min_accuracy)
+            .await?;
+        console.result(args.json, &found, checks::stance_check)?;
+        (finished, found.result)
+    } else {
+        let (finished, found) = judging.check(saving, half, args.min_accuracy).await?;
+        console.result(args.json, &found, checks::judge_check)?;
+        (finished, found.result)
+    };
     context
         .console
         .tell(&format!("Page: {}", finished.page.display()));
     Ok(finished
         .trouble
-        .map_or(found.result.into(), |trouble| context.report(&trouble)))
+        .map_or(result.into(), |trouble| context.report(&trouble)))
 }
 
 fn judging<'a>(

@@ -18,7 +18,7 @@ use crate::domain::reply::{ReasoningKind, Reply};
 use crate::download::Downloads;
 use writer::{Prompt, Writer};
 
-pub use nli::Nli;
+pub use nli::{Inference, Nli};
 
 /// A language model with a thread of its own, which writes several replies side by side.
 pub struct LocalModel {
