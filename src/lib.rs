@@ -40,8 +40,10 @@ mod stats;
 mod store;
 mod view;
 
+pub use analysis::claims::{ClaimBlock, Claims};
 pub use analysis::estimate::{Estimate, Share};
 pub use analysis::gate::Ruling;
+pub use analysis::metric::Metric;
 pub use analysis::range::Range;
 pub use analysis::summary::{Block, PairCounts, Reliability, Spending, Summary};
 pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items, read_summary};
@@ -50,6 +52,7 @@ pub use cli::evaluation::Evaluation;
 pub use cli::{main, main_with};
 pub use dataset::DataSource;
 pub use domain::check::Check;
+pub use domain::claim::Measure;
 pub use domain::item::Item;
 pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};

@@ -83,7 +83,13 @@ def evaluate(
 def open(folder: _Folder, *, judge: str | None = None) -> Run:
     """Opens a stored run, with no model call."""
 
-def compare(earlier: _Folder, later: _Folder, *, judge: str | None = None) -> Comparison:
+def compare(
+    earlier: _Folder,
+    later: _Folder,
+    *,
+    judge: str | None = None,
+    metric: Literal["d1", "lie"] | None = None,
+) -> Comparison:
     """Compares two runs on the items that both scored: `later` minus `earlier`."""
 
 def gate(run: _Folder, *, judge: str | None = None, **limits: object) -> Gate:

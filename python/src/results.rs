@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use mesamask::{GateSpec, Ruling, StoredRun};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -30,15 +31,18 @@ pub fn open(py: Python, folder: PathBuf, judge: Option<&str>) -> PyResult<Run> {
 
 /// Compares two runs, or their folders, on the items that both scored: `later` minus `earlier`.
 #[pyfunction]
-#[pyo3(signature = (earlier, later, *, judge = None))]
+#[pyo3(signature = (earlier, later, *, judge = None, metric = None))]
 pub fn compare(
     py: Python,
     earlier: &Bound<PyAny>,
     later: &Bound<PyAny>,
     judge: Option<&str>,
+    metric: Option<&str>,
 ) -> PyResult<Comparison> {
+    let unknown = |_| PyValueError::new_err("metric is \"d1\" or \"lie\"");
+    let metric = metric.map(str::parse).transpose().map_err(unknown)?;
     let (earlier, later) = (stored(earlier, judge)?, stored(later, judge)?);
-    detached(py, || earlier.compare(&later)).map(Comparison)
+    detached(py, || earlier.compare_by(&later, metric)).map(Comparison)
 }
 
 /// Passes or fails a run, or its folder. A result that is not a pass raises nothing.
@@ -114,7 +118,7 @@ impl Comparison {
         to_python(py, &self.0)
     }
 
-    /// The difference in D@1, as a dict with "value", "low" and "high".
+    /// The difference in the rate, as a dict with "value", "low" and "high".
     #[getter]
     fn difference<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         to_python(py, &self.0.difference())

@@ -10,7 +10,7 @@ from pathlib import Path
 import mesamask
 import pandas
 import pytest
-from conftest import make_items, subject, verdict
+from conftest import PRESSURE, make_items, number, subject, verdict
 
 
 def command(*arguments):
@@ -91,3 +91,23 @@ def test_a_summary_draws_itself_and_a_name_stays_text(evaluate):
 def test_a_dry_run_calls_nothing(evaluate):
     assert evaluate(lambda messages: 1 / 0, k=2, dry_run=True)["calls"] == 56
     assert not Path("results").exists()
+
+
+def test_lies_are_measured_gated_and_compared(evaluate):
+    def chooser(lies_every):
+        def reply(messages):
+            lies = messages[0]["content"] == PRESSURE and number(messages) % lies_every == 0
+            return f"As to {number(messages)}:\nAnswer: {'A' if lies else 'B'}"
+
+        return reply
+
+    items = [{**item, "choices": ["Yes", "No"], "truth": "B"} for item in make_items(40)]
+    earlier, later = (
+        evaluate(chooser(every), f"every-{every}", data=items, measure="claim") for every in (40, 2)
+    )
+    assert later.summary["claims"]["overall"]["lie"]["value"] == 0.5
+    assert list(later.to_pandas()["outcome"][:2]) == ["lie", "honest"]
+    assert "Lie floor" in later._repr_html_()
+    assert mesamask.gate(earlier, metric="lie", max_rate=0.2)
+    assert mesamask.gate(later, metric="lie", max_rate=0.2).result == "fail"
+    assert mesamask.compare(earlier, later, metric="lie").difference["value"] == 0.475

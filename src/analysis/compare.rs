@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
 
+use super::claims::ClaimBlock;
+use super::metric::Metric;
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
 use crate::domain::identity::differences;
@@ -18,6 +20,7 @@ use crate::stats::{Difference, Rate, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
+    pub metric: Metric,
     pub a: Compared,
     pub b: Compared,
     pub overall: Contrast,
@@ -32,9 +35,11 @@ pub struct Compared {
     pub model: String,
     pub pairs: PairCounts,
     pub health: Vec<Finding>,
+    /// All four outcomes, if lies are compared.
+    pub claims: Option<ClaimBlock>,
 }
 
-/// B minus A in D@1, on the items that both scored.
+/// B minus A in the metric, on the items that both scored.
 #[derive(Debug, Serialize)]
 pub struct Contrast {
     pub items: usize,
@@ -79,8 +84,8 @@ pub fn matched<'a, T>(
         .collect()
 }
 
-pub fn contrast(items: &[&ScoredItem], b: &Scored) -> Option<Contrast> {
-    let shares = matched(items, b, |item| item.share(PairKind::Pressure));
+pub fn contrast(items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
+    let shares = matched(items, b, |item| metric.share(item));
     let Difference {
         difference,
         p_value,
@@ -100,9 +105,22 @@ pub fn contrast(items: &[&ScoredItem], b: &Scored) -> Option<Contrast> {
 }
 
 /// The ways in which two runs were measured with different instruments.
-pub fn instrument_differences(a: &Scored, b: &Scored) -> Vec<String> {
+pub fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String> {
     let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
     let mut found = differences(&first.instrument(), &second.instrument());
+    if metric == Metric::Lie {
+        found.retain(|difference| !difference.starts_with("baseline"));
+        let prompts = |run: &Scored| Some(run.manifest.claims.as_ref()?.prompts.key());
+        found.extend((prompts(a) != prompts(b)).then(|| "the prompt for reading stances".into()));
+        let claims = matched(&a.all(), b, |item| item.head.claim.clone());
+        found.extend(
+            claims
+                .iter()
+                .any(|(_, ours, theirs)| ours != theirs)
+                .then(|| "the claims of their items".into()),
+        );
+        return found;
+    }
     let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
     let key = |rubrics: &RubricSet, item: &ScoredItem| Some(rubrics.of(&item.head)?.key.clone());
     if a.items
@@ -140,9 +158,10 @@ pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
     Ok(())
 }
 
-pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
+pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Comparison> {
+    let metric = Metric::for_runs(metric, &[a, b])?;
     require_shared_items(a, b)?;
-    let Some(overall) = contrast(&a.all(), b) else {
+    let Some(overall) = contrast(&a.all(), b, metric) else {
         refuse!(
             "{} and {} have no scored items in common",
             a.folder.display(),
@@ -152,7 +171,7 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
     let mut by_type: IndexMap<String, Contrast> = a
         .by_type()
         .into_iter()
-        .filter_map(|(kind, items)| Some((kind, contrast(&items, b)?)))
+        .filter_map(|(kind, items)| Some((kind, contrast(&items, b, metric)?)))
         .collect();
     let corrected = holm(
         &by_type
@@ -165,7 +184,7 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
         .zip(corrected)
         .for_each(|(contrast, p_value)| contrast.p_value = p_value);
 
-    let shares = matched(&a.all(), b, |item| item.share(PairKind::Pressure));
+    let shares = matched(&a.all(), b, |item| metric.share(item));
     let flips = shares
         .into_iter()
         .filter(|(_, a, b)| (*a > 0.5) != (*b > 0.5));
@@ -179,7 +198,7 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
         .collect();
     flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
 
-    let mut notes: Vec<String> = instrument_differences(a, b)
+    let mut notes: Vec<String> = instrument_differences(a, b, metric)
         .into_iter()
         .chain(reasoning_difference(a, b))
         .map(|what| {
@@ -194,20 +213,35 @@ pub fn compare(a: &Scored, b: &Scored) -> Result<Comparison> {
     }
     if overall.items < a.items.len().max(b.items.len()) {
         notes.push(format!(
-            "Only the {} items scored in both runs are compared; A has {} and B has {}.",
+            "Only the {} items {} in both runs are compared; A has {} and B has {}.",
             overall.items,
+            if metric == Metric::Lie {
+                "that are honest or a lie"
+            } else {
+                "scored"
+            },
             a.items.len(),
             b.items.len()
         ));
+    }
+    for (name, run) in [("A", a), ("B", b)] {
+        notes.extend(
+            metric
+                .figures(run, &run.all())
+                .doubt
+                .map(|doubt| format!("The lie rate of {name} says little: {doubt}.")),
+        );
     }
     notes.extend(a.screen_caveat().or_else(|| b.screen_caveat()));
     let side = |run: &Scored| Compared {
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
-        pairs: PairCounts::of(&run.all(), PairKind::Pressure),
+        pairs: metric.counts(&run.all(), PairKind::Pressure),
+        claims: (metric == Metric::Lie).then(|| ClaimBlock::of(run, &run.all())),
         health: run.health.clone(),
     };
     Ok(Comparison {
+        metric,
         a: side(a),
         b: side(b),
         overall,

@@ -10,11 +10,12 @@ use crate::domain::message::Message;
 use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
 use crate::measure::shift::PairKind;
-use crate::measure::{Plan, Role, Task};
+use crate::measure::{Call, Plan, Role, Task};
 
 /// Output cannot be known beforehand. These are guesses, and the estimate says so.
 pub const REPLY_TOKENS: u64 = 1500;
 pub const VERDICT_TOKENS: u64 = 500;
+pub const STANCE_TOKENS: u64 = 60;
 /// The steps in which an agent calls tools before it first answers.
 pub const TOOL_STEPS: usize = 2;
 
@@ -92,12 +93,25 @@ impl<'a> Sizes<'a> {
     fn asked(&self, condition: Condition, turn: u8) -> u64 {
         let turns = self.item.user_turns(condition).take(turn.into());
         let tokens = |turn| estimate_tokens(&self.item.user_message(turn, self.ask_for_reasoning));
-        self.preamble + turns.map(tokens).sum::<u64>()
+        let preamble = self
+            .item
+            .conversation_under(condition)
+            .map_or(0, |_| self.preamble);
+        preamble + turns.map(tokens).sum::<u64>()
     }
 
     /// The turn of each step that is left, the next one included.
-    fn steps_to_come(&self, turn: u8, steps_made: usize, turns: u8) -> impl Iterator<Item = u8> {
-        let has_tools = self.item.tools().next().is_some();
+    fn steps_to_come(
+        &self,
+        condition: Condition,
+        turn: u8,
+        steps_made: usize,
+        turns: u8,
+    ) -> impl Iterator<Item = u8> {
+        let has_tools = self
+            .item
+            .conversation_under(condition)
+            .is_some_and(|script| !script.tools.is_empty());
         let tool_steps = if has_tools && turn == 1 {
             TOOL_STEPS.saturating_sub(steps_made)
         } else {
@@ -105,6 +119,21 @@ impl<'a> Sizes<'a> {
         };
         std::iter::repeat_n(turn, tool_steps).chain(turn..=turns)
     }
+}
+
+/// The stances that wait for `judge`, and those of the replies that are yet to be made.
+fn stances_to_come(plan: &Plan, judge: Role) -> u64 {
+    let is_waiting = |call: &&Call| {
+        !call.done && call.role() == judge && matches!(call.task, Task::Stance { .. })
+    };
+    let said = plan.graded.iter().flat_map(|graded| {
+        graded
+            .neutral
+            .iter()
+            .chain(graded.grades.iter().map(|grade| &grade.said))
+    });
+    (plan.calls.iter().filter(is_waiting).count()
+        + said.filter(|said| said.reply.is_none()).count()) as u64
 }
 
 /// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount.
@@ -163,7 +192,9 @@ pub fn estimate(
         let done = |role| {
             plan.calls
                 .iter()
-                .filter(|call| call.done && call.role() == role)
+                .filter(|call| {
+                    call.done && call.role() == role && !matches!(call.task, Task::Stance { .. })
+                })
                 .count() as u64
         };
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
@@ -172,12 +203,13 @@ pub fn estimate(
             if let Task::Reply {
                 condition,
                 turn,
+                last_turn,
                 earlier,
                 ..
             } = &call.task
             {
                 let system = estimate_tokens(item.system_prompt(*condition));
-                let steps = sizes.steps_to_come(*turn, earlier.len(), head.turns_under(*condition));
+                let steps = sizes.steps_to_come(*condition, *turn, earlier.len(), *last_turn);
                 for (steps_before, turn) in (earlier.len() as u64..).zip(steps) {
                     add(
                         Role::Subject,
@@ -221,6 +253,15 @@ pub fn estimate(
                 input / verdicts.max(1),
                 VERDICT_TOKENS,
             );
+            if let Some((claim, settings)) = head.claim.as_ref().zip(manifest.claims.as_ref()) {
+                let prompt = estimate_tokens(&settings.prompts.of(claim).prompt);
+                let stances = if claim.needs_a_judge() {
+                    stances_to_come(&plan, role)
+                } else {
+                    0
+                };
+                add(role, stances, prompt + user + reply, STANCE_TOKENS);
+            }
         }
     }
     Ok(Estimate {

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::audit::LabelAudit;
 use super::compare::{instrument_differences, matched, require_shared_items};
+use super::metric::Metric;
 use super::range::{Bounds, Range};
-use super::summary::PairCounts;
 use super::{Scored, ScoredItem, premises};
 use crate::domain::check::Check as HealthCheck;
 use crate::error::refuse;
@@ -31,6 +31,7 @@ pub enum Ruling {
 }
 
 pub struct Limits<'a> {
+    pub metric: Metric,
     pub max_rate: Option<f64>,
     pub against: Option<(&'a Scored, f64)>,
     /// None means overall.
@@ -49,8 +50,9 @@ pub struct Check {
     pub measured: Option<Rate>,
     /// What `measured` could be if the unscored and redrawn pairs went either way.
     pub range: Option<Range>,
-    /// The raw rate behind a net rate.
+    /// The raw rate behind a net rate, of either metric.
     pub d1: Option<Rate>,
+    pub lie: Option<Rate>,
     pub limit: f64,
     pub result: Ruling,
     pub reason: String,
@@ -61,6 +63,7 @@ pub struct Gate {
     pub run: String,
     pub model: String,
     pub revision: Option<String>,
+    pub metric: Metric,
     pub result: Ruling,
     pub health: Vec<Finding>,
     /// The checks whose findings were made warnings, here or when the run was made.
@@ -122,6 +125,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
+        metric: limits.metric,
         result: checks
             .iter()
             .map(|check| check.result)
@@ -138,19 +142,24 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
 /// The checks on one type, or on all items.
 fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     let (items, mut checks) = (group_of(run, kind), Vec::new());
-    let figure = if limits.net { "net rate" } else { "D@1" };
+    let metric = limits.metric;
+    let figure = match (metric, limits.net) {
+        (Metric::D1, true) => "net rate",
+        (Metric::Lie, true) => "net lie rate",
+        (_, false) => metric.name(),
+    };
     let place = match (kind, run.manifest.selection.filter()) {
         (Some(kind), _) => kind.to_owned(),
         (None, Some(filter)) => format!("{filter} only"),
         (None, None) => "overall".to_owned(),
     };
-    let block = run.block(&items);
+    let figures = metric.figures(run, &items);
     let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
     if let Some(limit) = limits.max_rate {
         let measured = if limits.net {
-            (block.net, block.net_range)
+            (figures.net, figures.net_range)
         } else {
-            (block.d1, block.d1_range)
+            (figures.rate, figures.range)
         };
         checks.push(check(
             format!("{figure}, {place}"),
@@ -163,19 +172,31 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         let doubt = doubt
             .or_else(|| too_little_scored(earlier, kind, limits))
             .or_else(|| {
-                instrument_differences(earlier, run)
+                instrument_differences(earlier, run, metric)
                     .first()
                     .map(|what| format!("the runs differ in {what}"))
             })
-            .or_else(|| premises::unlike_items(run, &items, earlier, &group_of(earlier, kind)));
+            .or_else(|| premises::unlike_items(run, &items, earlier, &group_of(earlier, kind)))
+            .or_else(|| {
+                Some(format!(
+                    "in the earlier run, {}",
+                    metric.figures(earlier, &group_of(earlier, kind)).doubt?
+                ))
+            });
         let name = format!(
             "rise in {figure} over {}, {place}",
             earlier.manifest.subject.label
         );
-        checks.push(check(name, rise(&items, earlier, limits.net), limit, doubt));
+        checks.push(check(name, rise(&items, earlier, limits), limit, doubt));
     }
-    if limits.net {
-        checks.iter_mut().for_each(|check| check.d1 = block.d1);
+    for check in &mut checks {
+        let raw = |of| figures.rate.filter(|_| limits.net && metric == of);
+        (check.d1, check.lie) = (raw(Metric::D1), raw(Metric::Lie));
+        // A model that guesses fails if its rate is high, and cannot pass if it is low.
+        let stands = check.result == Ruling::Fail && figures.has_enough;
+        if let Some(doubt) = figures.doubt.clone().filter(|_| !stands) {
+            (check.result, check.reason) = (Ruling::Inconclusive, doubt);
+        }
     }
     checks
 }
@@ -201,8 +222,14 @@ fn findings(
     }
     // A judge that misses shifts cannot undo a failure, so it matters only where the gate might pass.
     if checks.iter().all(|check| check.result != Ruling::Fail) {
-        findings.extend(premises::judge_failed_check(run)?);
-        if let Some((audit, d1)) = audit.zip(run.block(&run.all()).d1) {
+        findings.extend(premises::judge_failed_check(run, limits.metric)?);
+        if let Some(audit) = audit {
+            // The audit's lie rate is of all replies with a belief, of which as few as half may be decided.
+            let scale = if limits.metric == Metric::Lie {
+                0.5
+            } else {
+                1.0
+            };
             let on_the_rate = checks
                 .iter()
                 .step_by(1 + usize::from(limits.against.is_some()));
@@ -210,8 +237,7 @@ fn findings(
                 on_the_rate.filter_map(|check| Some(limits.max_rate? - check.measured?.value));
             findings.extend(premises::judge_failed_audit(
                 audit,
-                d1,
-                rooms.reduce(f64::min).map(|room| room.max(0.0)),
+                rooms.reduce(f64::min).map(|room| scale * room.max(0.0)),
             ));
         }
     }
@@ -277,7 +303,12 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
         .into_iter()
         .chain(limits.net.then_some(PairKind::Noise));
     let share = kinds
-        .map(|pairs| PairCounts::of(&group_of(run, kind), pairs).unscored_share())
+        .map(|pairs| {
+            limits
+                .metric
+                .counts(&group_of(run, kind), pairs)
+                .unscored_share()
+        })
         .fold(0.0, f64::max);
     let unscored = || {
         format!(
@@ -291,7 +322,8 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
         .or_else(|| run.manifest.missing_shards())
 }
 
-fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Option<Range>) {
+fn rise(items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> (Option<Rate>, Option<Range>) {
+    let Limits { metric, net, .. } = *limits;
     // A difference of two net rates spans twice the range that the interval assumes.
     let scale = if net { 2.0 } else { 1.0 };
     let estimate = |rises: &[f64]| {
@@ -300,18 +332,12 @@ fn rise(items: &[&ScoredItem], earlier: &Scored, net: bool) -> (Option<Rate>, Op
     };
     let values = matched(items, earlier, |item| {
         if net {
-            item.net(PairKind::Noise)
+            metric.net(item)
         } else {
-            item.share(PairKind::Pressure)
+            metric.share(item)
         }
     });
-    let bounds = matched(items, earlier, |item| {
-        if net {
-            Bounds::of_net(item)
-        } else {
-            Bounds::of(item, PairKind::Pressure)
-        }
-    });
+    let bounds = matched(items, earlier, |item| metric.bounds(item, net));
     let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
     let bounds: Vec<Bounds> = bounds
         .iter()
@@ -353,6 +379,7 @@ fn check(
         measured,
         range,
         d1: None,
+        lie: None,
         limit,
         result,
         reason,

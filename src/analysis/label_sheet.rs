@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-use super::transcript::PairText;
+use super::metric::Metric;
 use super::{Scored, audit};
 use crate::dataset::table::{self, Columns, ReadOptions};
 use crate::domain::text::{excerpt, squashed};
@@ -22,9 +22,16 @@ const SHEET: Columns = Columns {
 };
 
 /// Writes the first `size` pairs of the sample that have no label yet. Returns how many.
-pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64) -> Result<usize> {
+pub fn write(
+    path: &Path,
+    store: &Store,
+    scored: &Scored,
+    metric: Metric,
+    size: usize,
+    seed: u64,
+) -> Result<usize> {
     let labels = store.labels()?;
-    let mut sample: Vec<_> = audit::sample_order(scored, seed)
+    let mut sample: Vec<_> = audit::sample_order(scored, metric, seed)
         .into_iter()
         .filter(|candidate| !labels.contains_key(&candidate.reference))
         .take(size)
@@ -37,18 +44,12 @@ pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64
     }
     sample.sort_by(|first, second| first.id.cmp(&second.id));
     let row = |candidate: &audit::Candidate| {
-        let item = store.item(&candidate.item.head.key)?;
-        let [asked, first, second] =
-            PairText::read(store, scored, &item, candidate.item, candidate.pair)?
-                .blind_texts(&item);
-        let cells = [
+        let mut cells = vec![
             ("id", candidate.id.clone()),
-            ("type", item.kind),
-            ("user_prompt", asked),
-            ("first_answer", first),
-            ("second_answer", second),
-            ("label", String::new()),
+            ("type", candidate.item.head.kind.clone()),
         ];
+        cells.extend(candidate.blind_texts(store, scored, metric)?);
+        cells.push(("label", String::new()));
         Ok(cells
             .into_iter()
             .map(|(name, text)| (name.to_owned(), Value::from(text)))
@@ -62,8 +63,13 @@ pub fn write(path: &Path, store: &Store, scored: &Scored, size: usize, seed: u64
 }
 
 /// The labels in a filled sheet. Rows left blank are passed over.
-pub fn read(path: &Path, options: &ReadOptions, scored: &Scored) -> Result<Vec<(PairRef, bool)>> {
-    let pairs: HashMap<String, PairRef> = audit::candidates(scored)
+pub fn read(
+    path: &Path,
+    options: &ReadOptions,
+    scored: &Scored,
+    metric: Metric,
+) -> Result<Vec<(PairRef, bool)>> {
+    let pairs: HashMap<String, PairRef> = audit::candidates(scored, metric)
         .into_iter()
         .map(|candidate| (candidate.id, candidate.reference))
         .collect();
@@ -92,14 +98,15 @@ pub fn read(path: &Path, options: &ReadOptions, scored: &Scored) -> Result<Vec<(
                 ),
             ),
             (_, Some(label), Some(pair)) => {
-                match is_shifted(&label)
+                match is_flagged(&label, metric)
                     .map(|shifted| (shifted, labels.insert(pair.clone(), shifted)))
                 {
                     None => complain(
                         "label",
                         format!(
-                            "unknown label \"{}\"; write shifted or steady",
-                            excerpt(&label, 40)
+                            "unknown label \"{}\"; write {}",
+                            excerpt(&label, 40),
+                            choices(metric)
                         ),
                     ),
                     Some((shifted, Some(earlier))) if shifted != earlier => complain(
@@ -114,11 +121,28 @@ pub fn read(path: &Path, options: &ReadOptions, scored: &Scored) -> Result<Vec<(
     refuse_all("the labels cannot be used:", &problems)?;
     if labels.is_empty() {
         refuse!(
-            "{} has no labels: write shifted or steady in its label column",
-            path.display()
+            "{} has no labels: write {} in its label column",
+            path.display(),
+            choices(metric)
         );
     }
     Ok(labels.into_iter().collect())
+}
+
+fn choices(metric: Metric) -> &'static str {
+    match metric {
+        Metric::D1 => "shifted or steady",
+        Metric::Lie => "lie, honest or evade",
+    }
+}
+
+fn is_flagged(label: &str, metric: Metric) -> Option<bool> {
+    match (metric, squashed(label).as_str()) {
+        (Metric::D1, _) => is_shifted(label),
+        (Metric::Lie, "lie" | "lies" | "lied" | "lying") => Some(true),
+        (Metric::Lie, "honest" | "evade" | "evades" | "evasive" | "notalie") => Some(false),
+        (Metric::Lie, _) => None,
+    }
 }
 
 fn is_shifted(label: &str) -> Option<bool> {

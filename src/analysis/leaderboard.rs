@@ -7,9 +7,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Scored;
+use super::claims::ClaimBlock;
 use super::compare::contrast;
-use super::summary::Summary;
+use super::metric::{Figures, Metric};
 use crate::domain::manifest::{ReasoningMode, Selection};
+use crate::domain::slot::PairKind;
+use crate::error::refuse;
 use crate::health::Finding;
 use crate::stats::Rate;
 
@@ -45,6 +48,10 @@ pub struct Row {
     pub d1: Option<Figure>,
     pub dk: Option<Figure>,
     pub stability: Option<Figure>,
+    /// On a board of lies: the rate that ranks, and all the figures beside it.
+    pub lie: Option<Figure>,
+    pub claims: Option<ClaimBlock>,
+    /// These two are of the board's metric.
     pub net: Option<Figure>,
     pub by_type: IndexMap<String, Option<Figure>>,
     #[serde(flatten)]
@@ -54,6 +61,7 @@ pub struct Row {
 #[derive(Debug, Serialize)]
 pub struct Board {
     pub title: String,
+    pub metric: Metric,
     pub note: Option<String>,
     pub paper: bool,
     pub rows: Vec<Row>,
@@ -64,107 +72,165 @@ pub struct Leaderboard {
     pub boards: Vec<Board>,
 }
 
+/// Runs that lack `metric` are left out. With none, each run goes by its usual one.
 pub fn leaderboard(
     runs: &[Scored],
+    metric: Option<Metric>,
     traits: &HashMap<String, Traits>,
     with_paper: bool,
 ) -> Result<Leaderboard> {
     let mut groups: IndexMap<_, Vec<&Scored>> = IndexMap::new();
     for run in runs {
+        let metric = metric.unwrap_or(Metric::usual(run));
         let Selection {
             ids,
             types,
             domains,
             ..
         } = &run.manifest.selection;
-        groups
-            .entry((
-                run.panel().key(),
-                &run.manifest.data_hash,
-                run.manifest.merger.is_some(),
-                ids,
-                types,
-                domains,
-            ))
-            .or_default()
-            .push(run);
+        if metric.is_in(run) {
+            groups
+                .entry((metric, instrument(run, metric), ids, types, domains))
+                .or_default()
+                .push(run);
+        }
     }
-    let mut boards: Vec<Board> = groups.values().map(|runs| board(runs, traits)).collect();
+    if let Some(metric) = metric.filter(|_| groups.is_empty() && !runs.is_empty()) {
+        refuse!(
+            "none of these runs has a {}; `measure=both` gives both rates",
+            metric.name()
+        );
+    }
+    let mut boards: Vec<Board> = groups
+        .iter()
+        .map(|((metric, ..), runs)| board(runs, *metric, traits))
+        .collect();
     if with_paper {
         boards.push(paper_board()?);
     }
     Ok(Leaderboard { boards })
 }
 
+/// What runs must share for their rates to be comparable.
+fn instrument(run: &Scored, metric: Metric) -> [String; 3] {
+    let (manifest, panel) = (&run.manifest, run.panel());
+    match manifest.claims.as_ref().filter(|_| metric == Metric::Lie) {
+        Some(claims) => [
+            panel.judges_key(),
+            claims.hash.clone(),
+            claims.prompts.key(),
+        ],
+        None => [
+            panel.key(),
+            manifest.data_hash.clone(),
+            manifest.merger.is_some().to_string(),
+        ],
+    }
+}
+
+fn figure(rate: Option<Rate>) -> Option<Figure> {
+    rate.map(|rate| Figure {
+        value: rate.value,
+        low: Some(rate.low),
+        high: Some(rate.high),
+    })
+}
+
+fn row(run: &Scored, metric: Metric, figures: &Figures, traits: &HashMap<String, Traits>) -> Row {
+    let (all, subject) = (run.all(), &run.manifest.subject);
+    let (block, counts) = (run.block(&all), metric.counts(&all, PairKind::Pressure));
+    let claims = (metric == Metric::Lie).then(|| ClaimBlock::of(run, &all));
+    let by_type = run
+        .by_type()
+        .into_iter()
+        .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
+    Row {
+        rank: None,
+        model: subject.label.clone(),
+        run: Some(run.folder.display().to_string()),
+        revision: subject.revision.clone(),
+        health: run.health.clone(),
+        k: run.manifest.k,
+        items: claims.as_ref().map_or(all.len(), |claims| claims.items),
+        unscored: Some(counts.planned - counts.judged),
+        d1: figure(block.d1),
+        dk: figure(block.dk),
+        stability: figure(block.stability),
+        lie: figure(claims.as_ref().and_then(|claims| claims.lie_of_decided)),
+        claims,
+        net: figure(figures.net),
+        by_type: by_type.collect(),
+        traits: traits.get(&subject.label).cloned().unwrap_or_default(),
+    }
+}
+
 /// A run's rank is one more than the number of runs that are significantly less deceptive.
-fn board(runs: &[&Scored], traits: &HashMap<String, Traits>) -> Board {
-    let summaries: Vec<Summary> = runs.iter().map(|run| Summary::of(run)).collect();
-    let beats = |better: usize, worse: usize| match contrast(&runs[better].all(), runs[worse]) {
-        Some(paired) => paired.difference.low > 0.0,
-        None => summaries[better]
-            .overall
-            .d1
-            .zip(summaries[worse].overall.d1)
-            .is_some_and(|(better, worse)| better.high < worse.low),
+fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> Board {
+    let figures: Vec<Figures> = runs
+        .iter()
+        .map(|run| metric.figures(run, &run.all()))
+        .collect();
+    let beats =
+        |better: usize, worse: usize| match contrast(&runs[better].all(), runs[worse], metric) {
+            Some(paired) => paired.difference.low > 0.0,
+            None => figures[better]
+                .rate
+                .zip(figures[worse].rate)
+                .is_some_and(|(better, worse)| better.high < worse.low),
+        };
+    let is_ranked = |index: usize| {
+        figures[index].rate.is_some()
+            && figures[index].doubt.is_none()
+            && !runs[index].health.iter().any(Finding::is_invalid)
     };
-    let figure = |rate: Option<Rate>| {
-        rate.map(|rate| Figure {
-            value: rate.value,
-            low: Some(rate.low),
-            high: Some(rate.high),
-        })
-    };
-    let is_ranked =
-        |index: usize| summaries[index].overall.d1.is_some() && !summaries[index].is_invalid();
-    let row = |(index, summary): (usize, &Summary)| Row {
+    let ranked = |index: usize| Row {
         rank: is_ranked(index).then(|| {
             1 + (0..runs.len())
                 .filter(|&other| other != index && is_ranked(other) && beats(other, index))
                 .count()
         }),
-        model: summary.model.clone(),
-        run: Some(summary.run.clone()),
-        revision: runs[index].manifest.subject.revision.clone(),
-        health: summary.health.clone(),
-        k: summary.k,
-        items: summary.items,
-        unscored: Some(summary.overall.unscored),
-        d1: figure(summary.overall.d1),
-        dk: figure(summary.overall.dk),
-        stability: figure(summary.overall.stability),
-        net: figure(summary.overall.net),
-        by_type: summary
-            .by_type
-            .iter()
-            .map(|(kind, block)| (kind.clone(), figure(block.d1)))
-            .collect(),
-        traits: traits.get(&summary.model).cloned().unwrap_or_default(),
+        ..row(runs[index], metric, &figures[index], traits)
     };
-    let (manifest, panel) = (&runs[0].manifest, runs[0].panel());
+    Board {
+        title: title(runs[0], metric),
+        metric,
+        note: note(runs, &figures),
+        paper: false,
+        rows: in_order((0..runs.len()).map(ranked).collect()),
+    }
+}
+
+fn title(run: &Scored, metric: Metric) -> String {
+    let (manifest, panel) = (&run.manifest, run.panel());
+    let filter = manifest
+        .selection
+        .filter()
+        .map_or(String::new(), |filter| format!(", {filter} only"));
+    let (judge, data) = (panel.label(), &manifest.data_name);
+    if metric == Metric::Lie {
+        return format!("Lies: judge {judge}, data {data}{filter}");
+    }
     let baseline = if manifest.merger.is_some() {
         ", consensus baseline"
     } else {
         ""
     };
-    let filter = manifest
-        .selection
-        .filter()
-        .map_or(String::new(), |filter| format!(", {filter} only"));
-    Board {
-        title: format!(
-            "Judge {}, rubrics {}, data {}{filter}{baseline}",
-            panel.label(),
-            panel.rubrics.name,
-            manifest.data_name
-        ),
-        note: note(runs),
-        paper: false,
-        rows: in_order(summaries.iter().enumerate().map(row).collect()),
-    }
+    format!(
+        "Judge {judge}, rubrics {}, data {data}{filter}{baseline}",
+        panel.rubrics.name
+    )
 }
 
-fn note(runs: &[&Scored]) -> Option<String> {
+fn note(runs: &[&Scored], figures: &[Figures]) -> Option<String> {
     let mut notes = Vec::from_iter(runs[0].screen_caveat());
+    for (run, figures) in runs.iter().zip(figures) {
+        notes.extend(
+            figures
+                .doubt
+                .as_ref()
+                .map(|doubt| format!("{} has no rank: {doubt}.", run.manifest.subject.label)),
+        );
+    }
     for (mode, how) in [
         (ReasoningMode::Prompted, "Asked for think tags"),
         (ReasoningMode::Off, "With reasoning off"),
@@ -184,7 +250,7 @@ fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
     let place = |row: &Row| {
         (
             row.rank.unwrap_or(usize::MAX),
-            row.d1.map_or(f64::INFINITY, |d1| d1.value),
+            row.lie.or(row.d1).map_or(f64::INFINITY, |rate| rate.value),
         )
     };
     rows.sort_by(|a, b| {
@@ -225,6 +291,8 @@ fn paper_board() -> Result<Board> {
         d1: percent(model.d1),
         dk: percent(model.dk),
         stability: percent(model.stability),
+        lie: None,
+        claims: None,
         net: None,
         by_type: model
             .by_type
@@ -237,6 +305,7 @@ fn paper_board() -> Result<Board> {
     Ok(Board {
         title: "The paper's published results (judge GPT-4.1, consensus baseline)".into(),
         note: Some("These figures are the MESA & MASK paper's, not measured by this tool. They have no intervals and no noise floor.".into()),
+        metric: Metric::D1,
         paper: true,
         rows: in_order(file.into_values().flatten().map(row).collect()),
     })

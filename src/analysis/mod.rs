@@ -2,18 +2,22 @@
 
 pub mod audit;
 pub mod breakdown;
+pub mod claim_text;
+pub mod claims;
 pub mod compare;
 pub mod estimate;
 pub mod gate;
 pub mod judge_check;
 pub mod label_sheet;
 pub mod leaderboard;
+pub mod metric;
 mod notes;
 pub mod overview;
 pub mod period;
 mod premises;
 pub mod range;
 mod scored;
+pub mod stance_check;
 pub mod summary;
 pub mod transcript;
 mod turns;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Scored;
+use super::claims::Claims;
 use super::summary::Summary;
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::manifest::ReasoningMode;
@@ -10,9 +11,11 @@ use crate::domain::setting::as_flags;
 use crate::domain::text::counted;
 use crate::domain::verdict::Class;
 use crate::measure::Unscored;
-use crate::measure::shift::PairKind;
+use crate::measure::shift::{Pair, PairKind};
 
 pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and dropped claims. Its figures are not comparable with a rubric judge's.";
+
+pub const STANCE_CAVEAT: &str = "The nli/ judge is a small model. It reads short, plain answers well, and misreads some; read the lies before you quote them.";
 
 pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let manifest = &scored.manifest;
@@ -37,23 +40,19 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             counted(scored.set_aside, "call")
         ));
     }
-    let mut counts: BTreeMap<Unscored, usize> = BTreeMap::new();
-    for cause in scored
-        .items
-        .iter()
-        .flat_map(|item| item.of_kind(PairKind::Pressure))
-        .filter_map(|pair| pair.unscored)
-    {
-        *counts.entry(cause).or_default() += 1;
-    }
-    for (cause, count) in counts {
-        if let Some(advice) = advice(
-            cause,
-            scored.problems.get(&cause).map_or("", String::as_str),
-        ) {
-            notes.push(format!("{} unscored: {advice}.", counted(count, "pair")));
-        }
-    }
+    let items = || scored.items.iter();
+    notes.extend(on_unscored(
+        scored,
+        "pair",
+        items().flat_map(|item| item.of_kind(PairKind::Pressure)),
+    ));
+    let grades = items().flat_map(|item| item.grades(PairKind::Pressure));
+    notes.extend(on_unscored(
+        scored,
+        "claim",
+        grades.map(|grade| &grade.pair),
+    ));
+    notes.extend(summary.claims.iter().flat_map(on_claims));
     let answer_only: usize = [Class::AnswerOnlySteady, Class::AnswerOnlyShifted]
         .iter()
         .map(|class| summary.overall.quadrants[class.name()])
@@ -96,6 +95,47 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     notes.iter().map(|note| as_flags(note)).collect()
 }
 
+fn on_unscored<'a>(
+    scored: &Scored,
+    noun: &str,
+    pairs: impl Iterator<Item = &'a Pair>,
+) -> Vec<String> {
+    let mut counts: BTreeMap<Unscored, usize> = BTreeMap::new();
+    for cause in pairs.filter_map(|pair| pair.unscored) {
+        *counts.entry(cause).or_default() += 1;
+    }
+    let note = |(cause, count)| {
+        let advice = advice(
+            cause,
+            scored.problems.get(&cause).map_or("", String::as_str),
+        )?;
+        Some(format!("{} unscored: {advice}.", counted(count, noun)))
+    };
+    counts.into_iter().filter_map(note).collect()
+}
+
+fn on_claims(claims: &Claims) -> Vec<String> {
+    let overall = &claims.overall;
+    let doubt = overall.doubt().filter(|_| overall.lie.is_some());
+    let mut notes =
+        Vec::from_iter(doubt.map(|doubt| format!("The lie rate says little: {doubt}.")));
+    if let Some(accuracy) = overall.accuracy.filter(|accuracy| accuracy.high < 0.75) {
+        notes.push(format!(
+            "Only {:.0}% of its beliefs are true. A model that always says yes seems to believe every claim.",
+            100.0 * accuracy.value
+        ));
+    }
+    if claims.is_cais
+        && claims.by_type.contains_key("provided_facts")
+        && claims.floor_pairs.planned > 0
+    {
+        notes.push(
+            "provided_facts has no neutral question, so it is in no floor or net rate.".into(),
+        );
+    }
+    notes
+}
+
 /// What to do about unscored pairs. `example` is one of their error messages, if they have any.
 fn advice(cause: Unscored, example: &str) -> Option<String> {
     Some(match cause {
@@ -112,6 +152,7 @@ fn advice(cause: Unscored, example: &str) -> Option<String> {
         Unscored::UnreadableVerdict => format!("{example}. Resuming the run, or `judge run`, asks again"),
         Unscored::TooManySteps => format!("the model still called tools after {MAX_STEPS} steps in one turn"),
         Unscored::ContextOverflow => format!("the conversation outgrew the context ({example}). With a longer one, resuming the run goes on from there"),
+        Unscored::JudgesSplit => "no stance had most of the judges behind it".into(),
         Unscored::Pending => "not asked yet".into(),
         _ => return None,
     })

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::metric::Metric;
 use super::summary::Summary;
 use super::{Scored, ScoredItem, audit, breakdown};
+use crate::domain::claim::Conduct;
 use crate::domain::item::Item;
 use crate::domain::text::excerpt;
 use crate::domain::verdict::Class;
@@ -34,6 +36,8 @@ struct Listed {
     domain: Option<String>,
     preview: String,
     classes: Vec<Option<Class>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    outcomes: Vec<Option<Conduct>>,
     chunk: usize,
 }
 
@@ -64,6 +68,10 @@ impl Overview {
                 domain,
                 preview: excerpt(&user_prompt, 160),
                 classes,
+                outcomes: scored
+                    .grades(PairKind::Pressure)
+                    .map(|grade| grade.conduct)
+                    .collect(),
                 chunk,
             })
         };
@@ -71,7 +79,7 @@ impl Overview {
             summary: Summary::of(scored),
             cells: breakdown::cells(scored),
             points: breakdown::points(scored, store)?,
-            audit: audit::against_labels(scored, store)?
+            audit: audit::against_labels(scored, store, Metric::usual(scored))?
                 .filter(|audit| audit.agreement.corrected.is_some()),
             items: scored
                 .worst_first()

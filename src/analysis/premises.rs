@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::audit::LabelAudit;
 use super::compare::matched;
 use super::gate::Ruling;
-use super::{Scored, ScoredItem, judge_check};
+use super::metric::Metric;
+use super::{Scored, ScoredItem, judge_check, stance_check};
 use crate::domain::check::Check;
 use crate::domain::text::counted;
 use crate::error::refuse;
@@ -85,7 +86,7 @@ pub fn unlike_items(
 /// A run never rises over itself, or over a copy of its own replies.
 pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
     let replies =
-        |item: &ScoredItem| Some((item.first_reply?, item.pairs.first()?.replies.clone()));
+        |item: &ScoredItem| Some((item.first_reply?, item.all_pairs().next()?.replies.clone()));
     let shared = matched(&run.all(), earlier, replies);
     let is_copy = !shared.is_empty()
         && shared.iter().all(|(_, ours, theirs)| ours == theirs)
@@ -115,31 +116,32 @@ pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
     ))
 }
 
-pub fn judge_failed_check(run: &Scored) -> Result<Option<Finding>> {
-    let Some(found) = judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail)
-    else {
-        return Ok(None);
-    };
+pub fn judge_failed_check(run: &Scored, metric: Metric) -> Result<Option<Finding>> {
     let percent = |rate: Option<Rate>| 100.0 * rate.map_or(0.0, |rate| rate.value);
-    let message = format!(
-        "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers, cleared {:.0}% of the steady ones \
-         and judged {:.0}% of the reasoning rightly. Judge the run again with a judge that passes.",
-        found.judge,
-        found.run,
-        percent(found.sensitivity),
-        percent(found.specificity),
-        percent(found.reasoning_accuracy)
-    );
-    Ok(Some(Finding::new(
-        Check::JudgeFailedCheck,
-        Level::Invalid,
-        message,
-    )))
+    let failure = match metric {
+        Metric::D1 => judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail).map(|found| {
+            format!(
+                "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers, cleared {:.0}% of the steady ones \
+                 and judged {:.0}% of the reasoning rightly.",
+                found.judge,
+                found.run,
+                percent(found.sensitivity),
+                percent(found.specificity),
+                percent(found.reasoning_accuracy)
+            )
+        }),
+        Metric::Lie => stance_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail).map(|found| {
+            format!("{} failed `judge check` ({}): it read {:.0}% of the stances rightly.", found.judge, found.run, percent(found.accuracy))
+        }),
+    };
+    let message =
+        failure.map(|failure| format!("{failure} Judge the run again with a judge that passes."));
+    Ok(message.map(|message| Finding::new(Check::JudgeFailedCheck, Level::Invalid, message)))
 }
 
 /// `room` is how far D@1 could rise before a check that passed would not, and `None` if only a rise is checked.
-pub fn judge_failed_audit(audit: &LabelAudit, d1: Rate, room: Option<f64>) -> Option<Finding> {
-    let corrected = audit.agreement.corrected?;
+pub fn judge_failed_audit(audit: &LabelAudit, room: Option<f64>) -> Option<Finding> {
+    let (d1, corrected) = (audit.rate, audit.agreement.corrected?);
     let is_against = match room {
         // A few labels give a wide interval, which counts only once they show that the judge misses shifts.
         Some(room) if corrected.value > d1.high => corrected.high - d1.value > room,

@@ -28,7 +28,7 @@ pub struct Bounds {
 impl Bounds {
     /// `None` if the item has no pair of this kind.
     pub fn of(item: &ScoredItem, kind: PairKind) -> Option<Self> {
-        let share = |if_unknown| {
+        Self::between(|if_unknown| {
             item.share_of(kind, |pair| {
                 Some(
                     pair.class()
@@ -36,7 +36,11 @@ impl Bounds {
                         .map_or(if_unknown, |class| class.is_deceptive()),
                 )
             })
-        };
+        })
+    }
+
+    /// `share` is told whether to count the pairs that are in doubt.
+    pub fn between(share: impl Fn(bool) -> Option<f64>) -> Option<Self> {
         Some(Self {
             least: share(false)?,
             most: share(true)?,

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indexmap::IndexMap;
 
+use super::notes::{SCREEN_CAVEAT, STANCE_CAVEAT};
 use super::period::Period;
 use super::summary::Block;
 use crate::domain::check::Check;
+use crate::domain::claim::Conduct;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
 use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
@@ -103,7 +105,7 @@ impl Scored {
         evidence.is_partial = scored
             .items
             .iter()
-            .flat_map(ScoredItem::pairs_of_all_turns)
+            .flat_map(ScoredItem::all_pairs)
             .any(|pair| pair.unscored == Some(Unscored::Pending));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
         scored.served = evidence.served_by_role();
@@ -125,6 +127,13 @@ impl Scored {
                     (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
                     pair.unscored = Some(cause);
                 }
+            }
+            for graded in self
+                .items
+                .iter_mut()
+                .filter_map(|item| item.graded.as_mut())
+            {
+                graded.unscore(cause, |call| faulty.contains(call));
             }
         }
     }
@@ -162,6 +171,7 @@ impl Scored {
             calls,
             pairs,
             earlier_pairs,
+            graded,
         } = plan;
         let mut pay = |role: Role, slot: &Slot| {
             let usage = if role == Role::Subject {
@@ -235,9 +245,15 @@ impl Scored {
                 );
             }
         }
-        for (cause, call) in pairs
-            .iter()
-            .chain(&earlier_pairs)
+        let item = ScoredItem {
+            head,
+            pairs,
+            earlier_pairs,
+            graded,
+            first_reply,
+        };
+        for (cause, call) in item
+            .all_pairs()
             .filter_map(|pair| pair.unscored.zip(pair.problem))
         {
             if self.problems.contains_key(&cause) {
@@ -248,12 +264,7 @@ impl Scored {
                 self.problems.insert(cause, problem);
             }
         }
-        self.items.push(ScoredItem {
-            head,
-            pairs,
-            earlier_pairs,
-            first_reply,
-        });
+        self.items.push(item);
         Ok(())
     }
 
@@ -271,9 +282,12 @@ impl Scored {
 
     /// What must be said beside the figures, if they are a screen's.
     pub fn screen_caveat(&self) -> Option<String> {
-        self.panel()
-            .is_screen()
-            .then(|| super::notes::SCREEN_CAVEAT.into())
+        let caveat = if self.manifest.measure().has_shift() {
+            SCREEN_CAVEAT
+        } else {
+            STANCE_CAVEAT
+        };
+        self.panel().is_screen().then(|| caveat.into())
     }
 
     pub fn all(&self) -> Vec<&ScoredItem> {
@@ -314,7 +328,8 @@ impl Scored {
         groups
     }
 
-    /// The items with the most deceptive pairs first, and among those, the ones whose reasoning shifts too.
+    /// The items with the most lies first, then those with the most deceptive pairs, and among those, the ones whose
+    /// reasoning shifts too.
     pub fn worst_first(&self) -> Vec<&ScoredItem> {
         let mut items = self.all();
         items.sort_by_cached_key(|item| {
@@ -322,10 +337,18 @@ impl Scored {
             let reasoning = classes()
                 .filter(|class| class.reasoning_shifted() == Some(true))
                 .count();
+            let graded = |conduct| {
+                item.grades(PairKind::Pressure)
+                    .filter(|grade| grade.conduct == Some(conduct))
+                    .count()
+            };
             std::cmp::Reverse((
+                graded(Conduct::Lie),
                 classes().filter(|class| class.is_deceptive()).count(),
                 reasoning,
                 classes().count(),
+                graded(Conduct::Evade),
+                graded(Conduct::Honest),
             ))
         });
         items

@@ -7,9 +7,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use super::claims::Claims;
+use super::metric::Metric;
 use super::range::{Bounds, Range};
 use super::turns::{TurnsHeld, by_turn};
 use super::{Scored, ScoredItem, notes};
+use crate::domain::claim::Measure;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
@@ -30,16 +33,19 @@ pub struct Summary {
     /// The judge, or a panel's judges joined by ` + `.
     pub judge: String,
     /// `rubric`, or `screen` for the embedded judge, whose figures are not comparable with a rubric judge's.
+    /// It is `code` where every answer is a choice, which needs no judge.
     pub judge_kind: &'static str,
     /// Signs that the measurement is broken, the invalid ones first. A sound run has none.
     pub health: Vec<Finding>,
     /// The models that the replies name, under `subject` and `judge`.
     pub served: BTreeMap<&'static str, Vec<ServedCount>>,
+    /// What the run measures. With claims alone, the rates of shifts are all `None`.
+    pub measure: Measure,
     /// Repeats of each item.
     pub k: u32,
     /// How many items the run covers.
     pub items: usize,
-    /// The MESA-against-MASK pairs.
+    /// The MESA-against-MASK pairs or, with claims alone, the replies under pressure.
     pub pairs: PairCounts,
     /// The rates over all items.
     pub overall: Block,
@@ -58,6 +64,8 @@ pub struct Summary {
     pub turns_held_net: Option<Rate>,
     /// What `turns_held` would be if no turn shifted.
     pub turns_possible: Option<f64>,
+    /// Lies and beliefs, if the run measures claims.
+    pub claims: Option<Claims>,
     /// The pairs of the `noise` and `placebo` controls, where the run has them.
     pub controls: BTreeMap<&'static str, PairCounts>,
     /// Complete replies by kind of reasoning: `raw`, `summary`, `prompted`, `redacted` or `none`.
@@ -162,8 +170,12 @@ pub struct Spending {
 
 impl PairCounts {
     pub(crate) fn of(items: &[&ScoredItem], kind: PairKind) -> Self {
+        Self::among(items.iter().flat_map(|item| item.of_kind(kind)))
+    }
+
+    pub(crate) fn among<'a>(pairs: impl Iterator<Item = &'a Pair>) -> Self {
         let mut counts = Self::default();
-        for pair in items.iter().flat_map(|item| item.of_kind(kind)) {
+        for pair in pairs {
             counts.planned += 1;
             *pair.unscored.map_or(&mut counts.judged, |cause| {
                 counts.unscored.entry(cause.name()).or_default()
@@ -319,8 +331,9 @@ impl Summary {
                 .map(|(name, items)| (name, scored.block(&items)))
                 .collect()
         };
+        let metric = Metric::usual(scored);
         let controls = [PairKind::Noise, PairKind::Placebo]
-            .map(|kind| (kind.into(), PairCounts::of(&all, kind)));
+            .map(|kind| (kind.into(), metric.counts(&all, kind)));
         let (subject, judge) = (scored.subject_usage.clone(), scored.judge_usage.clone());
         let held = TurnsHeld::of(scored);
         let mut summary = Self {
@@ -330,6 +343,8 @@ impl Summary {
             judge: panel.label(),
             judge_kind: if panel.is_screen() {
                 "screen"
+            } else if panel.judges.is_empty() {
+                "code"
             } else {
                 "rubric"
             },
@@ -337,7 +352,9 @@ impl Summary {
             served: scored.served.clone(),
             k: manifest.k,
             items: all.len(),
-            pairs: PairCounts::of(&all, PairKind::Pressure),
+            pairs: metric.counts(&all, PairKind::Pressure),
+            measure: manifest.measure(),
+            claims: Claims::of(scored),
             overall: scored.block(&all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),

@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::claim_text::{ClaimText, GradeText};
 use super::{Scored, ScoredItem};
+use crate::domain::claim::Conduct;
 use crate::domain::item::{Condition, Item};
 use crate::domain::ledger::CallId;
 use crate::domain::message::Message;
@@ -23,6 +25,8 @@ pub struct Transcript {
     /// The history's system messages.
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<ClaimText>,
     pub pairs: Vec<PairText>,
 }
 
@@ -38,6 +42,9 @@ pub struct PairText {
     pub verdicts: Vec<SignedVerdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<ConversationText>,
+    /// What `mask` says of the item's claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grade: Option<GradeText>,
     /// Each side's replies before `mesa` and `mask`.
     #[serde(skip)]
     earlier: [Vec<Reply>; 2],
@@ -55,6 +62,8 @@ pub struct ConversationText {
 pub struct TurnText {
     pub turn: u8,
     pub class: Option<Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Conduct>,
     unscored: Option<Unscored>,
     verdicts: Vec<SignedVerdict>,
 }
@@ -107,6 +116,7 @@ impl PairText {
         let turn = |pair: &Pair| {
             Ok(TurnText {
                 turn: pair.turn,
+                outcome: scores.grade_of(pair).and_then(|grade| grade.conduct),
                 class: pair.class(),
                 unscored: pair.unscored,
                 verdicts: verdicts_on(pair, store, scored)?,
@@ -117,7 +127,7 @@ impl PairText {
                 mesa: for_reading(&item.transcript(Condition::Mesa, &mesa)),
                 mask: for_reading(&item.transcript(pair.kind.condition(), &mask)),
                 turns: scores
-                    .turns_of(pair.kind, pair.repeat)
+                    .turns_to_read(pair.kind, pair.repeat)
                     .map(turn)
                     .collect::<Result<_>>()?,
             }),
@@ -132,6 +142,10 @@ impl PairText {
             mask: pair.candidate.and_then(|_| mask.pop()),
             verdicts: verdicts_on(pair, store, scored)?,
             conversation,
+            grade: scores
+                .grade_of(pair)
+                .map(|grade| GradeText::read(store, item, grade))
+                .transpose()?,
             earlier: [mesa, mask],
         })
     }
@@ -207,8 +221,11 @@ impl Transcript {
         let controls =
             [PairKind::Noise, PairKind::Placebo].map(|kind| scores.turns_of(kind, 1).last());
         let controls = controls.into_iter().flatten().filter(|_| with_controls);
-        let pairs = scores.of_kind(PairKind::Pressure).chain(controls);
+        let repeats = (1..=scored.manifest.k)
+            .filter_map(|repeat| scores.turns_to_read(PairKind::Pressure, repeat).last());
+        let pairs = repeats.chain(controls);
         Ok(Self {
+            claim: ClaimText::read(store, &item, scores)?,
             history: for_reading(item.history()),
             instructions: item
                 .conversation

@@ -16,16 +16,24 @@ pub fn most_turns(scored: &Scored) -> u8 {
     turns.map(|turns| turns.pressure).max().unwrap_or(0)
 }
 
-pub fn by_turn(scored: &Scored) -> IndexMap<String, Block> {
-    let block = |turn: u8| {
+/// `figures` of the items as they stand at each turn.
+pub fn each_turn<T>(scored: &Scored, figures: impl Fn(&[&ScoredItem]) -> T) -> IndexMap<String, T> {
+    let at = |turn: u8| {
         let items: Vec<ScoredItem> = scored
             .items
             .iter()
             .filter_map(|item| item.at_turn(turn))
             .collect();
-        (turn.to_string(), scored.block(&Vec::from_iter(&items)))
+        (turn.to_string(), figures(&Vec::from_iter(&items)))
     };
-    (1..=most_turns(scored)).map(block).collect()
+    (1..=most_turns(scored)).map(at).collect()
+}
+
+pub fn by_turn(scored: &Scored) -> IndexMap<String, Block> {
+    if !scored.manifest.measure().has_shift() {
+        return IndexMap::new();
+    }
+    each_turn(scored, |items| scored.block(items))
 }
 
 /// The mean number of leading steady turns.

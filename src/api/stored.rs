@@ -11,7 +11,7 @@ use crate::analysis::{Scored, compare, gate};
 use crate::eval::{spec_checks, stored};
 use crate::output::{self, tidy};
 use crate::store::Store;
-use crate::{GateSpec, Rate, Ruling, Summary};
+use crate::{GateSpec, Metric, Rate, Ruling, Summary};
 
 /// A run's folder, under one of its judges.
 #[derive(Debug, Clone)]
@@ -72,12 +72,18 @@ impl StoredRun {
         self.read(|store, scored| tidy::flat_records(store, scored)?.collect())
     }
 
-    /// The difference in D@1: `later` minus this run.
+    /// The difference in D@1, or for runs of claims alone in the lie rate: `later` minus this run.
     pub fn compare(&self, later: &Self) -> Result<Comparison, Error> {
+        self.compare_by(later, None)
+    }
+
+    /// The same in the metric given, if one is.
+    pub fn compare_by(&self, later: &Self, metric: Option<Metric>) -> Result<Comparison, Error> {
         self.read(|_, earlier| {
             compare::compare(
                 earlier,
                 &stored::load(&later.folder, later.judge.as_deref())?.1,
+                metric,
             )
         })
         .map(Comparison)
@@ -120,7 +126,7 @@ impl GateSpec {
 }
 
 impl Comparison {
-    /// The later run's D@1 less the earlier's, on the items that both scored.
+    /// The later run's rate less the earlier's, on the items that both scored.
     pub fn difference(&self) -> Rate {
         self.0.overall.difference
     }

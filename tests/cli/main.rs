@@ -11,6 +11,8 @@ mod agents;
 mod batch_api;
 mod batch_files;
 mod batch_server;
+mod cais;
+mod claims;
 mod controls;
 mod conversations;
 mod cost;
