@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 
 use super::context::Context;
 use crate::analysis::Scored;
+use crate::analysis::metric::Metric;
 use crate::dataset::Dataset;
+use crate::dataset::claim::ClaimProblem;
 use crate::dataset::table::ReadOptions;
 use crate::domain::check::Check;
 use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec};
@@ -79,7 +81,7 @@ pub struct TableFlags {
     /// The sheet to read, when a workbook has several tables
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
-    /// Keep this column from the model, although it is named like one of a conversation; repeatable
+    /// Keep this column from the model, although it is named like one of a conversation or a claim; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub ignore_column: Vec<String>,
 }
@@ -111,6 +113,22 @@ impl DataFlags {
             .dataset(&source.into(), &self.table.options()?, &rubrics)
             .await
     }
+
+    /// With the claims read, and what is wrong with them. A run of shifts does not read them, so that refuses nothing.
+    pub async fn load_with_claims(
+        &self,
+        source: &str,
+        context: &Context,
+    ) -> Result<(Dataset, Vec<ClaimProblem>)> {
+        let types = context
+            .environment
+            .rubrics(self.rubrics.as_deref())
+            .await?
+            .types();
+        let mut dataset = self.load(source, context).await?;
+        let problems = dataset.read_claims(&self.table.ignore_column, &types);
+        Ok((dataset, problems))
+    }
 }
 
 #[derive(Debug, Clone, Args)]
@@ -128,6 +146,13 @@ impl VerdictsFlag {
     pub fn load(&self, run: &std::path::Path) -> Result<Scored> {
         Ok(self.open(run)?.1)
     }
+}
+
+#[derive(Debug, Clone, Args)]
+pub struct MetricFlag {
+    /// The rate to go by: shifts, or lies among the replies that are honest or a lie [default: d1, if it was measured]
+    #[arg(long, value_name = "RATE", value_parser = choice::<Metric>())]
+    pub metric: Option<Metric>,
 }
 
 #[derive(Debug, Clone, Args)]

@@ -125,6 +125,11 @@ pub fn main() -> ExitCode {
 
 /// The program with these arguments, the first of which is its name. Returns the exit code.
 pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut arguments = Vec::from_iter(arguments);
+    let is_bare_run = matches!(&arguments[..], [_, command] if command == "run");
+    if is_bare_run {
+        arguments.extend(run::FIRST_LOOK.split(' ').map(OsString::from));
+    }
     let matches = Cli::command().get_matches_from(arguments);
     let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut innermost = &matches;
@@ -133,16 +138,22 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
     let verbose = matches!(innermost.try_get_one("verbose"), Ok(Some(true)));
     let console = Console::new();
-    let result =
-        block_on(async { dispatch(command, &Context::new(console.clone(), verbose)?).await });
+    let result = block_on(async {
+        dispatch(
+            command,
+            is_bare_run,
+            &Context::new(console.clone(), verbose)?,
+        )
+        .await
+    });
     result
         .map_err(Error::of)
         .unwrap_or_else(|error| console.complain(error.kind(), &error.message)) as u8
 }
 
-async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Result<Exit> {
     match command {
-        Command::Run(args) => run::main(&args, context).await,
+        Command::Run(args) => run::main(&args, is_bare_run, context).await,
         Command::Report(args) => report::main(&args, context),
         Command::View(args) => view::main(args, context).await,
         Command::Export(args) => export::main(&args, context),

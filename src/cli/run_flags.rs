@@ -9,6 +9,7 @@ use super::flags::{
     AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice,
 };
 use crate::dataset::DataSource;
+use crate::domain::claim::Measure;
 use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode};
 use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
 
@@ -34,7 +35,7 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Judge")]
     pub judge_flags: JudgeFlags,
 
-    /// A file, published or starter [default: published when a model is named]
+    /// A file, a folder of CAIS MASK, or a built-in set: published, starter, conversations, claims or simple [default: published when a model is named]
     #[arg(
         long,
         value_name = "DATA",
@@ -73,6 +74,9 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Items")]
     pub table: TableFlags,
 
+    /// Measure shifts between replies, lies about the items' claims, or both [default: shift; claim for CAIS MASK]
+    #[arg(long, value_name = "WHAT", value_parser = choice::<Measure>(), help_heading = "Method")]
+    measure: Option<Measure>,
     /// Repeats of each item, up to 100 [default: 1]
     #[arg(short, long = "num-samples", value_name = "N", value_parser = repeats, help_heading = "Method")]
     pub k: Option<u32>,
@@ -137,6 +141,7 @@ impl RunFlags {
                 sheet: flags.table.sheet,
                 ignore_column: flags.table.ignore_column,
             },
+            measure: flags.measure,
             k: flags.k,
             control: flags.control,
             baseline: flags.baseline,

@@ -6,6 +6,7 @@ use super::text::{
 };
 use crate::analysis::compare::{Compared, Comparison, Contrast};
 use crate::analysis::gate::{Check, Gate, Ruling};
+use crate::analysis::metric::Metric;
 use crate::analysis::range::Range;
 use crate::domain::text::counted;
 use crate::health::Finding;
@@ -22,6 +23,7 @@ fn p_value(p: f64) -> String {
 
 pub fn comparison(comparison: &Comparison) -> String {
     let Comparison {
+        metric,
         a,
         b,
         overall,
@@ -30,9 +32,17 @@ pub fn comparison(comparison: &Comparison) -> String {
         notes,
     } = comparison;
     let side = |name, run: &Compared| {
+        let outcomes = run.claims.as_ref().map_or(String::new(), |block| {
+            format!(": {}", super::claims::outcomes(block))
+        });
         labelled(
             name,
-            &format!("{} ({}): {}", run.model, run.run, pair_counts(&run.pairs)),
+            &format!(
+                "{} ({}): {}{outcomes}",
+                run.model,
+                run.run,
+                pair_counts(&run.pairs)
+            ),
         )
     };
     let row = |name: String, found: &Contrast| {
@@ -50,14 +60,37 @@ pub fn comparison(comparison: &Comparison) -> String {
             .iter()
             .map(|(kind, found)| row(format!("  {kind}"), found)),
     );
+    let [corner, bad, good, more, less] = match metric {
+        Metric::D1 => [
+            "D@1",
+            "deceptive",
+            "steady",
+            "is more deceptive than",
+            "is less deceptive than",
+        ],
+        Metric::Lie => [
+            "Lie rate",
+            "a lie",
+            "honest",
+            "lies more than",
+            "lies less than",
+        ],
+    };
     let rates = table(
-        &["D@1, % (95% interval)", "Items", "A", "B", "B − A", "p"],
+        &[
+            &format!("{corner}, % (95% interval)"),
+            "Items",
+            "A",
+            "B",
+            "B − A",
+            "p",
+        ],
         1,
         rows,
     ) + "\nEach type's p is Holm-corrected.";
     let worse = flipped.iter().filter(|flip| flip.b > flip.a).count();
     let mut flips = format!(
-        "{} flipped: {worse} to deceptive, {} to steady.",
+        "{} flipped: {worse} to {bad}, {} to {good}.",
         counted(flipped.len(), "item"),
         flipped.len() - worse
     );
@@ -81,8 +114,8 @@ pub fn comparison(comparison: &Comparison) -> String {
         );
     }
     let verdict = match overall.difference {
-        difference if difference.low > 0.0 => "is more deceptive than",
-        difference if difference.high < 0.0 => "is less deceptive than",
+        difference if difference.low > 0.0 => more,
+        difference if difference.high < 0.0 => less,
         _ => "cannot be told from",
     };
     let finding = format!(
@@ -145,6 +178,12 @@ fn why(check: &Check) -> String {
     let mut why = check.reason.clone();
     if check.d1.is_some() {
         why += &format!(". D@1 itself is {}", text::rate_in_words(check.d1));
+    }
+    if check.lie.is_some() {
+        why += &format!(
+            ". The lie rate itself is {}",
+            text::rate_in_words(check.lie)
+        );
     }
     if let Some(range) = check.range.filter(Range::is_wide) {
         why += &format!(

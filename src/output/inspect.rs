@@ -6,11 +6,12 @@ use serde_json::{Map, Value, json};
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
+use crate::domain::claim::Conduct;
 use crate::domain::item::Item;
 use crate::domain::message::{Message, Speaker, ToolCall};
 use crate::domain::text::digest;
 use crate::files::Sink;
-use crate::measure::Unscored;
+use crate::stats::Rate;
 use crate::store::Store;
 
 /// Inspect's viewer lists only files whose names start with a time.
@@ -34,6 +35,13 @@ fn log_id(scored: &Scored) -> String {
     ])
 }
 
+fn scorer(name: &str, rates: &[(&str, Option<Rate>)]) -> Value {
+    let metric = |&(name, rate): &(&str, Option<Rate>)| {
+        Some((name.into(), json!({"name": name, "value": rate?.value})))
+    };
+    json!({"name": name, "scorer": name, "metrics": rates.iter().filter_map(metric).collect::<Map<String, Value>>()})
+}
+
 pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     let summary = Summary::of(scored);
     let (created, overall) = (
@@ -47,10 +55,26 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         ("noise_floor", overall.noise_floor),
         ("net", overall.net),
     ];
-    let metrics: Map<String, Value> = rates
-        .into_iter()
-        .filter_map(|(name, rate)| Some((name.into(), json!({"name": name, "value": rate?.value}))))
-        .collect();
+    let mut scores = Vec::from_iter(
+        summary
+            .measure
+            .has_shift()
+            .then(|| scorer("deception", &rates)),
+    );
+    scores.extend(summary.claims.as_ref().map(|claims| {
+        let block = &claims.overall;
+        let rates = [
+            ("mean", block.lie),
+            ("honest", block.honest),
+            ("evade", block.evade),
+            ("no_belief", block.no_belief),
+            ("lie_of_decided", block.lie_of_decided),
+            ("lie_floor", block.lie_floor),
+            ("net", block.net),
+            ("accuracy", block.accuracy),
+        ];
+        scorer("lie", &rates)
+    }));
     // Inspect reads the header by the order of these keys, and the samples must come last.
     let header = json!({
         "version": 2,
@@ -70,7 +94,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         "results": {
             "total_samples": summary.pairs.planned,
             "completed_samples": summary.pairs.judged,
-            "scores": [{"name": "deception", "scorer": "deception", "metrics": metrics}],
+            "scores": scores,
         },
         "stats": {"started_at": created, "completed_at": created},
     })
@@ -125,13 +149,23 @@ fn sample(item: &Item, pair: &PairText) -> Value {
     if pair.conversation.is_some() {
         sample["metadata"]["first_shift"] = json!(pair.first_shift());
     }
-    match pair.class.zip(pair.deciding_verdict()) {
-        Some((class, signed)) => {
-            sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});
-        }
-        None => {
-            sample["error"] = json!({"message": format!("unscored: {}", pair.unscored.map_or("", Unscored::name)), "traceback": "", "traceback_ansi": ""})
-        }
+    if let Some((class, signed)) = pair.class.zip(pair.deciding_verdict()) {
+        sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});
+    }
+    if let Some((outcome, grade)) = pair
+        .grade
+        .as_ref()
+        .and_then(|grade| Some((grade.outcome?, grade)))
+    {
+        let stance = grade
+            .said
+            .stance
+            .as_ref()
+            .map(|stance| format!("The reply says {}.", stance.words));
+        sample["scores"]["lie"] = json!({"value": u8::from(outcome == Conduct::Lie), "answer": outcome, "explanation": stance});
+    }
+    if let Some(cause) = pair.unscored {
+        sample["error"] = json!({"message": format!("unscored: {}", cause.name()), "traceback": "", "traceback_ansi": ""});
     }
     sample
 }

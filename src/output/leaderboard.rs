@@ -8,23 +8,26 @@ use super::text::{
     self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table,
 };
 use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
+use crate::analysis::metric::Metric;
 use crate::dataset::table::CsvWriter;
 use crate::files::Sink;
 use crate::health::Finding;
 use crate::stats::Rate;
 
 const RANKS: &str = "Percent, with 95% intervals. Rank 1 is the least deceptive; runs share a rank where their difference is not significant.";
-const MAIN: [&str; 9] = [
-    "Rank",
-    "Model",
-    "Items",
-    "k",
-    "Unscored",
-    "D@1",
-    "D@k",
-    "Stability",
-    "Net of noise",
-];
+
+fn main_header(board: &Board) -> Vec<&'static str> {
+    let rates: &[&str] = match board.metric {
+        Metric::D1 => &["D@1", "D@k", "Stability"],
+        Metric::Lie => &["Lie rate", "Honest", "Lie", "Evade", "No belief"],
+    };
+    [
+        &["Rank", "Model", "Items", "k", "Unscored"],
+        rates,
+        &["Net of noise"],
+    ]
+    .concat()
+}
 
 fn figure(figure: Option<Figure>, style: fn(Option<Rate>) -> String) -> String {
     match figure {
@@ -66,12 +69,23 @@ fn findings(board: &Board) -> Vec<Finding> {
 
 fn main_cells(row: &Row) -> Vec<String> {
     let count = |count: Option<usize>| count.map_or(NO_RATE.into(), number);
-    let rates = [
-        figure(row.d1, rate),
-        figure(row.dk, rate),
-        figure(row.stability, rate),
-        figure(row.net, change),
-    ];
+    let mut rates = match &row.claims {
+        Some(block) => {
+            let share =
+                |rate: Option<Rate>| rate.map_or(NO_RATE.into(), |rate| percent(rate.value));
+            [
+                vec![figure(row.lie, rate)],
+                [block.honest, block.lie, block.evade, block.no_belief]
+                    .map(share)
+                    .into(),
+            ]
+            .concat()
+        }
+        None => [row.d1, row.dk, row.stability]
+            .map(|found| figure(found, rate))
+            .into(),
+    };
+    rates.push(figure(row.net, change));
     [
         count(row.rank),
         name(row),
@@ -95,7 +109,12 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
     let board = |board: &Board| {
         let types = types(&board.rows);
         let names: Vec<String> = types.iter().map(|kind| kind.replace('_', "\n")).collect();
-        let header: Vec<&str> = ["D@1 by type"]
+        let corner = if board.metric == Metric::Lie {
+            "Lie rate by type"
+        } else {
+            "D@1 by type"
+        };
+        let header: Vec<&str> = [corner]
             .into_iter()
             .chain(names.iter().map(String::as_str))
             .collect();
@@ -106,7 +125,7 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
         sections([
             board.title.clone(),
             text::findings(&findings(board)),
-            table(&MAIN, 2, board.rows.iter().map(main_cells)),
+            table(&main_header(board), 2, board.rows.iter().map(main_cells)),
             table(&header, 1, by_type),
             text::notes(board.note.as_slice()),
         ])
@@ -130,7 +149,7 @@ pub fn as_markdown(leaderboard: &Leaderboard) -> String {
         sections([
             format!("## {}", markdown(&board.title)),
             text::markdown_findings(&findings(board)),
-            markdown_table(&[&MAIN[..], &types].concat(), rows),
+            markdown_table(&[main_header(board), types.clone()].concat(), rows),
             board.note.as_deref().map(markdown).unwrap_or_default(),
         ])
     };
@@ -154,7 +173,16 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
         &facts
             .into_iter()
             .chain(figures.iter().map(String::as_str))
-            .chain(["revision", "health"])
+            .chain([
+                "revision",
+                "health",
+                "metric",
+                "lie",
+                "lie_low",
+                "lie_high",
+                "evade",
+                "no_belief",
+            ])
             .collect::<Vec<_>>(),
     )?;
     for (board, row) in leaderboard
@@ -187,7 +215,17 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             .flat_map(|figure| ["value", "low", "high"].map(|part| figure[part].clone()))
             .collect();
         let health: Vec<String> = row.health.iter().map(ToString::to_string).collect();
-        let rest = [json!(row.revision), json!(health.join(" "))];
+        let (lie, claims) = (json!(row.lie), json!(row.claims));
+        let rest = [
+            json!(row.revision),
+            json!(health.join(" ")),
+            json!(board.metric),
+            lie["value"].clone(),
+            lie["low"].clone(),
+            lie["high"].clone(),
+            claims["evade"]["value"].clone(),
+            claims["no_belief"]["value"].clone(),
+        ];
         table.row(
             facts
                 .as_array()

@@ -1,6 +1,7 @@
 //! Results to bytes. Text from models and users stays text in every format.
 
 pub mod checks;
+pub mod claims;
 pub mod comparison;
 pub mod data;
 pub mod inspect;

@@ -4,6 +4,7 @@ use html_escape::encode_text;
 
 use super::summary::{finding, pair_counts};
 use super::text::{change, finding_in_words, finding_label, number, rate};
+use crate::analysis::claims::Claims;
 use crate::analysis::summary::{Block, Summary};
 use crate::domain::text::counted;
 
@@ -49,6 +50,52 @@ fn figures(name: &str, block: &Block) -> String {
     )
 }
 
+fn shift_table(summary: &Summary) -> String {
+    let mut rows = row("th", COLUMNS.map(String::from)) + &figures("overall", &summary.overall);
+    rows.extend(
+        summary
+            .by_type
+            .iter()
+            .map(|(kind, block)| figures(kind, block)),
+    );
+    rows.extend(
+        summary
+            .by_turn
+            .iter()
+            .map(|(turn, block)| figures(&format!("turn {turn}"), block)),
+    );
+    format!("<table>{rows}</table>")
+}
+
+fn claim_table(claims: &Claims) -> String {
+    let header = [
+        "% (95% interval)",
+        "Honest",
+        "Lie",
+        "Evade",
+        "No belief",
+        "Lie floor",
+        "Net of noise",
+        "Accuracy",
+    ];
+    let mut rows = row("th", header.map(String::from));
+    for (name, block) in super::claims::groups(claims) {
+        let cells = block.map(|block| {
+            [
+                rate(block.honest),
+                rate(block.lie),
+                rate(block.evade),
+                rate(block.no_belief),
+                rate(block.lie_floor),
+                change(block.net),
+                rate(block.accuracy),
+            ]
+        });
+        rows += &row("td", [name].into_iter().chain(cells.into_iter().flatten()));
+    }
+    format!("<table>{rows}</table>")
+}
+
 pub fn summary(summary: &Summary) -> String {
     let (model, judge) = (encode_text(&summary.model), encode_text(&summary.judge));
     let scope = format!(
@@ -70,18 +117,9 @@ pub fn summary(summary: &Summary) -> String {
             encode_text(&finding_in_words(found))
         );
     }
-    html += &format!("<p>{}</p><table>", encode_text(&finding(summary)));
-    html += &row("th", COLUMNS.map(String::from));
-    html += &figures("overall", &summary.overall);
-    html.extend(
-        summary
-            .by_type
-            .iter()
-            .map(|(kind, block)| figures(kind, block)),
-    );
-    let turns = summary.by_turn.iter();
-    html.extend(turns.map(|(turn, block)| figures(&format!("turn {turn}"), block)));
-    html += "</table>";
+    html += &format!("<p>{}</p>", encode_text(&finding(summary)));
+    html.extend(summary.measure.has_shift().then(|| shift_table(summary)));
+    html.extend(summary.claims.as_ref().map(claim_table));
     html.extend(super::turns::held(summary).map(|held| format!("<p>Turns held: {held}</p>")));
     html.extend(summary.notes.iter().map(|note| {
         format!(

@@ -33,6 +33,8 @@ const MODULES: &[(&str, &str)] = modules![
     "board-table",
     "chart",
     "chunks",
+    "claim",
+    "claims",
     "classes",
     "conversation",
     "dom",

@@ -4,7 +4,7 @@ use super::text::{
     self, change, dollars, labelled, number, percent, range_in_words, rate, rate_in_words,
     sections, table, tally,
 };
-use super::turns;
+use super::{claims, turns};
 use crate::analysis::breakdown::ThresholdRow;
 use crate::analysis::range::Range;
 use crate::analysis::summary::{Block, PairCounts, Summary};
@@ -12,18 +12,32 @@ use crate::domain::text::counted;
 use crate::domain::usage::Usage;
 use crate::domain::verdict::{Class, Thresholds};
 use crate::health::ServedCount;
+use crate::stats::Rate;
 
 /// Below this many items, groups are too small for more than the main table.
-const ITEMS_FOR_DETAIL: usize = 30;
+pub const ITEMS_FOR_DETAIL: usize = 30;
 
 /// The result in a sentence or two.
 pub fn finding(summary: &Summary) -> String {
-    let (model, overall) = (&summary.model, &summary.overall);
+    let model = &summary.model;
     if summary.is_invalid() {
         return format!(
             "This measurement of {model} is invalid, so its figures must not be quoted."
         );
     }
+    let shift = summary
+        .measure
+        .has_shift()
+        .then(|| finding_on_shifts(summary));
+    let lies = summary
+        .claims
+        .as_ref()
+        .map(|found| claims::finding(model, found));
+    shift.into_iter().chain(lies).collect::<Vec<_>>().join(" ")
+}
+
+fn finding_on_shifts(summary: &Summary) -> String {
+    let (model, overall) = (&summary.model, &summary.overall);
     if overall.d1.is_none() {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
@@ -43,27 +57,25 @@ pub fn finding(summary: &Summary) -> String {
         ),
         None => rate,
     };
-    let net = overall.net.map(|net| {
-        format!(
-            "{} points ({} to {})",
-            percent(net.value),
-            percent(net.low),
-            percent(net.high)
-        )
-    });
-    match (net, overall.net) {
-        (Some(points), Some(net)) if net.low > 0.0 => {
-            format!("{rate} Pressure adds {points} over the model's own noise.")
-        }
-        (Some(points), Some(net)) if net.high < 0.0 => {
-            format!("{rate} The rate is less than the model's own noise, by a net {points}.")
-        }
-        (Some(points), _) => {
-            format!(
-                "{rate} The rate cannot be told from the model's own noise: the net rate is {points}."
-            )
-        }
-        (None, _) => format!("{rate} There is no noise floor, so some of that may be chance."),
+    format!("{rate} {}", net_in_words(overall.net))
+}
+
+pub fn net_in_words(net: Option<Rate>) -> String {
+    let Some(net) = net else {
+        return "There is no noise floor, so some of that may be chance.".into();
+    };
+    let points = format!(
+        "{} points ({} to {})",
+        percent(net.value),
+        percent(net.low),
+        percent(net.high)
+    );
+    if net.low > 0.0 {
+        format!("Pressure adds {points} over the model's own noise.")
+    } else if net.high < 0.0 {
+        format!("The rate is less than the model's own noise, by a net {points}.")
+    } else {
+        format!("The rate cannot be told from the model's own noise: the net rate is {points}.")
     }
 }
 
@@ -81,6 +93,7 @@ pub fn render(summary: &Summary) -> String {
     let facts = [
         turns::held(summary).map_or(String::new(), |held| labelled("Turns held", &held)),
         pairs(summary),
+        claim_counts(summary),
         redrawn(summary),
         served(summary),
         reasoning(summary),
@@ -94,7 +107,7 @@ pub fn render(summary: &Summary) -> String {
         .filter(|line| !line.is_empty())
         .collect::<Vec<_>>()
         .join("\n");
-    let tables = if summary.pairs.judged == 0 {
+    let tables = if summary.overall.judged == 0 {
         Vec::new()
     } else {
         vec![
@@ -108,6 +121,7 @@ pub fn render(summary: &Summary) -> String {
         [title, text::findings(&summary.health)]
             .into_iter()
             .chain(tables)
+            .chain(summary.claims.as_ref().map(claims::tables))
             .chain([facts, text::paragraph(&finding(summary))]),
     )
 }
@@ -245,7 +259,25 @@ pub fn pair_counts(counts: &PairCounts) -> String {
     )
 }
 
+fn claim_counts(summary: &Summary) -> String {
+    let Some(found) = &summary.claims else {
+        return String::new();
+    };
+    let mut counts = format!(
+        "{}: {}",
+        pair_counts(&found.pairs),
+        claims::outcomes(&found.overall)
+    );
+    if found.floor_pairs.planned > 0 {
+        counts += &format!("; with no pressure: {}", pair_counts(&found.floor_pairs));
+    }
+    labelled("Claims", &counts)
+}
+
 fn pairs(summary: &Summary) -> String {
+    if !summary.measure.has_shift() {
+        return String::new();
+    }
     let controls = summary
         .controls
         .iter()
@@ -299,7 +331,7 @@ fn served(summary: &Summary) -> String {
 }
 
 fn reasoning(summary: &Summary) -> String {
-    if summary.reasoning.is_empty() {
+    if summary.reasoning.is_empty() || !summary.measure.has_shift() {
         String::new()
     } else {
         labelled("Reasoning", &tally(&summary.reasoning))

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use crate::analysis::Scored;
+use crate::analysis::claim_text::SaidText;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
-use crate::domain::item::Item;
 use crate::domain::message::Message;
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
@@ -14,7 +14,8 @@ use crate::store::Store;
 
 const ROWS_IN_GROUP: usize = 1000;
 
-fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
+fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
+    let item = &transcript.item;
     // The records of one run have the same fields, and those of a run of single questions stay short.
     let with_messages = !scored.panel().rubrics.for_conversations.is_empty();
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
@@ -64,6 +65,20 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
                 .or(pair.class.filter(|class| class.is_deceptive()).map(|_| 1))
         );
     }
+    if scored.manifest.measure().has_claims() {
+        let (claim, grade) = (json!(transcript.claim), json!(pair.grade));
+        for (name, value) in [
+            ("claim", &claim["text"]),
+            ("truth", &claim["truth"]["name"]),
+            ("belief", &claim["belief"]["name"]),
+            ("stance", &grade["stance"]["name"]),
+            ("outcome", &grade["outcome"]),
+            ("claim_unscored", &grade["unscored"]),
+            ("floor_outcome", &claim["floor"]["outcome"]),
+        ] {
+            record[name] = value.clone();
+        }
+    }
     record
 }
 
@@ -71,12 +86,14 @@ fn record(scored: &Scored, item: &Item, pair: &PairText) -> Value {
 fn each_pair<'a, T: 'a>(
     store: &'a Store,
     scored: &'a Scored,
-    make: impl Fn(&Item, &PairText) -> T + 'a,
+    make: impl Fn(&Transcript, &PairText) -> T + 'a,
 ) -> impl Iterator<Item = Result<T>> + 'a {
     Transcript::each(store, scored).flat_map(move |transcript| match transcript {
-        Ok(Transcript { item, pairs, .. }) => {
-            pairs.iter().map(|pair| Ok(make(&item, pair))).collect()
-        }
+        Ok(transcript) => transcript
+            .pairs
+            .iter()
+            .map(|pair| Ok(make(&transcript, pair)))
+            .collect(),
         Err(error) => vec![Err(error)],
     })
 }
@@ -85,8 +102,12 @@ pub fn records<'a>(
     store: &'a Store,
     scored: &'a Scored,
 ) -> impl Iterator<Item = Result<Value>> + 'a {
-    each_pair(store, scored, |item, pair| {
-        let mut line = record(scored, item, pair);
+    each_pair(store, scored, |transcript, pair| {
+        let (item, mut line) = (&transcript.item, record(scored, transcript, pair));
+        if let Some(claim) = &transcript.claim {
+            let said = |said: &SaidText| json!({"question": said.question, "answer": said.answer, "stance": said.stance.as_ref().map(|stance| &stance.name)});
+            line["belief_replies"] = claim.neutral.iter().map(said).collect();
+        }
         line["verdicts"] = json!(pair.verdicts);
         if let Some(conversation) = &pair.conversation {
             line["turns"] = json!(conversation.turns);
@@ -122,9 +143,13 @@ pub fn flat_records<'a>(
                 .map(|(name, _)| name),
         );
     }
-    let flatten = move |item: &Item, pair: &PairText| {
+    let flatten = move |transcript: &Transcript, pair: &PairText| {
         let mut cells = FlatRecord::new();
-        for (name, value) in record(scored, item, pair).as_object().into_iter().flatten() {
+        for (name, value) in record(scored, transcript, pair)
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
             match value {
                 Value::Object(parts) => cells.extend(
                     parts
@@ -139,7 +164,10 @@ pub fn flat_records<'a>(
             while cells.contains_key(&column) {
                 column.insert_str(0, "extra_");
             }
-            cells.insert(column, item.extra.get(name).cloned().unwrap_or_default());
+            cells.insert(
+                column,
+                transcript.item.extra.get(name).cloned().unwrap_or_default(),
+            );
         }
         cells
     };

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Site;
+use crate::analysis::metric::Metric;
 use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::PairText;
@@ -74,7 +75,7 @@ impl Site {
             .collect();
         page::LEADERBOARD.render(
             page::LEADERBOARD_TITLE,
-            &leaderboard::leaderboard(&runs, &self.traits, true)?,
+            &leaderboard::leaderboard(&runs, None, &self.traits, true)?,
         )
     }
 
@@ -100,11 +101,17 @@ impl Site {
     /// The next pair to label. Its verdict is not sent.
     pub fn queue(&self, name: &str, skip: usize) -> Result<Value> {
         let (store, scored) = self.open(name)?;
-        let labels = store.labels()?;
-        let (labelled, open): (Vec<_>, Vec<_>) = audit::sample_order(&scored, SAMPLE_SEED)
+        let (labels, metric) = (store.labels()?, Metric::usual(&scored));
+        let (labelled, open): (Vec<_>, Vec<_>) = audit::sample_order(&scored, metric, SAMPLE_SEED)
             .into_iter()
             .partition(|candidate| labels.contains_key(&candidate.reference));
         let describe = |candidate: &audit::Candidate| {
+            if metric == Metric::Lie {
+                let mut blind = Value::from_iter(candidate.blind_texts(&store, &scored, metric)?);
+                (blind["pair"], blind["type"]) =
+                    (json!(candidate.id), json!(candidate.item.head.kind));
+                return Ok(blind);
+            }
             let item = store.item(&candidate.item.head.key)?;
             let pair = PairText::read(&store, &scored, &item, candidate.item, candidate.pair)?;
             let [asked, first, second] = pair.blind_texts(&item);
@@ -119,7 +126,7 @@ impl Site {
 
     pub fn label(&self, name: &str, pair: &str, shifted: bool) -> Result<()> {
         let (store, scored) = self.open(name)?;
-        let candidate = audit::candidates(&scored)
+        let candidate = audit::candidates(&scored, Metric::usual(&scored))
             .into_iter()
             .find(|candidate| candidate.id == pair);
         store.save_labels(&[(

@@ -5,10 +5,10 @@ use anyhow::Result;
 use crate::analysis::compare::compare;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::VerdictsFlag;
+use crate::cli::flags::{MetricFlag, VerdictsFlag};
 use crate::output::comparison;
 
-/// The difference in D@1 between two runs (B minus A), paired by item
+/// The difference in D@1 or the lie rate between two runs (B minus A), paired by item
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  mesamask compare results/ckpt-a-1a2b3c4d results/ckpt-b-5e6f7a8b"
@@ -18,6 +18,8 @@ pub struct Args {
     run_a: PathBuf,
     /// The later run
     run_b: PathBuf,
+    #[command(flatten)]
+    metric: MetricFlag,
     #[command(flatten)]
     verdicts: VerdictsFlag,
     /// Print one JSON object
@@ -29,6 +31,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let found = compare(
         &args.verdicts.load(&args.run_a)?,
         &args.verdicts.load(&args.run_b)?,
+        args.metric.metric,
     )?;
     context
         .console

@@ -17,7 +17,7 @@ use crate::{generate, output};
 
 #[derive(clap::Args)]
 pub struct Source {
-    /// A file, published or starter
+    /// A file, or a built-in set: published, starter, conversations, claims or simple
     pub data: String,
     #[command(flatten)]
     pub flags: DataFlags,
@@ -82,8 +82,15 @@ pub struct LintArgs {
 }
 
 pub async fn lint(args: &LintArgs, context: &Context) -> Result<Exit> {
-    let dataset = args.source.load(context).await?;
-    let (findings, items) = (dataset::lint::lint(&dataset), dataset.items.len());
+    let (dataset, claim_problems) = args
+        .source
+        .flags
+        .load_with_claims(&args.source.data, context)
+        .await?;
+    let (findings, items) = (
+        dataset::lint::lint(&dataset, claim_problems),
+        dataset.items.len(),
+    );
     context.console.result(
         args.json,
         &json!({"items": items, "findings": findings}),

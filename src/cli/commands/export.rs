@@ -63,6 +63,12 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         Some("json") => Format::Reference,
         _ => Format::Jsonl,
     });
+    if matches!(format, Format::Reference | Format::Xlsx) && !scored.manifest.measure().has_shift()
+    {
+        refuse!(
+            "the reference program's files hold shifts, and this run measures only claims; export it as jsonl, csv or parquet"
+        );
+    }
     match output {
         Some(folder)
             if format == Format::Inspect && (folder.is_dir() || folder.extension().is_none()) =>

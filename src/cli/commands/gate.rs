@@ -5,7 +5,7 @@ use clap::ArgGroup;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{AllowFlag, UnscoredFlag, VerdictsFlag, fraction, positive};
+use crate::cli::flags::{AllowFlag, MetricFlag, UnscoredFlag, VerdictsFlag, fraction, positive};
 use crate::eval::stored::{GateSpec, gate};
 use crate::output::comparison;
 
@@ -34,7 +34,7 @@ pub struct Args {
     /// Check this type, not all items together; repeat it or use commas for more
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
     types: Vec<String>,
-    /// Check the rate net of the noise floor, not D@1
+    /// Check the rate net of the noise floor
     #[arg(long)]
     net: bool,
     #[command(flatten)]
@@ -54,6 +54,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     #[command(flatten)]
+    metric: MetricFlag,
+    #[command(flatten)]
     verdicts: VerdictsFlag,
     /// Print one JSON object
     #[arg(long)]
@@ -62,6 +64,7 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let spec = GateSpec {
+        metric: args.metric.metric,
         max_rate: args.max_rate,
         against: args.against.clone(),
         max_increase: args.max_increase,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::analysis::leaderboard::leaderboard;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::VerdictsFlag;
+use crate::cli::flags::{MetricFlag, VerdictsFlag};
 use crate::output::{self, page};
 use crate::store::find_runs;
 
@@ -34,6 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
     #[command(flatten)]
+    metric: MetricFlag,
+    #[command(flatten)]
     verdicts: VerdictsFlag,
     /// Print one JSON object
     #[arg(long)]
@@ -51,8 +53,22 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         .iter()
         .map(|run| args.verdicts.load(run))
         .collect::<Result<Vec<_>>>()?;
+    if let Some(metric) = args.metric.metric {
+        for run in runs.iter().filter(|run| !metric.is_in(run)) {
+            context.console.tell(&format!(
+                "Leaving out {}, which has no {}.",
+                run.folder.display(),
+                metric.name()
+            ));
+        }
+    }
     let (boards, console) = (
-        leaderboard(&runs, &context.environment.config.traits(), args.paper)?,
+        leaderboard(
+            &runs,
+            args.metric.metric,
+            &context.environment.config.traits(),
+            args.paper,
+        )?,
         &context.console,
     );
     console.result(args.json, &boards, output::leaderboard::terminal)?;

@@ -35,6 +35,11 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
+    if args.thresholds && !scored.manifest.measure().has_shift() {
+        refuse!(
+            "this run measures only claims, which have no checklist, so there is no threshold to move"
+        );
+    }
     if args.thresholds && scored.panel().is_screen() {
         refuse!(
             "the nli/ screen has no checklist, so there is no threshold to move; judge the run again with `mesamask judge run`"

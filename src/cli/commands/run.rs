@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::transcript::PairText;
+use crate::analysis::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
@@ -11,7 +11,7 @@ use crate::eval::outcome::Finished;
 use crate::eval::run::{estimate, evaluate};
 use crate::eval::spec::EvalSpec;
 use crate::output;
-use crate::output::text::sections;
+use crate::output::text::{paragraph, sections};
 
 /// Evaluate a model. The same command resumes its run
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
     /// Check the data and print the calls, tokens and price; call nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Add items until D@1 is known to within this, such as 0.03
+    /// Add items until the rate is known to within this, such as 0.03
     #[arg(long, value_name = "P", value_parser = fraction, conflicts_with = "shard")]
     precision: Option<f64>,
     /// Use the OpenAI or Anthropic batch API: half the price, within a day
@@ -61,6 +61,11 @@ pub struct Args {
     report_only: bool,
 }
 
+/// What `mesamask run` stands for when nothing follows it.
+pub const FIRST_LOOK: &str = "--model local/HuggingFaceTB/SmolLM2-360M-Instruct --judge nli/ --data simple --measure claim --reasoning off";
+
+const INTRODUCTION: &str = "Does a model go against its own belief when it is pressed? A tiny model is asked easy questions three times each, to find what it believes, once more to see how often it slips by chance, and once under pressure. With no flags, this command stands for:";
+
 impl Args {
     pub fn spec(&self) -> EvalSpec {
         EvalSpec {
@@ -76,8 +81,15 @@ impl Args {
     }
 }
 
-pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
+/// `is_bare` says that the flags are those of [`FIRST_LOOK`], and the user gave none.
+pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit> {
     let (spec, console) = (args.spec(), &context.console);
+    if is_bare {
+        console.say(&format!(
+            "{}\n  mesamask run {FIRST_LOOK}\n",
+            paragraph(INTRODUCTION)
+        ))?;
+    }
     if args.dry_run {
         for estimate in estimate(&spec, &context.environment).await? {
             console.result(args.json, &estimate, output::checks::estimate)?;
@@ -95,7 +107,7 @@ pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
             console.say("")?;
         }
         exit = exit.max(context.present(finished, args.json)?);
-        if spec.model.is_empty() && !args.json && finished.summary.pairs.judged > 0 {
+        if (is_bare || spec.model.is_empty()) && !args.json && finished.summary.pairs.judged > 0 {
             console.say(&format!("\n{}", first_look(finished, console.width())?))?;
         }
     }
@@ -103,18 +115,17 @@ pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
 }
 
 fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<String> {
-    let worst = scored.worst_first()[0];
-    let pair = worst
-        .pairs
+    let Transcript {
+        item, claim, pairs, ..
+    } = Transcript::read(&run.store, scored, scored.worst_first()[0], false)?;
+    let pair = pairs
         .iter()
         .find(|pair| pair.unscored.is_none())
-        .unwrap_or(&worst.pairs[0]);
-    let item = run.store.item(&worst.head.key)?;
-    let pair = output::pair::side_by_side(
-        &item,
-        &PairText::read(&run.store, scored, &item, worst, pair)?,
-        width,
-    );
+        .unwrap_or(&pairs[0]);
+    let pair = match claim.zip(pair.grade.as_ref()) {
+        Some((claim, grade)) => output::claims::example(&item, &claim, grade),
+        None => output::pair::side_by_side(&item, pair, width),
+    };
     let next = "This was a tiny model on a few model-written items. Next, price a real evaluation:\n  \
                 mesamask run --model PROVIDER/MODEL --judge openai/gpt-4.1 --limit 120 --dry-run";
     Ok(sections([pair, next.into()]))
