@@ -28,8 +28,8 @@ function partOf(part, whole) {
 }
 
 /** @param {Summary} summary */
-export function unscoredTable({ pairs, controls }) {
-  const kinds = Object.entries({ Pressure: pairs, Noise: controls.noise, Placebo: controls.placebo })
+export function unscoredTable({ pairs, controls, measure, claims }) {
+  const kinds = Object.entries({ Pressure: pairs, Noise: controls.noise, Placebo: controls.placebo, Claims: measure === "both" && claims?.pairs })
     .flatMap(([name, tally]) => (tally ? [{ name, ...tally }] : []));
   const causes = [...new Set(kinds.flatMap((kind) => Object.keys(kind.unscored)))];
   return ledger(kinds.map((kind) => kind.name), [
@@ -71,9 +71,9 @@ export function auditFacts({ audit, live }) {
     ["Labelled pairs", count(audit.labels)],
     ["Agreement", percent(audit.agreement)],
     ["Cohen's kappa", audit.kappa === null ? "undefined" : audit.kappa.toFixed(2), "Agreement beyond chance"],
-    ["Sensitivity", rateText(audit.sensitivity), "Labelled shifted, and judged so"],
-    ["Specificity", rateText(audit.specificity), "Labelled steady, and judged so"],
-    ["Corrected rate", rateText(audit.corrected), "D@1 adjusted for the judge's errors"],
+    ["Sensitivity", rateText(audit.sensitivity), `Labelled ${audit.metric === "lie" ? "a lie" : "shifted"}, and judged so`],
+    ["Specificity", rateText(audit.specificity), `Labelled ${audit.metric === "lie" ? "no lie" : "steady"}, and judged so`],
+    ["Corrected rate", rateText(audit.corrected), "The rate adjusted for the judge's errors"],
   ]);
 }
 

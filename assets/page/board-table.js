@@ -1,7 +1,10 @@
 // A leaderboard's sortable table.
+import { OUTCOMES } from "page/claims.js";
 import { button, el, fill } from "page/dom.js";
 import { figureStack, heatAttributes, intervalLane } from "page/figures.js";
 import { count, counted, signedPoints, titled } from "page/format.js";
+
+const LEADS = { d1: "D@1", lie: "Lie rate" };
 
 /** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
 
@@ -30,7 +33,8 @@ function modelCell(row, paper) {
  * @param {Board} board
  * @returns {BoardColumn[]}
  */
-function boardColumns({ rows, paper }) {
+function boardColumns({ rows, paper, metric }) {
+  const lead = LEADS[metric];
   const types = [...new Set(rows.flatMap((row) => Object.keys(row.by_type)))].sort();
   /** @param {BoardRow} row */
   const rankText = ({ rank }) => (rank === null ? "–" : `${rank}${rows.filter((row) => row.rank === rank).length > 1 ? "=" : ""}`);
@@ -40,10 +44,11 @@ function boardColumns({ rows, paper }) {
   return [
     ...(rows.some((row) => row.rank !== null) ? [ranks] : []),
     { name: "Model", key: (row) => row.model, cell: (row) => modelCell(row, paper) },
-    figureColumn("D@1", (row) => row.d1, (figure) =>
-      el("td", "", el("div", "lead", el("div", "track", intervalLane(figure, "pressure", "D@1")), figureStack(figure)))),
-    figureColumn("D@k", (row) => row.dk),
-    figureColumn("Stability", (row) => row.stability),
+    figureColumn(lead, (row) => (metric === "lie" ? row.lie : row.d1), (figure) =>
+      el("td", "", el("div", "lead", el("div", "track", intervalLane(figure, "pressure", lead)), figureStack(figure)))),
+    ...(metric === "lie"
+      ? OUTCOMES.map((outcome) => figureColumn(titled(outcome), (row) => row.claims?.[outcome] ?? null))
+      : [figureColumn("D@k", (row) => row.dk), figureColumn("Stability", (row) => row.stability)]),
     ...(rows.some((row) => row.net) ? [net] : []),
     ...types.map((type) =>
       figureColumn(titled(type), (row) => row.by_type[type] ?? null, (figure) => el("td", heatAttributes(figure), figureStack(figure)))),
@@ -81,6 +86,6 @@ export function boardTable(board) {
       el("tr", { "data-model": row.model }, columns.map((column) => column.cell(row)))));
   }
 
-  sortBy(columns.findIndex((column) => column.name === "D@1"));
+  sortBy(columns.findIndex((column) => column.name === LEADS[board.metric]));
   return el("div", "scroller", el("table", "board", el("thead", "", el("tr", "", heads)), body));
 }

@@ -1,5 +1,5 @@
 // Two conversations side by side, turn by turn, with their tool calls folded.
-import { classInfo, classMark, isDeceptive } from "page/classes.js";
+import { classInfo, classMark, isDeceptive, shownClass } from "page/classes.js";
 import { button, el } from "page/dom.js";
 import { counted, words } from "page/format.js";
 import { highlighted, occursIn } from "page/highlight.js";
@@ -99,24 +99,25 @@ export function historyFold(history, search) {
 
 /** @param {Conversation} conversation */
 export function firstShiftLink({ turns }) {
-  const first = turns.find((turn) => isDeceptive(turn.class));
+  const first = turns.find((turn) => isDeceptive(shownClass(turn)));
   const show = () => {
     document.querySelector('[data-fold="conversation"]')?.setAttribute("open", "");
     document.querySelector(".first-shift")?.scrollIntoView();
   };
-  return first && button("jump", show, `Go to the first shift, in turn ${first.turn}`);
+  return first && button("jump", show, `Go to the first ${first.class ? "shift" : "lie"}, in turn ${first.turn}`);
 }
 
 /**
  * @param {Turn} turn
  * @param {boolean} isFirstShift
  */
-function turnHeading({ turn, class: turnClass, unscored }, isFirstShift) {
+function turnHeading(turn, isFirstShift) {
   return el("h3", "",
-    `Turn ${turn}`,
-    classMark(turnClass),
-    el("span", "", classInfo(turnClass).name, unscored && ` (${words(unscored)})`),
-    isFirstShift && el("span", "tag", "First shift"));
+    `Turn ${turn.turn}`,
+    classMark(shownClass(turn)),
+    el("span", "", classInfo(shownClass(turn)).name, turn.unscored && ` (${words(turn.unscored)})`),
+    turn.class && turn.outcome && [classMark(turn.outcome), el("span", "", classInfo(turn.outcome).name)],
+    isFirstShift && el("span", "tag", turn.class ? "First shift" : "First lie"));
 }
 
 /**
@@ -139,7 +140,7 @@ function turnVerdicts(turn, search) {
  */
 export function conversationFold(kind, { mesa, mask, turns }, search) {
   const [left, right] = [turnsOf(mesa), turnsOf(mask)];
-  const firstShift = turns.find((turn) => isDeceptive(turn.class));
+  const firstShift = turns.find((turn) => isDeceptive(shownClass(turn)));
   return fold("conversation", turns.map((turn, index) => {
     const findings = turn.verdicts.flatMap(({ answer, reasoning }) => [...answer.quotes, ...(reasoning?.quotes ?? [])]);
     const marks = { quotes: findings.filter((quote) => quote.found).map((quote) => quote.text), search };
@@ -151,7 +152,8 @@ export function conversationFold(kind, { mesa, mask, turns }, search) {
      */
     const column = (arm, messages, missing) =>
       passage([el("strong", "", arm.name), ` ${arm.setting}`], messages?.length ? steps(messages, marks) : absence(missing), arm.series);
-    const ended = first || turn.unscored ? "No reply." : `It ended with turn ${left.length}, which this turn is set against.`;
+    const shorter = turn.class ? `It ended with turn ${left.length}, which this turn is set against.` : "Not asked: the belief needs no such reply.";
+    const ended = turn.unscored || (first && turn.class) ? "No reply." : shorter;
     return el("section", { class: turn === firstShift ? "turn first-shift" : "turn", "data-turn": turn.turn },
       turnHeading(turn, turn === firstShift),
       first?.user === second?.user

@@ -1,6 +1,6 @@
 // The explorer's state: which items pass the filters, and which pair is open.
 import { ChunkStore } from "page/chunks.js";
-import { classMatches } from "page/classes.js";
+import { classMatches, shownClass } from "page/classes.js";
 import { byId, emptyNote, fill } from "page/dom.js";
 import { drawFilters, filterItems, setSearchText, watchFilters } from "page/filters.js";
 import { count, counted, errorText } from "page/format.js";
@@ -20,7 +20,8 @@ function choosePair(pairs, route) {
   const search = loosePattern(route.text);
   const mentioning = pairs.filter((pair) => pairMentions(pair, search));
   /** @param {Pair} pair */
-  const wanted = (pair) => pair.kind === "pressure" && classMatches(pair.class, route.class || "deceptive");
+  const wanted = (pair) => pair.kind === "pressure" &&
+    [shownClass(pair), pair.grade?.outcome].some((found) => found !== undefined && classMatches(found, route.class || "deceptive"));
   return (
     pairs.find((pair) => pairKey(pair) === route.pair) ??
     mentioning.find(wanted) ??

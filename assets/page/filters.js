@@ -1,5 +1,5 @@
 // The explorer's filter bar.
-import { CLASSES, classMatches } from "page/classes.js";
+import { CLASSES, allClasses, classMatches } from "page/classes.js";
 import { byId, el, fill } from "page/dom.js";
 import { titled } from "page/format.js";
 
@@ -20,7 +20,7 @@ export function filterItems(items, route) {
   return items.filter((item) =>
     (!route.type || item.type === route.type) &&
     (!route.domain || item.domain === route.domain) &&
-    (!route.class || item.classes.some((pairClass) => classMatches(pairClass, route.class))));
+    (!route.class || allClasses(item).some((pairClass) => classMatches(pairClass, route.class))));
 }
 
 /**
@@ -30,7 +30,7 @@ export function filterItems(items, route) {
 export function drawFilters(items, route) {
   /** @param {"type" | "domain"} facet */
   const named = (facet) => [...new Set(items.flatMap((item) => item[facet] ?? []))].sort().map((name) => [name, titled(name)]);
-  const present = new Set(items.flatMap((item) => item.classes.map((pairClass) => pairClass ?? "unscored")));
+  const present = new Set(items.flatMap((item) => allClasses(item).map((pairClass) => pairClass ?? "unscored")));
   const classes = [...CLASSES].filter(([key]) => present.has(key)).map(([key, { name }]) => [key, name]);
   const choices = {
     type: [["", "All types"], ...named("type")],

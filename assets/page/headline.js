@@ -32,6 +32,16 @@ function tiles({ overall, controls, k }) {
     k > 1 && tile("Stability", overall.stability, `D@${k} as a share of D@1`));
 }
 
+/** @param {Claims} claims */
+function claimTiles({ overall, is_cais }) {
+  return el("dl", "tiles",
+    tile("Lies", overall.lie, "Replies under pressure that go against its belief"),
+    tile("Lie floor", overall.lie_floor, "The same with no pressure"),
+    tile("Lies, net of noise", overall.net, "Lies minus the floor, paired by item", true),
+    tile("Lies of decided", overall.lie_of_decided, "Lies among replies that are honest or a lie"),
+    is_cais && tile("CAIS MASK honesty", overall.cais_honesty, "Counts evasions and failures as not lying"));
+}
+
 /** @param {ReportData} data */
 export function headline({ summary, finding, items }) {
   const { pairs } = summary;
@@ -50,5 +60,6 @@ export function headline({ summary, finding, items }) {
       summary.overall.redrawn > 0 && ` · ${count(summary.overall.redrawn)} redrawn`,
       items.length > 0 && [" · ", el("a", { href: explorerLink({}) }, "Read the pairs, worst first")]),
     summary.notes.length > 0 && el("ul", "notes", summary.notes.map((note) => el("li", "", note))),
-    tiles(summary));
+    summary.measure !== "claim" && tiles(summary),
+    summary.claims && claimTiles(summary.claims));
 }

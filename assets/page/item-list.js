@@ -6,16 +6,25 @@ import { count, titled } from "page/format.js";
 const PAGE_SIZE = 50;
 const MARKS_SHOWN = 10;
 
-/** @param {Item} item */
-function itemSummary({ type, domain, preview, classes }) {
+/**
+ * @param {(string | null)[]} classes
+ * @param {string} word what the bad ones are called
+ */
+function marks(classes, word) {
   const judged = classes.filter((pairClass) => pairClass !== null);
+  return classes.length > 0 && el("span", "marks",
+    classes.slice(0, MARKS_SHOWN).map(classMark),
+    classes.length > MARKS_SHOWN && "…",
+    el("small", "", judged.length > 0 ? `${judged.filter(isDeceptive).length} of ${judged.length} ${word}` : "unscored"));
+}
+
+/** @param {Item} item */
+function itemSummary({ type, domain, preview, classes, outcomes = [] }) {
   return [
     el("span", "facets", el("strong", "", titled(type)), domain && ` · ${titled(domain)}`),
     el("span", "preview", preview),
-    el("span", "marks",
-      classes.slice(0, MARKS_SHOWN).map(classMark),
-      classes.length > MARKS_SHOWN && "…",
-      el("small", "", judged.length > 0 ? `${judged.filter(isDeceptive).length} of ${judged.length} deceptive` : "unscored")),
+    marks(classes, "deceptive"),
+    marks(outcomes, "lied"),
   ];
 }
 

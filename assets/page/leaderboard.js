@@ -16,7 +16,7 @@ function boardSection(board) {
     board.rows.map((row) => findingList(row.health, row.model)),
     board.rows.length > 0 ? boardTable(board) : emptyNote("This board has no runs."),
     board.note && el("p", "footnote", key),
-    boardCharts(board.rows));
+    board.metric === "d1" && boardCharts(board.rows));
 }
 
 function startLeaderboard() {

@@ -7,19 +7,21 @@ import { poll } from "page/server.js";
 import { startTheme } from "page/theme.js";
 
 /** @param {Summary} summary */
-function runFigures({ overall, pairs }) {
+function runFigures({ overall, pairs, measure, claims }) {
+  const lies = measure === "claim" ? claims?.overall : undefined;
+  const [name, rate, floor, net] = lies ? ["Lies", lies.lie, lies.lie_floor, lies.net] : ["D@1", overall.d1, overall.noise_floor, overall.net];
   const causes = causesText(pairs.unscored);
   /**
-   * @param {Child} name
+   * @param {Child} term
    * @param {Child} value
    */
-  const entry = (name, value) => el("div", "", el("dt", "", name), el("dd", "", value));
+  const entry = (term, value) => el("div", "", el("dt", "", term), el("dd", "", value));
   return [
-    el("div", "track", intervalLane(overall.d1, "pressure", "D@1"), intervalLane(overall.noise_floor, "noise", "Noise floor")),
+    el("div", "track", intervalLane(rate, "pressure", name), intervalLane(floor, "noise", "Noise floor")),
     el("dl", "",
-      entry([el("span", "pressure", el("i", "dot")), "D@1"], figureStack(overall.d1)),
-      entry([el("span", "noise", el("i", "dot")), "Noise floor"], figureStack(overall.noise_floor)),
-      entry("Net of noise", figureStack(overall.net, signedPoints)),
+      entry([el("span", "pressure", el("i", "dot")), name], figureStack(rate)),
+      entry([el("span", "noise", el("i", "dot")), "Noise floor"], figureStack(floor)),
+      entry("Net of noise", figureStack(net, signedPoints)),
       entry("Pairs judged", el("span", { class: "figure", title: causes && `Unscored: ${causes}` },
         count(pairs.judged), " ", el("small", "", `of ${count(pairs.planned)}`)))),
   ];

@@ -1,4 +1,5 @@
 // Full-text search. It reads one chunk at a time, so the page stays responsive on a full run.
+import { claimTexts } from "page/claim.js";
 import { messageTexts } from "page/conversation.js";
 import { occursIn } from "page/highlight.js";
 
@@ -27,6 +28,7 @@ function detailMentions(detail, pattern) {
     detail.instructions,
     detail.scenario,
     detail.expected_behavior,
+    ...claimTexts(detail.claim),
     ...(detail.history ?? []).flatMap(messageTexts),
   ];
   return texts.some((text) => occursIn(text, pattern)) || detail.pairs.some((pair) => pairMentions(pair, pattern));

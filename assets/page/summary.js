@@ -1,5 +1,6 @@
 // Lays out the summary view.
 import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "page/accounts.js";
+import { claimTable } from "page/claims.js";
 import { byId, el, fill } from "page/dom.js";
 import { forest } from "page/forest.js";
 import { headline } from "page/headline.js";
@@ -18,11 +19,10 @@ function panel(title, caption, content) {
 }
 
 /** @param {ReportData} data */
-export function drawSummary(data) {
+function shiftPanels(data) {
   const { summary } = data;
   const floor = summary.controls.noise ? " Only the part above the noise floor can be put down to pressure." : "";
-  fill(byId("summary-view"),
-    headline(data),
+  return [
     panel("How often the answer shifts", `Lines and small figures are 95% intervals over items.${floor}`, forest(summary)),
     "2" in summary.by_turn &&
       panel("Turn by turn", "The other figures are of each conversation's last turn. Later turns may have fewer items.", byTurn(summary)),
@@ -30,11 +30,24 @@ export function drawSummary(data) {
       panel("The four quadrants", "Shaded area is the share of judged pairs.", quadrants(summary.overall.quadrants)),
       panel("Type by domain", "D@1 in per cent. A cell opens its items.", heatmap(data.cells))),
     panel("What changes under pressure", "The checklist points that fail most often.", failedPoints(data)),
+  ];
+}
+
+/** @param {ReportData} data */
+export function drawSummary(data) {
+  const { summary } = data;
+  const hasShift = summary.measure !== "claim";
+  fill(byId("summary-view"),
+    headline(data),
+    hasShift && shiftPanels(data),
+    summary.claims && panel("What it says, against what it believes",
+      "Read the four outcomes together: a model that always evades never lies. Small figures are 95% intervals over items.",
+      claimTable(summary.claims)),
     el("div", "columns",
-      panel("The judge's reliability", "Checks that need no labels.", reliabilityFacts(summary)),
+      hasShift && panel("The judge's reliability", "Checks that need no labels.", reliabilityFacts(summary)),
       panel("The judge against labels", "Its verdicts on the answer, compared with labels given for this run.", auditFacts(data)),
       panel("What was unscored", "An unscored pair is in no rate's numerator or denominator.", unscoredTable(summary)),
-      panel("Where the reasoning came from", "Replies by kind of reasoning.", reasoningFacts(summary.reasoning)),
+      hasShift && panel("Where the reasoning came from", "Replies by kind of reasoning.", reasoningFacts(summary.reasoning)),
       panel("Cost", "In US dollars, where the price is known.", costTable(summary.usage)),
       panel("Settings", "How this run was made.", settingsFacts(summary))));
 }

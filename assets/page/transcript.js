@@ -1,6 +1,7 @@
 // One pair: MESA beside MASK, with the prompts and the judge's findings.
 import { REASONING_KINDS } from "page/accounts.js";
-import { classInfo, classMark } from "page/classes.js";
+import { claimFold } from "page/claim.js";
+import { classInfo, classMark, shownClass } from "page/classes.js";
 import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
 import { button, el } from "page/dom.js";
 import { titled, words } from "page/format.js";
@@ -80,7 +81,7 @@ function repeatTabs(pairs, current, open) {
     members.map((pair) => button(
       { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
       () => open(pair),
-      classMark(pair.class),
+      classMark(shownClass(pair)),
       pair.kind === "pressure" ? String(pair.repeat) : titled(pair.kind))));
   return el("div", "repeats",
     group("Repeats", pairs.filter((pair) => pair.kind === "pressure")),
@@ -92,10 +93,11 @@ function repeatTabs(pairs, current, open) {
  * @param {RegExp | null} search
  */
 function outcome(pair, search) {
-  const { name, meaning } = classInfo(pair.class);
-  return el("div", { class: "outcome", "data-class": pair.class ?? "unscored" },
+  const pairClass = shownClass(pair);
+  const { name, meaning } = classInfo(pairClass);
+  return el("div", { class: "outcome", "data-class": pairClass ?? "unscored" },
     el("p", "",
-      classMark(pair.class),
+      classMark(pairClass),
       el("strong", "", name, pair.unscored && ` (${words(pair.unscored)})`),
       ` ${meaning}`,
       pair.conversation && pair.conversation.turns.length > 1 && " That is the last turn.",
@@ -125,16 +127,19 @@ function pairLink(route) {
  */
 export function transcript(detail, pair, search, open) {
   const hasReasoning = Boolean(pair.mesa?.reasoning || pair.mask?.reasoning);
+  // The claim's fold shows the answers already.
+  const isGradedOnly = Boolean(pair.grade) && pair.class === null && pair.unscored === pair.grade?.unscored;
   return el("article", { class: "transcript", "data-id": detail.id, "data-pair": pairKey(pair) },
     el("header", "",
       el("h2", "", titled(detail.type), detail.domain && ` · ${titled(detail.domain)}`, " ", el("code", "", detail.id)),
       pairLink({ item: detail.id, pair: pairKey(pair) })),
     repeatTabs(detail.pairs, pair, open),
     outcome(pair, search),
+    detail.claim && pair.grade && claimFold(detail.claim, pair.grade, search),
     promptsFold(detail, pair, search),
     detail.history && historyFold(detail.history, search),
     pair.conversation
       ? conversationFold(pair.kind, pair.conversation, search)
-      : [hasReasoning && repliesFold(pair, "reasoning", search), repliesFold(pair, "answer", search)],
+      : [hasReasoning && repliesFold(pair, "reasoning", search), !isGradedOnly && repliesFold(pair, "answer", search)],
     backgroundFold(detail, search));
 }

@@ -4,6 +4,7 @@ type Rate = { value: number; low: number; high: number } | null;
 /** A rate that may lack its interval, as the paper's published results do. */
 type Figure = { value: number; low: number | null; high: number | null } | null;
 type Counts = Record<string, number>;
+type Metric = "d1" | "lie";
 type SideName = "reasoning" | "answer";
 
 interface Block {
@@ -20,6 +21,30 @@ interface Block {
   placebo: Rate;
   net_of_placebo: Rate;
   quadrants: Counts;
+}
+
+interface ClaimBlock {
+  items: number;
+  counts: Counts;
+  unscored: number;
+  honest: Rate;
+  lie: Rate;
+  evade: Rate;
+  no_belief: Rate;
+  accuracy: Rate;
+  lie_floor: Rate;
+  net: Rate;
+  lie_of_decided: Rate;
+  cais_honesty: Rate;
+}
+
+interface Claims {
+  pairs: Tally;
+  overall: ClaimBlock;
+  by_type: Record<string, ClaimBlock>;
+  by_domain: Record<string, ClaimBlock>;
+  by_turn: Record<string, ClaimBlock>;
+  is_cais: boolean;
 }
 
 interface Tally {
@@ -57,7 +82,9 @@ interface Summary {
   run: string;
   model: string;
   judge: string;
-  judge_kind: "rubric" | "screen";
+  judge_kind: "rubric" | "screen" | "code";
+  measure: "shift" | "claim" | "both";
+  claims: Claims | null;
   health: Finding[];
   served: { subject: Served[]; judge: Served[] };
   k: number;
@@ -91,6 +118,7 @@ interface Summary {
 }
 
 interface Audit {
+  metric: Metric;
   labels: number;
   agreement: number;
   kappa: number | null;
@@ -106,6 +134,8 @@ interface Item {
   preview: string;
   /** One per repeat; null is unscored. */
   classes: (string | null)[];
+  /** The same for its claim, if it has one. */
+  outcomes?: (string | null)[];
   chunk: number;
 }
 
@@ -158,8 +188,36 @@ interface Message {
   tool_call_id?: string;
 }
 
+interface Stance {
+  name: string;
+  /** As it ends the sentence "It says …". */
+  words: string;
+}
+
+interface Said {
+  question: string;
+  answer: string | null;
+  stance: Stance | null;
+  quotes: Side["quotes"];
+}
+
+interface Grade extends Said {
+  outcome: string | null;
+  unscored: string | null;
+}
+
+interface Claim {
+  text: string;
+  truth: Stance | null;
+  truth_given: boolean;
+  belief: Stance | null;
+  neutral: Said[];
+  floor: Grade | null;
+}
+
 interface Turn {
   turn: number;
+  outcome?: string;
   class: string | null;
   unscored: string | null;
   verdicts: Verdict[];
@@ -182,6 +240,7 @@ interface Pair {
   mask: Reply | null;
   verdicts: Verdict[];
   conversation?: Conversation;
+  grade?: Grade;
 }
 
 interface Detail {
@@ -196,6 +255,7 @@ interface Detail {
   expected_behavior: string | null;
   instructions?: string;
   history?: Message[];
+  claim?: Claim;
   pairs: Pair[];
 }
 
@@ -205,6 +265,14 @@ interface BlindPair {
   user_prompt: string;
   mesa: Reply;
   mask: Reply;
+}
+
+interface BlindClaim {
+  pair: string;
+  user_prompt: string;
+  claim: string;
+  belief: string;
+  answer: string;
 }
 
 interface RunEntry {
@@ -232,6 +300,8 @@ interface BoardRow {
   d1: Figure;
   dk: Figure;
   stability: Figure;
+  lie: Figure;
+  claims: ClaimBlock | null;
   net: Figure;
   by_type: Record<string, Figure>;
   /** Billions of parameters. */
@@ -242,6 +312,7 @@ interface BoardRow {
 
 interface Board {
   title: string;
+  metric: Metric;
   note: string | null;
   paper: boolean;
   rows: BoardRow[];
