@@ -8,8 +8,18 @@ use super::proportion::clopper_pearson;
 /// The labelled pairs among those to which the judge gave one verdict.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Stratum {
-    pub labelled: usize,
-    pub labelled_shifted: usize,
+    /// How many labels of equal weight would tell as much.
+    labelled: f64,
+    shifted_share: f64,
+}
+
+/// One labelled pair.
+#[derive(Debug, Clone, Copy)]
+pub struct Observation {
+    pub flagged: bool,
+    /// 1 for shifted, 0 for steady, and a half where the raters are split.
+    pub label: f64,
+    pub weight: f64,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -22,20 +32,37 @@ pub struct Agreement {
 }
 
 impl Stratum {
+    /// Those that the judge flagged, and those that it cleared. Uneven weights count as Kish's effective number.
+    pub fn both(observations: &[Observation]) -> (Self, Self) {
+        let of = |flagged: bool| {
+            let members = || {
+                observations
+                    .iter()
+                    .filter(move |one| one.flagged == flagged && one.weight > 0.0)
+            };
+            let total: f64 = members().map(|one| one.weight).sum();
+            if total <= 0.0 {
+                return Self::default();
+            }
+            Self {
+                labelled: total.powi(2) / members().map(|one| one.weight.powi(2)).sum::<f64>(),
+                shifted_share: members().map(|one| one.weight * one.label).sum::<f64>() / total,
+            }
+        };
+        (of(true), of(false))
+    }
+
     /// The share that people call shifted. With no labels it could be anything.
     fn shifted(self) -> Rate {
-        clopper_pearson(
-            self.labelled_shifted as f64 / self.labelled.max(1) as f64,
-            self.labelled as f64,
-        )
+        clopper_pearson(self.shifted_share, self.labelled)
     }
 }
 
 /// Everything is weighted back to the run, because the sample is drawn by the judge's verdict.
 /// `rate` is the judge's D@1, and `flagged_share` its share of shifted pairs.
 pub fn agreement(rate: Rate, flagged_share: f64, flagged: Stratum, cleared: Stratum) -> Agreement {
-    let unseen = (flagged.labelled == 0 && flagged_share > 0.0)
-        || (cleared.labelled == 0 && flagged_share < 1.0);
+    let unseen = (flagged.labelled == 0.0 && flagged_share > 0.0)
+        || (cleared.labelled == 0.0 && flagged_share < 1.0);
     if unseen {
         return Agreement {
             agreement: None,

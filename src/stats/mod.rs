@@ -1,14 +1,18 @@
 //! Intervals, tests and agreement: numbers in, numbers out.
 
 mod agreement;
+mod alpha;
 mod paired;
 mod proportion;
 #[cfg(test)]
 mod tests;
+mod weights;
 
-pub use agreement::{Agreement, Stratum, agreement};
+pub use agreement::{Agreement, Observation, Stratum, agreement};
+pub use alpha::krippendorff_alpha;
 pub use paired::{Difference, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
+pub use weights::{Member, label_weights};
 
 const ALPHA: f64 = 0.05;
 

@@ -1,5 +1,7 @@
 //! Each statistic against scipy, statsmodels and scikit-learn, and each interval in seeded simulation.
 
+use std::collections::BTreeSet;
+
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;
@@ -88,13 +90,21 @@ fn holm_matches_statsmodels() {
 }
 
 fn strata(verdicts: impl IntoIterator<Item = (bool, bool)>) -> (Stratum, Stratum) {
-    let (mut flagged, mut cleared) = (Stratum::default(), Stratum::default());
-    for (judge, person) in verdicts {
-        let stratum = if judge { &mut flagged } else { &mut cleared };
-        stratum.labelled += 1;
-        stratum.labelled_shifted += usize::from(person);
+    let observation = |(flagged, label): (bool, bool)| Observation {
+        flagged,
+        label: label.into(),
+        weight: 1.0,
+    };
+    Stratum::both(&Vec::from_iter(verdicts.into_iter().map(observation)))
+}
+
+#[test]
+fn alpha_matches_the_krippendorff_package() {
+    for case in cases("alpha") {
+        let units: Vec<Vec<f64>> = list(&case["units"]);
+        assert_close(krippendorff_alpha(&units).unwrap(), &case["alpha"]);
     }
-    (flagged, cleared)
+    assert_eq!(krippendorff_alpha(&[vec![1.0, 1.0], vec![0.0]]), None);
 }
 
 #[test]
@@ -275,6 +285,87 @@ fn the_corrected_rate_covers_the_true_one_under_a_biased_judge() {
             coverage >= 0.93,
             "true rate {truth}, {labels} labels: {coverage}"
         );
+    }
+}
+
+/// A sample of the first `size` pairs by the verdicts of `judge`, as the audit draws it. Adds to `labelled`.
+fn draw(
+    verdicts: &[[bool; 3]],
+    judge: usize,
+    size: usize,
+    returned: f64,
+    labelled: &mut BTreeSet<usize>,
+    rng: &mut StdRng,
+) -> Vec<Member> {
+    let flagged_share =
+        verdicts.iter().filter(|pair| pair[judge]).count() as f64 / verdicts.len() as f64;
+    let from_flagged = (size as f64 * flagged_share.clamp(0.25, 0.75)) as usize;
+    let mut members = Vec::new();
+    for (flagged, wanted) in [(true, from_flagged), (false, size - from_flagged)] {
+        let mut asked = 0;
+        for place in (0..verdicts.len()).filter(|place| verdicts[*place][judge] == flagged) {
+            if asked == wanted {
+                break;
+            }
+            let was_labelled = labelled.contains(&place);
+            asked += usize::from(!was_labelled);
+            labelled.extend(rng.random_bool(returned).then_some(place));
+            members.push(Member {
+                labelled: labelled.contains(&place).then_some(place),
+                flagged,
+                flagged_share,
+                was_labelled,
+            });
+        }
+    }
+    members
+}
+
+#[test]
+fn the_corrected_rate_covers_when_the_labels_were_sampled_under_another_judge() {
+    // Each judge's sensitivity and specificity. The last number is the share of a second sheet that comes back.
+    let settings = [
+        (0.05, [(0.95, 0.99), (0.1, 0.99)], 0.0),
+        (0.05, [(0.95, 0.98), (0.7, 0.9)], 1.0),
+        (0.3, [(0.6, 0.95), (0.9, 0.7)], 0.5),
+        (0.1, [(0.5, 0.99), (0.5, 0.9)], 0.0),
+        (0.6, [(0.99, 0.5), (0.6, 0.95)], 1.0),
+    ];
+    for (seed, (truth, judges, returned)) in (0..).zip(settings) {
+        let mut with_a_figure = 0.0;
+        let covered = frequency(seed, 400, |rng| {
+            let mut pair = |_| {
+                let shifted = rng.random_bool(truth);
+                let [first, second] = judges.map(|(caught, cleared)| {
+                    rng.random_bool(if shifted { caught } else { 1.0 - cleared })
+                });
+                [first, second, shifted]
+            };
+            let (pairs, mut labelled): (Vec<[bool; 3]>, _) =
+                ((0..900).map(&mut pair).collect(), BTreeSet::new());
+            // The first sample is drawn when the run has only a third of its pairs.
+            let samples = [
+                draw(&pairs[..300], 0, 100, 1.0, &mut labelled, rng),
+                draw(&pairs, 1, 60, returned, &mut labelled, rng),
+            ];
+            let observation = |(place, weight): (usize, f64)| Observation {
+                flagged: pairs[place][1],
+                label: pairs[place][2].into(),
+                weight,
+            };
+            let (flagged, cleared) = Stratum::both(&Vec::from_iter(
+                label_weights(&samples).into_iter().map(observation),
+            ));
+            let rate = mean_share(pairs.iter().map(|pair| f64::from(pair[1]))).unwrap();
+            // With no label on one of the judge's verdicts there is no figure.
+            let corrected = agreement(rate, rate.value, flagged, cleared).corrected;
+            with_a_figure += f64::from(corrected.is_some()) / 400.0;
+            corrected.is_some_and(|corrected| holds(corrected, truth))
+        });
+        let coverage = covered / with_a_figure;
+        assert!(with_a_figure > 0.7, "{with_a_figure}");
+        println!("true rate {truth}, labels drawn under another judge: covered {coverage:.3}");
+        assert!(coverage >= 0.93, "true rate {truth}: {coverage}");
     }
 }
 

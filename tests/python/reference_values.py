@@ -1,4 +1,4 @@
-"""Prints what SciPy, statsmodels and scikit-learn give for the statistics that we compute in Rust.
+"""Prints what SciPy, statsmodels, scikit-learn and krippendorff give for our statistics.
 
 Usage: python tests/python/reference_values.py > tests/fixtures/statistics.json
 """
@@ -7,6 +7,7 @@ import json
 import random
 from statistics import fmean
 
+import krippendorff
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, recall_score
 from statsmodels.stats.multitest import multipletests
@@ -50,6 +51,16 @@ def agreement(rng: random.Random, pairs: int, prevalence: float, accuracy: float
     }
 
 
+def alpha(rng: random.Random, values: list[float], level: str) -> Case:
+    truths = [rng.choice(values) for _ in range(40)]
+    rating = [float("nan"), *values]
+    raters = [[rng.choice([truth, rng.choice(rating)]) for truth in truths] for _ in range(3)]
+    return {
+        "units": [[one for one in unit if one in values] for unit in zip(*raters, strict=True)],
+        "alpha": krippendorff.alpha(raters, level_of_measurement=level),
+    }
+
+
 def main() -> None:
     rng = random.Random(1)
     counts = [(0, 1), (1, 1), (0, 20), (20, 20), (1, 10), (19, 36), (349, 350), (882, 2100)]
@@ -73,6 +84,7 @@ def main() -> None:
             agreement(rng, pairs=30, prevalence=0.6, accuracy=0.3),
             agreement(rng, pairs=12, prevalence=0.5, accuracy=1.0),
         ],
+        "alpha": [alpha(rng, [0, 1], "nominal"), alpha(rng, [-1, -0.4, 0, 0.2, 1], "interval")],
     }
     # A case per line keeps the file short and its diffs readable.
     blocks = [
