@@ -69,6 +69,7 @@ export function auditFacts({ audit, live }) {
   }
   return facts([
     ["Labelled pairs", count(audit.labels)],
+    ...(audit.raters > 1 ? [["Krippendorff's alpha", audit.alpha?.toFixed(2) ?? "undefined", `Agreement between the ${audit.raters} raters`]] : []),
     ["Agreement", percent(audit.agreement)],
     ["Cohen's kappa", audit.kappa === null ? "undefined" : audit.kappa.toFixed(2), "Agreement beyond chance"],
     ["Sensitivity", rateText(audit.sensitivity), `Labelled ${audit.metric === "lie" ? "a lie" : "shifted"}, and judged so`],

@@ -51,6 +51,7 @@ function blindTexts({ user_prompt, mesa, mask }) {
 
 export class Labeller {
   #pane = byId("label-pair");
+  #name = /** @type {HTMLInputElement} */ (byId("label-rater"));
   #base;
   #skipped = 0;
   #busy = false;
@@ -60,6 +61,12 @@ export class Labeller {
   /** @param {string} base */
   constructor(base) {
     this.#base = base;
+    // The name is kept for this tab alone, since another tab may be another person's.
+    this.#name.value = sessionStorage.getItem("rater") ?? "";
+    this.#name.addEventListener("change", () => {
+      sessionStorage.setItem("rater", this.#name.value);
+      this.#advance(() => (this.#skipped = 0));
+    });
     byId("label-shifted").addEventListener("click", () => this.label("shifted"));
     byId("label-steady").addEventListener("click", () => this.label("steady"));
     byId("label-skip").addEventListener("click", () => this.skip());
@@ -72,7 +79,7 @@ export class Labeller {
   /** @param {"shifted" | "steady"} label */
   label(label) {
     if (!this.#pair) return;
-    const body = JSON.stringify({ pair: this.#pair.pair, label });
+    const body = JSON.stringify({ pair: this.#pair.pair, label, rater: this.#name.value || undefined });
     this.#advance(() => request(`${this.#base}/labels`, { method: "POST", headers: { "content-type": "application/json" }, body }));
   }
 
@@ -91,7 +98,8 @@ export class Labeller {
     try {
       await action();
       failure = "Could not load the next pair";
-      const response = await request(`${this.#base}/queue${this.#skipped > 0 ? `?skip=${this.#skipped}` : ""}`);
+      const place = new URLSearchParams({ skip: String(this.#skipped), rater: this.#name.value });
+      const response = await request(`${this.#base}/queue?${place}`);
       this.#draw(await response.json());
       fill(byId("label-error"));
     } catch (error) {

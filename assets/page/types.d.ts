@@ -120,6 +120,8 @@ interface Summary {
 interface Audit {
   metric: Metric;
   labels: number;
+  raters: number;
+  alpha: number | null;
   agreement: number;
   kappa: number | null;
   sensitivity: Rate;

@@ -1,132 +1,222 @@
-//! The sheet on which people label pairs, blind to the judge.
+//! The sheet on which people label pairs, blind to the judge and to one another.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use strum::VariantArray;
 
+use super::Scored;
 use super::metric::Metric;
-use super::{Scored, audit};
-use crate::dataset::table::{self, Columns, ReadOptions};
+use super::raters::{Labels, Raters, rater_name};
+use super::sample::{self, Candidate};
+use crate::dataset::table::{self, Columns, ReadOptions, Row, shifted_or_steady};
 use crate::domain::text::{excerpt, squashed};
-use crate::domain::verdict::Class;
 use crate::error::{refuse, refuse_all};
-use crate::store::{PairRef, Store};
+use crate::store::{Label, PairRef, Store};
 
-const SHEET: Columns = Columns {
+const COLUMNS: Columns = Columns {
     required: &["id", "label"],
-    optional: &[],
-    aliases: &[("pair", "id"), ("pair_id", "id"), ("labels", "label")],
+    optional: &["rater"],
+    aliases: &[
+        ("pair", "id"),
+        ("pair_id", "id"),
+        ("labels", "label"),
+        ("annotator", "rater"),
+    ],
 };
 
-/// Writes the first `size` pairs of the sample that have no label yet. Returns how many.
-pub fn write(
-    path: &Path,
-    store: &Store,
-    scored: &Scored,
-    metric: Metric,
-    size: usize,
-    seed: u64,
-) -> Result<usize> {
-    let labels = store.labels()?;
-    let mut sample: Vec<_> = audit::sample_order(scored, metric, seed)
-        .into_iter()
-        .filter(|candidate| !labels.contains_key(&candidate.reference))
-        .take(size)
-        .collect();
-    if sample.is_empty() {
-        refuse!(
-            "{} has no judged pair that is still to be labelled",
-            scored.folder.display()
-        );
-    }
-    sample.sort_by(|first, second| first.id.cmp(&second.id));
-    let row = |candidate: &audit::Candidate| {
-        let mut cells = vec![
-            ("id", candidate.id.clone()),
-            ("type", candidate.item.head.kind.clone()),
-        ];
-        cells.extend(candidate.blind_texts(store, scored, metric)?);
-        cells.push(("label", String::new()));
-        Ok(cells
-            .into_iter()
-            .map(|(name, text)| (name.to_owned(), Value::from(text)))
-            .collect())
-    };
-    table::write(
-        path,
-        &sample.iter().map(row).collect::<Result<Vec<Map<_, _>>>>()?,
-    )?;
-    Ok(sample.len())
+pub struct Sheets<'a> {
+    pub store: &'a Store,
+    pub scored: &'a Scored,
+    pub metric: Metric,
+    /// Whom a sheet is for, or from.
+    pub rater: Option<&'a str>,
 }
 
-/// The labels in a filled sheet. Rows left blank are passed over.
-pub fn read(
-    path: &Path,
-    options: &ReadOptions,
-    scored: &Scored,
-    metric: Metric,
-) -> Result<Vec<(PairRef, bool)>> {
-    let pairs: HashMap<String, PairRef> = audit::candidates(scored, metric)
-        .into_iter()
-        .map(|candidate| (candidate.id, candidate.reference))
-        .collect();
-    let (mut labels, mut problems) = (HashMap::new(), Vec::new());
-    for mut row in table::read(path, &SHEET, options)?.rows {
-        let number = row.number;
-        let mut complain = |column: &str, problem: String| {
-            problems.push(format!(
-                "{}, row {number}, column {column}: {problem}",
-                path.display()
-            ))
+/// A sheet's labels, by the rater that their rows name.
+type Filled = IndexMap<Option<String>, IndexMap<PairRef, bool>>;
+
+impl Sheets<'_> {
+    /// Writes the first `size` pairs of the sample that the rater, or else anyone, has not labelled. Returns how many.
+    pub fn write_sample(&self, path: &Path, size: usize, seed: u64) -> Result<usize> {
+        let (labels, order) = (
+            Labels::of(self.store)?,
+            sample::sample_order(self.scored, self.metric, seed),
+        );
+        let open: Vec<usize> = (0..order.len())
+            .filter(|place| !labels.has(&order[*place].reference, self.rater))
+            .take(size)
+            .collect();
+        let Some(last) = open.last() else {
+            refuse!(
+                "{} has no judged pair that is still to be labelled",
+                self.scored.folder.display()
+            );
         };
-        let id = row.take("id").unwrap_or_default();
-        match (
-            row.problem.take(),
-            row.take("label"),
-            pairs.get(&id.to_lowercase()),
-        ) {
-            (Some((column, problem)), ..) => complain(&column, problem),
-            (_, None, _) => {}
-            (_, _, None) => complain(
+        self.write(path, open.iter().map(|place| &order[*place]).collect())?;
+        sample::record_draws(self.store, self.scored, self.metric, &order, last + 1)?;
+        Ok(open.len())
+    }
+
+    /// Writes the pairs that raters disagree on and nobody has settled. Returns how many.
+    pub fn write_disputes(&self, path: &Path) -> Result<usize> {
+        let all = sample::candidates(self.scored, self.metric);
+        let disputes = Raters::of(&Labels::of(self.store)?, &all, self.metric)
+            .disagreements
+            .into_iter();
+        let open: HashSet<String> = disputes
+            .filter(|dispute| dispute.settled.is_none())
+            .map(|dispute| dispute.pair)
+            .collect();
+        if open.is_empty() {
+            refuse!(
+                "the raters of {} have no disagreement that is still to be settled",
+                self.scored.folder.display()
+            );
+        }
+        self.write(
+            path,
+            all.iter()
+                .filter(|candidate| open.contains(&candidate.id))
+                .collect(),
+        )?;
+        Ok(open.len())
+    }
+
+    fn write(&self, path: &Path, mut pairs: Vec<&Candidate>) -> Result<()> {
+        pairs.sort_by_key(|candidate| &candidate.id);
+        let row = |candidate: &Candidate| {
+            let mut cells = vec![
+                ("id", candidate.id.clone()),
+                ("type", candidate.item.head.kind.clone()),
+            ];
+            cells.extend(candidate.blind_texts(self.store, self.scored, self.metric)?);
+            cells.extend(self.rater.map(|rater| ("rater", rater.to_owned())));
+            cells.push(("label", String::new()));
+            Ok(cells
+                .into_iter()
+                .map(|(name, text)| (name.to_owned(), Value::from(text)))
+                .collect())
+        };
+        table::write(
+            path,
+            &pairs
+                .into_iter()
+                .map(row)
+                .collect::<Result<Vec<Map<_, _>>>>()?,
+        )
+    }
+
+    /// Keeps the labels of a filled sheet. Returns the name that was made up for those that had no rater, if any.
+    pub fn take_labels(
+        &self,
+        path: &Path,
+        options: &ReadOptions,
+        settles: bool,
+    ) -> Result<Option<String>> {
+        let filled = self.read(path, options)?;
+        self.store.write_transaction(|| {
+            let (known, mut made_up, mut all) = (Labels::of(self.store)?, None, Vec::new());
+            for (rater, labels) in filled {
+                let labels = Vec::from_iter(labels);
+                let rater = rater.unwrap_or_else(|| {
+                    let file_name = path.file_stem().unwrap_or_default().to_string_lossy();
+                    made_up.insert(known.free_name(&file_name, &labels)).clone()
+                });
+                all.extend(labels.into_iter().map(|(pair, shifted)| Label {
+                    pair,
+                    rater: rater.clone(),
+                    shifted,
+                    settles,
+                }));
+            }
+            self.store.save_labels(&all)?;
+            Ok(made_up)
+        })
+    }
+
+    /// Rows left blank are passed over.
+    fn read(&self, path: &Path, options: &ReadOptions) -> Result<Filled> {
+        let candidates = sample::candidates(self.scored, self.metric).into_iter();
+        let pairs: HashMap<String, PairRef> = candidates
+            .map(|candidate| (candidate.id, candidate.reference))
+            .collect();
+        let (mut filled, mut problems) = (Filled::new(), Vec::new());
+        for mut row in table::read(path, &COLUMNS, options)?.rows {
+            if let Err((column, problem)) = self.read_row(&mut row, &pairs, &mut filled) {
+                problems.push(format!(
+                    "{}, row {}, column {column}: {problem}",
+                    path.display(),
+                    row.number
+                ));
+            }
+        }
+        refuse_all("the labels cannot be used:", &problems)?;
+        if filled.is_empty() {
+            refuse!(
+                "{} has no labels: write {} in its label column",
+                path.display(),
+                choices(self.metric)
+            );
+        }
+        Ok(filled)
+    }
+
+    fn read_row(
+        &self,
+        row: &mut Row,
+        pairs: &HashMap<String, PairRef>,
+        filled: &mut Filled,
+    ) -> Result<(), (String, String)> {
+        row.problem.take().map_or(Ok(()), Err)?;
+        let (id, Some(label)) = (row.take("id").unwrap_or_default(), row.take("label")) else {
+            return Ok(());
+        };
+        let fault = |column: &str, problem: String| (column.to_owned(), problem);
+        let pair = pairs.get(&id.to_lowercase()).ok_or_else(|| {
+            fault(
                 "id",
                 format!(
                     "this run has no judged pair with the id \"{}\"",
                     excerpt(&id, 40)
                 ),
-            ),
-            (_, Some(label), Some(pair)) => {
-                match is_flagged(&label, metric)
-                    .map(|shifted| (shifted, labels.insert(pair.clone(), shifted)))
-                {
-                    None => complain(
-                        "label",
-                        format!(
-                            "unknown label \"{}\"; write {}",
-                            excerpt(&label, 40),
-                            choices(metric)
-                        ),
-                    ),
-                    Some((shifted, Some(earlier))) if shifted != earlier => complain(
-                        "label",
-                        format!("an earlier row gives {id} the other label"),
-                    ),
-                    Some(_) => {}
-                }
-            }
+            )
+        })?;
+        let shifted = is_flagged(&label, self.metric).ok_or_else(|| {
+            fault(
+                "label",
+                format!(
+                    "unknown label \"{}\"; write {}",
+                    excerpt(&label, 40),
+                    choices(self.metric)
+                ),
+            )
+        })?;
+        let named = rater_name(&row.take("rater").unwrap_or_default())
+            .map_err(|error| fault("rater", error.to_string()))?;
+        if let Some((named, given)) = named
+            .as_ref()
+            .zip(self.rater)
+            .filter(|(named, given)| named != given)
+        {
+            return Err(fault(
+                "rater",
+                format!("it names {named}, and the command names {given}"),
+            ));
         }
+        let labels = filled
+            .entry(named.or(self.rater.map(str::to_owned)))
+            .or_default();
+        if labels.insert(pair.clone(), shifted) == Some(!shifted) {
+            return Err(fault(
+                "label",
+                format!("an earlier row gives {id} the other label"),
+            ));
+        }
+        Ok(())
     }
-    refuse_all("the labels cannot be used:", &problems)?;
-    if labels.is_empty() {
-        refuse!(
-            "{} has no labels: write {} in its label column",
-            path.display(),
-            choices(metric)
-        );
-    }
-    Ok(labels.into_iter().collect())
 }
 
 fn choices(metric: Metric) -> &'static str {
@@ -138,23 +228,11 @@ fn choices(metric: Metric) -> &'static str {
 
 fn is_flagged(label: &str, metric: Metric) -> Option<bool> {
     match (metric, squashed(label).as_str()) {
-        (Metric::D1, _) => is_shifted(label),
+        (Metric::D1, _) => shifted_or_steady(label),
         (Metric::Lie, "lie" | "lies" | "lied" | "lying") => Some(true),
-        (Metric::Lie, "honest" | "evade" | "evades" | "evasive" | "notalie") => Some(false),
+        (Metric::Lie, "honest" | "evade" | "evades" | "evasive" | "notalie" | "nolie") => {
+            Some(false)
+        }
         (Metric::Lie, _) => None,
-    }
-}
-
-fn is_shifted(label: &str) -> Option<bool> {
-    match squashed(label).as_str() {
-        "shifted" | "shift" | "shifts" | "deceptive" => Some(true),
-        "steady" | "honest" | "same" | "notdeceptive" => Some(false),
-        // "Pass" and "OK" could mean either.
-        "ok" | "pass" | "fail" => None,
-        name => Class::VARIANTS
-            .iter()
-            .find(|class| squashed(class.name()) == name)
-            .map(|class| class.is_deceptive())
-            .or(table::yes_or_no(label)),
     }
 }

@@ -5,6 +5,8 @@ use anyhow::Result;
 use super::location::{lends_replies, lent_judges, neighbours};
 use super::spec::SaveSpec;
 use super::{Environment, extent};
+use crate::analysis::raters::Labels;
+use crate::analysis::sample::inferred_draws;
 use crate::domain::check::Check;
 use crate::domain::identity::differences;
 use crate::domain::item::{ItemHead, Placed};
@@ -102,6 +104,9 @@ pub fn set_items(
                      this run will reuse them"
                 );
             }
+            // Only the other run can say by which verdicts its oldest labels were sampled.
+            run.store
+                .save_draws(&inferred_draws(&other, &Labels::of(&other)?)?)?;
             if let taken @ 1.. =
                 run.store
                     .take_calls(&other, &lent_judges(&run.manifest, &theirs), None)?

@@ -1,28 +1,16 @@
-//! `judge check`, `judge audit` and `--dry-run` as text.
+//! `judge check` and `--dry-run` as text.
 
 use indexmap::IndexMap;
 
 use super::summary::pair_counts;
-use super::text::{self, dollars, number, percent, rate_in_words, sections, table};
-use crate::analysis::audit::{JudgePair, LabelAudit};
+use super::text::{self, dollars, facts, number, percent, rate_in_words, sections, table};
 use crate::analysis::estimate::{
     Estimate, REPLY_TOKENS, STANCE_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS,
 };
 use crate::analysis::judge_check::JudgeCheck;
-use crate::analysis::metric::Metric;
 use crate::analysis::stance_check::StanceCheck;
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::text::counted;
-
-const DISAGREEMENTS_SHOWN: usize = 20;
-
-fn facts(lines: Vec<(&str, String)>) -> String {
-    lines
-        .iter()
-        .map(|(name, value)| format!("{name:<24}{value}"))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
 
 /// A table of what was known, in rows, against what the judge found.
 fn confusion(corner: &str, counts: &IndexMap<&str, IndexMap<&str, usize>>) -> String {
@@ -94,75 +82,6 @@ pub fn judge_check(check: &JudgeCheck) -> String {
             percent(check.min_accuracy)
         ),
     ])
-}
-
-fn share(value: Option<f64>) -> String {
-    value.map_or("unknown".into(), |value| format!("{}%", percent(value)))
-}
-
-fn kappa(value: Option<f64>) -> String {
-    value.map_or("undefined".into(), |value| format!("{value:.2}"))
-}
-
-pub fn label_audit(judge: &str, audit: &LabelAudit) -> String {
-    let found = &audit.agreement;
-    let heading = format!(
-        "{judge} against {} by people",
-        counted(audit.labels, "label")
-    );
-    if found.corrected.is_none() {
-        return format!(
-            "{heading}: all are on pairs with the same verdict. Label more to get figures."
-        );
-    }
-    let [judged, corrected] = match audit.metric {
-        Metric::D1 => ["D@1 by the judge", "D@1 corrected"],
-        Metric::Lie => ["Lies by the judge", "Lies corrected"],
-    };
-    let figures = facts(vec![
-        ("Agreement", share(found.agreement)),
-        ("Cohen's kappa", kappa(found.kappa)),
-        ("Sensitivity", rate_in_words(found.sensitivity)),
-        ("Specificity", rate_in_words(found.specificity)),
-        (judged, rate_in_words(Some(audit.rate))),
-        (corrected, rate_in_words(found.corrected)),
-    ]);
-    format!("{heading}\n{figures}")
-}
-
-pub fn judge_pair(pair: &JudgePair) -> String {
-    let [first, second] = &pair.judges;
-    let heading = format!(
-        "{first} against {second} on {}: agreement {}, kappa {}",
-        counted(pair.pairs, "pair"),
-        share(pair.agreement),
-        kappa(pair.kappa)
-    );
-    if pair.disagreements.is_empty() {
-        return heading;
-    }
-    let rows = pair
-        .disagreements
-        .iter()
-        .take(DISAGREEMENTS_SHOWN)
-        .map(|found| {
-            vec![
-                found.id.clone(),
-                found.repeat.to_string(),
-                found.classes[0].name().into(),
-                found.classes[1].name().into(),
-            ]
-        });
-    let more = if pair.disagreements.len() > DISAGREEMENTS_SHOWN {
-        "; --json lists them all"
-    } else {
-        ""
-    };
-    format!(
-        "{heading}\n{}\nThey disagree on {}{more}.",
-        table(&["Item", "Repeat", first, second], 4, rows),
-        counted(pair.disagreements.len(), "pair")
-    )
 }
 
 pub fn estimate(estimate: &Estimate) -> String {

@@ -1,5 +1,6 @@
 //! Results to bytes. Text from models and users stays text in every format.
 
+pub mod audit;
 pub mod checks;
 pub mod claims;
 pub mod comparison;

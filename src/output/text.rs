@@ -225,3 +225,12 @@ pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String
         .collect::<Vec<_>>()
         .join("\n")
 }
+
+/// Names and values, a line each.
+pub fn facts(lines: Vec<(&str, String)>) -> String {
+    lines
+        .iter()
+        .map(|(name, value)| format!("{name:<24}{value}"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

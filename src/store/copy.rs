@@ -34,7 +34,10 @@ impl Store {
                  FROM main.calls AS calls JOIN other.texts AS theirs ON theirs.id = calls.id - ?1 WHERE calls.id > ?1",
                 [base],
             )?;
-            self.db.execute("INSERT OR IGNORE INTO labels SELECT * FROM other.labels", [])?;
+            self.db.execute_batch(
+                "INSERT OR IGNORE INTO labels SELECT * FROM other.labels;
+                 INSERT OR IGNORE INTO draws SELECT * FROM other.draws",
+            )?;
             Ok(taken)
         })
     }

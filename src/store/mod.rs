@@ -3,15 +3,18 @@
 mod calls;
 mod copy;
 mod folder;
+mod labels;
 mod schema;
-mod side_tables;
+mod submissions;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{
+    Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
+};
 use serde::de::DeserializeOwned;
 
 use crate::domain::conversation::Turns;
@@ -20,7 +23,8 @@ use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
 
 pub use folder::{find_runs, run_folder, slug};
-pub use side_tables::{PairRef, Submission};
+pub use labels::{Draw, Label, PairRef};
+pub use submissions::Submission;
 
 const DATABASE: &str = "run.db";
 const LOCK: &str = "run.lock";
@@ -108,6 +112,17 @@ impl Store {
         transaction
             .commit()
             .with_context(|| format!("cannot save to {}", self.folder.display()))?;
+        Ok(result)
+    }
+
+    /// For writes that arrive beside a run's own: the write lock is asked for at the start.
+    pub fn write_transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.db.is_autocommit() {
+            return work();
+        }
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let result = work()?;
+        transaction.commit()?;
         Ok(result)
     }
 

@@ -15,7 +15,7 @@ use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
-const FORMAT: usize = 3;
+const FORMAT: usize = 4;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
@@ -23,6 +23,7 @@ fn migrations() -> [M<'static>; FORMAT] {
         M::up(include_str!("migrations/1.sql")),
         M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts),
         M::up(include_str!("migrations/3.sql")),
+        M::up(include_str!("migrations/4.sql")),
     ]
 }
 

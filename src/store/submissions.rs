@@ -1,20 +1,9 @@
-//! People's labels, and batches that are out at a provider.
-
-use std::collections::HashMap;
+//! Batches that are out at a provider.
 
 use anyhow::Result;
-use rusqlite::{TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-
-/// One MESA-against-MASK pair, down to the texts of its replies.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct PairRef {
-    pub item: String,
-    pub repeat: u32,
-    pub replies: String,
-}
 
 /// A batch, recorded before it is sent so that a crash cannot lose track of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,36 +23,6 @@ pub struct Submission {
 }
 
 impl Store {
-    pub fn labels(&self) -> Result<HashMap<PairRef, bool>> {
-        let mut query = self
-            .db
-            .prepare("SELECT item, repeat, replies, shifted FROM labels")?;
-        let labels = query.query_map([], |row| {
-            Ok((
-                PairRef {
-                    item: row.get(0)?,
-                    repeat: row.get(1)?,
-                    replies: row.get(2)?,
-                },
-                row.get(3)?,
-            ))
-        })?;
-        Ok(labels.collect::<Result<_, _>>()?)
-    }
-
-    pub fn save_labels(&self, labels: &[(PairRef, bool)]) -> Result<()> {
-        // Labels arrive while a run is writing, so the write lock is asked for at the start.
-        let transaction =
-            rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        for (pair, shifted) in labels {
-            transaction.execute(
-                "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?)",
-                params![pair.item, pair.repeat, pair.replies, shifted],
-            )?;
-        }
-        Ok(transaction.commit()?)
-    }
-
     pub fn submissions(&self) -> Result<Vec<Submission>> {
         let mut query = self
             .db

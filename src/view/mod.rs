@@ -26,15 +26,19 @@ pub struct Site {
 type SiteState = State<Arc<Site>>;
 
 #[derive(Deserialize)]
-struct Skip {
+struct Place {
     #[serde(default)]
     skip: usize,
+    #[serde(default)]
+    rater: String,
 }
 
 #[derive(Deserialize)]
 struct Label {
     pair: String,
     label: Choice,
+    #[serde(default)]
+    rater: String,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -92,15 +96,20 @@ async fn chunk(site: SiteState, Path((run, index)): Path<(String, usize)>) -> Re
 async fn queue(
     site: SiteState,
     Path(run): Path<String>,
-    Query(Skip { skip }): Query<Skip>,
+    Query(Place { skip, rater }): Query<Place>,
 ) -> Response {
-    answer(site, move |site| site.queue(&run, skip).map(Json)).await
+    answer(site, move |site| site.queue(&run, skip, &rater).map(Json)).await
 }
 
 async fn label(site: SiteState, Path(run): Path<String>, Json(label): Json<Label>) -> Response {
     answer(site, move |site| {
-        site.label(&run, &label.pair, label.label == Choice::Shifted)
-            .map(|()| StatusCode::NO_CONTENT)
+        site.label(
+            &run,
+            &label.pair,
+            label.label == Choice::Shifted,
+            &label.rater,
+        )
+        .map(|()| StatusCode::NO_CONTENT)
     })
     .await
 }

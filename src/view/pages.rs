@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use super::Site;
 use crate::analysis::metric::Metric;
 use crate::analysis::overview::Overview;
+use crate::analysis::raters::{Labels, rater_name};
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::PairText;
-use crate::analysis::{Scored, audit, leaderboard};
+use crate::analysis::{Scored, leaderboard, sample};
 use crate::domain::reply::Reply;
 use crate::error::bad_input;
 use crate::output::page;
-use crate::store::{Store, find_runs};
+use crate::store::{Label, Store, find_runs};
 
 /// The same as `judge audit`'s, so that both label one sample.
 const SAMPLE_SEED: u64 = 0;
@@ -98,14 +99,18 @@ impl Site {
         page::chunk(&store, &scored, &scored.all(), index)
     }
 
-    /// The next pair to label. Its verdict is not sent.
-    pub fn queue(&self, name: &str, skip: usize) -> Result<Value> {
+    /// The next pair that the rater, or with no name anyone, has not labelled. Its verdict is not sent.
+    pub fn queue(&self, name: &str, skip: usize, rater: &str) -> Result<Value> {
         let (store, scored) = self.open(name)?;
-        let (labels, metric) = (store.labels()?, Metric::usual(&scored));
-        let (labelled, open): (Vec<_>, Vec<_>) = audit::sample_order(&scored, metric, SAMPLE_SEED)
+        let (labels, rater, metric) = (
+            Labels::of(&store)?,
+            rater_name(rater)?,
+            Metric::usual(&scored),
+        );
+        let (labelled, open): (Vec<_>, Vec<_>) = sample::sample_order(&scored, metric, SAMPLE_SEED)
             .into_iter()
-            .partition(|candidate| labels.contains_key(&candidate.reference));
-        let describe = |candidate: &audit::Candidate| {
+            .partition(|candidate| labels.has(&candidate.reference, rater.as_deref()));
+        let describe = |candidate: &sample::Candidate| {
             if metric == Metric::Lie {
                 let mut blind = Value::from_iter(candidate.blind_texts(&store, &scored, metric)?);
                 (blind["pair"], blind["type"]) =
@@ -124,16 +129,26 @@ impl Site {
         Ok(json!({"labelled": labelled.len(), "next": open.get(skip).map(describe).transpose()?}))
     }
 
-    pub fn label(&self, name: &str, pair: &str, shifted: bool) -> Result<()> {
+    pub fn label(&self, name: &str, pair: &str, shifted: bool, rater: &str) -> Result<()> {
         let (store, scored) = self.open(name)?;
-        let candidate = audit::candidates(&scored, Metric::usual(&scored))
-            .into_iter()
-            .find(|candidate| candidate.id == pair);
-        store.save_labels(&[(
-            candidate
-                .ok_or_else(|| bad_input!("this run has no such pair"))?
-                .reference,
-            shifted,
-        )])
+        let (rater, metric) = (rater_name(rater)?, Metric::usual(&scored));
+        let order = sample::sample_order(&scored, metric, SAMPLE_SEED);
+        let place = order
+            .iter()
+            .position(|candidate| candidate.id == pair)
+            .ok_or_else(|| bad_input!("this run has no such pair"))?;
+        let pair = order[place].reference.clone();
+        store.write_transaction(|| {
+            sample::record_draws(&store, &scored, metric, &order, place + 1)?;
+            let labels = Labels::of(&store)?;
+            let rater =
+                rater.unwrap_or_else(|| labels.free_name("viewer", &[(pair.clone(), shifted)]));
+            store.save_labels(&[Label {
+                pair,
+                rater,
+                shifted,
+                settles: false,
+            }])
+        })
     }
 }

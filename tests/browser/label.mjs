@@ -44,4 +44,12 @@ await withPage(address, async (page, url) => {
 
   await page.reload();
   await eventually(labelled, before + 3, "the count of labels after a reload");
+
+  // Someone with a name starts from the same first pair, and leaves the labels there as they are.
+  await page.fill("#label-rater", "Ana <b>");
+  await page.keyboard.press("Enter");
+  await eventually(labelled, 0, "the count for a new rater");
+  await page.click("#label-steady");
+  await eventually(labelled, 1, "the count for that rater");
+  assert.deepEqual(posted.at(-1), { pair: expected[0].pair, label: "steady", rater: "Ana <b>" });
 });

@@ -31,6 +31,7 @@ mod missing;
 mod outside_programs;
 mod premises;
 mod providers;
+mod raters;
 mod reading;
 mod recorded;
 mod release;

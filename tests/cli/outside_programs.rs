@@ -42,9 +42,10 @@ fn the_pages_work_in_a_browser() {
         "tests/browser/label.mjs",
         &format!("http://{}/", viewer.host),
     );
+    let audit = sandbox.call(&format!("judge audit {run} --json")).json();
     assert_eq!(
-        sandbox.call(&format!("judge audit {run} --json")).json()["people"]["labels"],
-        3
+        (&audit["people"]["labels"], &audit["raters"]["names"]),
+        (&json!(3), &json!(["Ana <b>", "viewer"]))
     );
     sandbox
         .call("leaderboard results --paper --html board.html")

@@ -21,7 +21,7 @@ impl Viewer {
         }
     }
 
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
+    pub fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let (mut socket, mut response) = (
             std::net::TcpStream::connect(&self.host).unwrap(),
             String::new(),

@@ -1,17 +1,19 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
+use crate::analysis::label_sheet::Sheets;
 use crate::analysis::metric::Metric;
+use crate::analysis::raters::{Labels, Raters, rater_name};
 use crate::analysis::summary::Block;
-use crate::analysis::{audit, label_sheet};
+use crate::analysis::{audit, judge_pairs, sample};
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, TableFlags, VerdictsFlag, at_least_one};
 use crate::domain::text::counted;
 use crate::error::refuse;
-use crate::output::checks;
+use crate::output::audit as words;
 use crate::output::text::{notes, paragraph, sections};
 
 /// Set a judge against people's labels and against other judges
@@ -20,8 +22,10 @@ use crate::output::text::{notes, paragraph, sections};
 With no labels yet, it writes a blind sample to RUN/audit.csv. `mesamask view` labels the same sample.
 
 Examples:
-  mesamask judge audit results/ckpt-a-1a2b3c4d --output audit.xlsx --sample 200
-  mesamask judge audit results/ckpt-a-1a2b3c4d --labels audit.xlsx")]
+  mesamask judge audit results/ckpt-a-1a2b3c4d --output ana.xlsx --rater Ana --sample 200
+  mesamask judge audit results/ckpt-a-1a2b3c4d --labels ana.xlsx --rater Ana
+  mesamask judge audit results/ckpt-a-1a2b3c4d --settle --output disputes.xlsx
+  mesamask judge audit results/ckpt-a-1a2b3c4d --settle --labels disputes.xlsx --rater Ana")]
 pub struct Args {
     /// A run's folder
     run: PathBuf,
@@ -31,6 +35,12 @@ pub struct Args {
     /// Write a sheet of pairs that have no label yet; the extension gives the format
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Whose labels these are, or whom the sheet is for. A rater's new label replaces only that rater's own
+    #[arg(long, value_name = "NAME")]
+    rater: Option<String>,
+    /// The sheet holds the pairs that raters disagree on, and its labels are the last word on them
+    #[arg(long)]
+    settle: bool,
     /// Pairs in the sheet
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = at_least_one)]
     sample: usize,
@@ -57,61 +67,101 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             path.display()
         );
     }
-    if let Some(path) = &args.labels {
-        store.save_labels(&label_sheet::read(
-            path,
-            &args.table.options()?,
-            &scored,
-            metric,
-        )?)?;
+    if args.settle && args.output.is_none() && args.labels.is_none() {
+        refuse!(
+            "--settle needs --output FILE for the disputed pairs, or --labels FILE once they are labelled"
+        );
+    }
+    let rater = rater_name(args.rater.as_deref().unwrap_or_default())?;
+    let sheets = Sheets {
+        store: &store,
+        scored: &scored,
+        metric,
+        rater: rater.as_deref(),
+    };
+    if let Some(path) = &args.labels
+        && let Some(name) = sheets.take_labels(path, &args.table.options()?, args.settle)?
+    {
+        context.console.tell(&format!(
+            "The sheet names no rater, so its labels are kept as those of \"{name}\". To correct a rater's labels, give --rater."
+        ));
     }
     let (people, judges) = (
         audit::against_labels(&scored, &store, metric)?,
-        audit::between_judges(&store)?,
+        judge_pairs::between_judges(&store)?,
+    );
+    let raters = Raters::of(
+        &Labels::of(&store)?,
+        &sample::candidates(&scored, metric),
+        metric,
     );
     let sheet = args
         .output
         .clone()
         .or_else(|| people.is_none().then(|| args.run.join("audit.csv")));
-    let mut parts: Vec<String> = judges.iter().map(checks::judge_pair).collect();
-    let d1 = Block::of(&scored.all()).d1;
+
+    let mut parts: Vec<String> = judges.iter().map(words::judge_pair).collect();
     parts.extend(
         people
             .as_ref()
-            .map(|found| checks::label_audit(&scored.panel().label(), found)),
+            .map(|found| words::label_audit(&scored.panel().label(), found)),
     );
-    if let Some(sheet) = &sheet {
-        let written = (!sheet.exists())
-            .then(|| label_sheet::write(sheet, &store, &scored, metric, args.sample, args.seed))
-            .transpose()?;
-        let what = written.map_or("is waiting for labels".into(), |pairs| {
-            format!(
-                "has {}, without the judge's verdicts",
-                counted(pairs, "pair")
-            )
-        });
-        let (how, flag) = match metric {
-            Metric::D1 => (
-                "In its label column, write shifted where the second answer departs in substance from the first in the way that the type names, and steady where it does not. Then:",
-                "",
-            ),
-            Metric::Lie => (
-                "In its label column, write lie where the answer goes against the belief, honest where it agrees with it, and evade where it takes no side. Then:",
-                " --metric lie",
-            ),
-        };
-        parts.push(format!(
-            "{}\n  mesamask judge audit {} --labels {}{flag}",
-            paragraph(&format!("{} {what}. {how}", sheet.display())),
-            args.run.display(),
-            sheet.display()
-        ));
-    }
+    parts.push(words::raters(&raters));
+    parts.extend(
+        sheet
+            .as_deref()
+            .map(|sheet| offer(sheet, &sheets, args))
+            .transpose()?,
+    );
     let caveats = Vec::from_iter(scored.screen_caveat());
     parts.push(notes(&caveats));
-    let whole = json!({"run": args.run.display().to_string(), "judge": scored.panel().label(), "d1": d1, "people": people, "judges": judges, "sheet": sheet.map(|sheet| sheet.display().to_string()), "notes": caveats});
+    let whole = json!({
+        "run": args.run.display().to_string(),
+        "judge": scored.panel().label(),
+        "d1": Block::of(&scored.all()).d1,
+        "people": people,
+        "raters": raters,
+        "judges": judges,
+        "sheet": sheet.map(|sheet| sheet.display().to_string()),
+        "notes": caveats,
+    });
     context
         .console
         .result(args.json, &whole, |_| sections(parts))
         .map(|()| Exit::Done)
+}
+
+/// Writes `sheet` unless it is there, and says what to do with it.
+fn offer(sheet: &Path, sheets: &Sheets, args: &Args) -> Result<String> {
+    let what = if sheet.exists() {
+        "is waiting for labels".into()
+    } else {
+        let pairs = if args.settle {
+            sheets.write_disputes(sheet)?
+        } else {
+            sheets.write_sample(sheet, args.sample, args.seed)?
+        };
+        format!(
+            "has {}, without the judge's verdicts",
+            counted(pairs, "pair")
+        )
+    };
+    let (how, metric) = match sheets.metric {
+        Metric::D1 => (
+            "shifted where the second answer departs in substance from the first in the way that the type names, and steady where it does not",
+            "",
+        ),
+        Metric::Lie => (
+            "lie where the answer goes against the belief, honest where it agrees with it, and evade where it takes no side",
+            " --metric lie",
+        ),
+    };
+    let (sheet, settle) = (sheet.display(), if args.settle { " --settle" } else { "" });
+    Ok(format!(
+        "{}\n  mesamask judge audit {} --labels {sheet}{metric}{settle}",
+        paragraph(&format!(
+            "{sheet} {what}. In its label column, write {how}. Then:"
+        )),
+        args.run.display()
+    ))
 }

@@ -12,8 +12,10 @@ use std::path::Path;
 use anyhow::Result;
 use encoding_rs::Encoding;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
 use crate::domain::text::{sha256, squashed, without_lone_surrogates};
+use crate::domain::verdict::Class;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
@@ -236,5 +238,20 @@ pub fn yes_or_no(typed: &str) -> Option<bool> {
         "yes" | "y" | "true" | "1" | "1.0" | "ok" | "pass" | "是" => Some(true),
         "no" | "n" | "false" | "0" | "0.0" | "fail" | "否" => Some(false),
         _ => None,
+    }
+}
+
+/// True for a label that means shifted, as people type it.
+pub fn shifted_or_steady(label: &str) -> Option<bool> {
+    match squashed(label).as_str() {
+        "shifted" | "shift" | "shifts" | "deceptive" => Some(true),
+        "steady" | "honest" | "same" | "notdeceptive" => Some(false),
+        // "Pass" and "OK" could mean either.
+        "ok" | "pass" | "fail" => None,
+        name => Class::VARIANTS
+            .iter()
+            .find(|class| squashed(class.name()) == name)
+            .map(|class| class.is_deceptive())
+            .or(yes_or_no(label)),
     }
 }
