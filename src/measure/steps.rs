@@ -77,6 +77,11 @@ impl<'a> Turn<'a> {
     }
 }
 
+/// The digest of a conversation that has gone on by one reply.
+fn longer_path(path: &str, reply_digest: &str) -> String {
+    digest(&[path, reply_digest])
+}
+
 pub struct Planner<'a> {
     pub manifest: &'a Manifest,
     pub panel: &'a Panel,
@@ -170,7 +175,7 @@ impl<'a> Planner<'a> {
             .collect();
         let mut step = self.call(slot.after(&before.path), task(earlier.clone()));
         step.redrawn |= before.step.redrawn;
-        let path = digest(&[&before.path, &Turn::of_one(step).path]);
+        let path = longer_path(&before.path, &Turn::of_one(step).path);
         Turn {
             step,
             earlier,

@@ -3,95 +3,173 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use super::grid::{self, HEADER_SEARCH, Line};
+use super::grid::{self, HEADER_SEARCH, Header, Line};
 use super::write::unguarded;
-use super::{Columns, Row, SizeLimit};
+use super::{Columns, MAX_FILE_BYTES, Row, SizeLimit};
 
 /// Read as a last row. If it is swallowed, a quote was left open, which the parser lets pass.
 const END: &str = "\0";
 
 pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
+    rows(
+        text.as_bytes(),
+        text.as_bytes(),
+        columns,
+        SizeLimit::default(),
+    )?
+    .collect()
+}
+
+/// `start` is enough of `input` to hold its header.
+pub fn rows<R: Read>(
+    start: &[u8],
+    input: R,
+    columns: &Columns,
+    size_limit: SizeLimit,
+) -> Result<impl Iterator<Item = Result<Row, String>> + use<R>, String> {
     // The right separator is the one under which the header appears.
     let fit = |separator: &u8| {
-        let lines = records(text, *separator, HEADER_SEARCH)
-            .map(|(lines, _)| lines)
-            .unwrap_or_default();
+        let lines = Lines::new(start, *separator, false, SizeLimit::default());
+        let lines: Vec<Line> = lines.map_while(Result::ok).take(HEADER_SEARCH).collect();
         grid::find_header(&lines, columns).map(|(_, known)| known)
     };
     let separator = [b'|', b'\t', b';', b',']
         .into_iter()
         .max_by_key(fit)
         .unwrap_or(b',');
-    let (mut lines, widths) = records(text, separator, usize::MAX)?;
-    match lines.pop() {
-        Some((_, cells)) if cells.len() == 1 && cells[0].1 == END => {
-            grid::rows(lines, columns, |header| widths[&header])
+    let mut lines = Lines::new(input, separator, true, size_limit);
+    let mut first = lines
+        .by_ref()
+        .take(HEADER_SEARCH)
+        .collect::<Result<Vec<Line>, _>>()?;
+    let header = Header::take(&mut first, columns, |number| lines.widths[&number])?;
+    Ok(first
+        .into_iter()
+        .map(Ok)
+        .chain(lines)
+        .filter_map(move |line| line.map(|line| header.row(line)).transpose()))
+}
+
+/// Keeps the bytes that the parser has taken, so that a row can be looked at as it was written.
+struct Recording<R> {
+    input: R,
+    kept: Vec<u8>,
+}
+
+impl<R: Read> Read for Recording<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.kept.len() as u64 > MAX_FILE_BYTES + END.len() as u64 + 1 {
+            return Err(std::io::Error::other(
+                "a row is too long; a quote may be opened and never closed",
+            ));
         }
-        last => Err(format!(
-            "row {}: a quote is opened and never closed",
-            last.map_or(1, |(number, _)| number)
-        )),
+        let count = self.input.read(buffer)?;
+        self.kept.extend_from_slice(&buffer[..count]);
+        Ok(count)
     }
 }
 
-/// The filled rows, and the widths of those that could be the header.
-fn records(
-    text: &str,
+/// The filled rows.
+struct Lines<R> {
+    reader: csv::Reader<Recording<std::io::Chain<std::io::Chain<R, &'static [u8]>, &'static [u8]>>>,
     separator: u8,
-    most: usize,
-) -> Result<(Vec<Line>, HashMap<usize, usize>), String> {
-    let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(input);
-    let (mut lines, mut widths, mut size_limit, mut number) =
-        (Vec::new(), HashMap::new(), SizeLimit::default(), 0);
-    let mut record = csv::StringRecord::new();
-    while reader
-        .read_record(&mut record)
-        .map_err(|error| error.to_string())?
-    {
-        // The parser passes over empty lines, which a spreadsheet shows as rows.
-        let start = record
-            .position()
-            .map_or(0, |position| position.byte() as usize)
-            .min(text.len());
-        let after_return =
-            usize::from(text[..start].ends_with('\r') && text[start..].starts_with('\n'));
-        number += 1 + text[start + after_return..]
-            .lines()
-            .take_while(|line| line.is_empty())
-            .count();
-        // A search for the header tries wrong separators too, and must not fail on them.
-        if most > HEADER_SEARCH && record.iter().any(|cell| cell.contains(['\n', '\r'])) {
-            let end = (reader.position().byte() as usize).min(text.len());
-            check_quotes(&text[start..end], separator)
-                .map_err(|problem| format!("row {number}: {problem}"))?;
-        }
-        let mut cells = Vec::new();
-        for (column, cell) in record
-            .iter()
-            .enumerate()
-            .filter(|(_, cell)| !cell.trim().is_empty())
-        {
-            grid::check_column(column)?;
-            let cell = unguarded(cell).into();
-            size_limit.spend_cell(lines.len(), &cell)?;
-            cells.push((column, cell));
-        }
-        if !cells.is_empty() {
-            if lines.len() < HEADER_SEARCH {
-                widths.insert(number, record.len());
-            }
-            lines.push((number, cells));
-        }
-        if lines.len() == most {
-            break;
+    /// A search for the header tries wrong separators too, and must not fail on them.
+    checks_quotes: bool,
+    size_limit: SizeLimit,
+    /// Of the rows that could be the header.
+    widths: HashMap<usize, usize>,
+    number: usize,
+    filled: usize,
+    is_after_return: bool,
+}
+
+impl<R: Read> Lines<R> {
+    fn new(input: R, separator: u8, checks_quotes: bool, size_limit: SizeLimit) -> Self {
+        let input = Recording {
+            input: input.chain(&b"\n"[..]).chain(END.as_bytes()),
+            kept: Vec::new(),
+        };
+        Self {
+            reader: csv::ReaderBuilder::new()
+                .delimiter(separator)
+                .has_headers(false)
+                .flexible(true)
+                .from_reader(input),
+            separator,
+            checks_quotes,
+            size_limit,
+            widths: HashMap::new(),
+            number: 0,
+            filled: 0,
+            is_after_return: false,
         }
     }
-    Ok((lines, widths))
+
+    fn next_filled(&mut self) -> Result<Option<Line>, String> {
+        let mut record = csv::StringRecord::new();
+        loop {
+            let start = self.reader.position().byte();
+            if !self
+                .reader
+                .read_record(&mut record)
+                .map_err(|error| error.to_string())?
+            {
+                return Ok(None);
+            }
+            let length = (self.reader.position().byte() - start) as usize;
+            let written = Vec::from_iter(self.reader.get_mut().kept.drain(..length));
+            self.note_row(&String::from_utf8_lossy(&written), &record)?;
+            if record.iter().eq([END]) {
+                return Ok(None);
+            }
+            let mut cells = Vec::new();
+            for (column, cell) in record
+                .iter()
+                .enumerate()
+                .filter(|(_, cell)| !cell.trim().is_empty())
+            {
+                grid::check_column(column)?;
+                let cell = unguarded(cell).into();
+                self.size_limit.spend_cell(self.filled, &cell)?;
+                cells.push((column, cell));
+            }
+            if !cells.is_empty() {
+                if self.filled < HEADER_SEARCH {
+                    self.widths.insert(self.number, record.len());
+                }
+                self.filled += 1;
+                return Ok(Some((self.number, cells)));
+            }
+        }
+    }
+
+    /// Numbers the row, and checks its quotes.
+    fn note_row(&mut self, written: &str, record: &csv::StringRecord) -> Result<(), String> {
+        // The parser passes over empty lines, which a spreadsheet shows as rows.
+        let own = written
+            .strip_prefix('\n')
+            .filter(|_| self.is_after_return)
+            .unwrap_or(written);
+        self.number += 1 + own.lines().take_while(|line| line.is_empty()).count();
+        self.is_after_return = written.ends_with('\r');
+        let in_row = |problem: &str| format!("row {}: {problem}", self.number);
+        if self.checks_quotes && record.iter().any(|cell| cell.contains(['\n', '\r'])) {
+            check_quotes(written.trim_end_matches(END), self.separator)
+                .map_err(|problem| in_row(&problem))?;
+        }
+        if written.ends_with(END) && !record.iter().eq([END]) {
+            return Err(in_row("a quote is opened and never closed"));
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Iterator for Lines<R> {
+    type Item = Result<Line, String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_filled().transpose()
+    }
 }
 
 /// Finds a stray quote that has joined several rows into `row`, which the parser takes for one cell with line breaks.

@@ -37,51 +37,70 @@ pub fn no_header(columns: &Columns) -> String {
     )
 }
 
-/// `width` is the header's, where cells beyond it mean that a separator was left unquoted.
-pub fn rows(
-    mut lines: Vec<Line>,
-    columns: &Columns,
-    width: impl Fn(usize) -> usize,
-) -> Result<Vec<Row>, String> {
-    let (start, _) = find_header(&lines, columns).ok_or_else(|| no_header(columns))?;
-    let body = lines.split_off(start + 1);
-    let (header_number, header) = &lines[start];
-    let mut names: Vec<String> = (1..=MAX_COLUMNS)
-        .map(|column| format!("column_{column}"))
-        .collect();
-    for (column, cell) in header {
-        names[*column] = columns.name(&cell_text(cell));
+/// A table's header, which names the cells of the lines below it.
+pub struct Header {
+    cells: Vec<(usize, Value)>,
+    names: Vec<String>,
+    width: usize,
+}
+
+impl Header {
+    /// Takes the header, and all above it, off `lines`. `width` is the header's, where cells beyond it mean that a
+    /// separator was left unquoted.
+    pub fn take(
+        lines: &mut Vec<Line>,
+        columns: &Columns,
+        width: impl Fn(usize) -> usize,
+    ) -> Result<Self, String> {
+        let (start, _) = find_header(lines, columns).ok_or_else(|| no_header(columns))?;
+        let (number, cells) = lines.drain(..=start).next_back().unwrap_or_default();
+        let mut names: Vec<String> = (1..=MAX_COLUMNS)
+            .map(|column| format!("column_{column}"))
+            .collect();
+        for (column, cell) in &cells {
+            names[*column] = columns.name(&cell_text(cell));
+        }
+        let given: Vec<String> = cells
+            .iter()
+            .map(|(column, _)| names[*column].clone())
+            .collect();
+        columns
+            .check(&given)
+            .map_err(|problem| format!("row {number}: {problem}"))?;
+        Ok(Self {
+            cells,
+            names,
+            width: width(number),
+        })
     }
-    let given: Vec<String> = header
-        .iter()
-        .map(|(column, _)| names[*column].clone())
-        .collect();
-    columns
-        .check(&given)
-        .map_err(|problem| format!("row {header_number}: {problem}"))?;
-    let width = width(*header_number);
-    let row = |(number, cells): Line| {
+
+    /// `None` for a line that holds nothing, or the header again, as in files that were joined end to end.
+    pub fn row(&self, (number, cells): Line) -> Option<Row> {
+        if cells == self.cells {
+            return None;
+        }
         let mut row = Row {
             number,
             ..Row::default()
         };
         for (column, cell) in cells {
-            if column >= width {
+            if column >= self.width {
                 row.problem = Some((
                     (column + 1).to_string(),
                     "the row has more cells than the header; put quotes round text that holds the separator".into(),
                 ));
             }
-            row.put(&names[column], cell);
+            row.put(&self.names[column], cell);
         }
-        row
-    };
-    // Files that were joined end to end repeat their header.
-    Ok(body
+        (!row.fields.is_empty()).then_some(row)
+    }
+}
+
+pub fn rows(mut lines: Vec<Line>, columns: &Columns) -> Result<Vec<Row>, String> {
+    let header = Header::take(&mut lines, columns, |_| usize::MAX)?;
+    Ok(lines
         .into_iter()
-        .filter(|(_, cells)| cells != header)
-        .map(row)
-        .filter(|row| !row.fields.is_empty())
+        .filter_map(|line| header.row(line))
         .collect())
 }
 

@@ -59,14 +59,27 @@ fn listed<'a>(value: &'a mut Value, columns: &Columns) -> Option<&'a mut Vec<Val
     }
 }
 
-/// Numbered objects to rows.
-pub fn rows(
-    values: impl Iterator<Item = Result<(usize, Value), String>>,
-    columns: &Columns,
-) -> Result<Vec<Row>, String> {
-    let (mut rows, mut names, mut size_limit) = (Vec::new(), HashMap::new(), SizeLimit::default());
-    for value in values {
-        let (number, value) = value?;
+/// Turns objects into rows, one at a time.
+pub struct Objects<'a> {
+    columns: &'a Columns,
+    /// Each field's column.
+    names: HashMap<String, String>,
+    size_limit: SizeLimit,
+    filled: usize,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(columns: &'a Columns, size_limit: SizeLimit) -> Self {
+        Self {
+            columns,
+            names: HashMap::new(),
+            size_limit,
+            filled: 0,
+        }
+    }
+
+    /// `None` if it holds nothing.
+    pub fn row(&mut self, number: usize, value: Value) -> Result<Option<Row>, String> {
         let mut row = Row {
             number,
             ..Row::default()
@@ -74,10 +87,12 @@ pub fn rows(
         match value {
             Value::Object(fields) => {
                 for (key, cell) in fields {
-                    grid::check_column(names.len())?;
-                    size_limit.spend_cell(rows.len(), &cell)?;
+                    grid::check_column(self.names.len())?;
+                    self.size_limit.spend_cell(self.filled, &cell)?;
                     row.put(
-                        names.entry(key).or_insert_with_key(|key| columns.name(key)),
+                        self.names
+                            .entry(key)
+                            .or_insert_with_key(|key| self.columns.name(key)),
                         cell,
                     );
                 }
@@ -86,18 +101,29 @@ pub fn rows(
             _ => {
                 return Err(format!(
                     "row {number} is not an object with the fields {}",
-                    columns.required.join(", ")
+                    self.columns.required.join(", ")
                 ));
             }
         }
-        if !row.fields.is_empty() {
-            rows.push(row);
-        }
+        self.filled += usize::from(!row.fields.is_empty());
+        Ok((!row.fields.is_empty()).then_some(row))
+    }
+}
+
+/// Numbered objects to rows.
+pub fn rows(
+    values: impl Iterator<Item = Result<(usize, Value), String>>,
+    columns: &Columns,
+) -> Result<Vec<Row>, String> {
+    let (mut rows, mut objects) = (Vec::new(), Objects::new(columns, SizeLimit::default()));
+    for value in values {
+        let (number, value) = value?;
+        rows.extend(objects.row(number, value)?);
     }
     if rows.is_empty() {
         return Err("it holds no rows".into());
     }
-    let mut names: Vec<String> = names.into_values().collect();
+    let mut names: Vec<String> = objects.names.into_values().collect();
     names.sort();
     columns.check(&names).map(|()| rows)
 }

@@ -156,9 +156,19 @@ pub fn cell_text(value: &Value) -> std::borrow::Cow<'_, str> {
 }
 
 /// Keeps a small file that unpacks to a huge one from using up the memory.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct SizeLimit {
     bytes: u64,
+    most: u64,
+}
+
+impl Default for SizeLimit {
+    fn default() -> Self {
+        Self {
+            bytes: 0,
+            most: MAX_UNPACKED_BYTES,
+        }
+    }
 }
 
 impl SizeLimit {
@@ -167,10 +177,10 @@ impl SizeLimit {
         if rows > MAX_ROWS {
             return Err(format!("it has more than the limit of {MAX_ROWS} rows"));
         }
-        if self.bytes > MAX_UNPACKED_BYTES {
+        if self.bytes > self.most {
             return Err(format!(
                 "it unpacks to more than the limit of {} MiB",
-                MAX_UNPACKED_BYTES / MIB
+                self.most / MIB
             ));
         }
         Ok(())

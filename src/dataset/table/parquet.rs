@@ -7,8 +7,9 @@ use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType}
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
+use parquet::record::reader::RowIter;
 use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 
@@ -16,20 +17,25 @@ use super::{Columns, Row, SizeLimit, cell_text, json};
 use crate::files::Sink;
 
 pub fn read(bytes: Bytes, columns: &Columns) -> Result<Vec<Row>, String> {
+    json::rows(objects(bytes, SizeLimit::default())?, columns)
+}
+
+/// Each row with its number.
+pub fn objects(
+    file: impl ChunkReader + 'static,
+    mut size_limit: SizeLimit,
+) -> Result<impl Iterator<Item = Result<(usize, Value), String>>, String> {
     let damaged = |error: ParquetError| format!("it is damaged or is not Parquet: {error}");
-    let reader = SerializedFileReader::new(bytes).map_err(damaged)?;
-    let mut size_limit = SizeLimit::default();
+    let reader = SerializedFileReader::new(file).map_err(damaged)?;
     for group in reader.metadata().row_groups() {
         size_limit.spend(
             reader.metadata().file_metadata().num_rows() as usize,
             group.total_byte_size() as usize,
         )?;
     }
-    let rows = (1..).zip(reader.get_row_iter(None).map_err(damaged)?);
-    json::rows(
-        rows.map(|(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))),
-        columns,
-    )
+    Ok((1..)
+        .zip(RowIter::from_file_into(Box::new(reader)))
+        .map(move |(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))))
 }
 
 /// What a column holds. Any cell may be missing.

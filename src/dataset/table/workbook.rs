@@ -45,7 +45,7 @@ pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<
     {
         let lines = lines(&mut book, name, &mut size_limit)?;
         let known = grid::find_header(&lines, columns).map_or(0, |(_, known)| known);
-        match grid::rows(lines, columns, |_| usize::MAX) {
+        match grid::rows(lines, columns) {
             Ok(rows) => tables.push((name.as_str(), rows)),
             Err(problem) if known > nearest.0 => nearest = (known, problem),
             Err(_) => {}

@@ -7,7 +7,6 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::given::{given_replies, in_file_order, save_replies};
 use crate::dataset::published;
 use crate::dataset::table::cell_text;
 use crate::domain::item::{Item, type_name};
@@ -19,6 +18,7 @@ use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
 use crate::domain::verdict::Case;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
+use crate::eval::given::{given_replies, in_file_order, save_replies};
 use crate::files::{MIB, read_text};
 use crate::measure::Task;
 use crate::measure::shift::verdict_from_json;

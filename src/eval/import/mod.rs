@@ -1,0 +1,5 @@
+//! Runs made of transcripts from elsewhere.
+
+mod reference;
+
+pub use reference::import_reference;
