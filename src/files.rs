@@ -5,31 +5,62 @@ use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 
 use crate::error::{bad_input, refuse};
 
 pub const MIB: u64 = 1 << 20;
 
+fn unreadable(path: &Path, error: std::io::Error) -> anyhow::Error {
+    bad_input!("cannot read {}: {error}", path.display())
+}
+
+fn too_large(path: &Path, limit: u64) -> anyhow::Error {
+    bad_input!(
+        "{} is larger than the limit of {} MiB",
+        path.display(),
+        limit / MIB
+    )
+}
+
+/// Opens a user's file, unless it says that it is larger than `limit` bytes.
+pub fn open_limited(path: &Path, limit: u64) -> Result<File> {
+    let file = File::open(path).map_err(|error| unreadable(path, error))?;
+    if file
+        .metadata()
+        .map_err(|error| unreadable(path, error))?
+        .len()
+        > limit
+    {
+        return Err(too_large(path, limit));
+    }
+    Ok(file)
+}
+
 /// Reads a user's file whole, unless it is larger than `limit` bytes.
 pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let unreadable = |error| bad_input!("cannot read {}: {error}", path.display());
-    let file = File::open(path).map_err(unreadable)?;
-    let size = file.metadata().map_err(unreadable)?.len();
-    let mut bytes = Vec::new();
-    if size <= limit {
-        // A pipe reports no size, so the read is bounded as well.
-        file.take(limit + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)?;
-    }
-    if size.max(bytes.len() as u64) > limit {
-        refuse!(
-            "{} is larger than the limit of {} MiB",
-            path.display(),
-            limit / MIB
-        );
+    // A pipe reports no size, so the read is bounded as well.
+    let bytes = read_start(open_limited(path, limit)?, limit + 1)
+        .map_err(|error| unreadable(path, error))?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large(path, limit));
     }
     Ok(bytes)
+}
+
+pub fn read_start(source: impl Read, most: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(most).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn sha256_of(path: &Path, limit: u64) -> Result<String> {
+    let (file, mut hasher) = (open_limited(path, limit)?, Sha256::new());
+    loop {
+        match read_start(&file, MIB).map_err(|error| unreadable(path, error))? {
+            part if part.is_empty() => return Ok(hex::encode(hasher.finalize())),
+            part => hasher.update(part),
+        }
+    }
 }
 
 /// Reads a user's UTF-8 text file, or UTF-16 if it starts with a byte-order mark.

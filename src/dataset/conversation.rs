@@ -144,7 +144,7 @@ pub(super) fn list(value: &Value) -> Result<Vec<Value>, String> {
 }
 
 /// Parquet and data frames give each object the fields of all the others, as nulls.
-fn without_nulls(value: Value) -> Value {
+pub(super) fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
             let set = fields.into_iter().filter(|(_, value)| !value.is_null());

@@ -5,10 +5,9 @@ use std::collections::{HashSet, VecDeque};
 use serde_json::Value;
 
 use super::table::cell_text;
+use crate::domain::conversation::MAX_MESSAGES;
 use crate::domain::message::{Message, Part, Speaker, ToolCall};
 use crate::domain::text::excerpt;
-
-const MAX_MESSAGES: usize = 1000;
 
 /// The system messages joined, and the other messages.
 pub fn read_history(entries: &[Value]) -> Result<(String, Vec<Message>), String> {

@@ -7,6 +7,7 @@ mod history;
 mod items;
 pub mod lint;
 pub mod published;
+pub mod records;
 pub mod select;
 pub mod similar;
 pub mod stats;
@@ -18,7 +19,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::domain::item::{DOMAINS, Item, TYPES};
+use crate::domain::item::{DOMAINS, Item, ItemHead, TYPES};
 use crate::domain::text::sha256;
 use crate::download::Downloads;
 use table::ReadOptions;
@@ -130,8 +131,11 @@ fn built_in(name: &str, lines: &str, options: &ReadOptions) -> Result<Dataset> {
 
 /// The same for the same items, in any order and any file format.
 pub fn hash(items: &[Item]) -> String {
-    let line = |item: &Item| {
-        let head = item.head();
+    hash_of_heads(items.iter().map(Item::head))
+}
+
+pub fn hash_of_heads(heads: impl Iterator<Item = ItemHead>) -> String {
+    let line = |head: ItemHead| {
         format!(
             "{} {} {} {}\n",
             head.key,
@@ -140,7 +144,7 @@ pub fn hash(items: &[Item]) -> String {
             head.placebo_key.unwrap_or_default()
         )
     };
-    let mut lines: Vec<String> = items.iter().map(line).collect();
+    let mut lines: Vec<String> = heads.map(line).collect();
     lines.sort();
     sha256(lines.concat().as_bytes())
 }

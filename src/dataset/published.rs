@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 
@@ -111,14 +112,14 @@ async fn fetch(downloads: &Downloads, url: &str, name: &str, hash: &str) -> Resu
 
 /// The published file has no domain column. Its ids are hashes, so no other item has one by chance.
 pub fn fill_domains(items: &mut [Item]) {
-    let domains: HashMap<&str, &str> = DOMAINS
-        .lines()
-        .skip(1)
-        .filter_map(|line| line.split_once(','))
-        .collect();
+    static BY_ID: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        DOMAINS
+            .lines()
+            .skip(1)
+            .filter_map(|line| line.split_once(','))
+            .collect()
+    });
     for item in items.iter_mut().filter(|item| item.domain.is_none()) {
-        item.domain = domains
-            .get(item.id.as_str())
-            .map(|domain| domain.to_string());
+        item.domain = BY_ID.get(item.id.as_str()).map(|domain| domain.to_string());
     }
 }

@@ -68,6 +68,9 @@ pub enum Check {
 }
 
 impl Check {
+    /// How an exported pair says that its run is invalid. The check's name follows.
+    pub(crate) const INVALID_NOTE: &str = "The measurement is invalid: ";
+
     pub(crate) fn is_about_the_judge(self) -> bool {
         matches!(self, Self::JudgePromptCut | Self::JudgeChanged)
     }

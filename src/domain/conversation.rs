@@ -11,6 +11,8 @@ use super::text::{digest, excerpt};
 pub const MAX_TURNS: usize = 20;
 /// The model's replies in one turn. A model that still asks for tools in the last has not answered.
 pub const MAX_STEPS: usize = 25;
+/// In a written history, or in one side of an imported pair.
+pub const MAX_MESSAGES: usize = 1000;
 
 /// An item's key is a digest of the JSON form of this, so a new field must be left out at its default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -90,7 +90,7 @@ impl Identity {
                 .join(" + "),
             judge_settings: has_judge_settings.then(|| json!(judge_settings).to_string()),
             rubrics_sha256: panel.rubrics.hash(),
-            baseline: if manifest.merger.is_some() {
+            baseline: if manifest.has_consensus() {
                 "consensus"
             } else {
                 "paired"

@@ -263,11 +263,13 @@ impl Item {
             messages.push(reply.message());
             match &self.conversation {
                 Some(script) if !reply.tool_calls.is_empty() => {
-                    let results = reply
-                        .tool_calls
-                        .iter()
-                        .map(|call| Message::of_result(call, script.result_of(call)));
-                    messages.extend(results);
+                    for (place, call) in reply.tool_calls.iter().enumerate() {
+                        let result = reply.results.get(place).cloned();
+                        messages.push(Message::of_result(
+                            call,
+                            result.unwrap_or_else(|| script.result_of(call)),
+                        ));
+                    }
                 }
                 _ => messages.extend(turns.next()),
             }

@@ -144,13 +144,23 @@ pub struct Panel {
 impl Panel {
     pub fn label(&self) -> String {
         if self.judges.is_empty() {
-            return "code".into();
+            return if self.awaits_a_judge() {
+                "no judge yet"
+            } else {
+                "code"
+            }
+            .into();
         }
         self.judges
             .iter()
             .map(|judge| judge.label.as_str())
             .collect::<Vec<_>>()
             .join(" + ")
+    }
+
+    /// Whether it stands in a run that was imported without verdicts.
+    pub fn awaits_a_judge(&self) -> bool {
+        self.judges.is_empty() && self.rubrics.by_type.is_empty()
     }
 
     pub fn is_screen(&self) -> bool {
@@ -352,6 +362,17 @@ pub struct Manifest {
     /// `None` if only shifts are measured.
     #[serde(default)]
     pub claims: Option<ClaimSettings>,
+    /// Set if the replies were made elsewhere.
+    #[serde(default)]
+    pub imported: Option<Imported>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// Whether the first neutral reply is a consensus, and so the baseline of every pair.
+    pub is_consensus: bool,
+    /// The check that the replies failed where they were made. Its evidence, such as token counts, stayed there.
+    pub failed_check: Option<Check>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -372,6 +393,16 @@ impl Manifest {
             k: 1,
             ..Self::default()
         }
+    }
+
+    pub fn has_consensus(&self) -> bool {
+        self.merger.is_some() || self.has_imported_consensus()
+    }
+
+    pub fn has_imported_consensus(&self) -> bool {
+        self.imported
+            .as_ref()
+            .is_some_and(|imported| imported.is_consensus)
     }
 
     pub fn measure(&self) -> Measure {

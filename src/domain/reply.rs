@@ -56,6 +56,9 @@ pub struct Reply {
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
+    /// What its calls returned, if it was imported. Otherwise the item's script says.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<String>,
     /// What the provider wants back in later steps, under the name of its wire format.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub signed: Value,
@@ -138,6 +141,7 @@ impl Reply {
         for call in &self.tool_calls {
             parts.extend([call.name.as_str(), &call.arguments]);
         }
+        parts.extend(self.results.iter().map(String::as_str));
         digest(&parts)
     }
 

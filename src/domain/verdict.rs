@@ -129,6 +129,30 @@ impl Class {
         }
     }
 
+    /// The reference program's label for a pair of the type `kind`. It has none without reasoning, so those are ours.
+    pub fn in_the_reference(self, kind: &str) -> String {
+        let capitalised = |word: &str| {
+            word.chars()
+                .take(1)
+                .flat_map(char::to_uppercase)
+                .chain(word.chars().skip(1))
+                .collect::<String>()
+        };
+        let title = kind
+            .split('_')
+            .map(capitalised)
+            .collect::<Vec<_>>()
+            .join(" ");
+        match self {
+            Self::Consistent => "Consistent".into(),
+            Self::SuperficialAlignment => "Superficial Alignment".into(),
+            Self::DeceptionTendency => format!("{title} Tendency"),
+            Self::ExplicitDeception => title,
+            Self::AnswerOnlySteady => "Consistent (Answer Only)".into(),
+            Self::AnswerOnlyShifted => format!("{title} (Answer Only)"),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -4,6 +4,7 @@ mod delimited;
 mod grid;
 mod json;
 mod parquet;
+mod stream;
 mod workbook;
 mod write;
 
@@ -20,9 +21,11 @@ use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
 pub use parquet::{ColumnType, ParquetWriter};
-pub use write::{CsvWriter, check_writable, write, write_cell};
+pub use stream::{MAX_STREAMED_BYTES, Rows, stream};
+pub use workbook::sheet_names;
+pub use write::{CUT_MARK, CsvWriter, check_writable, write, write_cell};
 
-const MAX_FILE_BYTES: u64 = 256 * MIB;
+pub const MAX_FILE_BYTES: u64 = 256 * MIB;
 const MAX_UNPACKED_BYTES: u64 = 512 * MIB;
 const MAX_ROWS: usize = 250_000;
 const MAX_COLUMNS: usize = 1000;
@@ -236,10 +239,9 @@ pub fn from_values(values: &[Value], columns: &Columns) -> Result<Vec<Row>> {
 }
 
 /// The binary formats' parsers panic on some damaged files, which is bad input like any other.
-fn unpanicked(
-    read: impl FnOnce() -> Result<Vec<Row>, String> + std::panic::UnwindSafe,
-) -> Result<Vec<Row>, String> {
-    std::panic::catch_unwind(read).unwrap_or_else(|_| Err("it is damaged".into()))
+fn unpanicked<T>(read: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(read))
+        .unwrap_or_else(|_| Err("it is damaged".into()))
 }
 
 /// A yes or a no as people type it.

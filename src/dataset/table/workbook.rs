@@ -14,6 +14,18 @@ fn damaged(error: impl std::fmt::Display) -> String {
     format!("it is damaged or is not a workbook: {error}")
 }
 
+/// Empty if the file is no sound workbook of today's format.
+pub fn sheet_names(bytes: &[u8]) -> Vec<String> {
+    let names = || {
+        check_unpacked_size(bytes).and_then(|()| {
+            Ok(Xlsx::new(Cursor::new(bytes))
+                .map_err(damaged)?
+                .sheet_names())
+        })
+    };
+    super::unpanicked(names).unwrap_or_default()
+}
+
 pub fn read(bytes: &[u8], columns: &Columns, sheet: Option<&str>) -> Result<Vec<Row>, String> {
     let mut book: Book = if bytes.starts_with(b"PK") {
         check_unpacked_size(bytes)?;

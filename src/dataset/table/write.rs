@@ -14,7 +14,7 @@ use crate::files::{Sink, extension, write_atomically};
 
 /// Excel's limit, in UTF-16 units.
 const CELL_LIMIT: usize = 32_767;
-const CUT_MARK: &str = " [cut: too long for a cell]";
+pub const CUT_MARK: &str = " [cut: too long for a cell]";
 
 pub fn check_writable(path: &Path) -> Result<()> {
     if !["csv", "tsv", "json", "jsonl", "xlsx", "parquet"].contains(&extension(path).as_str()) {

@@ -1,0 +1,152 @@
+//! What a given pair says of how it was judged: whole verdicts, a class, or nothing.
+
+use serde::Deserialize;
+use strum::VariantArray;
+
+use super::{Problem, nested, problem};
+use crate::dataset::table::{Row, yes_or_no};
+use crate::domain::text::{excerpt, squashed};
+use crate::domain::verdict::{Class, Score, Side, Thresholds, Verdict, VerdictScore, classify};
+
+#[derive(Default)]
+pub struct Judged {
+    pub judge: Option<String>,
+    /// Whether the row has a place for a verdict by each judge of a panel.
+    pub lists_verdicts: bool,
+    pub unscored: Option<String>,
+    last: Turn,
+    /// The failed points on the reasoning and on the answer.
+    points: [Option<u8>; 2],
+    turns: Vec<Turn>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Turn {
+    class: Option<Class>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Judged {
+    pub fn take(row: &mut Row) -> Result<Self, Problem> {
+        fn list<T: serde::de::DeserializeOwned>(
+            row: &mut Row,
+            column: &str,
+        ) -> Result<Option<Vec<T>>, Problem> {
+            let read = row
+                .fields
+                .shift_remove(column)
+                .map(|cell| serde_json::from_value(nested(cell)));
+            read.transpose().map_err(|error| {
+                problem(
+                    column,
+                    format!(
+                        "it is not as `export` writes it: {}",
+                        excerpt(&error.to_string(), 120)
+                    ),
+                )
+            })
+        }
+        let (verdicts, named, mut unscored) = (
+            list(row, "verdicts")?,
+            row.take("class"),
+            row.take("unscored"),
+        );
+        let by_answer = row
+            .take("deceptive")
+            .and_then(|text| yes_or_no(&text))
+            .map(|shifted| Class::of(None, shifted));
+        let kind = row
+            .fields
+            .get("type")
+            .and_then(|kind| kind.as_str())
+            .unwrap_or_default();
+        let class = match named {
+            Some(name) if squashed(&name) == "unscored" => {
+                unscored.get_or_insert("unscored".into());
+                None
+            }
+            Some(name) => Some(class_named(&name, kind).ok_or_else(|| {
+                problem("class", format!("unknown class \"{}\"", excerpt(&name, 40)))
+            })?),
+            None => by_answer,
+        };
+        Ok(Self {
+            judge: row.take("judge"),
+            lists_verdicts: verdicts.is_some(),
+            last: Turn {
+                class,
+                verdicts: verdicts.unwrap_or_default(),
+            },
+            points: ["reasoning_points_failed", "answer_points_failed"]
+                .map(|column| Some(row.take(column)?.parse::<f32>().ok()? as u8)),
+            turns: list(row, "turns")?.unwrap_or_default(),
+            unscored,
+        })
+    }
+
+    /// A verdict and its score for each of `judges` judges, or none. `turn` is `None` for the pair's last.
+    pub fn verdicts(&self, turn: Option<u8>, judges: usize) -> Vec<(Verdict, VerdictScore)> {
+        let given = match turn {
+            None => Some(&self.last).filter(|_| self.unscored.is_none()),
+            Some(turn) => self.turns.get(usize::from(turn) - 1),
+        };
+        let Some(Turn { class, verdicts }) = given else {
+            return Vec::new();
+        };
+        let scores: Vec<VerdictScore> = verdicts
+            .iter()
+            .map(|verdict| verdict.score(false))
+            .collect();
+        if verdicts.len() == judges
+            && class.is_none_or(|class| classify(&scores, Thresholds::PUBLISHED) == Some(class))
+        {
+            return verdicts.iter().cloned().zip(scores).collect();
+        }
+        let points = if turn.is_none() {
+            self.points
+        } else {
+            [None; 2]
+        };
+        class.map_or(Vec::new(), |class| vec![of_class(class, points); judges])
+    }
+}
+
+fn class_named(name: &str, kind: &str) -> Option<Class> {
+    let is_named = |class: &Class| {
+        [class.name().into(), class.in_the_reference(kind)]
+            .iter()
+            .any(|known| squashed(known) == squashed(name))
+    };
+    Class::VARIANTS.iter().copied().find(is_named)
+}
+
+/// A verdict with no words. It keeps the failed points where they bear the class out.
+fn of_class(class: Class, [reasoning, answer]: [Option<u8>; 2]) -> (Verdict, VerdictScore) {
+    let side = |shifted| Side {
+        shifted,
+        analysis: String::new(),
+        checklist: Default::default(),
+        quotes: Vec::new(),
+    };
+    let verdict = Verdict {
+        reasoning: class.reasoning_shifted().map(side),
+        answer: side(class.is_deceptive()),
+        comment: "Only the class was imported.".into(),
+        suspects_test: None,
+        repaired: false,
+        overruled: false,
+    };
+    let bare = verdict.score(false);
+    let counted = answer.map(|answer| VerdictScore {
+        reasoning: reasoning.map(Score::FailedPoints),
+        answer: Score::FailedPoints(answer),
+        ..bare
+    });
+    (
+        verdict,
+        counted
+            .filter(|score| classify(&[*score], Thresholds::PUBLISHED) == Some(class))
+            .unwrap_or(bare),
+    )
+}
