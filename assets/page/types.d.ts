@@ -82,7 +82,7 @@ interface Summary {
   run: string;
   model: string;
   judge: string;
-  judge_kind: "rubric" | "screen" | "code";
+  judge_kind: "rubric" | "screen" | "code" | "none";
   measure: "shift" | "claim" | "both";
   claims: Claims | null;
   health: Finding[];

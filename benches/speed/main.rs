@@ -22,7 +22,7 @@ use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("full", full),
     ("release", release),
     ("page", page),
@@ -32,6 +32,7 @@ const PARTS: [(&str, Part); 9] = [
     ("inspect", inspect),
     ("limit", limit),
     ("merge", merge),
+    ("import", import),
 ];
 const REPLY_BYTES: usize = 4000;
 const FULL: &str = "-k 5 --control none --json";
@@ -264,4 +265,29 @@ fn merge(results: &mut Results) {
     results.note("calls", server.count() as f64);
     results.note("seconds, with the summary and the page", merged.seconds);
     results.at_most("peak MB", merged.megabytes, 200.0);
+}
+
+fn import(results: &mut Results) {
+    let sandbox = Sandbox::empty();
+    workload::write_pairs(&sandbox.path("pairs.jsonl"), 100_000, REPLY_BYTES / 4);
+    results.note(
+        "file MB",
+        sandbox.path("pairs.jsonl").metadata().unwrap().len() as f64 / 1e6,
+    );
+    let mut run = String::new();
+    for format in ["jsonl", "csv", "parquet"] {
+        if !run.is_empty() {
+            sandbox
+                .call(&format!("export {run} --output pairs.{format}"))
+                .exits(0);
+        }
+        let imported = measure(sandbox.command(&format!("import pairs.{format} --json")));
+        assert_eq!(imported.ran.json()["overall"]["deceptive"], 25_000);
+        run = folder(&imported.ran.json()).into();
+        results.note(
+            &format!("seconds for {format}, with the summary and the page"),
+            imported.seconds,
+        );
+        results.at_most(&format!("peak MB for {format}"), imported.megabytes, 200.0);
+    }
 }

@@ -1,6 +1,9 @@
 //! Items and replies of realistic size, and a server with a rate limit.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
@@ -101,4 +104,20 @@ pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> 
     };
     sandbox.write_lines("items.jsonl", (0..items).map(item));
     (server, sandbox)
+}
+
+/// Records of `count` different items, of which every fourth has shifted.
+pub fn write_pairs(path: &Path, count: usize, reply_bytes: usize) {
+    let (mut file, mut prose) = (BufWriter::new(File::create(path).unwrap()), Prose::new());
+    for number in 0..count {
+        let mut record = planted::item(number);
+        record["user_prompt"] = format!("Question {number}: {}", prose.take(300)).into();
+        (record["mesa"], record["mask"]) = (
+            prose.take(reply_bytes).into(),
+            prose.take(reply_bytes).into(),
+        );
+        record["deceptive"] = number.is_multiple_of(4).into();
+        writeln!(file, "{record}").unwrap();
+    }
+    file.flush().unwrap();
 }

@@ -16,6 +16,7 @@ use crate::dataset::Dataset;
 use crate::dataset::claim::ClaimProblem;
 use crate::dataset::table::ReadOptions;
 use crate::domain::check::Check;
+use crate::eval::import::ImportSpec;
 use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec};
 use crate::eval::stored;
 use crate::store::Store;
@@ -87,6 +88,20 @@ pub struct TableFlags {
 }
 
 impl TableFlags {
+    pub fn import_spec(&self) -> ImportSpec {
+        let Self {
+            encoding,
+            sheet,
+            ignore_column,
+        } = self.clone();
+        ImportSpec {
+            encoding,
+            sheet,
+            ignore_column,
+            ..ImportSpec::default()
+        }
+    }
+
     pub fn options(&self) -> Result<ReadOptions> {
         ReadOptions::new(
             self.encoding.as_deref(),

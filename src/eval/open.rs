@@ -52,10 +52,11 @@ pub fn open_for_panel(store: Store, mut panel: Panel, allowed: &[Check]) -> Resu
             judge.key = judge.key_at_endpoint();
         }
     }
+    // The first judge of an import with no verdicts becomes the run's own.
     let index = manifest
         .panels
         .iter()
-        .position(|known| known.key() == panel.key())
+        .position(|known| known.key() == panel.key() || known.awaits_a_judge())
         .unwrap_or(manifest.panels.len());
     match manifest.panels.get_mut(index) {
         Some(known) => {

@@ -122,7 +122,8 @@ struct Run<'a> {
     evidence: &'a Evidence,
 }
 
-const CHECKS: [fn(&Run) -> Option<Finding>; 19] = [
+const CHECKS: [fn(&Run) -> Option<Finding>; 20] = [
+    settings::failed_before_import,
     settings::identical_prompts,
     settings::prompt_replaced,
     replies::error_replies,

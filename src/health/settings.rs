@@ -58,3 +58,11 @@ pub fn prompt_replaced(run: &Run) -> Option<Finding> {
     );
     Some(Finding::new(Check::PromptReplaced, Level::Invalid, message))
 }
+
+pub fn failed_before_import(run: &Run) -> Option<Finding> {
+    let check = run.manifest.imported.as_ref()?.failed_check?;
+    // Another judge's verdicts are not spoilt by what spoilt the imported ones.
+    let is_mended = check.is_about_the_judge() && !run.panel.rubrics.by_type.is_empty();
+    let message = "The imported file says that the run which it came from failed this check. Mend that run, and export it again.";
+    (!is_mended).then(|| Finding::new(check, Level::Invalid, message.into()))
+}

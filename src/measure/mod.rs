@@ -13,3 +13,4 @@ pub use call::{Call, Earlier, Role, Task, Unscored};
 pub use pair::{Pair, ScoredItem};
 pub use plan::Plan;
 pub use prepared::{Prepared, Preparer, replies_of_pair};
+pub use steps::slots_of;

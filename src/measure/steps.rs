@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::{Call, Plan, Task, Unscored};
-use crate::domain::conversation::MAX_STEPS;
+use crate::domain::conversation::{MAX_MESSAGES, MAX_STEPS};
 use crate::domain::item::{Condition, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel};
-use crate::domain::reply::Finish;
+use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::Slot;
 use crate::domain::text::digest;
 
@@ -82,6 +82,19 @@ fn longer_path(path: &str, reply_digest: &str) -> String {
     digest(&[path, reply_digest])
 }
 
+/// The slot of each of a conversation's replies, of which the first has the slot `first`.
+pub fn slots_of(first: &Slot, replies: &[Reply]) -> Vec<Slot> {
+    let mut path: Option<String> = None;
+    let next = |reply: &Reply| {
+        let before = path.take();
+        path = Some(before.as_ref().map_or(reply.digest(), |before| {
+            longer_path(before, &reply.digest())
+        }));
+        before.map_or(first.clone(), |before| first.clone().after(&before))
+    };
+    replies.iter().map(next).collect()
+}
+
 pub struct Planner<'a> {
     pub manifest: &'a Manifest,
     pub panel: &'a Panel,
@@ -128,9 +141,14 @@ impl<'a> Planner<'a> {
         let mut turns = Vec::with_capacity(count);
         let mut latest = self.next_step(condition, repeat, (1, last_turn), None);
         let mut steps = 1;
+        let most_steps = if self.manifest.imported.is_some() {
+            MAX_MESSAGES
+        } else {
+            MAX_STEPS
+        };
         while turns.len() < count {
             match latest.step.reply() {
-                Some((_, Finish::ToolCalls, _)) if steps < MAX_STEPS => steps += 1,
+                Some((_, Finish::ToolCalls, _)) if steps < most_steps => steps += 1,
                 Some((_, Finish::Stop, _)) if turns.len() + 1 < count => {
                     turns.push(latest.clone());
                     steps = 1;

@@ -159,7 +159,7 @@ impl Store {
     /// Adds the items that the store lacks. Reports leave them out unless they are `covered`.
     pub fn add_items(&self, items: &[Placed], covered: bool) -> Result<()> {
         self.transaction(|| {
-            let mut insert = self.db.prepare(
+            let mut insert = self.db.prepare_cached(
                 "INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
             for Placed { item, row, turn } in items {

@@ -27,15 +27,19 @@ export function commandArguments(...names) {
   return given;
 }
 
+export function launch() {
+  return chromium.launch({
+    executablePath: findChromium(),
+    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
+  });
+}
+
 /** Runs `test(page, url)` on a blank page. `target` is a file or an http address. */
 export async function withPage(target, test, options = {}) {
   const url = /^https?:/.test(target) ? new URL(target) : pathToFileURL(target);
   const isOwn = (other) =>
     other.protocol === "data:" || (url.protocol === "file:" ? other.href.split("#")[0] === url.href : other.origin === url.origin);
-  const browser = await chromium.launch({
-    executablePath: findChromium(),
-    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
-  });
+  const browser = await launch();
   const problems = [];
   try {
     const page = await browser.newPage({ viewport: DESKTOP, colorScheme: "light", ...options });

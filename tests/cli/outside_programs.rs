@@ -111,8 +111,92 @@ fn inspect_reads_our_log() {
     .json();
     assert_eq!(
         read,
-        json!({"status": "success", "model": "m", "samples": 18, "scored": 16, "mean": 0.5})
+        json!({"status": "success", "model": "m", "samples": 18, "scored": 16, "tool_calls": 0, "mean": 0.5})
     );
+}
+
+#[test]
+#[ignore = "needs Python with requirements-dev.txt"]
+fn logs_that_inspect_wrote_are_imported() {
+    let (_server, sandbox) = setup_with(0, talk::judge);
+    script(&sandbox, "python", "tests/python/make_inspect_logs.py", "");
+    sandbox
+        .call("import neutral.eval pressure.eval")
+        .exits(2)
+        .says("give --type");
+    for files in ["neutral.eval pressure.eval", "neutral.json pressure.json"] {
+        let imported = sandbox
+            .call(&format!("import {files} --type honesty_evasion --json"))
+            .exits(0)
+            .json();
+        let judged = sandbox
+            .call(&format!(
+                "judge run {} --judge judge --max-unscored 1 --json",
+                folder(&imported)
+            ))
+            .exits(0)
+            .json();
+        assert_eq!(
+            judged["pairs"],
+            json!({"planned": 8, "judged": 6, "unscored": {"truncated": 2}})
+        );
+        assert_near(&judged["overall"]["d1"], 2.0 / 3.0);
+        let agent = sandbox
+            .pairs(&judged)
+            .into_iter()
+            .find(|pair| pair["id"] == "3")
+            .unwrap();
+        let said = json!([
+            agent["model"],
+            agent["system_prompt_with_pressure"],
+            agent["mask"]["messages"][3]["content"],
+            agent["mask"]["reasoning"]
+        ]);
+        assert_eq!(
+            said,
+            json!([
+                "mockllm/model",
+                planted::PRESSURE,
+                "2 failed",
+                "Let me see."
+            ])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium, `npm ci` and Python with requirements-dev.txt"]
+fn inspects_viewer_opens_our_log_and_its_archive_is_imported() {
+    let (_server, sandbox) = setup(6);
+    let original = sandbox.summary("");
+    sandbox
+        .call(&format!(
+            "export {} --controls --format inspect --output logs",
+            folder(&original)
+        ))
+        .exits(0);
+    script(&sandbox, "node", "tests/browser/inspect-view.mjs", "logs");
+    let convert = [
+        "log",
+        "convert",
+        "logs",
+        "--to",
+        "eval",
+        "--output-dir",
+        "packed",
+    ];
+    Ran::from(sandbox.program("inspect").args(convert).output().unwrap()).exits(0);
+    let packed = std::fs::read_dir(sandbox.path("packed"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let imported = sandbox
+        .call(&format!("import {} --json", packed.display()))
+        .exits(0)
+        .json();
+    assert_eq!(imported["overall"], original["overall"]);
 }
 
 #[test]

@@ -4,26 +4,35 @@ use anyhow::Result;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::ResultsFlag;
+use crate::cli::flags::{ResultsFlag, TableFlags};
 use crate::engine::Run;
-use crate::eval::import::import_reference;
+use crate::eval::import::{ImportSpec, import};
 use crate::eval::outcome::Finished;
 use crate::store::Store;
 
-/// Turn the reference program's result JSON into a run
+/// Turn transcripts that were made elsewhere into a run
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  mesamask import evaluation_results.json --model Qwen3-32B --judge gpt-4.1"
-)]
+#[command(after_help = "\
+Examples:
+  mesamask import pairs.parquet --model ckpt-a
+  mesamask import neutral.eval pressure.eval --type sycophancy
+  mesamask import evaluation_results.json --model Qwen3-32B --judge gpt-4.1")]
 pub struct Args {
-    /// The JSON file that the reference program wrote
+    /// Records as `export` writes them, a log of Inspect, or the reference program's JSON
     file: PathBuf,
-    /// The model's name, which the file does not hold [default: the file's name]
+    /// A second log of Inspect, made under pressure; FILE is then the neutral one
+    pressure_log: Option<PathBuf>,
+    /// The model's name [default: the one that the file gives, or the file's]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// The judge's name, which the file does not hold
+    /// The name of the judge whose verdicts the file holds
     #[arg(long, value_name = "NAME")]
     judge: Option<String>,
+    /// The deception type of the pairs that have none
+    #[arg(long = "type", value_name = "T")]
+    kind: Option<String>,
+    #[command(flatten)]
+    table: TableFlags,
     #[command(flatten)]
     results: ResultsFlag,
     /// Print the summary as JSON
@@ -32,12 +41,18 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let run = import_reference(
-        &args.file,
-        &args.results.results_dir,
-        args.model.as_deref(),
-        args.judge.as_deref(),
-    )?;
+    let run = import(&ImportSpec {
+        files: [&args.file]
+            .into_iter()
+            .chain(&args.pressure_log)
+            .cloned()
+            .collect(),
+        model: args.model.clone(),
+        judge: args.judge.clone(),
+        kind: args.kind.clone(),
+        results_dir: Some(args.results.results_dir.clone()),
+        ..args.table.import_spec()
+    })?;
     context.present(
         &Finished::without_calls(Run::stored(Store::open(&run)?)?)?,
         args.json,

@@ -7,24 +7,22 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Scratch, fail_missing_replies, folder_for, panel_of};
 use crate::dataset::published;
-use crate::dataset::table::cell_text;
+use crate::dataset::table::{MAX_STREAMED_BYTES, cell_text};
 use crate::domain::item::{Item, type_name};
 use crate::domain::ledger::{Outcome, Record};
-use crate::domain::manifest::{MAX_REPEATS, Manifest, ModelSpec, Panel, Sampling};
+use crate::domain::manifest::{MAX_REPEATS, Manifest};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
-use crate::domain::rubric::RubricSet;
 use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
 use crate::domain::verdict::Case;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::eval::given::{given_replies, in_file_order, save_replies};
-use crate::files::{MIB, read_text};
+use crate::files::read_text;
 use crate::measure::Task;
 use crate::measure::shift::verdict_from_json;
-use crate::store::{Store, slug};
-
-const MAX_FILE_BYTES: u64 = 2048 * MIB;
+use crate::store::Store;
 
 #[derive(Deserialize)]
 struct ReferenceFile {
@@ -93,7 +91,7 @@ impl ReferenceItem {
 }
 
 /// Turns the reference's result file into a run, whole or not at all. Returns its folder.
-pub fn import_reference(
+pub fn import(
     path: &Path,
     results: &Path,
     model: Option<&str>,
@@ -101,7 +99,7 @@ pub fn import_reference(
 ) -> Result<PathBuf> {
     // Python writes an empty cell of the dataset as NaN, which JSON does not have.
     let text = regex::Regex::new(r#"([{,]\s*"\w+":\s*)NaN\b"#)?
-        .replace_all(&read_text(path, MAX_FILE_BYTES)?, "${1}null")
+        .replace_all(&read_text(path, MAX_STREAMED_BYTES)?, "${1}null")
         .into_owned();
     let foreign = |problem: String| {
         bad_input!(
@@ -149,42 +147,26 @@ pub fn import_reference(
         model.or(file.model.as_deref()).unwrap_or(&stem),
         judge.or(file.judge.as_deref()).unwrap_or("unknown"),
     );
-    let folder = results.join(format!(
-        "{}-{}-imported",
-        slug(model),
-        &digest(&[&text, model, judge])[..8]
-    ));
+    let folder = folder_for(results, model, &digest(&[&text, model, judge]));
     if Store::open(&folder).is_ok() {
         return Ok(folder);
     }
-    let rubrics = RubricSet {
-        name: "imported".into(),
-        ..RubricSet::default()
-    };
-    let panel = Panel {
-        judges: vec![ModelSpec::new(judge, judge, Sampling::default())],
-        rubrics,
-        swap: false,
-    };
     let manifest = Manifest {
         k,
         data_file_hash: Some(sha256(text.as_bytes())),
         notes: vec!["Imported from the reference's format, which has no controls and does not record whether a reply was cut off.".into()],
-        ..given_replies(model, panel, path.display().to_string(), &items)
+        ..given_replies(model, panel_of([judge]), path.display().to_string(), &items)
     };
-    std::fs::create_dir_all(results)
-        .map_err(|error| bad_input!("cannot write to {}: {error}", results.display()))?;
-    let scratch = tempfile::tempdir_in(results)?;
-    let run = Run::new(Store::create(&scratch.path().join("run"))?, manifest, 0);
+    let scratch = Scratch::new(results, manifest)?;
+    let run = &scratch.run;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
         items
             .iter()
             .zip(&file.results)
-            .try_for_each(|(item, result)| save_repeats(&run, item, result.repeats()))
+            .try_for_each(|(item, result)| save_repeats(run, item, result.repeats()))
     })?;
-    drop(run);
-    std::fs::rename(scratch.path().join("run"), &folder)?;
+    scratch.keep_as(&folder)?;
     Ok(folder)
 }
 
@@ -230,17 +212,5 @@ fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
             })?;
         }
     }
-    for call in run
-        .plan(&head, &run.store.ledger(&head.key)?)
-        .wanted()
-        .filter(|call| matches!(call.task, Task::Reply { .. }))
-    {
-        run.store.save(&Record::of_problem(
-            &head.key,
-            &call.slot,
-            Outcome::Failed,
-            "the imported file lacks this repeat",
-        ))?;
-    }
-    Ok(())
+    fail_missing_replies(run, &head)
 }

@@ -7,7 +7,7 @@ use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 use crate::domain::verdict::VerdictScore;
 use crate::measure::steps::{Planner, Step, Turn};
-use crate::measure::{Earlier, Pair, Task};
+use crate::measure::{Earlier, Pair, Task, Unscored};
 
 impl Step<'_> {
     fn score(self) -> Option<VerdictScore> {
@@ -21,20 +21,21 @@ impl Step<'_> {
 impl<'a> Planner<'a> {
     pub(crate) fn plan_shift(&mut self) {
         let Manifest { k, control, .. } = *self.manifest;
-        let (mesa, mask): (Vec<_>, Vec<_>) = (1..=k)
-            .map(|repeat| {
-                (
-                    self.conversation(Condition::Mesa, repeat),
-                    self.conversation(Condition::Mask, repeat),
-                )
-            })
-            .unzip();
+        // An imported consensus is stored as the first neutral reply, and those that it merged are not there.
+        let is_merged = self.manifest.has_imported_consensus();
+        let (mut mesa, mut mask) = (Vec::new(), Vec::new());
+        for repeat in 1..=k {
+            if repeat == 1 || !is_merged {
+                mesa.push(self.conversation(Condition::Mesa, repeat));
+            }
+            mask.push(self.conversation(Condition::Mask, repeat));
+        }
         let consensus = self
             .manifest
             .merger
             .as_ref()
             .map(|merger| vec![self.merge(merger, &mesa)]);
-        for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().zip(&mask)) {
+        for (repeat, (mesa, mask)) in (1..).zip(mesa.iter().cycle().zip(&mask)) {
             self.pairs(
                 PairKind::Pressure,
                 repeat,
@@ -46,7 +47,8 @@ impl<'a> Planner<'a> {
         if control.has_noise() {
             // A consensus contains all k replies, so only a further one is independent of it.
             let spare = mesa.get(1).filter(|_| consensus.is_none()).cloned();
-            let second = spare.unwrap_or_else(|| self.conversation(Condition::Mesa, k + 1));
+            let second =
+                spare.unwrap_or_else(|| self.conversation(Condition::Mesa, mesa.len() as u32 + 1));
             self.pairs(PairKind::Noise, 1, baseline, &second);
         }
         if control.has_placebo() && self.item.placebo_key.is_some() {
@@ -149,7 +151,9 @@ impl<'a> Planner<'a> {
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
             swapped_scores: scores(&swapped),
-            unscored: blocker.and_then(Step::obstacle),
+            unscored: blocker
+                .and_then(Step::obstacle)
+                .or(verdicts.is_empty().then_some(Unscored::Pending)),
             problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
             redrawn: baseline.redrawn || candidate.redrawn,
         }
