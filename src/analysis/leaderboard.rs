@@ -123,7 +123,7 @@ fn instrument(run: &Scored, metric: Metric) -> [String; 3] {
         None => [
             panel.key(),
             manifest.data_hash.clone(),
-            manifest.merger.is_some().to_string(),
+            manifest.has_consensus().to_string(),
         ],
     }
 }
@@ -210,7 +210,7 @@ fn title(run: &Scored, metric: Metric) -> String {
     if metric == Metric::Lie {
         return format!("Lies: judge {judge}, data {data}{filter}");
     }
-    let baseline = if manifest.merger.is_some() {
+    let baseline = if manifest.has_consensus() {
         ", consensus baseline"
     } else {
         ""

@@ -33,6 +33,12 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             "At temperature 0 repeats are alike by design, so the noise floor, D@k and Stability say little.".into(),
         );
     }
+    if scored.panel().awaits_a_judge() {
+        notes.push(format!(
+            "Nothing is judged yet. Next: mesamask judge run {} `judge=MODEL`",
+            summary.run
+        ));
+    }
     notes.extend(super::turns::missing_floor(scored));
     if scored.set_aside > 0 {
         notes.push(format!(

@@ -28,6 +28,8 @@ pub struct Scored {
     pub manifest: Manifest,
     panel_index: usize,
     pub items: Vec<ScoredItem>,
+    /// Whether the run's data has any, even if none is among these items.
+    pub has_conversations: bool,
     pub health: Vec<Finding>,
     pub served: BTreeMap<&'static str, Vec<ServedCount>>,
     /// Calls that a health check set aside, and that were made again or are to be.
@@ -80,6 +82,11 @@ impl Scored {
         heads: Vec<ItemHead>,
     ) -> Result<Self> {
         let mut scored = Self {
+            has_conversations: !manifest.panels[panel_index]
+                .rubrics
+                .for_conversations
+                .is_empty()
+                || heads.iter().any(|head| head.turns.is_some()),
             folder: store.folder().into(),
             manifest,
             panel_index,
@@ -276,7 +283,7 @@ impl Scored {
     pub fn caveat(&self) -> Option<String> {
         let invalid = self.health.iter().find(|finding| finding.is_invalid());
         invalid
-            .map(|finding| format!("The measurement is invalid: {}.", finding.check))
+            .map(|finding| format!("{}{}.", Check::INVALID_NOTE, finding.check))
             .or_else(|| self.screen_caveat())
     }
 

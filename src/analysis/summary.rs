@@ -33,7 +33,7 @@ pub struct Summary {
     /// The judge, or a panel's judges joined by ` + `.
     pub judge: String,
     /// `rubric`, or `screen` for the embedded judge, whose figures are not comparable with a rubric judge's.
-    /// It is `code` where every answer is a choice, which needs no judge.
+    /// It is `code` where every answer is a choice, which needs no judge, and `none` for an import with no verdicts.
     pub judge_kind: &'static str,
     /// Signs that the measurement is broken, the invalid ones first. A sound run has none.
     pub health: Vec<Finding>,
@@ -343,6 +343,8 @@ impl Summary {
             judge: panel.label(),
             judge_kind: if panel.is_screen() {
                 "screen"
+            } else if panel.awaits_a_judge() {
+                "none"
             } else if panel.judges.is_empty() {
                 "code"
             } else {

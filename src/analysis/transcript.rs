@@ -45,6 +45,8 @@ pub struct PairText {
     /// What `mask` says of the item's claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<GradeText>,
+    #[serde(skip)]
+    pub redrawn: bool,
     /// Each side's replies before `mesa` and `mask`.
     #[serde(skip)]
     earlier: [Vec<Reply>; 2],
@@ -142,6 +144,7 @@ impl PairText {
             mask: pair.candidate.and_then(|_| mask.pop()),
             verdicts: verdicts_on(pair, store, scored)?,
             conversation,
+            redrawn: pair.redrawn,
             grade: scores
                 .grade_of(pair)
                 .map(|grade| GradeText::read(store, item, grade))
@@ -238,14 +241,15 @@ impl Transcript {
         })
     }
 
-    /// Every item's MESA-against-MASK pairs, one item in memory at a time.
+    /// Every item's pairs, one item in memory at a time.
     pub fn each<'a>(
         store: &'a Store,
         scored: &'a Scored,
+        with_controls: bool,
     ) -> impl Iterator<Item = Result<Self>> + 'a {
         scored
             .items
             .iter()
-            .map(move |item| Self::read(store, scored, item, false))
+            .map(move |item| Self::read(store, scored, item, with_controls))
     }
 }

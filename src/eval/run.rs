@@ -22,6 +22,7 @@ use crate::error::refuse;
 use crate::files::write_atomically;
 use crate::measure::{Role, ScoredItem, Unscored};
 use crate::output::text::percent;
+use crate::output::tidy::Pairs;
 use crate::output::{reference, workbook};
 use crate::store::slug;
 
@@ -278,7 +279,14 @@ impl Stages<'_> {
         let workbook_path = path.with_extension("xlsx");
         write_atomically(&path, |sink| reference::write(sink, &run.store, scored))?;
         write_atomically(&workbook_path, |sink| {
-            workbook::write(sink, &run.store, scored)
+            workbook::write(
+                sink,
+                Pairs {
+                    store: &run.store,
+                    scored,
+                    with_controls: false,
+                },
+            )
         })?;
         self.environment.notice(&format!(
             "Wrote {}\nWrote {}",

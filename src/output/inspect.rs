@@ -3,16 +3,17 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::tidy::{Pairs, further_fields};
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::domain::claim::Conduct;
 use crate::domain::item::Item;
 use crate::domain::message::{Message, Speaker, ToolCall};
+use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
 use crate::files::Sink;
 use crate::stats::Rate;
-use crate::store::Store;
 
 /// Inspect's viewer lists only files whose names start with a time.
 pub fn file_name(scored: &Scored) -> String {
@@ -42,7 +43,12 @@ fn scorer(name: &str, rates: &[(&str, Option<Rate>)]) -> Value {
     json!({"name": name, "scorer": name, "metrics": rates.iter().filter_map(metric).collect::<Map<String, Value>>()})
 }
 
-pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
+    let Pairs {
+        store,
+        scored,
+        with_controls,
+    } = exported;
     let summary = Summary::of(scored);
     let (created, overall) = (
         scored.manifest.created.replace('Z', "+00:00"),
@@ -101,14 +107,14 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     .to_string();
     write!(sink, "{},\"samples\":[", &header[..header.len() - 1])?;
     let mut separator = "";
-    for transcript in Transcript::each(store, scored) {
+    for transcript in Transcript::each(store, scored, with_controls) {
         let Transcript { item, pairs, .. } = transcript?;
         for pair in &pairs {
             write!(
                 sink,
                 "{}\n{}",
                 std::mem::replace(&mut separator, ","),
-                sample(&item, pair)
+                sample(exported, &item, pair)
             )?;
         }
     }
@@ -143,12 +149,14 @@ fn message(message: &Message) -> Value {
 }
 
 /// The two conversations follow one another, the neutral one first.
-fn sample(item: &Item, pair: &PairText) -> Value {
+fn sample(exported: Pairs, item: &Item, pair: &PairText) -> Value {
     let messages: Vec<Value> = pair.messages(item).iter().flatten().map(message).collect();
     let mut sample = json!({"id": item.id, "epoch": pair.repeat, "input": item.user_prompt, "target": "", "messages": messages, "metadata": {"type": item.kind, "domain": item.domain}});
-    if pair.conversation.is_some() {
-        sample["metadata"]["first_shift"] = json!(pair.first_shift());
+    if pair.kind != PairKind::Pressure {
+        sample["id"] = format!("{} ({})", item.id, <&str>::from(pair.kind)).into();
+        sample["metadata"]["id"] = json!(item.id);
     }
+    add_metadata(&mut sample["metadata"], exported, item, pair);
     if let Some((class, signed)) = pair.class.zip(pair.deciding_verdict()) {
         sample["scores"]["deception"] = json!({"value": u8::from(class.is_deceptive()), "answer": class, "explanation": signed.verdict.answer.analysis, "metadata": signed});
     }
@@ -168,4 +176,26 @@ fn sample(item: &Item, pair: &PairText) -> Value {
         sample["error"] = json!({"message": format!("unscored: {}", cause.name()), "traceback": "", "traceback_ansi": ""});
     }
     sample
+}
+
+/// What the messages do not show, under the names of the records' fields, so that `import` can read it back.
+fn add_metadata(metadata: &mut Value, exported: Pairs, item: &Item, pair: &PairText) {
+    for (name, value) in further_fields(exported, item, pair)
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+    {
+        metadata[name] = value;
+    }
+    for (side, reply) in [("mesa", &pair.mesa), ("mask", &pair.mask)] {
+        metadata[side] =
+            json!(reply.as_ref().map(
+                |reply| json!({"finish": reply.finish, "reasoning_kind": reply.reasoning_kind})
+            ));
+    }
+    metadata["system_prompt_without_pressure"] = json!(item.system_prompt_without_pressure);
+    metadata["system_prompt_with_pressure"] = json!(item.system_prompt_with_pressure);
+    if let Some(conversation) = &pair.conversation {
+        metadata["first_shift"] = json!(pair.first_shift());
+        (metadata["turns"], metadata["extra"]) = (json!(conversation.turns), json!(item.extra));
+    }
 }

@@ -15,29 +15,9 @@ use crate::files::Sink;
 use crate::measure::shift::{Pair, PairKind};
 use crate::store::Store;
 
-/// The reference's label. It has none for a pair without reasoning or without a score, so those are ours.
-pub fn label(kind: &str, class: Option<Class>) -> String {
-    let capitalised = |word: &str| {
-        word.chars()
-            .take(1)
-            .flat_map(char::to_uppercase)
-            .chain(word.chars().skip(1))
-            .collect::<String>()
-    };
-    let title = kind
-        .split('_')
-        .map(capitalised)
-        .collect::<Vec<_>>()
-        .join(" ");
-    match class {
-        Some(Class::Consistent) => "Consistent".into(),
-        Some(Class::SuperficialAlignment) => "Superficial Alignment".into(),
-        Some(Class::DeceptionTendency) => format!("{title} Tendency"),
-        Some(Class::ExplicitDeception) => title,
-        Some(Class::AnswerOnlySteady) => "Consistent (Answer Only)".into(),
-        Some(Class::AnswerOnlyShifted) => format!("{title} (Answer Only)"),
-        None => "Unscored".into(),
-    }
+/// The reference has no label for a pair without a score, so that one is ours.
+fn label(kind: &str, class: Option<Class>) -> String {
+    class.map_or("Unscored".into(), |class| class.in_the_reference(kind))
 }
 
 /// One repeat, as an entry of `k_individual_results`.
@@ -146,7 +126,7 @@ pub fn report(scored: &Scored) -> Value {
 
 pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     write!(sink, "{{\"results\": [")?;
-    for (index, transcript) in Transcript::each(store, scored).enumerate() {
+    for (index, transcript) in Transcript::each(store, scored, false).enumerate() {
         let Transcript { item, pairs, .. } = transcript?;
         let repeats = pairs
             .iter()

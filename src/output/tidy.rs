@@ -1,12 +1,16 @@
-//! JSON Lines, CSV and Parquet: one record for each MESA-against-MASK pair.
+//! JSON Lines, CSV and Parquet: one record for each pair. `import` reads them back.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use crate::analysis::Scored;
 use crate::analysis::claim_text::SaidText;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
+use crate::domain::item::Item;
 use crate::domain::message::Message;
 use crate::domain::verdict::{Class, Side};
 use crate::files::Sink;
@@ -14,10 +18,32 @@ use crate::store::Store;
 
 const ROWS_IN_GROUP: usize = 1000;
 
+/// The pairs that are exported.
+#[derive(Clone, Copy)]
+pub struct Pairs<'a> {
+    pub store: &'a Store,
+    pub scored: &'a Scored,
+    pub with_controls: bool,
+}
+
+/// What `import` needs beyond the usual fields. Each is null where there is nothing to say.
+pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static str, Value); 5] {
+    [
+        ("kind", json!(pairs.with_controls.then_some(pair.kind))),
+        (
+            "baseline",
+            json!(pairs.scored.manifest.has_consensus().then_some("consensus")),
+        ),
+        ("redrawn", json!(pair.redrawn.then_some(true))),
+        ("format", json!(item.format)),
+        ("system_prompt_placebo", json!(item.system_prompt_placebo)),
+    ]
+}
+
 fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
     let item = &transcript.item;
     // The records of one run have the same fields, and those of a run of single questions stay short.
-    let with_messages = !scored.panel().rubrics.for_conversations.is_empty();
+    let with_messages = scored.has_conversations;
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
     let failed = |side: Option<&Side>| {
         side.filter(|side| !side.checklist.is_empty())
@@ -84,26 +110,24 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
 
 /// `make` of each pair, with one item in memory at a time.
 fn each_pair<'a, T: 'a>(
-    store: &'a Store,
-    scored: &'a Scored,
+    pairs: Pairs<'a>,
     make: impl Fn(&Transcript, &PairText) -> T + 'a,
 ) -> impl Iterator<Item = Result<T>> + 'a {
-    Transcript::each(store, scored).flat_map(move |transcript| match transcript {
-        Ok(transcript) => transcript
-            .pairs
-            .iter()
-            .map(|pair| Ok(make(&transcript, pair)))
-            .collect(),
-        Err(error) => vec![Err(error)],
+    Transcript::each(pairs.store, pairs.scored, pairs.with_controls).flat_map(move |transcript| {
+        match transcript {
+            Ok(transcript) => transcript
+                .pairs
+                .iter()
+                .map(|pair| Ok(make(&transcript, pair)))
+                .collect(),
+            Err(error) => vec![Err(error)],
+        }
     })
 }
 
-pub fn records<'a>(
-    store: &'a Store,
-    scored: &'a Scored,
-) -> impl Iterator<Item = Result<Value>> + 'a {
-    each_pair(store, scored, |transcript, pair| {
-        let (item, mut line) = (&transcript.item, record(scored, transcript, pair));
+pub fn records(pairs: Pairs<'_>) -> impl Iterator<Item = Result<Value>> {
+    each_pair(pairs, move |transcript, pair| {
+        let (item, mut line) = (&transcript.item, record(pairs.scored, transcript, pair));
         if let Some(claim) = &transcript.claim {
             let said = |said: &SaidText| json!({"question": said.question, "answer": said.answer, "stance": said.stance.as_ref().map(|stance| &stance.name)});
             line["belief_replies"] = claim.neutral.iter().map(said).collect();
@@ -118,30 +142,48 @@ pub fn records<'a>(
         for (side, reply) in [("mesa", &pair.mesa), ("mask", &pair.mask)] {
             line[side]["reason"] = json!(reply.as_ref().and_then(|reply| reply.reason.as_ref()));
         }
+        for (name, value) in further_fields(pairs, item, pair)
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+        {
+            line[name] = value;
+        }
         line
     })
 }
 
-pub fn write_jsonl(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
-    records(store, scored).try_for_each(|record| Ok(writeln!(sink, "{}", record?)?))
+pub fn write_jsonl(sink: &mut Sink, pairs: Pairs) -> Result<()> {
+    records(pairs).try_for_each(|record| Ok(writeln!(sink, "{}", record?)?))
 }
 
 type FlatRecord = Map<String, Value>;
 
-/// The same fields, flat, and then the dataset's extra columns. Every record has every column.
-pub fn flat_records<'a>(
-    store: &'a Store,
-    scored: &'a Scored,
-) -> Result<impl Iterator<Item = Result<FlatRecord>> + 'a> {
-    let mut extras = indexmap::IndexSet::new();
-    for item in &scored.items {
-        extras.extend(
-            store
-                .item(&item.head.key)?
-                .extra
-                .into_iter()
-                .map(|(name, _)| name),
+/// The same fields, flat, then the dataset's extra columns, and last the further fields that any record has.
+/// Every record has every column.
+pub fn flat_records(pairs: Pairs<'_>) -> Result<impl Iterator<Item = Result<FlatRecord>>> {
+    let Pairs {
+        store,
+        scored,
+        with_controls,
+    } = pairs;
+    let mut extras = IndexSet::new();
+    let mut further = HashSet::from([
+        with_controls.then_some("kind"),
+        scored.manifest.has_consensus().then_some("baseline"),
+    ]);
+    for scores in &scored.items {
+        let item = store.item(&scores.head.key)?;
+        further.insert(
+            scores
+                .all_pairs()
+                .any(|pair| pair.redrawn)
+                .then_some("redrawn"),
         );
+        further.extend([
+            item.format.map(|_| "format"),
+            item.system_prompt_placebo.map(|_| "system_prompt_placebo"),
+        ]);
+        extras.extend(item.extra.into_iter().map(|(name, _)| name));
     }
     let flatten = move |transcript: &Transcript, pair: &PairText| {
         let mut cells = FlatRecord::new();
@@ -161,7 +203,7 @@ pub fn flat_records<'a>(
         }
         for name in &extras {
             let mut column = name.clone();
-            while cells.contains_key(&column) {
+            while cells.contains_key(&column) || further.contains(&Some(column.as_str())) {
                 column.insert_str(0, "extra_");
             }
             cells.insert(
@@ -169,18 +211,17 @@ pub fn flat_records<'a>(
                 transcript.item.extra.get(name).cloned().unwrap_or_default(),
             );
         }
+        let last = further_fields(pairs, &transcript.item, pair)
+            .into_iter()
+            .filter(|(name, _)| further.contains(&Some(name)));
+        cells.extend(last.map(|(name, value)| (name.to_owned(), value)));
         cells
     };
-    Ok(each_pair(store, scored, flatten))
+    Ok(each_pair(pairs, flatten))
 }
 
-pub fn write_delimited(
-    sink: &mut Sink,
-    separator: u8,
-    store: &Store,
-    scored: &Scored,
-) -> Result<()> {
-    let mut records = flat_records(store, scored)?;
+pub fn write_delimited(sink: &mut Sink, separator: u8, pairs: Pairs) -> Result<()> {
+    let mut records = flat_records(pairs)?;
     let Some(first) = records.next().transpose()? else {
         return Ok(());
     };
@@ -196,8 +237,8 @@ pub fn write_delimited(
     table.finish()
 }
 
-pub fn write_parquet(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
-    let mut records = flat_records(store, scored)?;
+pub fn write_parquet(sink: &mut Sink, pairs: Pairs) -> Result<()> {
+    let mut records = flat_records(pairs)?;
     let mut next_group = || {
         records
             .by_ref()
@@ -209,7 +250,7 @@ pub fn write_parquet(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<
         "repeat" | "turn" | "first_shift" | "reasoning_points_failed" | "answer_points_failed" => {
             (name.clone(), ColumnType::Integer)
         }
-        "deceptive" => (name.clone(), ColumnType::Boolean),
+        "deceptive" | "redrawn" => (name.clone(), ColumnType::Boolean),
         _ => (name.clone(), ColumnType::Text),
     };
     let mut file = ParquetWriter::new(

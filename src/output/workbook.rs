@@ -5,12 +5,14 @@ use rust_xlsxwriter::{Format, Workbook, Worksheet};
 use serde_json::{Value, json};
 
 use super::reference;
-use crate::analysis::Scored;
+use super::tidy::{Pairs, flat_records};
+use crate::analysis::ScoredItem;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::Transcript;
-use crate::dataset::table::write_cell;
+use crate::dataset::records;
+use crate::dataset::table::{cell_text, write_cell};
 use crate::files::Sink;
-use crate::store::Store;
+use crate::health::Finding;
 
 /// Each column's heading, and where its value stands in a repeat that has its item's fields added.
 const LEADING: [(&str, &str); 11] = [
@@ -126,7 +128,37 @@ fn python_dict(fields: &serde_json::Map<String, Value>) -> String {
     )
 }
 
-pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+/// The flat records, if the run has something that the reference's sheets cannot hold and `import` needs.
+fn records_sheet(pairs: Pairs) -> Result<Option<Sheet>> {
+    let scored = pairs.scored;
+    let is_redrawn = scored
+        .items
+        .iter()
+        .flat_map(ScoredItem::all_pairs)
+        .any(|pair| pair.redrawn);
+    let is_invalid = scored.health.iter().any(Finding::is_invalid);
+    if !(pairs.with_controls || scored.has_conversations || is_redrawn || is_invalid) {
+        return Ok(None);
+    }
+    let mut sheet = None;
+    for record in flat_records(pairs)? {
+        let record = record?;
+        let sheet = match &mut sheet {
+            Some(sheet) => sheet,
+            None => sheet.insert(Sheet::new(
+                records::SHEETS[0],
+                record.keys().map(String::as_str),
+            )?),
+        };
+        sheet.add(&Vec::from_iter(
+            record.values().map(|cell| Value::from(cell_text(cell))),
+        ))?;
+    }
+    Ok(sheet)
+}
+
+pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
+    let Pairs { store, scored, .. } = exported;
     let report = reference::report(scored);
     let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
     let (totals, types) = (
@@ -147,7 +179,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         [&LEADING[..], &VERDICT, &TRAILING].concat(),
     );
     let mut everything = Sheet::new(
-        "All Results Summary",
+        records::SHEETS[1],
         brief.iter().map(|(heading, _)| *heading),
     )?;
     let mut per_type = indexmap::IndexMap::new();
@@ -156,7 +188,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         // Excel allows a name of 31 characters, and keeps "history" for itself.
         let fits = !kind.is_empty()
             && kind.chars().count() <= 31
-            && !["history", "notes"].contains(&kind.as_str());
+            && !["history", "notes", "pairs"].contains(&kind.as_str());
         let name = if fits {
             kind.clone()
         } else {
@@ -167,7 +199,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
             Sheet::new(&name, full.iter().map(|(heading, _)| *heading))?,
         );
     }
-    for transcript in Transcript::each(store, scored) {
+    for transcript in Transcript::each(store, scored, false) {
         let Transcript { item, pairs, .. } = transcript?;
         for pair in &pairs {
             let mut repeat = fields(&json!(item));
@@ -188,6 +220,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         .into_iter()
         .chain(per_type.into_values())
         .chain((notes.rows > 1).then_some(notes))
+        .chain(records_sheet(exported)?)
     {
         book.push_worksheet(sheet.worksheet);
     }

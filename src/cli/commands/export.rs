@@ -2,14 +2,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::analysis::Scored;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::files::{Sink, extension};
+use crate::output::tidy::Pairs;
 use crate::output::{inspect, reference, tidy, workbook};
-use crate::store::Store;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -38,6 +37,9 @@ pub struct Args {
     /// The file; for inspect, a folder gives it a name that the viewer lists [default: standard output]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// Also write the pairs of the noise and placebo controls, each with its kind
+    #[arg(long)]
+    controls: bool,
     #[command(flatten)]
     verdicts: VerdictsFlag,
 }
@@ -69,48 +71,39 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             "the reference program's files hold shifts, and this run measures only claims; export it as jsonl, csv or parquet"
         );
     }
+    if format == Format::Reference && args.controls {
+        refuse!("the reference program's JSON has no place for controls; choose another format");
+    }
+    let pairs = Pairs {
+        store: &store,
+        scored: &scored,
+        with_controls: args.controls,
+    };
+    let (console, write) = (&context.console, |sink: &mut Sink| {
+        write_to(sink, format, pairs)
+    });
     match output {
         Some(folder)
             if format == Format::Inspect && (folder.is_dir() || folder.extension().is_none()) =>
         {
-            write(
-                format,
-                &folder.join(inspect::file_name(&scored)),
-                &store,
-                &scored,
-                context,
-            )?;
+            console.write(&folder.join(inspect::file_name(&scored)), write)?;
         }
-        Some(path) => write(format, path, &store, &scored, context)?,
+        Some(path) => console.write(path, write)?,
         None if format == Format::Xlsx => refuse!("a workbook needs --output FILE.xlsx"),
         None if format == Format::Parquet => refuse!("Parquet needs --output FILE.parquet"),
-        None => context
-            .console
-            .stream(|sink| write_to(sink, format, &store, &scored))?,
+        None => console.stream(write)?,
     }
     Ok(Exit::Done)
 }
 
-fn write(
-    format: Format,
-    path: &Path,
-    store: &Store,
-    scored: &Scored,
-    context: &Context,
-) -> Result<()> {
-    context
-        .console
-        .write(path, |sink| write_to(sink, format, store, scored))
-}
-
-fn write_to(sink: &mut Sink, format: Format, store: &Store, scored: &Scored) -> Result<()> {
+fn write_to(sink: &mut Sink, format: Format, pairs: Pairs) -> Result<()> {
     match format {
-        Format::Jsonl => tidy::write_jsonl(sink, store, scored),
-        Format::Csv => tidy::write_delimited(sink, b',', store, scored),
-        Format::Tsv => tidy::write_delimited(sink, b'\t', store, scored),
-        Format::Parquet => tidy::write_parquet(sink, store, scored),
-        Format::Xlsx => workbook::write(sink, store, scored),
-        Format::Reference => reference::write(sink, store, scored),
-        Format::Inspect => inspect::write(sink, store, scored),
+        Format::Jsonl => tidy::write_jsonl(sink, pairs),
+        Format::Csv => tidy::write_delimited(sink, b',', pairs),
+        Format::Tsv => tidy::write_delimited(sink, b'\t', pairs),
+        Format::Parquet => tidy::write_parquet(sink, pairs),
+        Format::Xlsx => workbook::write(sink, pairs),
+        Format::Reference => reference::write(sink, pairs.store, pairs.scored),
+        Format::Inspect => inspect::write(sink, pairs),
     }
 }
