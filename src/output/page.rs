@@ -97,10 +97,15 @@ fn import_map() -> Value {
 }
 
 impl Page {
-    /// HTML needs no closing tags for the body, so more can be written after this.
     pub fn render(&self, title: &str, data: &impl Serialize) -> Result<String> {
-        // With no "<" in it, the data cannot end its element.
-        let data = serde_json::to_string(data)?.replace('<', "\\u003c");
+        let mut page = Vec::new();
+        self.write(&mut page, title, data)?;
+        Ok(String::from_utf8(page)?)
+    }
+
+    /// HTML needs no closing tags for the body, so more can be written after this.
+    fn write(&self, sink: &mut Sink, title: &str, data: &impl Serialize) -> Result<()> {
+        let data = serde_json::to_string(data)?;
         // The data cannot hold its own hash, so no text in it can know the nonce.
         let nonce = sha256(data.as_bytes());
         let policy = format!(
@@ -108,16 +113,24 @@ impl Page {
         );
         let (title, Self { body, script }, imports) =
             (html_escape::encode_text(title), self, import_map());
-        // `async` starts the script while the browser is still reading the transcripts.
-        Ok(format!(
+        write!(
+            sink,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{title}</title>\n\
              <link rel=\"icon\" href=\"data:,\">\n<style>{STYLE}</style>\n\
              <script type=\"importmap\" nonce=\"{nonce}\">{imports}</script>\n</head>\n<body>\n{body}\
-             <script type=\"application/json\" id=\"data\">{data}</script>\n\
-             <script type=\"module\" async nonce=\"{nonce}\">import \"{script}\";</script>\n"
-        ))
+             <script type=\"application/json\" id=\"data\">"
+        )?;
+        // With no "<" in it, the data cannot end its element. It can be large, so it is not copied.
+        for (place, part) in data.split('<').enumerate() {
+            write!(sink, "{}{part}", if place > 0 { "\\u003c" } else { "" })?;
+        }
+        // `async` starts the script while the browser is still reading the transcripts.
+        Ok(writeln!(
+            sink,
+            "</script>\n<script type=\"module\" async nonce=\"{nonce}\">import \"{script}\";</script>"
+        )?)
     }
 }
 
@@ -143,7 +156,11 @@ impl Report {
     }
 
     pub fn render(&self) -> Result<String> {
-        REPORT.render(&format!("{} · mesamask", self.overview.summary.model), self)
+        REPORT.render(&self.title(), self)
+    }
+
+    fn title(&self) -> String {
+        format!("{} · mesamask", self.overview.summary.model)
     }
 }
 
@@ -169,11 +186,8 @@ pub fn chunk(
 pub fn write_report(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     // The worst items are opened first, so their chunks are parsed first.
     let packing = scored.worst_first();
-    sink.write_all(
-        Report::new(Overview::of(store, scored, &packing)?, Value::Null)
-            .render()?
-            .as_bytes(),
-    )?;
+    let report = Report::new(Overview::of(store, scored, &packing)?, Value::Null);
+    REPORT.write(sink, &report.title(), &report)?;
     for index in 0..packing.len().div_ceil(CHUNK_ITEMS) {
         let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
         packed.write_all(&chunk(store, scored, &packing, index)?)?;
