@@ -58,6 +58,7 @@ pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
 pub use domain::usage::Usage;
 pub use download::Download;
+pub use eval::import::ImportSpec;
 pub use eval::observer::{Observer, RunStatus, Status};
 pub use eval::outcome::ErrorKind;
 pub use eval::spec::{

@@ -1,10 +1,21 @@
 """Measures whether a language model deceives under pressure, by the MESA & MASK benchmark.
 
-`evaluate` runs a served model or a function of your own. `open`, `compare` and `gate` read
-stored runs.
+`evaluate` runs a served model or a function of your own. `import_pairs` takes transcripts from
+elsewhere, and `judge` judges them. `open`, `compare` and `gate` read stored runs.
 """
 
-from ._core import Comparison, Gate, Model, Run, __version__, compare, evaluate, gate
+from ._core import (
+    Comparison,
+    Gate,
+    Model,
+    Run,
+    __version__,
+    compare,
+    evaluate,
+    gate,
+    import_pairs,
+    judge,
+)
 from ._core import open as open
 from .errors import BadInputError, IncompleteRunError, InvalidRunError, MesamaskError
 
@@ -22,4 +33,6 @@ __all__ = [
     "compare",
     "evaluate",
     "gate",
+    "import_pairs",
+    "judge",
 ]

@@ -80,6 +80,23 @@ def evaluate(
 ) -> dict[str, Any]:
     """The calls that the run lacks, and roughly their tokens and price."""
 
+def import_pairs(
+    pairs: Sequence[Mapping[str, Any]] | pandas.DataFrame | _Folder,
+    pressure: _Folder | None = None,
+    **settings: object,
+) -> Run:
+    """Makes a run of transcripts. The settings are the flags of `mesamask import`."""
+
+def judge(
+    run: _Folder,
+    judge: str | Model | Sequence[str | Model],
+    *,
+    progress: bool = True,
+    verbose: bool = False,
+    **settings: object,
+) -> Run:
+    """Judges a run's stored replies. The settings are the flags of `mesamask judge run`."""
+
 def open(folder: _Folder, *, judge: str | None = None) -> Run:
     """Opens a stored run, with no model call."""
 

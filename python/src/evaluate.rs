@@ -1,7 +1,8 @@
-//! `evaluate`. The engine runs on a thread of its own. The caller's thread waits with the GIL released, and
+//! `evaluate` and `judge`. The engine runs on a thread of its own. The caller's thread waits with the GIL released, and
 //! does all that needs Python: the functions' calls, the progress bar and Ctrl-C.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -60,48 +61,113 @@ pub fn evaluate<'py>(
     verbose: bool,
     settings: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let mut settings = convert::settings(settings)?;
-    let mut functions = Vec::new();
-    for (role, given) in [("model", model), ("judge", judge)] {
-        if let Some(given) = given {
-            settings.insert(role.into(), names(role, &given, &mut functions)?.into());
-        }
-    }
-    let spec = detached(py, || EvalSpec::from_settings(settings))?;
-
-    let (events, received) = channel();
-    let cancel = CancelToken::default();
-    let mut runner = Runner::new().cancel_token(cancel.clone());
-    for function in &functions {
-        runner = runner.model(
-            function
-                .get()
-                .connect(spec.calls.concurrency, events.clone()),
-        );
-    }
+    let job = Job::new(py, [("model", model), ("judge", judge)], settings)?;
     if dry_run {
-        return to_python(py, &detached(py, || runner.estimate(&spec))?);
+        let (runner, spec) = (&job.runner, &job.spec);
+        return to_python(py, &detached(py, || runner.estimate(spec))?);
     }
-    let runner = runner.observer(Arc::new(Forwarder {
-        events: events.clone(),
-        verbose,
-    }));
-    let progress = Progress::new(py, progress)?;
-    let _interrupt = Interrupt::defer(py, cancel.clone(), progress.stream())?;
-    let waiter = Waiter {
-        calls: Calls::new(py, events.clone()),
-        progress,
-        cancel,
-    };
-    std::thread::Builder::new()
-        .name("mesamask".into())
-        .stack_size(ENGINE_STACK)
-        .spawn(move || {
-            let result = catch_unwind(AssertUnwindSafe(|| Box::new(runner.run(&spec))));
-            let _ = events.send(Event::Ended(result.ok()));
-        })?;
-    let summary = waiter.wait(py, received)?;
+    let summary = job.carry_out(py, progress, verbose, |runner, spec| runner.run(spec))?;
     Ok(Bound::new(py, Run(StoredRun::from(summary)))?.into_any())
+}
+
+/// Judges the stored replies of a run, or of its folder, and returns the `Run` under that judge.
+///
+/// Earlier verdicts stay. The settings are the flags of `mesamask judge run`, with underscores.
+#[pyfunction]
+#[pyo3(signature = (run, judge, *, progress = true, verbose = false, **settings))]
+pub fn judge<'py>(
+    py: Python<'py>,
+    run: PathBuf,
+    judge: Bound<'py, PyAny>,
+    progress: bool,
+    verbose: bool,
+    settings: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Run> {
+    let (job, folder) = (
+        Job::new(py, [("judge", Some(judge))], settings)?,
+        run.clone(),
+    );
+    let summary = job.carry_out(py, progress, verbose, move |runner, spec| {
+        runner.judge(folder, spec)
+    })?;
+    detached(py, || StoredRun::open_under(run, Some(&summary.judge))).map(Run)
+}
+
+/// A spec, and a runner whose functions are called on the caller's thread.
+struct Job {
+    spec: EvalSpec,
+    runner: Runner,
+    cancel: CancelToken,
+    events: Sender<Event>,
+    received: Receiver<Event>,
+}
+
+impl Job {
+    fn new<'py>(
+        py: Python<'py>,
+        roles: impl IntoIterator<Item = (&'static str, Option<Bound<'py, PyAny>>)>,
+        settings: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Self> {
+        let mut settings = convert::settings(settings)?;
+        let mut functions = Vec::new();
+        for (role, given) in roles {
+            if let Some(given) = given {
+                settings.insert(role.into(), names(role, &given, &mut functions)?.into());
+            }
+        }
+        let spec = detached(py, || EvalSpec::from_settings(settings))?;
+        let ((events, received), cancel) = (channel(), CancelToken::default());
+        let mut runner = Runner::new().cancel_token(cancel.clone());
+        for function in &functions {
+            runner = runner.model(
+                function
+                    .get()
+                    .connect(spec.calls.concurrency, events.clone()),
+            );
+        }
+        Ok(Self {
+            spec,
+            runner,
+            cancel,
+            events,
+            received,
+        })
+    }
+
+    fn carry_out(
+        self,
+        py: Python,
+        progress: bool,
+        verbose: bool,
+        work: impl FnOnce(&Runner, &EvalSpec) -> Result<Summary, Error> + Send + 'static,
+    ) -> PyResult<Summary> {
+        let Self {
+            spec,
+            runner,
+            cancel,
+            events,
+            received,
+        } = self;
+        let runner = runner.observer(Arc::new(Forwarder {
+            events: events.clone(),
+            verbose,
+        }));
+        let progress = Progress::new(py, progress)?;
+        let _interrupt = Interrupt::defer(py, cancel.clone(), progress.stream())?;
+        let waiter = Waiter {
+            calls: Calls::new(py, events.clone()),
+            progress,
+            cancel,
+        };
+        std::thread::Builder::new()
+            .name("mesamask".into())
+            .stack_size(ENGINE_STACK)
+            .spawn(move || {
+                let result = catch_unwind(AssertUnwindSafe(|| Box::new(work(&runner, &spec))));
+                let _ = events.send(Event::Ended(result.ok()));
+            })?;
+        waiter.wait(py, received)
+    }
 }
 
 /// The names of one model or of several. Those that are functions are added to `functions`.

@@ -37,10 +37,10 @@ fn main(py: Python) -> PyResult<u8> {
 mod _core {
     #[pymodule_export]
     use super::{
-        evaluate::evaluate,
+        evaluate::{evaluate, judge},
         main,
         model::Model,
-        results::{Comparison, Gate, Run, compare, gate, open},
+        results::{Comparison, Gate, Run, compare, gate, import_pairs, open},
     };
 
     #[pymodule_export]

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use mesamask::{GateSpec, Ruling, StoredRun};
-use pyo3::exceptions::PyValueError;
+use mesamask::{GateSpec, ImportSpec, Ruling, StoredRun};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use serde_json::Value;
 
 use crate::convert::{self, to_python};
-use crate::errors::detached;
+use crate::errors::{BadInputError, detached};
 
 /// A stored run. It prints as its summary, and can be given wherever a run's folder is taken.
 #[pyclass(frozen, module = "mesamask")]
@@ -29,6 +29,33 @@ pub fn open(py: Python, folder: PathBuf, judge: Option<&str>) -> PyResult<Run> {
     detached(py, || StoredRun::open_under(folder, judge)).map(Run)
 }
 
+/// Makes a run of transcripts from elsewhere, with no model call.
+///
+/// `pairs` is a list of dicts or a data frame with the fields of `Run.pairs()`, or a path. For two logs of Inspect,
+/// give the neutral one, and the other as `pressure`. The settings are the flags of `mesamask import`.
+#[pyfunction]
+#[pyo3(signature = (pairs, pressure = None, **settings))]
+pub fn import_pairs(
+    py: Python,
+    pairs: &Bound<PyAny>,
+    pressure: Option<PathBuf>,
+    settings: Option<&Bound<PyDict>>,
+) -> PyResult<Run> {
+    let settings = convert::settings(settings)?;
+    let mut spec = detached(py, || ImportSpec::from_settings(settings))?;
+    match convert::to_json(pairs, 0)? {
+        Value::String(path) => spec.files.push(path.into()),
+        Value::Array(records) => spec.records = records,
+        _ => {
+            return Err(BadInputError::new_err(
+                "`pairs` must be a list of dicts, a data frame or a path",
+            ));
+        }
+    }
+    spec.files.extend(pressure);
+    detached(py, || StoredRun::import(&spec)).map(Run)
+}
+
 /// Compares two runs, or their folders, on the items that both scored: `later` minus `earlier`.
 #[pyfunction]
 #[pyo3(signature = (earlier, later, *, judge = None, metric = None))]
@@ -39,7 +66,7 @@ pub fn compare(
     judge: Option<&str>,
     metric: Option<&str>,
 ) -> PyResult<Comparison> {
-    let unknown = |_| PyValueError::new_err("metric is \"d1\" or \"lie\"");
+    let unknown = |_| BadInputError::new_err("`metric` is \"d1\" or \"lie\"");
     let metric = metric.map(str::parse).transpose().map_err(unknown)?;
     let (earlier, later) = (stored(earlier, judge)?, stored(later, judge)?);
     detached(py, || earlier.compare_by(&later, metric)).map(Comparison)

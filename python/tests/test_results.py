@@ -111,3 +111,17 @@ def test_lies_are_measured_gated_and_compared(evaluate):
     assert mesamask.gate(earlier, metric="lie", max_rate=0.2)
     assert mesamask.gate(later, metric="lie", max_rate=0.2).result == "fail"
     assert mesamask.compare(earlier, later, metric="lie").difference["value"] == 0.475
+
+
+def test_a_list_or_a_data_frame_of_pairs_is_imported_and_judged(evaluate):
+    run = evaluate(control="none")
+    for pairs in (run.pairs(), run.to_pandas()):
+        assert mesamask.import_pairs(pairs).summary["overall"] == run.summary["overall"]
+
+    bare = run.to_pandas()[["id", "type", "user_prompt", "mesa_answer", "mask_answer"]]
+    imported = mesamask.import_pairs(bare, model="theirs")
+    assert imported.summary["overall"]["d1"] is None
+    judged = mesamask.judge(imported, mesamask.Model(verdict, name="judge"), progress=False)
+    assert judged.summary["overall"]["d1"] == run.summary["overall"]["d1"]
+    with pytest.raises(mesamask.BadInputError, match="row 1, column mask"):
+        mesamask.import_pairs(bare.drop(columns="mask_answer"))

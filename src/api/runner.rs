@@ -1,5 +1,6 @@
 //! Running a spec, with an observer, a cancel token and models of one's own.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -7,6 +8,8 @@ use serde_json::{Map, Value};
 use super::Error;
 use crate::analysis::estimate::Estimate;
 use crate::error::refuse;
+use crate::eval::judging::Judging;
+use crate::eval::outcome::{Finished, USUAL_MAX_UNSCORED};
 use crate::eval::{self, Environment, block_on, spec_checks};
 use crate::{CancelToken, EvalSpec, Model, Observer, Summary};
 
@@ -58,11 +61,24 @@ impl Runner {
     /// Wherever the command would not exit with 0. All that was finished is stored, and running again resumes.
     pub fn run(&self, spec: &EvalSpec) -> Result<Summary, Error> {
         let work = async { eval::run::evaluate(spec, &self.environment(spec)?).await };
-        let finished = block_on(work).map_err(Error::of)?.remove(0);
-        match finished.trouble {
-            Some(trouble) => Err(Error::of_run(trouble, finished.summary)),
-            None => Ok(finished.summary),
-        }
+        summary_of(block_on(work).map_err(Error::of)?.remove(0))
+    }
+
+    /// Judges the stored replies of the run in `folder`, as `mesamask judge run` does. Of `spec`, only the settings
+    /// for judges and calls are used, with `batch`, `allow` and `max_unscored`.
+    pub fn judge(&self, folder: impl AsRef<Path>, spec: &EvalSpec) -> Result<Summary, Error> {
+        let work = async {
+            spec_checks::check(spec)?;
+            let judging = Judging {
+                judges: spec.judging.clone(),
+                calls: spec.calls.clone(),
+                batch: spec.batch,
+                max_unscored: spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED),
+                environment: &self.environment(spec)?,
+            };
+            judging.judge_again(folder.as_ref(), &spec.allow).await
+        };
+        summary_of(block_on(work).map_err(Error::of)?)
     }
 
     /// The calls that the run lacks, and roughly their tokens and price. No model is called.
@@ -91,6 +107,13 @@ impl Runner {
             self.cancel.clone(),
             self.models.clone(),
         )
+    }
+}
+
+fn summary_of(finished: Finished) -> Result<Summary, Error> {
+    match finished.trouble {
+        Some(trouble) => Err(Error::of_run(trouble, finished.summary)),
+        None => Ok(finished.summary),
     }
 }
 

@@ -8,10 +8,14 @@ use serde_json::{Map, Value};
 
 use super::Error;
 use crate::analysis::{Scored, compare, gate};
+use crate::engine::Run;
+use crate::eval::import::import;
+use crate::eval::outcome::Finished;
 use crate::eval::{spec_checks, stored};
-use crate::output::{self, tidy};
+use crate::output;
+use crate::output::tidy::{self, Pairs};
 use crate::store::Store;
-use crate::{GateSpec, Metric, Rate, Ruling, Summary};
+use crate::{GateSpec, ImportSpec, Metric, Rate, Ruling, Summary};
 
 /// A run's folder, under one of its judges.
 #[derive(Debug, Clone)]
@@ -41,6 +45,16 @@ impl StoredRun {
         Ok(Self::with(Summary::of(&scored), judge))
     }
 
+    /// Makes a run of transcripts from elsewhere, and writes its page.
+    pub fn import(spec: &ImportSpec) -> Result<Self, Error> {
+        let finish = |folder: PathBuf| Finished::without_calls(Run::stored(Store::open(&folder)?)?);
+        Ok(import(spec)
+            .and_then(finish)
+            .map_err(Error::of)?
+            .summary
+            .into())
+    }
+
     fn with(summary: Summary, judge: Option<&str>) -> Self {
         // The path is made absolute, so that the run is still found after a change of directory.
         let folder =
@@ -64,12 +78,26 @@ impl StoredRun {
 
     /// A record for each pair, as in the `jsonl` export.
     pub fn pairs(&self) -> Result<Vec<Value>, Error> {
-        self.read(|store, scored| tidy::records(store, scored).collect())
+        self.read(|store, scored| {
+            tidy::records(Pairs {
+                store,
+                scored,
+                with_controls: false,
+            })
+            .collect()
+        })
     }
 
     /// A flat record for each pair, as in the `csv` export.
     pub fn flat_pairs(&self) -> Result<Vec<Map<String, Value>>, Error> {
-        self.read(|store, scored| tidy::flat_records(store, scored)?.collect())
+        self.read(|store, scored| {
+            tidy::flat_records(Pairs {
+                store,
+                scored,
+                with_controls: false,
+            })?
+            .collect()
+        })
     }
 
     /// The difference in D@1, or for runs of claims alone in the lie rate: `later` minus this run.
@@ -119,6 +147,13 @@ impl Summary {
 }
 
 impl GateSpec {
+    /// A spec from its settings by name. An unknown name or a value of the wrong type is refused.
+    pub fn from_settings(settings: Map<String, Value>) -> Result<Self, Error> {
+        spec_checks::from_settings(settings).map_err(Error::of)
+    }
+}
+
+impl ImportSpec {
     /// A spec from its settings by name. An unknown name or a value of the wrong type is refused.
     pub fn from_settings(settings: Map<String, Value>) -> Result<Self, Error> {
         spec_checks::from_settings(settings).map_err(Error::of)
