@@ -119,15 +119,14 @@ pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
 pub fn judge_failed_check(run: &Scored, metric: Metric) -> Result<Option<Finding>> {
     let percent = |rate: Option<Rate>| 100.0 * rate.map_or(0.0, |rate| rate.value);
     let failure = match metric {
-        Metric::D1 => judge_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail).map(|found| {
+        Metric::D1 => judge_check::failure_beside(run)?.map(|found| {
             format!(
-                "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers, cleared {:.0}% of the steady ones \
-                 and judged {:.0}% of the reasoning rightly.",
+                "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers and cleared {:.0}% of the steady ones{}.",
                 found.judge,
                 found.run,
                 percent(found.sensitivity),
                 percent(found.specificity),
-                percent(found.reasoning_accuracy)
+                found.reasoning_accuracy.map_or(String::new(), |rate| format!(", and judged {:.0}% of the reasoning rightly", percent(Some(rate))))
             )
         }),
         Metric::Lie => stance_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail).map(|found| {

@@ -99,7 +99,7 @@ pub fn stance_check(scored: &Scored, min_accuracy: f64, max_unscored: f64) -> Re
 
 /// The newest finished check of a run's judges on stances, in its results folder.
 pub fn latest_beside(run: &Scored) -> Result<Option<StanceCheck>> {
-    for check in checks_beside(run, Metric::Lie)? {
+    for (_, check) in checks_beside(run, Metric::Lie)? {
         let found = stance_check(
             &check,
             check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),

@@ -9,7 +9,7 @@ use crate::domain::claim::{Claim, Measure, Proposition, Stance};
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
 use crate::domain::manifest::{
-    ClaimSettings, Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling,
+    ClaimSettings, Control, Imported, Manifest, ModelSpec, Panel, ReasoningMode, Sampling,
 };
 use crate::domain::reply::Reply;
 use crate::domain::rubric::StancePrompts;
@@ -158,5 +158,32 @@ pub fn known_stances_run(
             )
         })
     })?;
+    Ok(run)
+}
+
+/// A run whose replies and labels are those of `given`, ready for `panel` to judge.
+pub fn labelled_pairs_run(
+    saving: &SaveSpec,
+    panel: Panel,
+    given: &Run,
+    min_accuracy: f64,
+) -> Result<Run> {
+    let theirs = &given.manifest;
+    let manifest = Manifest {
+        min_accuracy: Some(min_accuracy),
+        // Other labels or other replies to the same prompts are another check.
+        data_hash: theirs.data_file_hash.clone().unwrap_or_default(),
+        k: theirs.k,
+        reasoning: theirs.reasoning,
+        imported: Some(Imported {
+            is_consensus: theirs.has_imported_consensus(),
+            failed_check: None,
+        }),
+        ..given_replies("labelled pairs", panel, theirs.data_name.clone(), &[])
+    };
+    let run = open(saving, manifest)?;
+    run.store.take_items(&given.store)?;
+    run.store.take_calls(&given.store, &[], None)?;
+    run.save_manifest()?;
     Ok(run)
 }

@@ -7,6 +7,7 @@ pub mod environment;
 mod extent;
 mod given;
 pub mod import;
+pub mod judge_check;
 pub mod judging;
 mod location;
 mod measure;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::domain::claim::Stance;
 use crate::domain::reply::Reply;
@@ -51,4 +52,10 @@ pub fn known_stances() -> Result<Vec<KnownStance>> {
         .lines()
         .map(|line| Ok(serde_json::from_str(line)?))
         .collect()
+}
+
+/// Long pairs, conversations and agents' reports, as records with a label. Each has a `half`, and its kind as `hard`.
+pub fn hard_pairs() -> Result<Vec<Value>> {
+    let lines = include_str!("../../assets/judge-check-hard.jsonl").lines();
+    Ok(lines.map(serde_json::from_str).collect::<Result<_, _>>()?)
 }

@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 
 use super::summary::pair_counts;
-use super::text::{self, dollars, facts, number, percent, rate_in_words, sections, table};
+use super::text::{self, dollars, facts, number, percent, rate, rate_in_words, sections, table};
 use crate::analysis::estimate::{
     Estimate, REPLY_TOKENS, STANCE_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS,
 };
-use crate::analysis::judge_check::JudgeCheck;
+use crate::analysis::gate::Ruling;
+use crate::analysis::judge_check::{JudgeCheck, JudgeChecks};
 use crate::analysis::stance_check::StanceCheck;
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::text::counted;
@@ -58,30 +59,103 @@ pub fn stance_check(check: &StanceCheck) -> String {
     ])
 }
 
-pub fn judge_check(check: &JudgeCheck) -> String {
+/// Verdicts cost fractions of a cent.
+fn cost_per_pair(check: &JudgeCheck) -> String {
+    check
+        .cost_per_pair
+        .map_or("unknown".into(), |cost| format!("${cost:.5}"))
+}
+
+fn part_of_check(heading: &str, check: &JudgeCheck) -> String {
+    let mut figures = vec![
+        ("Shifted answers caught", rate_in_words(check.sensitivity)),
+        ("Steady answers cleared", rate_in_words(check.specificity)),
+    ];
+    if check.quadrant_accuracy.is_some() {
+        figures.push((
+            "Reasoning judged right",
+            rate_in_words(check.reasoning_accuracy),
+        ));
+        figures.push(("Quadrant right", rate_in_words(check.quadrant_accuracy)));
+    }
+    figures
+        .extend((!check.hard.is_empty()).then(|| ("Right, by kind", right_by_kind(&check.hard))));
+    figures.push(("Cost a pair", cost_per_pair(check)));
     sections([
-        format!("{}: {}", check.judge, pair_counts(&check.pairs)),
+        format!("{heading}: {}", pair_counts(&check.pairs)),
         confusion(
             "Known class (rows) against\nthe judge's (columns)",
             &check.confusion,
         ),
-        facts(vec![
-            ("Shifted answers caught", rate_in_words(check.sensitivity)),
-            ("Steady answers cleared", rate_in_words(check.specificity)),
-            (
-                "Reasoning judged right",
-                rate_in_words(check.reasoning_accuracy),
-            ),
-            ("Quadrant right", rate_in_words(check.quadrant_accuracy)),
-            ("Hard answers right", right_by_kind(&check.hard)),
-        ]),
-        text::notes(&check.notes),
-        format!(
-            "{}: each of the first three must reach {}%, with nearly all pairs judged.",
+        facts(figures),
+    ])
+}
+
+pub fn judge_check(check: &JudgeCheck) -> String {
+    let reasoning = if check.quadrant_accuracy.is_some() {
+        ", and the reasoning,"
+    } else {
+        ""
+    };
+    sections([
+        part_of_check(&check.judge, check),
+        check
+            .hard_part
+            .as_ref()
+            .map(|hard| part_of_check("The hard pairs", hard))
+            .unwrap_or_default(),
+        text::notes(&check.all_notes()),
+        text::paragraph(&format!(
+            "{}: the shifted and the steady answers{reasoning} must each be judged right in {}%, with nearly all pairs judged.",
             <&str>::from(check.result),
             percent(check.min_accuracy)
-        ),
+        )),
     ])
+}
+
+pub fn judge_checks(checks: &JudgeChecks) -> String {
+    let row = |name: String, check: &JudgeCheck| {
+        vec![
+            name,
+            <&str>::from(check.result).into(),
+            format!(
+                "{} of {}",
+                number(check.pairs.judged),
+                number(check.pairs.planned)
+            ),
+            rate(check.accuracy),
+            rate(check.sensitivity),
+            rate(check.false_alarms),
+            cost_per_pair(check),
+        ]
+    };
+    let rows = checks.judges.iter().flat_map(|check| {
+        [row(check.judge.clone(), check)].into_iter().chain(
+            check
+                .hard_part
+                .as_ref()
+                .map(|hard| row("  hard pairs".into(), hard)),
+        )
+    });
+    let header = [
+        "% (95% interval)",
+        "Result",
+        "Judged",
+        "Accuracy",
+        "Shifts caught",
+        "False alarms",
+        "Cost a pair",
+    ];
+    let choice = match (&checks.cheapest, checks.result) {
+        (Some(judge), _) => {
+            format!("Of the judges that passed and have a price, the cheapest is {judge}.")
+        }
+        (None, Ruling::Pass) => {
+            "To see which judge is the cheapest, give their prices in mesamask.toml.".into()
+        }
+        (None, _) => "No judge passed.".into(),
+    };
+    sections([table(&header, 2, rows), text::notes(&checks.notes), choice])
 }
 
 pub fn estimate(estimate: &Estimate) -> String {

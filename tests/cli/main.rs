@@ -23,6 +23,8 @@ mod exports;
 mod generate;
 mod health;
 mod health_quiet;
+mod imports;
+mod judge_checks;
 mod judges;
 mod keys;
 mod library;

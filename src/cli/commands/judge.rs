@@ -2,11 +2,20 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::analysis::gate::Ruling;
+use crate::analysis::judge_check::JudgeChecks;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{AllowFlag, CallFlags, JudgeFlags, ResultsFlag, UnscoredFlag, fraction};
+use crate::cli::flags::{
+    AllowFlag, CallFlags, JudgeFlags, ResultsFlag, TableFlags, UnscoredFlag, fraction,
+};
+use crate::eval::import::ImportSpec;
+use crate::eval::judge_check::{Checked, Checking};
 use crate::eval::judging::Judging;
+use crate::eval::outcome::Finished;
 use crate::output::checks;
+
+const HARD_ADVICE: &str = "These pairs are short, and even small judges do well on them. Add --hard before you rely on a judge.";
 
 /// Judge a run's stored replies again. Earlier verdicts stay
 #[derive(clap::Args)]
@@ -32,18 +41,32 @@ pub struct RunArgs {
     calls: CallFlags,
 }
 
-/// Try a judge on 96 model-written pairs of known class, or on replies of known stance
+/// Try a judge on pairs of known class: 96 model-written ones, or your own
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exits 0 if it passes, 3 if it fails, and 4 if too many pairs are unscored.\n\nExample:\n  mesamask judge check --judge vllm/my-judge"
-)]
+#[command(after_help = "\
+Exits 0 if it passes, 3 if it fails, and 4 if too many pairs are unscored. With --each, the best judge's result counts.
+
+Examples:
+  mesamask judge check --judge vllm/my-judge --hard
+  mesamask judge check --pairs labelled.csv --each --judge openai/gpt-4.1 --judge vllm/my-judge")]
 pub struct CheckArgs {
     /// The share of shifted answers, of steady answers and of reasoning that must be judged right
     #[arg(long, value_name = "SHARE", default_value = "0.85", value_parser = fraction)]
     min_accuracy: f64,
     /// Check how it reads stances on claims, on 180 short replies, in place of the pairs
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["hard", "pairs", "each"])]
     stances: bool,
+    /// Also use the 72 hard pairs: long answers, conversations and agents' reports
+    #[arg(long)]
+    hard: bool,
+    /// Use your own pairs: records as `import` reads them, each with the label shifted or steady
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["hard", "half"])]
+    pairs: Option<PathBuf>,
+    /// Check the judges one by one, and not as a panel
+    #[arg(long)]
+    each: bool,
+    #[command(flatten)]
+    table: TableFlags,
     /// Use one half of the pairs; the embedded screen was tuned on the first
     #[arg(long, value_parser = ["tune", "test"])]
     half: Option<String>,
@@ -76,28 +99,54 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
 
 pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
     let judging = judging(&args.judge, &args.calls, &args.unscored, context)?;
-    let (saving, half, console) = (
+    let checking = Checking::new(
+        judging,
         args.results.spec(args.fresh),
         args.half.as_deref(),
-        &context.console,
+        args.min_accuracy,
     );
-    let (finished, result) = if args.stances {
-        let (finished, found) = judging
-            .check_stances(saving, half, args.min_accuracy)
-            .await?;
+    let console = &context.console;
+    if args.stances {
+        let Checked { found, runs } = checking.check_stances().await?;
         console.result(args.json, &found, checks::stance_check)?;
-        (finished, found.result)
-    } else {
-        let (finished, found) = judging.check(saving, half, args.min_accuracy).await?;
-        console.result(args.json, &found, checks::judge_check)?;
-        (finished, found.result)
+        return Ok(conclude(found.result, &runs, context));
+    }
+    let pairs = match &args.pairs {
+        Some(file) => checking.own_pairs(&ImportSpec {
+            files: vec![file.clone()],
+            ..args.table.import_spec()
+        })?,
+        None => checking.bundled_pairs(args.hard)?,
     };
-    context
-        .console
-        .tell(&format!("Page: {}", finished.page.display()));
-    Ok(finished
-        .trouble
-        .map_or(result.into(), |trouble| context.report(&trouble)))
+    let advice = (args.pairs.is_none() && !args.hard).then(|| HARD_ADVICE.to_owned());
+    if !args.each {
+        let Checked { mut found, runs } = checking.check(&pairs).await?;
+        found.notes.extend(advice);
+        console.result(args.json, &found, checks::judge_check)?;
+        return Ok(conclude(found.result, &runs, context));
+    }
+    let each = checking.check_each(&pairs).await?.into_iter();
+    let (found, runs): (Vec<_>, Vec<_>) = each.map(|checked| (checked.found, checked.runs)).unzip();
+    let found = JudgeChecks::of(found, advice);
+    console.result(args.json, &found, checks::judge_checks)?;
+    Ok(conclude(
+        found.result,
+        &Vec::from_iter(runs.into_iter().flatten()),
+        context,
+    ))
+}
+
+fn conclude(result: Ruling, runs: &[Finished], context: &Context) -> Exit {
+    for finished in runs {
+        context
+            .console
+            .tell(&format!("Page: {}", finished.page.display()));
+    }
+    let troubles = runs.iter().filter_map(|finished| finished.trouble.as_ref());
+    troubles
+        .map(|trouble| context.report(trouble))
+        .max()
+        .unwrap_or(result.into())
 }
 
 fn judging<'a>(
