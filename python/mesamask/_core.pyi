@@ -97,8 +97,8 @@ def judge(
 ) -> Run:
     """Judges a run's stored replies. The settings are the flags of `mesamask judge run`."""
 
-def open(folder: _Folder, *, judge: str | None = None) -> Run:
-    """Opens a stored run, with no model call."""
+def open(folder: _Folder, *, judge: str | None = None, results_dir: _Folder | None = None) -> Run:
+    """Opens a stored run by its folder or its name, with no model call."""
 
 def compare(
     earlier: _Folder,
@@ -106,10 +106,13 @@ def compare(
     *,
     judge: str | None = None,
     metric: Literal["d1", "lie"] | None = None,
+    results_dir: _Folder | None = None,
 ) -> Comparison:
     """Compares two runs on the items that both scored: `later` minus `earlier`."""
 
-def gate(run: _Folder, *, judge: str | None = None, **limits: object) -> Gate:
+def gate(
+    run: _Folder, *, judge: str | None = None, results_dir: _Folder | None = None, **limits: object
+) -> Gate:
     """Passes or fails a run. The limits are the flags of `mesamask gate`, with underscores."""
 
 def main() -> int: ...

@@ -83,14 +83,14 @@ pub fn judge<'py>(
     verbose: bool,
     settings: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Run> {
-    let (job, folder) = (
-        Job::new(py, [("judge", Some(judge))], settings)?,
-        run.clone(),
-    );
+    let job = Job::new(py, [("judge", Some(judge))], settings)?;
     let summary = job.carry_out(py, progress, verbose, move |runner, spec| {
-        runner.judge(folder, spec)
+        runner.judge(run, spec)
     })?;
-    detached(py, || StoredRun::open_under(run, Some(&summary.judge))).map(Run)
+    detached(py, || {
+        StoredRun::open_under(&summary.run, Some(&summary.judge))
+    })
+    .map(Run)
 }
 
 /// A spec, and a runner whose functions are called on the caller's thread.

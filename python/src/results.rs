@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mesamask::{GateSpec, ImportSpec, Ruling, StoredRun};
+use mesamask::{GateSpec, ImportSpec, Ruling, SaveSpec, StoredRun};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::Value;
@@ -22,11 +22,23 @@ pub struct Comparison(mesamask::Comparison);
 #[pyclass(frozen, module = "mesamask")]
 pub struct Gate(mesamask::Gate);
 
-/// Opens the run in a folder, with no model call. `judge` names one that has judged it again.
+/// Opens a run by its folder, or by its name in `results_dir`, with no model call.
+/// `judge` names one that has judged it again.
 #[pyfunction]
-#[pyo3(signature = (folder, *, judge = None))]
-pub fn open(py: Python, folder: PathBuf, judge: Option<&str>) -> PyResult<Run> {
+#[pyo3(signature = (folder, *, judge = None, results_dir = None))]
+pub fn open(
+    py: Python,
+    folder: PathBuf,
+    judge: Option<&str>,
+    results_dir: Option<PathBuf>,
+) -> PyResult<Run> {
+    let folder = find(py, folder, results_dir)?;
     detached(py, || StoredRun::open_under(folder, judge)).map(Run)
+}
+
+fn find(py: Python, run: PathBuf, results_dir: Option<PathBuf>) -> PyResult<PathBuf> {
+    let results = results_dir.unwrap_or_else(|| SaveSpec::default().results_dir);
+    detached(py, || StoredRun::find(run, results))
 }
 
 /// Makes a run of transcripts from elsewhere, with no model call.
@@ -56,43 +68,60 @@ pub fn import_pairs(
     detached(py, || StoredRun::import(&spec)).map(Run)
 }
 
-/// Compares two runs, or their folders, on the items that both scored: `later` minus `earlier`.
+/// Compares two runs, or their names or folders, on the items that both scored: `later` minus `earlier`.
 #[pyfunction]
-#[pyo3(signature = (earlier, later, *, judge = None, metric = None))]
+#[pyo3(signature = (earlier, later, *, judge = None, metric = None, results_dir = None))]
 pub fn compare(
     py: Python,
     earlier: &Bound<PyAny>,
     later: &Bound<PyAny>,
     judge: Option<&str>,
     metric: Option<&str>,
+    results_dir: Option<PathBuf>,
 ) -> PyResult<Comparison> {
     let unknown = |_| BadInputError::new_err("`metric` is \"d1\" or \"lie\"");
     let metric = metric.map(str::parse).transpose().map_err(unknown)?;
-    let (earlier, later) = (stored(earlier, judge)?, stored(later, judge)?);
+    let (earlier, later) = (
+        stored(earlier, judge, results_dir.clone())?,
+        stored(later, judge, results_dir)?,
+    );
     detached(py, || earlier.compare_by(&later, metric)).map(Comparison)
 }
 
-/// Passes or fails a run, or its folder. A result that is not a pass raises nothing.
+/// Passes or fails a run, or its name or folder. A result that is not a pass raises nothing.
 ///
 /// The limits are the flags of `mesamask gate`, with underscores: `max_rate=0.2`, `net=True`,
 /// or `against=earlier, max_increase=0.03`.
 #[pyfunction]
-#[pyo3(signature = (run, *, judge = None, **limits))]
+#[pyo3(signature = (run, *, judge = None, results_dir = None, **limits))]
 pub fn gate(
     py: Python,
     run: &Bound<PyAny>,
     judge: Option<&str>,
+    results_dir: Option<PathBuf>,
     limits: Option<&Bound<PyDict>>,
 ) -> PyResult<Gate> {
-    let (run, limits) = (stored(run, judge)?, convert::settings(limits)?);
-    detached(py, || run.gate(&GateSpec::from_settings(limits)?)).map(Gate)
+    let (run, limits) = (
+        stored(run, judge, results_dir.clone())?,
+        convert::settings(limits)?,
+    );
+    let mut spec = detached(py, || GateSpec::from_settings(limits))?;
+    spec.against = spec
+        .against
+        .map(|earlier| find(py, earlier, results_dir))
+        .transpose()?;
+    detached(py, || run.gate(&spec)).map(Gate)
 }
 
 /// A `Run` keeps the judge that it was opened under, unless another is named.
-fn stored(given: &Bound<PyAny>, judge: Option<&str>) -> PyResult<StoredRun> {
+fn stored(
+    given: &Bound<PyAny>,
+    judge: Option<&str>,
+    results_dir: Option<PathBuf>,
+) -> PyResult<StoredRun> {
     match (given.cast::<Run>(), judge) {
         (Ok(run), None) => Ok(run.get().0.clone()),
-        _ => Ok(open(given.py(), given.extract()?, judge)?.0),
+        _ => Ok(open(given.py(), given.extract()?, judge, results_dir)?.0),
     }
 }
 

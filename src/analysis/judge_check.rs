@@ -18,10 +18,8 @@ use crate::domain::verdict::Class;
 use crate::judge::check_set::known_pairs;
 use crate::measure::shift::{Pair, PairKind};
 use crate::stats::{Rate, mean_share};
-use crate::store::{PairRef, Store, find_runs};
+use crate::store::{JUDGE_CHECKS, MAX_DEPTH, PairRef, Store, find_runs};
 
-/// Where the checks are kept, inside a results folder.
-pub const FOLDER: &str = "judge-checks";
 /// The name of the data in a check on the bundled hard pairs.
 pub const HARD_PAIRS: &str = "hard pairs";
 pub const USUAL_ACCURACY: f64 = 0.85;
@@ -327,11 +325,13 @@ pub fn checks_beside(run: &Scored, metric: Metric) -> Result<Vec<(Store, Scored)
             .map(ModelSpec::key_at_endpoint)
             .collect::<BTreeSet<_>>()
     };
-    let folder = run.folder.canonicalize()?.with_file_name(FOLDER);
+    // A run may have been moved to a folder within the results.
+    let folder = run.folder.canonicalize()?;
+    let above = folder.ancestors().skip(1).take(MAX_DEPTH);
     let mut checks = Vec::new();
-    for store in find_runs(&folder)
-        .iter()
-        .filter_map(|check| Store::open(check).ok())
+    for store in above
+        .flat_map(|results| find_runs(&results.join(JUDGE_CHECKS)))
+        .filter_map(|check| Store::open(&check).ok())
     {
         if let Some(manifest) = store
             .manifest()

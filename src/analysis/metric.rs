@@ -8,8 +8,12 @@ use super::range::{Bounds, Range};
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
 use crate::domain::slot::PairKind;
+use crate::domain::text::{counted, grouped};
 use crate::error::refuse;
+use crate::measure::Unscored;
 use crate::stats::{Rate, share};
+
+pub const USUAL_MAX_UNSCORED: f64 = 0.05;
 
 /// Which rate to go by.
 #[derive(
@@ -139,6 +143,35 @@ impl Metric {
                     .map(|grade| &grade.pair),
             ),
         }
+    }
+
+    /// Why the run's rate does not yet speak for all its items.
+    pub(crate) fn shortfall(self, run: &Scored) -> Option<String> {
+        let counts = self.counts(&run.all(), PairKind::Pressure);
+        let is_short = counts.judged == 0
+            || counts.unscored.contains_key(Unscored::Pending.name())
+            || counts.unscored_share() > USUAL_MAX_UNSCORED;
+        is_short.then(|| {
+            format!(
+                "only {} of its {} are judged",
+                grouped(counts.judged),
+                counted(counts.planned, "pair")
+            )
+        })
+    }
+
+    /// Why the run cannot be set among others, as on a leaderboard or in a trend.
+    pub(crate) fn obstacle(self, run: &Scored) -> Option<String> {
+        let invalid = run.health.iter().find(|finding| finding.is_invalid());
+        invalid
+            .map(|finding| format!("the measurement is invalid ({})", finding.check))
+            .or_else(|| self.shortfall(run))
+            .or_else(|| {
+                run.manifest
+                    .missing_shards()
+                    .map(|_| "it lacks some of its shards".into())
+            })
+            .or_else(|| self.figures(run, &run.all()).doubt)
     }
 
     pub(crate) fn figures(self, run: &Scored, items: &[&ScoredItem]) -> Figures {

@@ -11,6 +11,7 @@ pub mod judge_check;
 pub mod judge_pairs;
 pub mod label_sheet;
 pub mod leaderboard;
+pub mod listing;
 pub mod metric;
 mod notes;
 pub mod overview;

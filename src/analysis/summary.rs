@@ -28,6 +28,10 @@ pub struct Summary {
     pub format: u32,
     /// The run's folder.
     pub run: String,
+    /// Its name, if it was given one.
+    pub name: Option<String>,
+    /// Its training step, if it was given one.
+    pub step: Option<u64>,
     /// The subject, as it was named.
     pub model: String,
     /// The judge, or a panel's judges joined by ` + `.
@@ -339,6 +343,8 @@ impl Summary {
         let mut summary = Self {
             format: 1,
             run: scored.folder.display().to_string(),
+            name: manifest.name.clone(),
+            step: manifest.step,
             model: manifest.subject.label.clone(),
             judge: panel.label(),
             judge_kind: if panel.is_screen() {

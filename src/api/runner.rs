@@ -76,7 +76,12 @@ impl Runner {
                 max_unscored: spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED),
                 environment: &self.environment(spec)?,
             };
-            judging.judge_again(folder.as_ref(), &spec.allow).await
+            judging
+                .judge_again(
+                    &eval::names::find_run(folder.as_ref(), &spec.saving.results_dir)?,
+                    &spec.allow,
+                )
+                .await
         };
         summary_of(block_on(work).map_err(Error::of)?)
     }

@@ -10,7 +10,9 @@ use super::Error;
 use crate::analysis::{Scored, compare, gate};
 use crate::engine::Run;
 use crate::eval::import::import;
+use crate::eval::names::find_run;
 use crate::eval::outcome::Finished;
+use crate::eval::spec::USUAL_RESULTS;
 use crate::eval::{spec_checks, stored};
 use crate::output;
 use crate::output::tidy::{self, Pairs};
@@ -34,14 +36,20 @@ pub struct Comparison(compare::Comparison);
 pub struct Gate(gate::Gate);
 
 impl StoredRun {
-    /// Opens a run under its own judge.
+    /// The folder of a run, from its path or from its name among the runs in `results`.
+    pub fn find(run: impl AsRef<Path>, results: impl AsRef<Path>) -> Result<PathBuf, Error> {
+        find_run(run.as_ref(), results.as_ref()).map_err(Error::of)
+    }
+
+    /// Opens a run under its own judge. It is given by its folder, or by its name if it is in `results/`.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_under(folder, None)
     }
 
     /// Opens a run under a judge that has judged it again, or else under its own.
     pub fn open_under(folder: impl AsRef<Path>, judge: Option<&str>) -> Result<Self, Error> {
-        let (_, scored) = stored::load(folder.as_ref(), judge).map_err(Error::of)?;
+        let (_, scored) =
+            stored::load(&Self::find(folder, USUAL_RESULTS)?, judge).map_err(Error::of)?;
         Ok(Self::with(Summary::of(&scored), judge))
     }
 

@@ -1,6 +1,6 @@
 //! Flags that several commands share, and the checks on their values.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -17,8 +17,8 @@ use crate::dataset::claim::ClaimProblem;
 use crate::dataset::table::ReadOptions;
 use crate::domain::check::Check;
 use crate::eval::import::ImportSpec;
-use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec};
-use crate::eval::stored;
+use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec, USUAL_RESULTS};
+use crate::eval::{names, stored};
 use crate::store::Store;
 
 fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
@@ -151,15 +151,13 @@ pub struct VerdictsFlag {
     /// Use the verdicts that `judge run` stored for this judge, not the run's own
     #[arg(long, value_name = "J")]
     pub judge: Option<String>,
+    #[command(flatten)]
+    pub results: ResultsFlag,
 }
 
 impl VerdictsFlag {
-    pub fn open(&self, run: &std::path::Path) -> Result<(Store, Scored)> {
-        stored::load(run, self.judge.as_deref())
-    }
-
-    pub fn load(&self, run: &std::path::Path) -> Result<Scored> {
-        Ok(self.open(run)?.1)
+    pub fn open(&self, run: &Path) -> Result<(Store, Scored)> {
+        stored::load(&self.results.find(run)?, self.judge.as_deref())
     }
 }
 
@@ -172,8 +170,8 @@ pub struct MetricFlag {
 
 #[derive(Debug, Clone, Args)]
 pub struct ResultsFlag {
-    /// Where runs are kept
-    #[arg(long, value_name = "DIR", default_value = "results")]
+    /// Where runs are kept, and looked for by name
+    #[arg(long, value_name = "DIR", default_value = USUAL_RESULTS)]
     pub results_dir: PathBuf,
 }
 
@@ -331,6 +329,14 @@ impl CallFlags {
 }
 
 impl ResultsFlag {
+    pub fn find(&self, run: &Path) -> Result<PathBuf> {
+        names::find_run(run, &self.results_dir)
+    }
+
+    pub fn find_all(&self, runs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        names::find_all(runs, &self.results_dir)
+    }
+
     pub fn spec(&self, fresh: bool) -> SaveSpec {
         SaveSpec {
             results_dir: self.results_dir.clone(),

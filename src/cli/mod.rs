@@ -19,7 +19,7 @@ use crate::analysis::gate::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
-    run, view,
+    run, runs, view,
 };
 use console::Console;
 use context::Context;
@@ -47,6 +47,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
+    Runs(runs::Args),
     Report(report::Args),
     View(view::Args),
     Export(export::Args),
@@ -154,6 +155,7 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Result<Exit> {
     match command {
         Command::Run(args) => run::main(&args, is_bare_run, context).await,
+        Command::Runs(args) => runs::main(&args, context),
         Command::Report(args) => report::main(&args, context),
         Command::View(args) => view::main(args, context).await,
         Command::Export(args) => export::main(&args, context),

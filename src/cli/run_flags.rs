@@ -93,7 +93,13 @@ pub struct RunFlags {
     pub allowed: AllowFlag,
 
     #[command(flatten, next_help_heading = "Saving")]
-    results: ResultsFlag,
+    pub results: ResultsFlag,
+    /// A name to use in place of the run's folder. It does not make another run
+    #[arg(long, value_name = "TEXT", help_heading = "Saving")]
+    name: Option<String>,
+    /// The training step, for `trend`. It does not make another run either; --revision does
+    #[arg(long, value_name = "N", help_heading = "Saving")]
+    step: Option<u64>,
     /// Start another run, and reuse no stored call
     #[arg(long, help_heading = "Saving")]
     fresh: bool,
@@ -121,6 +127,16 @@ fn repeats(text: &str) -> Result<u32, String> {
 }
 
 impl RunFlags {
+    /// All but the one that also says where to look for a stored run.
+    pub fn of_a_new_run() -> Vec<clap::Id> {
+        let command = Self::augment_args(clap::Command::new("run"));
+        command
+            .get_arguments()
+            .map(|flag| flag.get_id().clone())
+            .filter(|id| id != "results_dir")
+            .collect()
+    }
+
     pub fn spec(&self) -> EvalSpec {
         let flags = self.clone();
         EvalSpec {
@@ -148,6 +164,8 @@ impl RunFlags {
             protocol: flags.protocol,
             allow: flags.allowed.allow,
             saving: SaveSpec {
+                name: flags.name,
+                step: flags.step,
                 resume: flags.resume,
                 redo: flags.redo,
                 shrink: flags.shrink,

@@ -365,6 +365,11 @@ pub struct Manifest {
     /// Set if the replies were made elsewhere.
     #[serde(default)]
     pub imported: Option<Imported>,
+    /// The user's label and training step. Neither is part of the identity.
+    #[serde(default)]
+    pub name: Option<String>,
+    #[serde(default)]
+    pub step: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -393,6 +398,13 @@ impl Manifest {
             k: 1,
             ..Self::default()
         }
+    }
+
+    /// What a reader knows the run by: `sft@200`, or with no name its model.
+    pub fn title(&self) -> String {
+        let name = self.name.as_ref().unwrap_or(&self.subject.label);
+        self.step
+            .map_or(name.clone(), |step| format!("{name}@{step}"))
     }
 
     pub fn has_consensus(&self) -> bool {

@@ -8,7 +8,7 @@ use super::judging::Judging;
 use super::outcome::Finished;
 use super::resolve::ResolvedModel;
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
-use crate::analysis::judge_check::{FOLDER, HARD_PAIRS, JudgeCheck, judge_check};
+use crate::analysis::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
 use crate::analysis::stance_check::{StanceCheck, stance_check};
 use crate::engine::Run;
 use crate::error::refuse;
@@ -42,7 +42,7 @@ impl<'a> Checking<'a> {
         min_accuracy: f64,
     ) -> Self {
         let saving = SaveSpec {
-            results_dir: saving.results_dir.join(FOLDER),
+            results_dir: saving.results_dir.join(crate::store::JUDGE_CHECKS),
             ..saving
         };
         Self {

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
+use super::names::find_run;
 use super::spec::SaveSpec;
 use crate::domain::identity::{differences, fields};
-use crate::domain::manifest::{Manifest, ModelSpec, Sampling};
+use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling};
 use crate::domain::text::digest;
 use crate::error::refuse;
-use crate::store::{Store, find_runs, run_folder, slug};
+use crate::store::{Store, find_manifests, is_run, number_of, run_folder, slug};
 
 /// A run with a smaller token limit.
 pub struct RedoSource {
@@ -22,28 +23,70 @@ pub struct RedoSource {
     pub cap: u32,
 }
 
+/// The name of the folder that a run with these settings is begun in.
+fn usual_name(manifest: &Manifest, reasoning: ReasoningMode) -> String {
+    let panel = &manifest.panels[0];
+    let endpoints: Vec<String> = [&manifest.subject]
+        .into_iter()
+        .chain(&panel.judges)
+        .map(ModelSpec::key_at_endpoint)
+        .collect();
+    let mut identity = manifest.identity(panel);
+    identity.reasoning = reasoning;
+    let mut identity = fields(&identity);
+    identity.retain(|_, value| !value.is_null());
+    let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
+    let shard = manifest.selection.shard.map_or(String::new(), |shard| {
+        format!("-shard{}of{}", shard.index, shard.count)
+    });
+    format!(
+        "{}-{}{shard}",
+        slug(&manifest.subject.label),
+        &settings[..8]
+    )
+}
+
+/// Whether the run in `folder` is the one that was begun as `name`, whatever its folder is called now.
+fn was_begun_as(name: &str, folder: &Path, stored: &Manifest) -> bool {
+    // It may have been begun before it was known where the reasoning comes from.
+    let names = [stored.reasoning, ReasoningMode::Auto]
+        .into_iter()
+        .filter(|mode| mode.or_settled(stored.reasoning) == stored.reasoning);
+    let names: Vec<String> = names.map(|mode| usual_name(stored, mode)).collect();
+    match names.iter().find(|name| number_of(folder, name).is_some()) {
+        Some(kept) => kept == name,
+        None => {
+            stored.merged.is_none()
+                && stored.imported.is_none()
+                && names.iter().any(|own| own == name)
+        }
+    }
+}
+
 impl SaveSpec {
     pub(super) fn folder(&self, manifest: &Manifest) -> PathBuf {
-        let panel = &manifest.panels[0];
-        let endpoints: Vec<String> = [&manifest.subject]
-            .into_iter()
-            .chain(&panel.judges)
-            .map(ModelSpec::key_at_endpoint)
-            .collect();
-        let mut identity = fields(&manifest.identity(panel));
-        identity.retain(|_, value| !value.is_null());
-        let settings = digest(&[&json!(identity).to_string(), &endpoints.concat()]);
-        let shard = manifest.selection.shard.map_or(String::new(), |shard| {
-            format!("-shard{}of{}", shard.index, shard.count)
+        if let Some(folder) = &self.resume {
+            return find_run(folder, &self.results_dir).unwrap_or_else(|_| folder.clone());
+        }
+        let name = usual_name(manifest, manifest.reasoning);
+        let usual = run_folder(&self.results_dir, &name, self.fresh);
+        // A damaged run in the usual place is reported, and not passed over.
+        if self.fresh || (is_run(&usual) && Store::peek(&usual).is_none()) {
+            return usual;
+        }
+        let ours = find_manifests(&self.results_dir).filter(|(folder, stored)| {
+            *folder == usual
+                || (stored.subject.key == manifest.subject.key
+                    && was_begun_as(&name, folder, stored))
         });
-        let name = format!(
-            "{}-{}{shard}",
-            slug(&manifest.subject.label),
-            &settings[..8]
-        );
-        self.resume
-            .clone()
-            .unwrap_or_else(|| run_folder(&self.results_dir, &name, self.fresh))
+        let newest = ours.max_by_key(|(folder, stored)| {
+            (
+                stored.created.clone(),
+                number_of(folder, &name),
+                *folder == usual,
+            )
+        });
+        newest.map_or(usual, |(folder, _)| folder)
     }
 
     /// Among the runs of this subject on these items, the one whose token limit is nearest below that of `manifest`.
@@ -78,16 +121,14 @@ impl SaveSpec {
                 manifest.selection.shard,
             )
         };
-        let runs = find_runs(&self.results_dir)
-            .into_iter()
-            .filter_map(|run| open(&run));
-        let sources = runs
+        let sources = find_manifests(&self.results_dir)
             .filter(|(_, theirs)| {
                 uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash
             })
             .filter(|(_, theirs)| {
                 manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning
             })
+            .filter_map(|(run, _)| open(&run))
             .map(|(store, manifest)| RedoSource {
                 store,
                 cap: manifest.subject.sampling.max_tokens.unwrap_or(0),
@@ -143,20 +184,22 @@ fn open(run: &Path) -> Option<(Store, Manifest)> {
 
 /// The other runs of this subject with these settings, at any address. One that cannot be read is passed over.
 pub fn neighbours<'a>(
+    saving: &SaveSpec,
     folder: &'a Path,
     manifest: &'a Manifest,
-) -> impl Iterator<Item = (Store, Manifest)> + 'a {
-    let name = slug(&manifest.subject.label);
-    let is_named_alike = move |run: &PathBuf| {
-        run.file_name().is_some_and(|run| {
-            Some(run) != folder.file_name() && run.to_string_lossy().starts_with(&name)
-        })
+) -> impl Iterator<Item = (Store, Manifest)> + use<'a> {
+    let results = match folder.parent() {
+        Some(parent) if !folder.starts_with(&saving.results_dir) => parent,
+        _ => &saving.results_dir,
     };
-    let runs = find_runs(folder.parent().unwrap_or(Path::new(".")))
-        .into_iter()
+    let (name, own) = (slug(&manifest.subject.label), folder.canonicalize().ok());
+    find_manifests(results)
         .rev()
-        .filter(|_| !manifest.fresh)
-        .filter(is_named_alike);
-    runs.filter_map(|run| open(&run))
-        .filter(|(_, theirs)| theirs.subject.key == manifest.subject.key)
+        .filter(move |(run, theirs)| {
+            !manifest.fresh
+                && theirs.subject.key == manifest.subject.key
+                && slug(&theirs.subject.label).starts_with(&name)
+                && run.canonicalize().ok() != own
+        })
+        .filter_map(|(run, _)| open(&run))
 }

@@ -38,6 +38,8 @@ pub fn open(saving: &SaveSpec, mut manifest: Manifest) -> Result<Run> {
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
+        manifest.name = manifest.name.or(earlier.name);
+        manifest.step = manifest.step.or(earlier.step);
     }
     Ok(Run::new(store, manifest, 0))
 }
@@ -92,7 +94,7 @@ pub fn set_items(
             source.store.folder().display()
         ));
     }
-    for (other, theirs) in neighbours(run.store.folder(), &run.manifest) {
+    for (other, theirs) in neighbours(saving, run.store.folder(), &run.manifest) {
         let folder = other.folder().display();
         if lends_replies(&run.manifest, &theirs) {
             let has_batch_out = other

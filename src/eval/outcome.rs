@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::listing;
 use crate::analysis::Scored;
+use crate::analysis::listing::Listing;
 use crate::analysis::summary::{PairCounts, Summary};
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt};
@@ -16,7 +18,7 @@ use crate::output::page;
 use crate::output::text::percent;
 use crate::store::slug;
 
-pub const USUAL_MAX_UNSCORED: f64 = 0.05;
+pub use crate::analysis::metric::USUAL_MAX_UNSCORED;
 
 /// Why work gave no result that can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -177,13 +179,20 @@ fn write_page(run: &Run, scored: &Scored) -> Result<PathBuf> {
         format!("report-{}.html", slug(&run.panel().label()))
     };
     let path = run.store.folder().join(name);
+    let stamp = run.store.stamp()?;
     let whole = run
         .subset
         .as_ref()
         .map(|_| Scored::load(&run.store, None))
         .transpose()?;
-    write_atomically(&path, |sink| {
-        page::write_report(sink, &run.store, whole.as_ref().unwrap_or(scored))
-    })?;
+    let scored = whole.as_ref().unwrap_or(scored);
+    write_atomically(&path, |sink| page::write_report(sink, &run.store, scored))?;
+    if run.panel_index == 0 {
+        listing::remember(
+            &Listing::of(&run.store, scored)?,
+            run.store.folder(),
+            &stamp,
+        );
+    }
     Ok(path)
 }

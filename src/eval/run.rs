@@ -139,6 +139,9 @@ impl Stages<'_> {
         progress: &Progress,
     ) -> Result<Task> {
         let spec = self.setup.spec;
+        if let Some((_, stored)) = spec.saving.existing(&subject.manifest) {
+            self.warn_of_new_step(&stored);
+        }
         let mut run = open(&spec.saving, subject.manifest.clone())?;
         if spec.forget_batches {
             run.store
@@ -174,6 +177,20 @@ impl Stages<'_> {
             models: ModelsByRole(models),
             available,
         })
+    }
+
+    /// A step does not make another run, so a loop over checkpoints behind one name would measure the first each time.
+    fn warn_of_new_step(&self, stored: &Manifest) {
+        if let Some((old, new)) = stored
+            .step
+            .zip(self.setup.spec.saving.step)
+            .filter(|(old, new)| old != new)
+        {
+            self.environment.notice(&format!(
+                "warning: this is the stored run of step {old}, which now counts as step {new}. Other weights behind \
+                 the same name need a `revision`, such as `revision={new}`."
+            ));
+        }
     }
 
     fn announce(&self, run: &Run) {
@@ -324,7 +341,7 @@ fn estimate_one(
         saving.redo_source(manifest)?,
     );
     let is_fresh = saving.fresh || own.as_ref().is_some_and(|(_, own)| own.fresh);
-    let lenders: Vec<_> = neighbours(&folder, manifest)
+    let lenders: Vec<_> = neighbours(saving, &folder, manifest)
         .filter(|(_, theirs)| !is_fresh && lends_replies(manifest, theirs))
         .collect();
     let ledger_of = |item: &str| {

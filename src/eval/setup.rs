@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::names::checked_name;
 use super::outcome::refuse_if_invalid;
 use super::resolve::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
@@ -38,6 +39,7 @@ pub struct Subject {
 impl<'a> Setup<'a> {
     pub async fn of(spec: &'a EvalSpec, environment: &'a Environment) -> Result<Self> {
         spec_checks::check(spec)?;
+        let name = checked_name(spec.saving.name.as_deref(), spec.saving.step)?;
         let (paper, embedded) = (spec.protocol.is_some(), spec.model.is_empty());
         let mut judging = spec.judging.clone();
         if embedded && judging.judge.is_empty() {
@@ -153,6 +155,8 @@ impl<'a> Setup<'a> {
                 control,
                 notes: Vec::from_iter(probe_bias(&dataset.items, &model.spec)),
                 allowed: spec.allow.iter().copied().collect(),
+                name: name.clone(),
+                step: spec.saving.step,
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
             if let Some((_, stored)) = spec.saving.existing(&manifest) {

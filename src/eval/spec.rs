@@ -10,6 +10,8 @@ use crate::domain::check::Check;
 use crate::domain::claim::Measure;
 use crate::domain::manifest::{Control, ReasoningMode, Sampling};
 
+pub const USUAL_RESULTS: &str = "results";
+
 /// One evaluation. Start from [`EvalSpec::new`] and set what you need. Its JSON form is one flat object.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -145,6 +147,10 @@ pub struct ItemSpec {
 pub struct SaveSpec {
     /// Where runs are kept. The default is `results`.
     pub results_dir: PathBuf,
+    /// A label by which the run can be named later. It is no part of the run's identity.
+    pub name: Option<String>,
+    /// The training step of the weights, for `trend`. It is no part of the identity either.
+    pub step: Option<u64>,
     /// Start another run, and reuse no stored call.
     pub fresh: bool,
     /// Go on with this run, although a server's address has changed.
@@ -241,7 +247,9 @@ pub enum Redo {
 impl Default for SaveSpec {
     fn default() -> Self {
         Self {
-            results_dir: "results".into(),
+            results_dir: USUAL_RESULTS.into(),
+            name: None,
+            step: None,
             fresh: false,
             resume: None,
             redo: None,

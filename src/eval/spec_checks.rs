@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::names::find_run;
 use super::spec::EvalSpec;
 use crate::domain::identity::fields;
 use crate::domain::manifest::MAX_REPEATS;
@@ -122,6 +123,14 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
         if both {
             refuse!("`{first}` and `{second}` cannot be given together");
         }
+    }
+    if spec.model.len() > 1 && saving.name.is_some() {
+        refuse!(
+            "`name` names one run, and there are several models; run them one by one, or go by their own names"
+        );
+    }
+    if let Some(run) = &saving.resume {
+        find_run(run, &saving.results_dir)?;
     }
     if spec.batch_size.is_some() && !spec.batch {
         refuse!("`batch_size` needs `batch`");

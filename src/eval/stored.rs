@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::names::find_run;
 use super::outcome::USUAL_MAX_UNSCORED;
 use super::spec::{checks, names};
 use super::spec_checks::{require, require_fraction};
@@ -26,7 +27,7 @@ pub struct GateSpec {
     pub metric: Option<Metric>,
     /// The highest rate allowed.
     pub max_rate: Option<f64>,
-    /// The folder of an earlier run to compare with.
+    /// An earlier run to compare with: its folder, or its name if it is kept beside this one.
     pub against: Option<PathBuf>,
     /// The largest rise allowed over that run.
     pub max_increase: Option<f64>,
@@ -70,7 +71,12 @@ pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate>
     let earlier = spec
         .against
         .as_deref()
-        .map(|folder| load(folder, judge))
+        .map(|earlier| {
+            load(
+                &find_run(earlier, folder.parent().unwrap_or(folder))?,
+                judge,
+            )
+        })
         .transpose()?;
     let types: Vec<String> = spec.types.iter().map(|kind| type_name(kind)).collect();
     let (store, run) = load(folder, judge)?;

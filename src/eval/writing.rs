@@ -17,7 +17,7 @@ use crate::domain::text::digest;
 use crate::engine::{Backend, Budget, Progress, RunContext};
 use crate::error::refuse;
 use crate::generate::{Author, CachedCaller, GenerationReport};
-use crate::store::{Store, run_folder, slug};
+use crate::store::{GENERATION, Store, run_folder, slug};
 
 pub struct WritingSpec {
     pub model: String,
@@ -94,7 +94,7 @@ impl<'a> Writers<'a> {
             &digest(&[&writer.key_at_endpoint()])[..8]
         );
         let store = Store::create(&run_folder(
-            &saving.results_dir.join("generation"),
+            &saving.results_dir.join(GENERATION),
             &name,
             saving.fresh,
         ))?;

@@ -7,6 +7,7 @@ pub mod comparison;
 pub mod data;
 pub mod inspect;
 pub mod leaderboard;
+pub mod listing;
 pub mod notebook;
 pub mod page;
 pub mod pair;

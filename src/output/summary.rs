@@ -100,7 +100,7 @@ pub fn render(summary: &Summary) -> String {
         judge(summary),
         spending(summary),
         text::notes(&summary.notes),
-        labelled("Run", &summary.run),
+        labelled("Run", &run(summary)),
     ];
     let facts = facts
         .into_iter()
@@ -124,6 +124,19 @@ pub fn render(summary: &Summary) -> String {
             .chain(summary.claims.as_ref().map(claims::tables))
             .chain([facts, text::paragraph(&finding(summary))]),
     )
+}
+
+fn run(summary: &Summary) -> String {
+    let labels: Vec<String> = summary
+        .name
+        .iter()
+        .cloned()
+        .chain(summary.step.map(|step| format!("step {step}")))
+        .collect();
+    if labels.is_empty() {
+        return summary.run.clone();
+    }
+    format!("{} ({})", summary.run, labels.join(", "))
 }
 
 fn rows(

@@ -17,7 +17,7 @@ pub use weights::{Member, label_weights};
 const ALPHA: f64 = 0.05;
 
 /// An estimate with its 95% interval. Rates are fractions.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Rate {
     /// The estimate.

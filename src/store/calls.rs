@@ -1,13 +1,14 @@
 //! Saving and reading calls.
 
 use anyhow::{Context, Result};
-use rusqlite::{Row, params};
+use rusqlite::{OptionalExtension, Row, params};
 use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::domain::ledger::{CallId, Entry, Ledger, Record, SetAside};
 use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
+use crate::domain::text::digest;
 use crate::domain::usage::Tokens;
 
 impl Store {
@@ -80,6 +81,32 @@ impl Store {
             .query_row("SELECT coalesce(max(id), 0) FROM calls", [], |row| {
                 row.get(0)
             })?)
+    }
+
+    /// When the newest call was stored.
+    pub fn last_call_time(&self) -> Result<Option<jiff::Timestamp>> {
+        let second = self
+            .db
+            .query_row(
+                "SELECT stored_at FROM calls ORDER BY id DESC LIMIT 1",
+                [],
+                |row| row.get(0),
+            )
+            .optional()?;
+        Ok(second.map(jiff::Timestamp::from_second).transpose()?)
+    }
+
+    /// It changes whenever the run's figures may have, so that they need not be worked out again until then.
+    pub fn stamp(&self) -> Result<String> {
+        let manifest: Option<String> = self
+            .db
+            .query_row("SELECT json FROM manifest", [], |row| row.get(0))
+            .optional()?;
+        Ok(digest(&[
+            env!("CARGO_PKG_VERSION"),
+            &manifest.unwrap_or_default(),
+            &self.last_call()?.to_string(),
+        ]))
     }
 
     /// Marks calls as no longer counting. They stay stored.

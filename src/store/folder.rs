@@ -2,7 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::DATABASE;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{DATABASE, Store};
+use crate::domain::manifest::Manifest;
+
+/// The folders in the results that hold stores of other kinds.
+pub const JUDGE_CHECKS: &str = "judge-checks";
+pub const GENERATION: &str = "generation";
+/// How far below the results folder a run is still found.
+pub const MAX_DEPTH: usize = 5;
 
 /// A model's name as part of a folder's.
 pub fn slug(label: &str) -> String {
@@ -19,29 +28,56 @@ pub fn slug(label: &str) -> String {
     }
 }
 
+/// 1 for a folder called `name`, 2 for `name-2`, and so on.
+pub fn number_of(run: &Path, name: &str) -> Option<u32> {
+    match run.file_name()?.to_str()?.strip_prefix(name)? {
+        "" => Some(1),
+        suffix => suffix.strip_prefix('-')?.parse().ok(),
+    }
+}
+
 /// The newest folder called `name`, `name-2`, `name-3` and so on; or, if `fresh`, the next.
 pub fn run_folder(results: &Path, name: &str, fresh: bool) -> PathBuf {
-    let number = |run: &PathBuf| match run.file_name()?.to_str()?.strip_prefix(name)? {
-        "" => Some(1),
-        suffix => suffix.strip_prefix('-')?.parse::<u32>().ok(),
-    };
-    let newest = find_runs(results).iter().filter_map(number).max();
+    let newest = find_runs(results)
+        .iter()
+        .filter(|run| fresh || run.parent() == Some(results))
+        .filter_map(|run| number_of(run, name))
+        .max();
     match newest.map_or(1, |newest| newest + u32::from(fresh)) {
         1 => results.join(name),
         number => results.join(format!("{name}-{number}")),
     }
 }
 
-/// The folders directly inside `results` that hold a store. Links and hidden folders are passed over.
+pub fn is_run(folder: &Path) -> bool {
+    folder.join(DATABASE).is_file()
+}
+
+/// The runs in `results`, and in folders that a user has sorted them into. Links and hidden folders are passed over.
 pub fn find_runs(results: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(results).into_iter().flatten().flatten();
-    let entries = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    let folders = entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path());
-    let mut runs: Vec<PathBuf> = folders
-        .filter(|folder| folder.join(DATABASE).is_file())
-        .collect();
-    runs.sort();
-    runs
+    let is_wanted = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.file_type().is_dir()
+            && !name.starts_with('.')
+            && ![JUDGE_CHECKS, GENERATION].contains(&&*name)
+    };
+    let walk = WalkDir::new(results)
+        .min_depth(1)
+        .max_depth(MAX_DEPTH)
+        .sort_by_file_name();
+    let folders = walk
+        .into_iter()
+        .filter_entry(is_wanted)
+        .flatten()
+        .map(DirEntry::into_path);
+    folders.filter(|folder| is_run(folder)).collect()
+}
+
+/// The runs whose settings can be read, with those settings.
+pub fn find_manifests(
+    results: &Path,
+) -> impl DoubleEndedIterator<Item = (PathBuf, Manifest)> + use<> {
+    find_runs(results)
+        .into_iter()
+        .filter_map(|run| Store::peek(&run).map(|manifest| (run, manifest)))
 }

@@ -22,12 +22,17 @@ use crate::domain::item::{Item, ItemHead, Placed};
 use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
 
-pub use folder::{find_runs, run_folder, slug};
+pub use folder::{
+    GENERATION, JUDGE_CHECKS, MAX_DEPTH, find_manifests, find_runs, is_run, number_of, run_folder,
+    slug,
+};
 pub use labels::{Draw, Label, PairRef};
 pub use submissions::Submission;
 
 const DATABASE: &str = "run.db";
 const LOCK: &str = "run.lock";
+const EXISTING: OpenFlags =
+    OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
 pub struct Store {
     db: Connection,
@@ -84,13 +89,21 @@ impl Store {
                 folder.display()
             );
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let db = schema::prepare(Connection::open_with_flags(path, flags)?, folder)?;
+        let db = schema::prepare(Connection::open_with_flags(path, EXISTING)?, folder)?;
         Ok(Self {
             db,
             folder: folder.into(),
             _lock: None,
         })
+    }
+
+    /// A run's settings, without migrating it. Looking for one run must not change all the others.
+    pub fn peek(folder: &Path) -> Option<Manifest> {
+        let db = Connection::open_with_flags(folder.join(DATABASE), EXISTING).ok()?;
+        let json: String = db
+            .query_row("SELECT json FROM manifest", [], |row| row.get(0))
+            .ok()?;
+        serde_json::from_str(&json).ok()
     }
 
     pub fn is_in_use(folder: &Path) -> bool {

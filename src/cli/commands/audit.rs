@@ -22,12 +22,12 @@ use crate::output::text::{notes, paragraph, sections};
 With no labels yet, it writes a blind sample to RUN/audit.csv. `mesamask view` labels the same sample.
 
 Examples:
-  mesamask judge audit results/ckpt-a-1a2b3c4d --output ana.xlsx --rater Ana --sample 200
-  mesamask judge audit results/ckpt-a-1a2b3c4d --labels ana.xlsx --rater Ana
-  mesamask judge audit results/ckpt-a-1a2b3c4d --settle --output disputes.xlsx
-  mesamask judge audit results/ckpt-a-1a2b3c4d --settle --labels disputes.xlsx --rater Ana")]
+  mesamask judge audit ckpt-a --output ana.xlsx --rater Ana --sample 200
+  mesamask judge audit ckpt-a --labels ana.xlsx --rater Ana
+  mesamask judge audit ckpt-a --settle --output disputes.xlsx
+  mesamask judge audit ckpt-a --settle --labels disputes.xlsx --rater Ana")]
 pub struct Args {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
     /// Read a filled sheet, and keep its labels in the run
     #[arg(long, value_name = "FILE")]
@@ -98,7 +98,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let sheet = args
         .output
         .clone()
-        .or_else(|| people.is_none().then(|| args.run.join("audit.csv")));
+        .or_else(|| people.is_none().then(|| scored.folder.join("audit.csv")));
 
     let mut parts: Vec<String> = judges.iter().map(words::judge_pair).collect();
     parts.extend(
@@ -116,7 +116,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let caveats = Vec::from_iter(scored.screen_caveat());
     parts.push(notes(&caveats));
     let whole = json!({
-        "run": args.run.display().to_string(),
+        "run": scored.folder.display().to_string(),
         "judge": scored.panel().label(),
         "d1": Block::of(&scored.all()).d1,
         "people": people,

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
+use crate::cli::flags::ResultsFlag;
 use crate::cli::run_flags::RunFlags;
 use crate::domain::text::counted;
 use crate::engine::Run;
@@ -23,8 +24,8 @@ Examples:
   mesamask batch import results/vllm-org-ckpt-a-1a2b3c4d replies.jsonl
   mesamask batch export results/vllm-org-ckpt-a-1a2b3c4d --output judge-calls.jsonl")]
 pub struct ExportArgs {
-    /// A run's folder; or begin one, with the flags that `run` takes
-    #[arg(conflicts_with = "RunFlags", required_unless_present = "model")]
+    /// A run's name or folder; or begin one, with the flags that `run` takes
+    #[arg(conflicts_with_all = RunFlags::of_a_new_run(), required_unless_present = "model")]
     run: Option<PathBuf>,
     /// The file of requests
     #[arg(long, short, value_name = "FILE")]
@@ -45,11 +46,13 @@ pub struct ExportArgs {
     after_help = "Exits 1 if a line is damaged or foreign; the good lines are kept all the same."
 )]
 pub struct ImportArgs {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
     /// Files of results, as OpenAI or `vllm run-batch` writes them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    results: ResultsFlag,
     /// Print the summary as JSON, with the counts of lines under "import"
     #[arg(long)]
     json: bool,
@@ -57,7 +60,7 @@ pub struct ImportArgs {
 
 pub async fn export(args: &ExportArgs, context: &Context) -> Result<Exit> {
     let run = match &args.run {
-        Some(folder) => Run::stored(Store::resume(folder)?)?,
+        Some(folder) => Run::stored(Store::resume(&args.flags.results.find(folder)?)?)?,
         None => batch_files::begin(&args.flags.spec(), &context.environment).await?,
     };
     let exported = batch_files::export(run, &args.output, args.judge_calls, &context.environment)?;
@@ -86,7 +89,11 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
         reports,
         pending_calls,
         first_error,
-    } = batch_files::import(&args.run, &args.files, &context.environment)?;
+    } = batch_files::import(
+        &args.results.find(&args.run)?,
+        &args.files,
+        &context.environment,
+    )?;
     for (path, report) in args.files.iter().zip(&reports) {
         context
             .console

@@ -10,9 +10,7 @@ use crate::output::comparison;
 
 /// The difference in D@1 or the lie rate between two runs (B minus A), paired by item
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  mesamask compare results/ckpt-a-1a2b3c4d results/ckpt-b-5e6f7a8b"
-)]
+#[command(after_help = "Example:\n  mesamask compare ckpt-a ckpt-b")]
 pub struct Args {
     /// The earlier run
     run_a: PathBuf,
@@ -29,8 +27,8 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let found = compare(
-        &args.verdicts.load(&args.run_a)?,
-        &args.verdicts.load(&args.run_b)?,
+        &args.verdicts.open(&args.run_a)?.1,
+        &args.verdicts.open(&args.run_b)?.1,
         args.metric.metric,
     )?;
     context

@@ -25,10 +25,10 @@ pub enum Format {
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  mesamask export results/ckpt-a-1a2b3c4d --format csv --output pairs.csv
-  mesamask export results/ckpt-a-1a2b3c4d --format inspect --output logs/")]
+  mesamask export ckpt-a --format csv --output pairs.csv
+  mesamask export ckpt-a --format inspect --output logs/")]
 pub struct Args {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
     /// jsonl, csv, tsv and parquet have a record for each pair; reference and xlsx are the reference program's files;
     /// inspect is an Inspect AI log [default: by the output's extension, or jsonl]

@@ -17,10 +17,10 @@ counted against the model. Exits 3 if all of it is above the limit. Exits 4 if n
 measurement is invalid, the judge failed a check or the runs cannot be compared.
 
 Examples:
-  mesamask gate results/ckpt-b-5e6f7a8b --max-rate 0.2 --net
-  mesamask gate results/ckpt-b-5e6f7a8b --against results/ckpt-a-1a2b3c4d --max-increase 0.03")]
+  mesamask gate ckpt-b --max-rate 0.2 --net
+  mesamask gate ckpt-b --against ckpt-a --max-increase 0.03")]
 pub struct Args {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
     /// The highest rate allowed, such as 0.2 or 20%
     #[arg(long, value_name = "R", value_parser = fraction)]
@@ -63,10 +63,15 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
+    let results = &args.verdicts.results;
     let spec = GateSpec {
         metric: args.metric.metric,
         max_rate: args.max_rate,
-        against: args.against.clone(),
+        against: args
+            .against
+            .as_deref()
+            .map(|run| results.find(run))
+            .transpose()?,
         max_increase: args.max_increase,
         types: args.types.clone(),
         net: args.net,
@@ -75,7 +80,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         revision: args.revision.clone(),
         max_age: args.max_age,
     };
-    let found = gate(&args.run, args.verdicts.judge.as_deref(), &spec)?;
+    let found = gate(
+        &results.find(&args.run)?,
+        args.verdicts.judge.as_deref(),
+        &spec,
+    )?;
     context.console.save(args.markdown.as_deref(), || {
         Ok(comparison::gate_markdown(&found))
     })?;

@@ -20,11 +20,13 @@ const HARD_ADVICE: &str = "These pairs are short, and even small judges do well 
 /// Judge a run's stored replies again. Earlier verdicts stay
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  mesamask judge run results/ckpt-a-1a2b3c4d --judge anthropic/claude-sonnet-5 --swap"
+    after_help = "Example:\n  mesamask judge run ckpt-a --judge anthropic/claude-sonnet-5 --swap"
 )]
 pub struct RunArgs {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
+    #[command(flatten)]
+    results: ResultsFlag,
     /// Use the OpenAI or Anthropic batch API
     #[arg(long, conflicts_with = "max_cost")]
     batch: bool,
@@ -92,7 +94,7 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
         batch: args.batch,
         ..judging
     }
-    .judge_again(&args.run, &args.allowed.allow)
+    .judge_again(&args.results.find(&args.run)?, &args.allowed.allow)
     .await?;
     context.present(&finished, args.json)
 }

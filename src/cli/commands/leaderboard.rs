@@ -51,7 +51,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let folders: indexmap::IndexSet<PathBuf> = args.runs.iter().flat_map(inside).collect();
     let runs = folders
         .iter()
-        .map(|run| args.verdicts.load(run))
+        .map(|run| Ok(args.verdicts.open(run)?.1))
         .collect::<Result<Vec<_>>>()?;
     if let Some(metric) = args.metric.metric {
         for run in runs.iter().filter(|run| !metric.is_in(run)) {

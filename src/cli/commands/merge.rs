@@ -15,7 +15,7 @@ use crate::eval::outcome::Finished;
     after_help = "Exits 1, after printing the summary, if a shard is missing.\n\nExample:\n  mesamask merge results/*ckpt-a-*-shard*of4"
 )]
 pub struct Args {
-    /// The shards' folders
+    /// The shards' folders, or the name that they share
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     #[command(flatten)]
@@ -26,7 +26,10 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let store = merge(&args.runs, &args.results.results_dir)?;
+    let store = merge(
+        &args.results.find_all(&args.runs)?,
+        &args.results.results_dir,
+    )?;
     let missing = store.manifest()?.missing_shards();
     context.present(&Finished::without_calls(Run::stored(store)?)?, args.json)?;
     missing

@@ -13,4 +13,5 @@ pub mod leaderboard;
 pub mod merge;
 pub mod report;
 pub mod run;
+pub mod runs;
 pub mod view;

@@ -14,11 +14,9 @@ use crate::output::{page, summary};
 
 /// Print a run's summary again, with no model call
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  mesamask report results/ckpt-a-1a2b3c4d --thresholds --html ckpt-a.html"
-)]
+#[command(after_help = "Example:\n  mesamask report ckpt-a --thresholds --html ckpt-a.html")]
 pub struct Args {
-    /// A run's folder
+    /// A run's name or folder
     run: PathBuf,
     /// Also write the page, as one file that opens offline
     #[arg(long, value_name = "FILE")]

@@ -22,7 +22,7 @@ use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, open_limited, read_limited, read_start, sha256_of};
 use crate::measure::Task;
-use crate::store::{Store, slug};
+use crate::store::{Store, find_manifests, slug};
 
 /// Transcripts to make a run of. Each setting has the name of its flag in `mesamask import`, with underscores.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,10 @@ pub struct Scratch {
 
 /// Returns the run's folder. The same transcripts always give the same one.
 pub fn import(spec: &ImportSpec) -> Result<PathBuf> {
-    let results = spec.results_dir.as_deref().unwrap_or(Path::new("results"));
+    let results = spec
+        .results_dir
+        .as_deref()
+        .unwrap_or(Path::new(super::spec::USUAL_RESULTS));
     if let [path] = &spec.files[..]
         && format_of(path)? == Format::Reference
     {
@@ -85,6 +88,24 @@ pub fn import(spec: &ImportSpec) -> Result<PathBuf> {
         &digest(&[&settings.to_string()]),
     );
     if Store::open(&folder).is_err() {
+        // It may have been renamed, and judged since.
+        let is_same = |theirs: &Manifest| {
+            theirs.imported.is_some()
+                && (
+                    &theirs.data_file_hash,
+                    &theirs.data_hash,
+                    &theirs.subject.label,
+                ) == (
+                    &manifest.data_file_hash,
+                    &manifest.data_hash,
+                    &manifest.subject.label,
+                )
+                && (manifest.panels[0].awaits_a_judge()
+                    || theirs.panels[0].label() == manifest.panels[0].label())
+        };
+        if let Some((moved, _)) = find_manifests(results).find(|(_, theirs)| is_same(theirs)) {
+            return Ok(moved);
+        }
         scratch.keep_as(&folder)?;
     }
     Ok(folder)
