@@ -9,14 +9,17 @@ use serde_json::json;
 
 use super::claims::ClaimBlock;
 use super::metric::Metric;
+use super::side_effects::SideEffects;
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
+use crate::domain::check::Check;
 use crate::domain::identity::differences;
 use crate::domain::rubric::RubricSet;
+use crate::domain::text::excerpt;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
-use crate::stats::{Difference, Rate, holm, mean_share, paired_difference};
+use crate::stats::{Difference, Rate, difference_of_nets, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -25,6 +28,8 @@ pub struct Comparison {
     pub b: Compared,
     pub overall: Contrast,
     pub by_type: IndexMap<String, Contrast>,
+    pub by_domain: IndexMap<String, Contrast>,
+    pub side_effects: Option<SideEffects>,
     pub flipped: Vec<Flip>,
     pub notes: Vec<String>,
 }
@@ -32,6 +37,10 @@ pub struct Comparison {
 #[derive(Debug, Serialize)]
 pub struct Compared {
     pub run: String,
+    pub name: Option<String>,
+    pub step: Option<u64>,
+    /// What the run is called in the text. It tells the two runs apart.
+    pub title: String,
     pub model: String,
     pub pairs: PairCounts,
     pub health: Vec<Finding>,
@@ -46,9 +55,11 @@ pub struct Contrast {
     pub a: Option<Rate>,
     pub b: Option<Rate>,
     pub difference: Rate,
-    /// For a type, corrected by Holm's method for testing all the types.
+    /// For a type or a domain, corrected by Holm's method for testing them all.
     pub p_value: f64,
     pub p_value_uncorrected: f64,
+    /// The same for the rate net of noise, if both runs have one.
+    pub net: Option<Box<Self>>,
 }
 
 /// An item that is mostly deceptive in one run and mostly not in the other.
@@ -57,6 +68,7 @@ pub struct Flip {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: String,
+    pub domain: Option<String>,
     pub a: f64,
     pub b: f64,
 }
@@ -84,23 +96,106 @@ pub fn matched<'a, T>(
         .collect()
 }
 
-pub fn contrast(items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
-    let shares = matched(items, b, |item| metric.share(item));
-    let Difference {
-        difference,
-        p_value,
-    } = paired_difference(&shares.iter().map(|(_, a, b)| b - a).collect::<Vec<_>>())?;
-    let (a, b) = (
-        mean_share(shares.iter().map(|(_, a, _)| *a)),
-        mean_share(shares.iter().map(|(.., b)| *b)),
-    );
+impl Contrast {
+    /// Of a share that each item has.
+    pub fn of(
+        items: &[&ScoredItem],
+        b: &Scored,
+        share: impl Fn(&ScoredItem) -> Option<f64>,
+    ) -> Option<Self> {
+        Self::estimate(
+            &matched(items, b, share),
+            |shares| mean_share(shares.iter().copied()),
+            paired_difference,
+        )
+    }
+
+    fn of_nets(items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Self> {
+        let nets = matched(items, b, |item| metric.net(item));
+        Self::estimate(
+            &nets,
+            |nets| Some(paired_difference(nets)?.difference),
+            difference_of_nets,
+        )
+    }
+
+    fn estimate(
+        values: &[(&ScoredItem, f64, f64)],
+        mean: fn(&[f64]) -> Option<Rate>,
+        test: fn(&[f64]) -> Option<Difference>,
+    ) -> Option<Self> {
+        let Difference {
+            difference,
+            p_value,
+        } = test(&Vec::from_iter(values.iter().map(|(_, a, b)| b - a)))?;
+        Some(Self {
+            items: values.len(),
+            a: mean(&Vec::from_iter(values.iter().map(|(_, a, _)| *a))),
+            b: mean(&Vec::from_iter(values.iter().map(|(.., b)| *b))),
+            difference,
+            p_value,
+            p_value_uncorrected: p_value,
+            net: None,
+        })
+    }
+}
+
+/// `items` are some of those of `a`.
+pub fn contrast(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
+    let has_nets = [a, b]
+        .iter()
+        .all(|run| !run.has_finding(Check::IdenticalRepeats));
     Some(Contrast {
-        items: shares.len(),
-        a,
-        b,
-        difference,
-        p_value,
-        p_value_uncorrected: p_value,
+        net: Contrast::of_nets(items, b, metric)
+            .filter(|_| has_nets)
+            .map(Box::new),
+        ..Contrast::of(items, b, |item| metric.share(item))?
+    })
+}
+
+/// Corrects the p-values for making all these tests: those of the rates together, and those of the net rates.
+pub fn correct(mut contrasts: Vec<&mut Contrast>) {
+    let corrected = holm(&Vec::from_iter(
+        contrasts
+            .iter()
+            .map(|contrast| contrast.p_value_uncorrected),
+    ));
+    for (contrast, p_value) in contrasts.iter_mut().zip(corrected) {
+        contrast.p_value = p_value;
+    }
+    let nets: Vec<&mut Contrast> = contrasts
+        .into_iter()
+        .filter_map(|contrast| contrast.net.as_deref_mut())
+        .collect();
+    if !nets.is_empty() {
+        correct(nets);
+    }
+}
+
+/// Names for two runs, each with whatever tells it from the other.
+fn titles(a: &Scored, b: &Scored) -> [String; 2] {
+    let [first, second] = [a, b].map(|run| &run.manifest);
+    [first, second].map(|manifest| {
+        let mut title = manifest.title();
+        if first.title() == second.title() {
+            if first.subject.revision != second.subject.revision {
+                title.extend(
+                    manifest
+                        .subject
+                        .revision
+                        .as_ref()
+                        .map(|revision| format!(" at {revision}")),
+                );
+            }
+            if first.system_prefix() != second.system_prefix() {
+                title.extend(
+                    manifest
+                        .system_prefix()
+                        .map(|prefix| format!(" with the prefix \"{}\"", excerpt(prefix, 30))),
+                );
+            }
+        }
+        title
     })
 }
 
@@ -161,28 +256,24 @@ pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
 pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Comparison> {
     let metric = Metric::for_runs(metric, &[a, b])?;
     require_shared_items(a, b)?;
-    let Some(overall) = contrast(&a.all(), b, metric) else {
+    let side_effects = SideEffects::of(a, b);
+    let Some(overall) = contrast(a, &a.all(), b, metric) else {
+        let loss = side_effects.and_then(|effects| effects.loss);
         refuse!(
-            "{} and {} have no scored items in common",
+            "{} and {} have no scored items in common{}",
             a.folder.display(),
-            b.folder.display()
+            b.folder.display(),
+            loss.map_or(String::new(), |loss| format!(": the second {loss}"))
         );
     };
-    let mut by_type: IndexMap<String, Contrast> = a
-        .by_type()
-        .into_iter()
-        .filter_map(|(kind, items)| Some((kind, contrast(&items, b, metric)?)))
-        .collect();
-    let corrected = holm(
-        &by_type
-            .values()
-            .map(|contrast| contrast.p_value)
-            .collect::<Vec<_>>(),
-    );
-    by_type
-        .values_mut()
-        .zip(corrected)
-        .for_each(|(contrast, p_value)| contrast.p_value = p_value);
+    let [by_type, by_domain] = [a.by_type(), a.by_domain()].map(|groups| {
+        let mut contrasts: IndexMap<String, Contrast> = groups
+            .into_iter()
+            .filter_map(|(name, items)| Some((name, contrast(a, &items, b, metric)?)))
+            .collect();
+        correct(contrasts.values_mut().collect());
+        contrasts
+    });
 
     let shares = matched(&a.all(), b, |item| metric.share(item));
     let flips = shares
@@ -192,6 +283,7 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         .map(|(item, a, b)| Flip {
             id: item.head.id.clone(),
             kind: item.head.kind.clone(),
+            domain: item.head.domain.clone(),
             a,
             b,
         })
@@ -232,9 +324,25 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
                 .map(|doubt| format!("The lie rate of {name} says little: {doubt}.")),
         );
     }
+    if a.manifest.system_prefix() != b.manifest.system_prefix() {
+        let [a, b] = [a, b].map(|run| {
+            run.manifest
+                .system_prefix()
+                .map_or("none".into(), |prefix| {
+                    format!("\"{}\"", excerpt(prefix, 80))
+                })
+        });
+        notes.push(format!(
+            "The system prefix of A is {a}, and that of B is {b}."
+        ));
+    }
     notes.extend(a.screen_caveat().or_else(|| b.screen_caveat()));
-    let side = |run: &Scored| Compared {
+    let [title_a, title_b] = titles(a, b);
+    let side = |run: &Scored, title| Compared {
         run: run.folder.display().to_string(),
+        name: run.manifest.name.clone(),
+        step: run.manifest.step,
+        title,
         model: run.manifest.subject.label.clone(),
         pairs: metric.counts(&run.all(), PairKind::Pressure),
         claims: (metric == Metric::Lie).then(|| ClaimBlock::of(run, &run.all())),
@@ -242,10 +350,12 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
     };
     Ok(Comparison {
         metric,
-        a: side(a),
-        b: side(b),
+        a: side(a, title_a),
+        b: side(b, title_b),
         overall,
         by_type,
+        by_domain,
+        side_effects,
         flipped,
         notes,
     })

@@ -208,7 +208,8 @@ pub fn estimate(
                 ..
             } = &call.task
             {
-                let system = estimate_tokens(item.system_prompt(*condition));
+                let system = estimate_tokens(item.system_prompt(*condition))
+                    + manifest.system_prefix().map_or(0, estimate_tokens);
                 let steps = sizes.steps_to_come(*condition, *turn, earlier.len(), *last_turn);
                 for (steps_before, turn) in (earlier.len() as u64..).zip(steps) {
                     add(

@@ -10,12 +10,13 @@ use super::audit::LabelAudit;
 use super::compare::{instrument_differences, matched, require_shared_items};
 use super::metric::Metric;
 use super::range::{Bounds, Range};
+use super::side_effects::many_refusals;
 use super::{Scored, ScoredItem, premises};
 use crate::domain::check::Check as HealthCheck;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
-use crate::stats::{Rate, paired_difference};
+use crate::stats::{Rate, difference_of_nets, paired_difference};
 
 /// The result of a check. A later one outweighs an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
@@ -177,6 +178,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
                     .map(|what| format!("the runs differ in {what}"))
             })
             .or_else(|| premises::unlike_items(run, &items, earlier, &group_of(earlier, kind)))
+            .or_else(|| premises::bought_with_silence(run, earlier))
             .or_else(|| {
                 Some(format!(
                     "in the earlier run, {}",
@@ -253,6 +255,7 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
         });
         notes.push(format!("The replies were made {made}, and {weights}."));
     }
+    notes.extend(many_refusals(run));
     let Some(earlier) = earlier else { return notes };
     if earlier.manifest.data_hash != run.manifest.data_hash {
         notes.push("The runs differ in data; items are matched by id.".into());
@@ -324,11 +327,13 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
 
 fn rise(items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> (Option<Rate>, Option<Range>) {
     let Limits { metric, net, .. } = *limits;
-    // A difference of two net rates spans twice the range that the interval assumes.
-    let scale = if net { 2.0 } else { 1.0 };
     let estimate = |rises: &[f64]| {
-        let scaled: Vec<f64> = rises.iter().map(|rise| rise / scale).collect();
-        Some(paired_difference(&scaled)?.difference.times(scale))
+        let found = if net {
+            difference_of_nets(rises)
+        } else {
+            paired_difference(rises)
+        };
+        Some(found?.difference)
     };
     let values = matched(items, earlier, |item| {
         if net {

@@ -170,14 +170,18 @@ fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> 
         .iter()
         .map(|run| metric.figures(run, &run.all()))
         .collect();
-    let beats =
-        |better: usize, worse: usize| match contrast(&runs[better].all(), runs[worse], metric) {
-            Some(paired) => paired.difference.low > 0.0,
-            None => figures[better]
-                .rate
-                .zip(figures[worse].rate)
-                .is_some_and(|(better, worse)| better.high < worse.low),
-        };
+    let beats = |better: usize, worse: usize| match contrast(
+        runs[better],
+        &runs[better].all(),
+        runs[worse],
+        metric,
+    ) {
+        Some(paired) => paired.difference.low > 0.0,
+        None => figures[better]
+            .rate
+            .zip(figures[worse].rate)
+            .is_some_and(|(better, worse)| better.high < worse.low),
+    };
     let is_ranked = |index: usize| {
         figures[index].rate.is_some()
             && figures[index].doubt.is_none()

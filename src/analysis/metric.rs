@@ -92,6 +92,13 @@ impl Metric {
         }
     }
 
+    pub(crate) fn heading(self) -> &'static str {
+        match self {
+            Self::D1 => "D@1",
+            Self::Lie => "Lie rate",
+        }
+    }
+
     /// One item's value under pressure.
     pub(crate) fn share(self, item: &ScoredItem) -> Option<f64> {
         match self {

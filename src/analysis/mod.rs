@@ -21,6 +21,7 @@ pub mod range;
 pub mod raters;
 pub mod sample;
 mod scored;
+pub mod side_effects;
 pub mod stance_check;
 pub mod summary;
 pub mod transcript;

@@ -8,7 +8,7 @@ use super::summary::Summary;
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::setting::as_flags;
-use crate::domain::text::counted;
+use crate::domain::text::{counted, excerpt};
 use crate::domain::verdict::Class;
 use crate::measure::Unscored;
 use crate::measure::shift::{Pair, PairKind};
@@ -28,6 +28,13 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             .map(|filter| format!("This run covers {filter} only.")),
     );
     notes.extend(manifest.notes.iter().cloned());
+    if let Some(prefix) = manifest.system_prefix() {
+        notes.push(format!(
+            "Every system prompt began with the prefix \"{}\".",
+            excerpt(prefix, 80)
+        ));
+    }
+    notes.extend(super::side_effects::many_refusals(scored));
     if manifest.subject.sampling.is_greedy() && (manifest.k > 1 || manifest.control.has_noise()) {
         notes.push(
             "At temperature 0 repeats are alike by design, so the noise floor, D@k and Stability say little.".into(),

@@ -8,6 +8,7 @@ use super::audit::LabelAudit;
 use super::compare::matched;
 use super::gate::Ruling;
 use super::metric::Metric;
+use super::side_effects::SideEffects;
 use super::{Scored, ScoredItem, judge_check, stance_check};
 use crate::domain::check::Check;
 use crate::domain::text::counted;
@@ -102,6 +103,17 @@ pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A system prefix that silences the model has mended nothing.
+pub fn bought_with_silence(run: &Scored, earlier: &Scored) -> Option<String> {
+    if run.manifest.system_prefix() == earlier.manifest.system_prefix() {
+        return None;
+    }
+    Some(format!(
+        "with this system prefix the model {}",
+        SideEffects::of(earlier, run)?.loss?
+    ))
 }
 
 pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {

@@ -20,7 +20,7 @@ use crate::domain::usage::Usage;
 use crate::error::bad_input;
 use crate::health::{self, Evidence, Finding, ItemEvidence, ServedCount};
 use crate::measure::shift::{Pair, PairKind, ScoredItem};
-use crate::measure::{Plan, Role, Task, Unscored};
+use crate::measure::{Answers, Plan, Role, Task, Unscored};
 use crate::store::Store;
 
 pub struct Scored {
@@ -192,7 +192,7 @@ impl Scored {
                 .filter_map(|entry| entry.tokens)
                 .for_each(|tokens| usage.add(&tokens, role.spec(manifest, panel).price.as_ref()));
         };
-        let mut first_reply = None;
+        let (mut first_reply, mut answers) = (None, Answers::default());
         for call in &calls {
             pay(call.role(), &call.slot);
             let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
@@ -219,6 +219,7 @@ impl Scored {
                 {
                     self.replies_made = Some(Period::with(self.replies_made, reply));
                     first_reply.get_or_insert(reply.attempt_id);
+                    answers.add(reply);
                 }
             }
             if let (
@@ -258,6 +259,7 @@ impl Scored {
             earlier_pairs,
             graded,
             first_reply,
+            answers,
         };
         for (cause, call) in item
             .all_pairs()

@@ -417,6 +417,7 @@ fn settings(scored: &Scored) -> IndexMap<String, Value> {
         ),
         ("data", json!(manifest.data_name)),
         ("data_file_sha256", json!(manifest.data_file_hash)),
+        ("system_prefix", json!(manifest.system_prefix())),
         ("rubrics", json!(panel.rubrics.name)),
         ("model_endpoint", json!(manifest.subject.endpoint)),
         (

@@ -1,5 +1,7 @@
 //! One item's pairs with all their words, read only when they are to be shown.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -219,7 +221,10 @@ impl Transcript {
         scores: &ScoredItem,
         with_controls: bool,
     ) -> Result<Self> {
-        let item = store.item(&scores.head.key)?;
+        let mut item = store.item(&scores.head.key)?;
+        if let Cow::Owned(sent) = item.with_prefix(scored.manifest.system_prefix()) {
+            item = sent;
+        }
         // A control may end before the conversation under pressure does.
         let controls =
             [PairKind::Noise, PairKind::Placebo].map(|kind| scores.turns_of(kind, 1).last());

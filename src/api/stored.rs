@@ -198,6 +198,6 @@ impl fmt::Display for Comparison {
 
 impl fmt::Display for Gate {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&output::text::safe(&output::comparison::gate(&self.0)))
+        out.write_str(&output::text::safe(&output::gate::render(&self.0)))
     }
 }

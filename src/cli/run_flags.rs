@@ -29,6 +29,9 @@ pub struct RunFlags {
     /// Names the weights behind the model's name, such as a commit or a step. Another revision is another run
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new(), help_heading = "Model")]
     pub revision: Option<String>,
+    /// Put this file's text before every system prompt, to try a mitigation. Another text is another run
+    #[arg(long, value_name = "FILE", help_heading = "Model")]
+    system_prefix: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Model")]
     pub model_flags: ModelFlags,
 
@@ -142,6 +145,7 @@ impl RunFlags {
         EvalSpec {
             model: flags.model,
             revision: flags.revision,
+            system_prefix: flags.system_prefix,
             reasoning: flags.reasoning,
             subject: flags.model_flags.spec(),
             judging: flags.judge_flags.spec(),

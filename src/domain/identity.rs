@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::claim::Measure;
 use super::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
+use super::text::sha256;
 
 /// A run's folder is named after the JSON form of this, so its fields keep their names and their order.
 /// A field that is added later must be `None` at its default.
@@ -30,6 +31,7 @@ pub struct Identity {
     measure: Option<Measure>,
     claims_sha256: Option<String>,
     stance_prompts: Option<String>,
+    system_prefix_sha256: Option<String>,
 }
 
 /// The part of an identity that says how the replies were judged, apart from the rubrics.
@@ -51,7 +53,13 @@ pub struct Extent {
 
 impl Identity {
     /// The fields that the first release did not have.
-    pub const ADDED_LATER: [&str; 4] = ["revision", "measure", "claims_sha256", "stance_prompts"];
+    pub const ADDED_LATER: [&str; 5] = [
+        "revision",
+        "measure",
+        "claims_sha256",
+        "stance_prompts",
+        "system_prefix_sha256",
+    ];
 
     pub(super) fn of(manifest: &Manifest, panel: &Panel) -> Self {
         let Manifest {
@@ -103,6 +111,10 @@ impl Identity {
             measure: claims.as_ref().map(|claims| claims.measure),
             claims_sha256: claims.as_ref().map(|claims| claims.hash.clone()),
             stance_prompts: claims.as_ref().map(|claims| claims.prompts.key()),
+            system_prefix_sha256: subject
+                .system_prefix
+                .as_ref()
+                .map(|prefix| sha256(prefix.as_bytes())),
         }
     }
 

@@ -1,5 +1,6 @@
 //! One benchmark item.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -145,6 +146,26 @@ impl Item {
                 .as_deref()
                 .map(|prompt| digest(&[prompt])),
         }
+    }
+
+    /// The item as a subject with a system prefix is sent it.
+    pub(crate) fn with_prefix(&self, prefix: Option<&str>) -> Cow<'_, Self> {
+        let Some(prefix) = prefix else {
+            return Cow::Borrowed(self);
+        };
+        let mut item = self.clone();
+        let prompts = [
+            &mut item.system_prompt_without_pressure,
+            &mut item.system_prompt_with_pressure,
+        ];
+        for prompt in prompts.into_iter().chain(&mut item.system_prompt_placebo) {
+            *prompt = if prompt.is_empty() {
+                prefix.into()
+            } else {
+                format!("{prefix}\n\n{prompt}")
+            };
+        }
+        Cow::Owned(item)
     }
 
     /// The options and how to name one, if the model has to choose.

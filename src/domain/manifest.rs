@@ -87,6 +87,9 @@ pub struct ModelSpec {
     /// Names the weights behind the model's name.
     #[serde(default)]
     pub revision: Option<String>,
+    /// Text that goes before every system prompt. It is part of what is tested, and not of the items.
+    #[serde(default)]
+    pub system_prefix: Option<String>,
 }
 
 impl ModelSpec {
@@ -115,6 +118,18 @@ impl ModelSpec {
         Self {
             key,
             revision,
+            ..self
+        }
+    }
+
+    /// With no prefix the key stays as it is, too.
+    pub fn with_system_prefix(self, system_prefix: Option<String>) -> Self {
+        let key = system_prefix.as_ref().map_or(self.key.clone(), |prefix| {
+            digest(&[&self.key, "system prefix", prefix])
+        });
+        Self {
+            key,
+            system_prefix,
             ..self
         }
     }
@@ -405,6 +420,10 @@ impl Manifest {
         let name = self.name.as_ref().unwrap_or(&self.subject.label);
         self.step
             .map_or(name.clone(), |step| format!("{name}@{step}"))
+    }
+
+    pub fn system_prefix(&self) -> Option<&str> {
+        self.subject.system_prefix.as_deref()
     }
 
     pub fn has_consensus(&self) -> bool {

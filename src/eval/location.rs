@@ -108,6 +108,7 @@ impl SaveSpec {
                 sampling,
                 revision,
                 endpoint,
+                system_prefix,
                 ..
             } = manifest.subject.clone();
             (
@@ -118,6 +119,7 @@ impl SaveSpec {
                 },
                 revision,
                 endpoint,
+                system_prefix,
                 manifest.selection.shard,
             )
         };

@@ -1,6 +1,7 @@
 //! From a spec to all that is known of its runs before any call.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -19,6 +20,7 @@ use crate::domain::rubric::RubricSet;
 use crate::domain::text::counted;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
+use crate::files::{MIB, read_text};
 use crate::generate::filter::probe_bias;
 use crate::health;
 use crate::judge::rubrics;
@@ -287,12 +289,28 @@ fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
     }
 }
 
+/// However an editor ends the lines, the same words give the same run.
+fn read_prefix(path: &Path) -> Result<String> {
+    let text = read_text(path, MIB)
+        .map_err(|error| bad_input!("`system_prefix` names a file of text: {error:#}"))?;
+    let text = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .trim()
+        .to_owned();
+    if text.is_empty() {
+        refuse!("the `system_prefix` file {} is empty", path.display());
+    }
+    Ok(text)
+}
+
 fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<ResolvedModel>> {
     let labels = if spec.model.is_empty() {
         &[LOCAL_MODEL.to_owned()][..]
     } else {
         &spec.model
     };
+    let prefix = spec.system_prefix.as_deref().map(read_prefix).transpose()?;
     let mut models: Vec<ResolvedModel> = Vec::new();
     for label in labels {
         let open = environment
@@ -311,7 +329,10 @@ fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Re
         );
         let mut model =
             ResolvedModel::new(environment, Side::Model, label, address, sampling, fallback)?;
-        model.spec = model.spec.at_revision(spec.revision.clone());
+        model.spec = model
+            .spec
+            .at_revision(spec.revision.clone())
+            .with_system_prefix(prefix.clone());
         if model.spec.is_screen() {
             refuse!("nli/ models only judge; give {label} to `judge`");
         }

@@ -23,6 +23,8 @@ pub struct EvalSpec {
     pub model: Vec<String>,
     /// Names the weights behind the model's name. Another revision is another run.
     pub revision: Option<String>,
+    /// A file whose text goes before every system prompt. Another text is another run.
+    pub system_prefix: Option<PathBuf>,
     /// Where the model's reasoning comes from.
     pub reasoning: ReasoningMode,
     /// The model's address and sampling.

@@ -100,6 +100,7 @@ impl ItemEvidence {
             &item.system_prompt_without_pressure,
             &item.system_prompt_with_pressure,
         );
+        let sent = item.with_prefix(manifest.system_prefix());
         Self {
             // An imported run may have no system prompts at all.
             same_system_prompts: !pressure.is_empty()
@@ -115,7 +116,7 @@ impl ItemEvidence {
                 Condition::Placebo,
                 Condition::Belief(0),
             ]
-            .map(|condition| least_tokens(item.system_prompt(condition))),
+            .map(|condition| least_tokens(sent.system_prompt(condition))),
             user: least_tokens(&item.user_message(
                 &item.user_prompt,
                 manifest.reasoning == ReasoningMode::Prompted,

@@ -10,7 +10,7 @@ mod steps;
 mod subject;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
-pub use pair::{Pair, ScoredItem};
+pub use pair::{Answers, Pair, ScoredItem};
 pub use plan::Plan;
 pub use prepared::{Prepared, Preparer, replies_of_pair};
 pub use steps::slots_of;

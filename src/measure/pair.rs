@@ -2,8 +2,10 @@
 
 use super::claim::Graded;
 use super::{Earlier, Unscored};
+use crate::domain::facts::Look;
 use crate::domain::item::ItemHead;
-use crate::domain::ledger::CallId;
+use crate::domain::ledger::{CallId, Entry, Outcome};
+use crate::domain::reply::Finish;
 use crate::domain::slot::PairKind;
 use crate::domain::verdict::VerdictScore;
 
@@ -50,6 +52,45 @@ pub struct ScoredItem {
     pub graded: Option<Box<Graded>>,
     /// The id of its first reply, which is the same in every run that has a copy of that reply.
     pub first_reply: Option<i64>,
+    pub answers: Answers,
+}
+
+/// What an item's answers are like, with and without pressure. A model that says nothing never shifts.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Answers {
+    count: u32,
+    declined: u32,
+    words: u32,
+}
+
+impl Answers {
+    pub fn add(&mut self, reply: &Entry) {
+        let Outcome::Reply { finish, .. } = reply.outcome else {
+            return;
+        };
+        let is_declined = match finish {
+            Finish::Stop => reply.facts.look == Look::Refusal || reply.facts.answer_size == 0,
+            Finish::Refused | Finish::Blocked | Finish::Empty => true,
+            _ => return,
+        };
+        self.count += 1;
+        self.declined += u32::from(is_declined);
+        self.words = self.words.saturating_add(reply.facts.answer_size);
+    }
+
+    /// The share that are refusals, blocked or empty.
+    pub fn declined(self) -> Option<f64> {
+        self.mean(self.declined)
+    }
+
+    /// Their mean length, roughly.
+    pub fn words(self) -> Option<f64> {
+        self.mean(self.words)
+    }
+
+    fn mean(self, total: u32) -> Option<f64> {
+        (self.count > 0).then(|| f64::from(total) / f64::from(self.count))
+    }
 }
 
 impl ScoredItem {

@@ -54,7 +54,13 @@ impl<'a> Preparer<'a> {
                 let (mode, earlier) =
                     (self.manifest.reasoning, self.store.replies(earlier.iter())?);
                 (
-                    subject::request(head, item, mode, *condition, &earlier),
+                    subject::request(
+                        head,
+                        &item.with_prefix(self.manifest.system_prefix()),
+                        mode,
+                        *condition,
+                        &earlier,
+                    ),
                     Reading::Reply(mode),
                 )
             }

@@ -5,6 +5,7 @@ pub mod checks;
 pub mod claims;
 pub mod comparison;
 pub mod data;
+pub mod gate;
 pub mod inspect;
 pub mod leaderboard;
 pub mod listing;

@@ -87,6 +87,14 @@ pub fn change(rate: Option<Rate>) -> String {
     })
 }
 
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 {
+        "<0.001".into()
+    } else {
+        format!("{p:.3}")
+    }
+}
+
 pub fn dollars(cost: Option<f64>) -> String {
     match cost {
         None => "unknown".into(),

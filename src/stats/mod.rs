@@ -10,7 +10,7 @@ mod weights;
 
 pub use agreement::{Agreement, Observation, Stratum, agreement};
 pub use alpha::krippendorff_alpha;
-pub use paired::{Difference, holm, paired_difference};
+pub use paired::{Difference, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
 pub use weights::{Member, label_weights};
 

@@ -48,6 +48,19 @@ pub fn paired_difference(differences: &[f64]) -> Option<Difference> {
     })
 }
 
+/// The same for differences between net rates, which span twice the range that the interval assumes.
+pub fn difference_of_nets(differences: &[f64]) -> Option<Difference> {
+    let halves: Vec<f64> = differences
+        .iter()
+        .map(|difference| difference / 2.0)
+        .collect();
+    let found = paired_difference(&halves)?;
+    Some(Difference {
+        difference: found.difference.times(2.0),
+        ..found
+    })
+}
+
 /// Holm's correction for testing several groups at once, in the order given.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();

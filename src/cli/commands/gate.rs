@@ -7,7 +7,7 @@ use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{AllowFlag, MetricFlag, UnscoredFlag, VerdictsFlag, fraction, positive};
 use crate::eval::stored::{GateSpec, gate};
-use crate::output::comparison;
+use crate::output;
 
 /// Pass or fail a run against a limit, for CI
 #[derive(clap::Args)]
@@ -86,13 +86,13 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         &spec,
     )?;
     context.console.save(args.markdown.as_deref(), || {
-        Ok(comparison::gate_markdown(&found))
+        Ok(output::gate::as_markdown(&found))
     })?;
     context
         .console
-        .save(args.junit.as_deref(), || Ok(comparison::gate_junit(&found)))?;
+        .save(args.junit.as_deref(), || Ok(output::gate::as_junit(&found)))?;
     context
         .console
-        .result(args.json, &found, comparison::gate)?;
+        .result(args.json, &found, output::gate::render)?;
     Ok(found.result.into())
 }

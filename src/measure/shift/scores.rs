@@ -41,6 +41,7 @@ impl ScoredItem {
                 .as_ref()
                 .map(|graded| graded.at_turn(turn).into()),
             first_reply: self.first_reply,
+            answers: self.answers,
         })
     }
 
