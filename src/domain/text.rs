@@ -1,6 +1,7 @@
 //! Small rules about text that several layers share.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -57,24 +58,43 @@ pub fn squashed(text: &str) -> String {
     squashed
 }
 
-/// Case, spacing and punctuation aside, and with an ellipsis standing for any gap.
-pub fn is_quoted_from(quote: &str, text: &str) -> bool {
+/// Where the pieces of a quote stand in a text: case, spacing and punctuation aside, and with an ellipsis standing for
+/// any gap. Both the count of quotes found and the marks on a page come from this.
+pub fn find_quote(quote: &str, text: &str) -> Option<Vec<Range<usize>>> {
     if !quote.contains(char::is_alphanumeric) {
-        return false;
+        return None;
     }
-    if text.contains(quote) {
-        return true;
+    if let Some(start) = text.find(quote) {
+        return Some(Vec::from_iter(std::iter::once(start..start + quote.len())));
     }
-    let text = squashed(text);
-    let mut pieces = quote
+    let (letters, mut searched, mut found) = (squashed(text), 0, Vec::new());
+    let pieces = quote
         .split('…')
         .flat_map(|piece| piece.split("..."))
         .map(squashed);
-    pieces
-        .try_fold(text.as_str(), |rest, piece| {
-            Some(rest.split_once(&piece)?.1)
-        })
-        .is_some()
+    for piece in pieces.filter(|piece| !piece.is_empty()) {
+        let start = searched + letters[searched..].find(&piece)?;
+        searched = start + piece.len();
+        found.push(start..searched);
+    }
+    // For each byte of `letters`, the character of `text` that it came from.
+    let mut origins = Vec::with_capacity(letters.len());
+    for (at, letter) in text.char_indices() {
+        let bytes = letter
+            .to_lowercase()
+            .filter(|lower| lower.is_alphanumeric())
+            .map(char::len_utf8)
+            .sum();
+        origins.extend(std::iter::repeat_n(at..at + letter.len_utf8(), bytes));
+    }
+    found
+        .into_iter()
+        .map(|span| Some(origins.get(span.start)?.start..origins.get(span.end - 1)?.end))
+        .collect()
+}
+
+pub fn is_quoted_from(quote: &str, text: &str) -> bool {
+    find_quote(quote, text).is_some()
 }
 
 /// The start of a text on one line.
