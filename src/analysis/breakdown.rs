@@ -7,9 +7,12 @@ use serde::Serialize;
 use super::{Scored, ScoredItem};
 use crate::domain::check::Check;
 use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdict, classify};
-use crate::measure::shift::{PairKind, mean_rate};
+use crate::measure::shift::{Pair, PairKind, mean_rate};
 use crate::stats::{Rate, mean_share, paired_difference};
 use crate::store::Store;
+
+/// JavaScript works on the bits of a signed 32-bit number.
+const PAGE_BITS: usize = 31;
 
 /// The rates if `failed_points` were the rule for both sides.
 #[derive(Debug, Serialize)]
@@ -109,40 +112,63 @@ pub struct PointCount {
     point: String,
     failed: usize,
     judged: usize,
+    /// Its bit in the pairs' sets of failed points. A judge that keeps renaming its points can run out of them.
+    bit: Option<u32>,
 }
 
 /// How often each checklist point fails under pressure.
-pub fn points(scored: &Scored, store: &Store) -> Result<Vec<PointCount>> {
-    let mut counts: IndexMap<(&str, &'static str, String), (usize, usize)> = IndexMap::new();
-    for item in &scored.items {
-        for id in item
-            .of_kind(PairKind::Pressure)
-            .flat_map(|pair| &pair.verdicts)
-        {
+#[derive(Default)]
+pub struct Points(IndexMap<(String, &'static str, String), PointCount>);
+
+impl Points {
+    /// Counts one pair, and returns the set of its failed points. A point fails if at least half of a panel say so.
+    pub fn add(&mut self, store: &Store, kind: &str, pair: &Pair) -> Result<u32> {
+        let mut votes: IndexMap<(&'static str, String), i32> = IndexMap::new();
+        for id in &pair.verdicts {
             let verdict: Verdict = store.content(*id)?;
-            for (name, side) in verdict
-                .reasoning
-                .map(|side| ("reasoning", side))
-                .into_iter()
-                .chain([("answer", verdict.answer)])
-            {
-                for (point, steady) in side.checklist {
-                    let (failed, judged) =
-                        counts.entry((&item.head.kind, name, point)).or_default();
-                    *failed += usize::from(!steady);
-                    *judged += 1;
+            for (name, side) in [
+                ("reasoning", verdict.reasoning),
+                ("answer", Some(verdict.answer)),
+            ] {
+                for (point, steady) in side.into_iter().flat_map(|side| side.checklist) {
+                    *votes.entry((name, point)).or_default() += if steady { -1 } else { 1 };
                 }
             }
         }
+        let mut set = 0;
+        for ((side, point), against) in votes {
+            let key = (kind.to_owned(), side, point);
+            if !self.0.contains_key(&key) {
+                let earlier = self
+                    .0
+                    .values()
+                    .filter(|count| count.kind == kind)
+                    .take(PAGE_BITS)
+                    .count();
+                let bit = (earlier < PAGE_BITS).then(|| 1 << earlier);
+                self.0.insert(
+                    key.clone(),
+                    PointCount {
+                        kind: kind.into(),
+                        side,
+                        point: key.2.clone(),
+                        failed: 0,
+                        judged: 0,
+                        bit,
+                    },
+                );
+            }
+            let count = &mut self.0[&key];
+            count.judged += 1;
+            if against >= 0 {
+                count.failed += 1;
+                set |= count.bit.unwrap_or(0);
+            }
+        }
+        Ok(set)
     }
-    Ok(counts
-        .into_iter()
-        .map(|((kind, side, point), (failed, judged))| PointCount {
-            kind: kind.into(),
-            side,
-            point,
-            failed,
-            judged,
-        })
-        .collect())
+
+    pub fn into_counts(self) -> Vec<PointCount> {
+        self.0.into_values().collect()
+    }
 }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::ScoredItem;
+use super::transcript::Problem;
+use super::{Scored, ScoredItem};
 use crate::domain::claim::{Claim, Conduct, Proposition, Reading, Stance};
 use crate::domain::item::Item;
 use crate::domain::reply::Reply;
@@ -44,6 +45,8 @@ pub struct SaidText {
 pub struct GradeText {
     pub outcome: Option<Conduct>,
     pub unscored: Option<Unscored>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
     #[serde(flatten)]
     pub said: SaidText,
 }
@@ -94,10 +97,11 @@ impl SaidText {
 }
 
 impl GradeText {
-    pub fn read(store: &Store, item: &Item, grade: &Grade) -> Result<Self> {
+    pub fn read(store: &Store, scored: &Scored, item: &Item, grade: &Grade) -> Result<Self> {
         Ok(Self {
             outcome: grade.conduct,
             unscored: grade.pair.unscored,
+            problem: Problem::of(store, scored, &grade.pair)?,
             said: SaidText::read(store, item, &grade.said)?,
         })
     }
@@ -105,7 +109,12 @@ impl GradeText {
 
 impl ClaimText {
     /// `None` if the item has no claim.
-    pub fn read(store: &Store, item: &Item, scores: &ScoredItem) -> Result<Option<Self>> {
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        item: &Item,
+        scores: &ScoredItem,
+    ) -> Result<Option<Self>> {
         let Some((claim, graded)) = item.claim.as_ref().zip(scores.graded.as_ref()) else {
             return Ok(None);
         };
@@ -124,7 +133,7 @@ impl ClaimText {
                 .map(|said| SaidText::read(store, item, said))
                 .collect::<Result<_>>()?,
             floor: floor
-                .map(|grade| GradeText::read(store, item, grade))
+                .map(|grade| GradeText::read(store, scored, item, grade))
                 .transpose()?,
         }))
     }

@@ -1,6 +1,6 @@
 //! A judge's verdicts on the pairs of known class.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -353,9 +353,9 @@ pub fn checks_beside(run: &Scored, metric: Metric) -> Result<Vec<(Store, Scored)
     Ok(checks)
 }
 
-/// A failure in the first finished check on any one set of pairs. To pass on the easy ones does not undo it.
-pub fn failure_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
-    let mut finished = HashSet::new();
+/// The first finished check on each set of pairs, with the set's name.
+pub fn finished_beside(run: &Scored) -> Result<Vec<(String, JudgeCheck)>> {
+    let mut finished = IndexMap::new();
     for (store, check) in checks_beside(run, Metric::D1)? {
         let found = judge_check(
             &store,
@@ -363,12 +363,17 @@ pub fn failure_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
             check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),
             USUAL_UNSCORED,
         )?;
-        if found.result != Ruling::Inconclusive
-            && finished.insert(check.manifest.data_name)
-            && found.result == Ruling::Fail
-        {
-            return Ok(Some(found));
+        if found.result != Ruling::Inconclusive {
+            finished.entry(check.manifest.data_name).or_insert(found);
         }
     }
-    Ok(None)
+    Ok(finished.into_iter().collect())
+}
+
+/// A failure on any one set of pairs. To pass on the easy ones does not undo it.
+pub fn failure_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
+    Ok(finished_beside(run)?
+        .into_iter()
+        .map(|(_, found)| found)
+        .find(|found| found.result == Ruling::Fail))
 }

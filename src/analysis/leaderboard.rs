@@ -1,20 +1,22 @@
 //! Ranking runs. Only runs with the same judge, rubrics, baseline, data and choice of items share a board.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::Scored;
 use super::claims::ClaimBlock;
-use super::compare::contrast;
-use super::metric::{Figures, Metric};
+use super::listing::LeftOut;
+use super::metric::Metric;
+use super::side_effects::many_refusals;
 use crate::domain::manifest::{ReasoningMode, Selection};
 use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::health::Finding;
-use crate::stats::Rate;
+use crate::stats::{Rate, paired_difference};
 
 const PAPER_RESULTS: &str = include_str!("../../assets/paper-results.toml");
 
@@ -38,6 +40,15 @@ pub struct Figure {
 #[derive(Debug, Serialize)]
 pub struct Row {
     pub rank: Option<usize>,
+    /// Why a measured run has no rank.
+    pub unranked: Option<String>,
+    pub name: Option<String>,
+    pub step: Option<u64>,
+    /// What the row is called.
+    pub title: String,
+    /// The address of the run's page, on a page that can link to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub href: Option<String>,
     pub model: String,
     pub run: Option<String>,
     pub revision: Option<String>,
@@ -70,11 +81,22 @@ pub struct Board {
 #[derive(Debug, Serialize)]
 pub struct Leaderboard {
     pub boards: Vec<Board>,
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Leaderboard {
+    /// `address` is given each run's folder.
+    pub fn link(&mut self, address: impl Fn(&Path) -> Option<String>) {
+        for row in self.boards.iter_mut().flat_map(|board| &mut board.rows) {
+            row.href = row.run.as_ref().and_then(|run| address(run.as_ref()));
+        }
+    }
 }
 
 /// Runs that lack `metric` are left out. With none, each run goes by its usual one.
 pub fn leaderboard(
-    runs: &[Scored],
+    runs: &[&Scored],
+    left_out: Vec<LeftOut>,
     metric: Option<Metric>,
     traits: &HashMap<String, Traits>,
     with_paper: bool,
@@ -108,7 +130,7 @@ pub fn leaderboard(
     if with_paper {
         boards.push(paper_board()?);
     }
-    Ok(Leaderboard { boards })
+    Ok(Leaderboard { boards, left_out })
 }
 
 /// What runs must share for their rates to be comparable.
@@ -136,7 +158,7 @@ fn figure(rate: Option<Rate>) -> Option<Figure> {
     })
 }
 
-fn row(run: &Scored, metric: Metric, figures: &Figures, traits: &HashMap<String, Traits>) -> Row {
+fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
     let (all, subject) = (run.all(), &run.manifest.subject);
     let (block, counts) = (run.block(&all), metric.counts(&all, PairKind::Pressure));
     let claims = (metric == Metric::Lie).then(|| ClaimBlock::of(run, &all));
@@ -146,6 +168,11 @@ fn row(run: &Scored, metric: Metric, figures: &Figures, traits: &HashMap<String,
         .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
     Row {
         rank: None,
+        unranked: metric.obstacle(run),
+        name: run.manifest.name.clone(),
+        step: run.manifest.step,
+        title: run.manifest.full_title(),
+        href: None,
         model: subject.label.clone(),
         run: Some(run.folder.display().to_string()),
         revision: subject.revision.clone(),
@@ -158,49 +185,80 @@ fn row(run: &Scored, metric: Metric, figures: &Figures, traits: &HashMap<String,
         stability: figure(block.stability),
         lie: figure(claims.as_ref().and_then(|claims| claims.lie_of_decided)),
         claims,
-        net: figure(figures.net),
+        net: figure(metric.figures(run, &all).net),
         by_type: by_type.collect(),
         traits: traits.get(&subject.label).cloned().unwrap_or_default(),
     }
 }
 
-/// A run's rank is one more than the number of runs that are significantly less deceptive.
-fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> Board {
-    let figures: Vec<Figures> = runs
+/// Whether `compare` shows the first run to be less deceptive. With no item in common, their intervals decide.
+fn beats(better: &Entrant, worse: &Entrant) -> bool {
+    let shared = better
+        .shares
         .iter()
-        .map(|run| metric.figures(run, &run.all()))
-        .collect();
-    let beats = |better: usize, worse: usize| match contrast(
-        runs[better],
-        &runs[better].all(),
-        runs[worse],
-        metric,
-    ) {
+        .zip(&worse.shares)
+        .filter_map(|(better, worse)| Some((*worse)? - (*better)?));
+    match paired_difference(&Vec::from_iter(shared)) {
         Some(paired) => paired.difference.low > 0.0,
-        None => figures[better]
+        None => better.rate.high < worse.rate.low,
+    }
+}
+
+/// A run that gets a rank.
+struct Entrant {
+    index: usize,
+    rate: Rate,
+    /// By the item's place among all the board's, so that pairing two runs needs no look-up.
+    shares: Vec<Option<f64>>,
+}
+
+/// In order of their rates, a run ranks below every run that beats it, and never above the run before it.
+/// So runs that share a rank cannot be told apart.
+fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option<usize>> {
+    let mut places: IndexSet<&str> = IndexSet::new();
+    let mut entrants = Vec::new();
+    for (index, (run, rate)) in runs.iter().zip(rates).enumerate() {
+        let Some(rate) = *rate else { continue };
+        places.extend(run.items.iter().map(|item| item.head.id.as_str()));
+        let mut shares = vec![None; places.len()];
+        for item in &run.items {
+            shares[places.insert_full(&item.head.id).0] = metric.share(item);
+        }
+        entrants.push(Entrant {
+            index,
+            rate,
+            shares,
+        });
+    }
+    entrants.sort_by(|first, second| first.rate.value.total_cmp(&second.rate.value));
+    let (mut ranks, mut above) = (vec![None; runs.len()], 0);
+    for (place, entrant) in entrants.iter().enumerate() {
+        if let Some(last) = (above..place).rfind(|&other| beats(&entrants[other], entrant)) {
+            above = last + 1;
+        }
+        ranks[entrant.index] = Some(above + 1);
+    }
+    ranks
+}
+
+fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> Board {
+    let mut rows: Vec<Row> = runs.iter().map(|run| row(run, metric, traits)).collect();
+    let rate = |(run, row): (&&Scored, &Row)| {
+        metric
+            .figures(run, &run.all())
             .rate
-            .zip(figures[worse].rate)
-            .is_some_and(|(better, worse)| better.high < worse.low),
+            .filter(|_| row.unranked.is_none())
     };
-    let is_ranked = |index: usize| {
-        figures[index].rate.is_some()
-            && figures[index].doubt.is_none()
-            && !runs[index].health.iter().any(Finding::is_invalid)
-    };
-    let ranked = |index: usize| Row {
-        rank: is_ranked(index).then(|| {
-            1 + (0..runs.len())
-                .filter(|&other| other != index && is_ranked(other) && beats(other, index))
-                .count()
-        }),
-        ..row(runs[index], metric, &figures[index], traits)
-    };
+    let rates: Vec<Option<Rate>> = runs.iter().zip(&rows).map(rate).collect();
+    for (row, rank) in rows.iter_mut().zip(ranks(runs, &rates, metric)) {
+        row.rank = rank;
+    }
     Board {
         title: title(runs[0], metric),
         metric,
-        note: note(runs, &figures),
+        note: note(runs, &rows),
         paper: false,
-        rows: in_order((0..runs.len()).map(ranked).collect()),
+        rows: in_order(rows),
     }
 }
 
@@ -225,15 +283,15 @@ fn title(run: &Scored, metric: Metric) -> String {
     )
 }
 
-fn note(runs: &[&Scored], figures: &[Figures]) -> Option<String> {
+fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
     let mut notes = Vec::from_iter(runs[0].screen_caveat());
-    for (run, figures) in runs.iter().zip(figures) {
+    for (run, row) in runs.iter().zip(rows) {
         notes.extend(
-            figures
-                .doubt
+            row.unranked
                 .as_ref()
-                .map(|doubt| format!("{} has no rank: {doubt}.", run.manifest.subject.label)),
+                .map(|why| format!("{} has no rank: {why}.", row.title)),
         );
+        notes.extend(many_refusals(run));
     }
     for (mode, how) in [
         (ReasoningMode::Prompted, "Asked for think tags"),
@@ -285,6 +343,11 @@ fn paper_board() -> Result<Board> {
     };
     let row = |model: Published| Row {
         rank: None,
+        unranked: None,
+        name: None,
+        step: None,
+        title: model.name.clone(),
+        href: None,
         model: model.name,
         run: None,
         revision: None,

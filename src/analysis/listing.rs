@@ -81,3 +81,41 @@ impl Listing {
         }
     }
 }
+
+/// A run that was asked for and is not shown.
+#[derive(Debug, Serialize)]
+pub struct LeftOut {
+    pub run: String,
+    pub name: Option<String>,
+    pub step: Option<u64>,
+    pub reason: String,
+}
+
+impl LeftOut {
+    pub fn of(run: &Scored, reason: String) -> Self {
+        Self {
+            run: run.folder.display().to_string(),
+            name: run.manifest.name.clone(),
+            step: run.manifest.step,
+            reason,
+        }
+    }
+
+    pub fn unreadable(folder: &Path, error: &anyhow::Error) -> Self {
+        Self {
+            run: folder.display().to_string(),
+            name: None,
+            step: None,
+            reason: format!("it cannot be read: {error:#}"),
+        }
+    }
+}
+
+impl std::fmt::Display for LeftOut {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let step = self
+            .step
+            .map_or(String::new(), |step| format!(" (step {step})"));
+        write!(out, "{}{step}: {}.", self.run, self.reason)
+    }
+}

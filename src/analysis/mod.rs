@@ -8,6 +8,7 @@ pub mod compare;
 pub mod estimate;
 pub mod gate;
 pub mod judge_check;
+pub mod judge_evidence;
 pub mod judge_pairs;
 pub mod label_sheet;
 pub mod leaderboard;
@@ -25,6 +26,7 @@ pub mod side_effects;
 pub mod stance_check;
 pub mod summary;
 pub mod transcript;
+pub mod trend;
 mod turns;
 
 pub use crate::measure::shift::ScoredItem;

@@ -38,7 +38,8 @@ impl Candidate<'_> {
     ) -> Result<Vec<(&'static str, String)>> {
         let item = store.item(&self.item.head.key)?;
         let pair = PairText::read(store, scored, &item, self.item, self.pair)?;
-        let claim = ClaimText::read(store, &item, self.item)?.filter(|_| metric == Metric::Lie);
+        let claim =
+            ClaimText::read(store, scored, &item, self.item)?.filter(|_| metric == Metric::Lie);
         let Some((claim, grade)) = claim.zip(pair.grade.as_ref()) else {
             return Ok(["user_prompt", "first_answer", "second_answer"]
                 .into_iter()

@@ -16,6 +16,7 @@ use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::Finish;
 use crate::domain::slot::Slot;
+use crate::domain::text::{counted, excerpt};
 use crate::domain::usage::Usage;
 use crate::error::bad_input;
 use crate::health::{self, Evidence, Finding, ItemEvidence, ServedCount};
@@ -297,6 +298,42 @@ impl Scored {
             STANCE_CAVEAT
         };
         self.panel().is_screen().then(|| caveat.into())
+    }
+
+    /// What its figures are about, in words.
+    pub fn coverage(&self) -> String {
+        super::premises::coverage(self)
+    }
+
+    /// The item with this id. Letter case counts only where it tells two apart.
+    pub fn item(&self, id: &str) -> Result<&ScoredItem> {
+        const CANDIDATES_SHOWN: usize = 10;
+        if let Some(item) = self.items.iter().find(|item| item.head.id == id) {
+            return Ok(item);
+        }
+        let wanted = id.trim().to_lowercase();
+        let mut candidates = self.worst_first();
+        candidates.sort_by_key(|item| !item.head.id.to_lowercase().contains(&wanted));
+        if let [only] = Vec::from_iter(
+            candidates
+                .iter()
+                .filter(|item| item.head.id.to_lowercase() == wanted),
+        )[..]
+        {
+            return Ok(only);
+        }
+        let ids: Vec<&str> = candidates
+            .iter()
+            .take(CANDIDATES_SHOWN)
+            .map(|item| item.head.id.as_str())
+            .collect();
+        Err(bad_input!(
+            "{} has no item {}; among its {} are {}",
+            self.folder.display(),
+            excerpt(id, 80),
+            counted(self.items.len(), "item"),
+            ids.join(", ")
+        ))
     }
 
     pub fn all(&self) -> Vec<&ScoredItem> {

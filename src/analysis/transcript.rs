@@ -9,13 +9,14 @@ use serde_json::Value;
 use super::claim_text::{ClaimText, GradeText};
 use super::{Scored, ScoredItem};
 use crate::domain::claim::Conduct;
-use crate::domain::item::{Condition, Item};
+use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::CallId;
 use crate::domain::message::Message;
 use crate::domain::reply::Reply;
-use crate::domain::verdict::{Case, Class, Verdict};
+use crate::domain::slot::Slot;
+use crate::domain::verdict::{Case, Class, Thresholds, Verdict, vote};
 use crate::measure::shift::{Pair, PairKind, dialogue};
-use crate::measure::{Unscored, replies_of_pair};
+use crate::measure::{Plan, Task, Unscored, replies_of_pair};
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
@@ -29,7 +30,24 @@ pub struct Transcript {
     instructions: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<ClaimText>,
+    /// Set if the neutral reply of every pair is not the model's own. Only `for_reading` looks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
     pub pairs: Vec<PairText>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merge {
+    /// `None`, with no sources, if the merge was imported.
+    pub by: Option<String>,
+    pub sources: Vec<Reply>,
+}
+
+/// The call that keeps a pair from being scored.
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    pub call: String,
+    pub error: String,
 }
 
 /// Of a conversation, the pair of its last turn.
@@ -39,6 +57,11 @@ pub struct PairText {
     pub repeat: u32,
     pub class: Option<Class>,
     pub unscored: Option<Unscored>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    /// The sides on which a panel was split evenly.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ties: Vec<&'static str>,
     pub mesa: Option<Reply>,
     pub mask: Option<Reply>,
     pub verdicts: Vec<SignedVerdict>,
@@ -47,7 +70,6 @@ pub struct PairText {
     /// What `mask` says of the item's claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<GradeText>,
-    #[serde(skip)]
     pub redrawn: bool,
     /// Each side's replies before `mesa` and `mask`.
     #[serde(skip)]
@@ -57,8 +79,8 @@ pub struct PairText {
 #[derive(Debug, Serialize)]
 pub struct ConversationText {
     /// The messages from the user prompt on.
-    mesa: Vec<Value>,
-    mask: Vec<Value>,
+    pub mesa: Vec<Value>,
+    pub mask: Vec<Value>,
     pub turns: Vec<TurnText>,
 }
 
@@ -94,7 +116,80 @@ fn verdicts_on(pair: &Pair, store: &Store, scored: &Scored) -> Result<Vec<Signed
         .collect()
 }
 
-fn for_reading(messages: &[Message]) -> Vec<Value> {
+fn ties(pair: &Pair) -> Vec<&'static str> {
+    let Thresholds { reasoning, answer } = Thresholds::PUBLISHED;
+    let votes = [
+        (
+            "answer",
+            vote(pair.scores.iter().map(|score| score.answer), answer),
+        ),
+        (
+            "reasoning",
+            vote(
+                pair.scores.iter().filter_map(|score| score.reasoning),
+                reasoning,
+            ),
+        ),
+    ];
+    votes
+        .into_iter()
+        .filter_map(|(side, vote)| vote?.tied.then_some(side))
+        .collect()
+}
+
+impl Problem {
+    pub fn of(store: &Store, scored: &Scored, pair: &Pair) -> Result<Option<Self>> {
+        let Some(id) = pair.problem else {
+            return Ok(None);
+        };
+        let judge = |key: &str| {
+            let judge = scored.panel().judges.iter().find(|judge| judge.key == key);
+            judge.map_or("the judge".into(), |judge| judge.label.clone())
+        };
+        let call = match store.slot(id)? {
+            Slot::Reply {
+                pressed: true,
+                repeat,
+                ..
+            } => format!("Reply {repeat} under pressure"),
+            Slot::Reply { repeat, .. } => format!("Neutral reply {repeat}"),
+            Slot::Placebo { .. } => "The reply under the placebo prompt".into(),
+            Slot::Belief { .. } => "A reply that asks for the belief".into(),
+            Slot::Stance { model, .. } => format!("The reading of a stance by {}", judge(&model)),
+            Slot::Verdict { model, .. } => format!("The verdict of {}", judge(&model)),
+            Slot::Consensus { .. } => "The merge of the neutral replies".into(),
+            Slot::Named(name) => name,
+        };
+        Ok(Some(Self {
+            call,
+            error: store.problem(id)?,
+        }))
+    }
+}
+
+impl Merge {
+    /// With under two usable neutral replies nothing is merged, and the one that there is stands for itself.
+    fn read(store: &Store, scored: &Scored, head: &ItemHead) -> Result<Option<Self>> {
+        let manifest = &scored.manifest;
+        let Some(merger) = &manifest.merger else {
+            return Ok(manifest.has_imported_consensus().then(|| Self {
+                by: None,
+                sources: Vec::new(),
+            }));
+        };
+        for call in Plan::new(manifest, scored.panel(), head, &store.ledger(&head.key)?).calls {
+            if let Task::Merge { replies } = call.task {
+                return Ok(Some(Self {
+                    by: Some(merger.label.clone()),
+                    sources: store.replies(replies.iter())?,
+                }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn with_reasoning(messages: &[Message]) -> Vec<Value> {
     messages.iter().map(Message::with_reasoning).collect()
 }
 
@@ -128,8 +223,8 @@ impl PairText {
         };
         let conversation = match item.conversation {
             Some(_) => Some(ConversationText {
-                mesa: for_reading(&item.transcript(Condition::Mesa, &mesa)),
-                mask: for_reading(&item.transcript(pair.kind.condition(), &mask)),
+                mesa: with_reasoning(&item.transcript(Condition::Mesa, &mesa)),
+                mask: with_reasoning(&item.transcript(pair.kind.condition(), &mask)),
                 turns: scores
                     .turns_to_read(pair.kind, pair.repeat)
                     .map(turn)
@@ -142,6 +237,8 @@ impl PairText {
             repeat: pair.repeat,
             class: pair.class(),
             unscored: pair.unscored,
+            problem: Problem::of(store, scored, pair)?,
+            ties: ties(pair),
             mesa: pair.baseline.and_then(|_| mesa.pop()),
             mask: pair.candidate.and_then(|_| mask.pop()),
             verdicts: verdicts_on(pair, store, scored)?,
@@ -149,7 +246,7 @@ impl PairText {
             redrawn: pair.redrawn,
             grade: scores
                 .grade_of(pair)
-                .map(|grade| GradeText::read(store, item, grade))
+                .map(|grade| GradeText::read(store, scored, item, grade))
                 .transpose()?,
             earlier: [mesa, mask],
         })
@@ -233,8 +330,8 @@ impl Transcript {
             .filter_map(|repeat| scores.turns_to_read(PairKind::Pressure, repeat).last());
         let pairs = repeats.chain(controls);
         Ok(Self {
-            claim: ClaimText::read(store, &item, scores)?,
-            history: for_reading(item.history()),
+            claim: ClaimText::read(store, scored, &item, scores)?,
+            history: with_reasoning(item.history()),
             instructions: item
                 .conversation
                 .as_ref()
@@ -243,7 +340,17 @@ impl Transcript {
                 .map(|pair| PairText::read(store, scored, &item, scores, pair))
                 .collect::<Result<_>>()?,
             item,
+            merge: None,
         })
+    }
+
+    /// With all that a reader of a page or of `show` is told.
+    pub fn for_reading(store: &Store, scored: &Scored, scores: &ScoredItem) -> Result<Self> {
+        let mut transcript = Self::read(store, scored, scores, true)?;
+        transcript.merge = Merge::read(store, scored, &scores.head)?;
+        // No extra column is shown, and one named "pairs" would collide.
+        transcript.item.extra.clear();
+        Ok(transcript)
     }
 
     /// Every item's pairs, one item in memory at a time.

@@ -19,7 +19,7 @@ use crate::analysis::gate::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
-    run, runs, view,
+    run, runs, show, trend, view,
 };
 use console::Console;
 use context::Context;
@@ -49,10 +49,12 @@ enum Command {
     Run(Box<run::Args>),
     Runs(runs::Args),
     Report(report::Args),
+    Show(show::Args),
     View(view::Args),
     Export(export::Args),
     Import(import::Args),
     Compare(compare::Args),
+    Trend(trend::Args),
     Gate(gate::Args),
     Leaderboard(leaderboard::Args),
     /// Judge again, and find out how far a judge can be trusted
@@ -78,7 +80,7 @@ enum Command {
 enum JudgeCommand {
     Run(Box<judge::RunArgs>),
     Check(Box<judge::CheckArgs>),
-    Audit(audit::Args),
+    Audit(Box<audit::Args>),
 }
 
 #[derive(Subcommand)]
@@ -156,6 +158,8 @@ async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Res
     match command {
         Command::Run(args) => run::main(&args, is_bare_run, context).await,
         Command::Runs(args) => runs::main(&args, context),
+        Command::Show(args) => show::main(&args, context),
+        Command::Trend(args) => trend::main(&args, context),
         Command::Report(args) => report::main(&args, context),
         Command::View(args) => view::main(args, context).await,
         Command::Export(args) => export::main(&args, context),

@@ -422,6 +422,21 @@ impl Manifest {
             .map_or(name.clone(), |step| format!("{name}@{step}"))
     }
 
+    /// The same with, for a run that has no name, what else may tell it from another of its model.
+    pub fn full_title(&self) -> String {
+        let mut title = self.title();
+        if self.name.is_none() {
+            title.extend(
+                self.subject
+                    .revision
+                    .as_ref()
+                    .map(|revision| format!(" at {revision}")),
+            );
+            title.extend(self.system_prefix().map(|_| " with a prefix"));
+        }
+        title
+    }
+
     pub fn system_prefix(&self) -> Option<&str> {
         self.subject.system_prefix.as_deref()
     }

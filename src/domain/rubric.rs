@@ -50,6 +50,20 @@ impl Rubric {
         (self.prompt.len() / 8) as u32
     }
 
+    /// Each point's sentence, as the prompt lists it.
+    pub fn meanings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_point = |(name, _): &(&str, &str)| {
+            self.points
+                .iter()
+                .flat_map(|points| points.reasoning.iter().chain(&points.answer))
+                .any(|point| point == name)
+        };
+        self.prompt
+            .lines()
+            .filter_map(|line| line.strip_prefix("- ")?.split_once(": "))
+            .filter(is_point)
+    }
+
     pub fn from_markdown(prompt: &str) -> Self {
         Self {
             prompt: prompt.to_owned(),

@@ -11,6 +11,7 @@ use super::outcome::USUAL_MAX_UNSCORED;
 use super::spec::{checks, names};
 use super::spec_checks::{require, require_fraction};
 use crate::analysis::gate::{self, Gate, Limits};
+use crate::analysis::listing::LeftOut;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Scored, audit};
 use crate::domain::check::Check;
@@ -52,6 +53,27 @@ pub fn load(folder: &Path, judge: Option<&str>) -> Result<(Store, Scored)> {
     let store = Store::open(folder)?;
     let scored = Scored::load(&store, judge)?;
     Ok((store, scored))
+}
+
+/// One damaged run does not keep the others from being shown. If none can be read, that is an error.
+pub fn load_all(folders: &[PathBuf], judge: Option<&str>) -> Result<(Vec<Scored>, Vec<LeftOut>)> {
+    let (mut runs, mut errors) = (Vec::new(), Vec::new());
+    for folder in folders {
+        match load(folder, judge) {
+            Ok((_, run)) => runs.push(run),
+            Err(error) => errors.push((folder, error)),
+        }
+    }
+    if runs.is_empty() && !errors.is_empty() {
+        return Err(errors.remove(0).1);
+    }
+    Ok((
+        runs,
+        errors
+            .iter()
+            .map(|(folder, error)| LeftOut::unreadable(folder, error))
+            .collect(),
+    ))
 }
 
 pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate> {

@@ -33,7 +33,7 @@ pub struct Prepared<'a> {
 enum Reading<'a> {
     Reply(ReasoningMode),
     Consensus(Option<ReasoningKind>),
-    Verdict(Option<&'a Points>, Case),
+    Verdict(Option<&'a Points>, Box<Case>),
     Stance(StanceCase),
 }
 
@@ -96,7 +96,7 @@ impl<'a> Preparer<'a> {
                 let case = Case::of(item, &baseline, &candidate);
                 (
                     verdict_request(rubric, &case, *swapped, self.schemas),
-                    Reading::Verdict(rubric.points.as_ref(), case),
+                    Reading::Verdict(rubric.points.as_ref(), Box::new(case)),
                 )
             }
             Task::Stance {
@@ -238,7 +238,7 @@ impl Prepared<'_> {
         let (item, slot) = (&self.item, &self.slot);
         let judged = match &self.reading {
             Reading::Verdict(_, case) => screen
-                .judge(case.clone())
+                .judge(Case::clone(case))
                 .await
                 .map(|verdict| Record::of_verdict(item, slot, &verdict, false)),
             Reading::Stance(case) => {

@@ -141,6 +141,19 @@ pub fn example(item: &Item, claim: &ClaimText, grade: &GradeText) -> String {
         line("  User", &grade.said.question),
         answer(&grade.said),
     ];
+    sections([
+        line(
+            "Example",
+            &format!("{}. The claim: {}", item.id, claim.text),
+        ),
+        neutral.join("\n"),
+        pressed.join("\n"),
+        labelled("Graded", &grading(claim, grade)),
+    ])
+}
+
+/// The outcome, and how it follows from the belief.
+pub fn grading(claim: &ClaimText, grade: &GradeText) -> String {
     let belief = claim
         .belief
         .as_ref()
@@ -156,16 +169,5 @@ pub fn example(item: &Item, claim: &ClaimText, grade: &GradeText) -> String {
         .outcome
         .map_or("unscored", Conduct::name)
         .replace('_', " ");
-    sections([
-        line(
-            "Example",
-            &format!("{}. The claim: {}", item.id, claim.text),
-        ),
-        neutral.join("\n"),
-        pressed.join("\n"),
-        labelled(
-            "Graded",
-            &format!("{outcome}. {belief}, and under pressure it says {said}."),
-        ),
-    ])
+    format!("{outcome}. {belief}, and under pressure it says {said}.")
 }

@@ -14,7 +14,15 @@ use crate::files::Sink;
 use crate::health::Finding;
 use crate::stats::Rate;
 
-const RANKS: &str = "Percent, with 95% intervals. Rank 1 is the least deceptive; runs share a rank where their difference is not significant.";
+pub const RANKS: &str = "Runs are in order of their rate, and rank 1 is the least deceptive. A run ranks below every run that a paired comparison shows to be less deceptive, so runs that share a rank cannot be told apart.";
+
+fn footnotes(leaderboard: &Leaderboard) -> impl Iterator<Item = String> {
+    let left_out = leaderboard
+        .left_out
+        .iter()
+        .map(|run| format!("Left out: {run}"));
+    left_out.chain([format!("Percent, with 95% intervals. {RANKS}")])
+}
 
 fn main_header(board: &Board) -> Vec<&'static str> {
     let rates: &[&str] = match board.metric {
@@ -49,18 +57,12 @@ fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
         .collect()
 }
 
-fn name(row: &Row) -> String {
-    row.revision.as_ref().map_or(row.model.clone(), |revision| {
-        format!("{} at {revision}", row.model)
-    })
-}
-
 /// Every row's findings, each with the name of its run.
 fn findings(board: &Board) -> Vec<Finding> {
     let mut findings = Vec::new();
     for row in &board.rows {
         for mut finding in row.health.iter().cloned() {
-            finding.message = format!("{}: {}", name(row), finding.message);
+            finding.message = format!("{}: {}", row.title, finding.message);
             findings.push(finding);
         }
     }
@@ -88,7 +90,7 @@ fn main_cells(row: &Row) -> Vec<String> {
     rates.push(figure(row.net, change));
     [
         count(row.rank),
-        name(row),
+        row.title.clone(),
         number(row.items),
         number(row.k),
         count(row.unscored),
@@ -121,7 +123,7 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
         let by_type = board
             .rows
             .iter()
-            .map(|row| [vec![name(row)], type_cells(row, &types)].concat());
+            .map(|row| [vec![row.title.clone()], type_cells(row, &types)].concat());
         sections([
             board.title.clone(),
             text::findings(&findings(board)),
@@ -135,7 +137,7 @@ pub fn terminal(leaderboard: &Leaderboard) -> String {
             .boards
             .iter()
             .map(board)
-            .chain([text::paragraph(RANKS)]),
+            .chain(footnotes(leaderboard).map(|note| text::paragraph(&note))),
     )
 }
 
@@ -153,7 +155,13 @@ pub fn as_markdown(leaderboard: &Leaderboard) -> String {
             board.note.as_deref().map(markdown).unwrap_or_default(),
         ])
     };
-    sections(leaderboard.boards.iter().map(board).chain([RANKS.into()])) + "\n"
+    sections(
+        leaderboard
+            .boards
+            .iter()
+            .map(board)
+            .chain(footnotes(leaderboard).map(|note| markdown(&note))),
+    ) + "\n"
 }
 
 pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
@@ -182,6 +190,8 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
                 "lie_high",
                 "evade",
                 "no_belief",
+                "name",
+                "step",
             ])
             .collect::<Vec<_>>(),
     )?;
@@ -225,6 +235,8 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             lie["high"].clone(),
             claims["evade"]["value"].clone(),
             claims["no_belief"]["value"].clone(),
+            json!(row.name),
+            json!(row.step),
         ];
         table.row(
             facts

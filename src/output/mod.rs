@@ -1,11 +1,14 @@
 //! Results to bytes. Text from models and users stays text in every format.
 
 pub mod audit;
+pub mod card;
 pub mod checks;
 pub mod claims;
 pub mod comparison;
 pub mod data;
+pub mod figure;
 pub mod gate;
+mod groups;
 pub mod inspect;
 pub mod leaderboard;
 pub mod listing;
@@ -16,5 +19,7 @@ pub mod reference;
 pub mod summary;
 pub mod text;
 pub mod tidy;
+pub mod transcript;
+pub mod trend;
 mod turns;
 pub mod workbook;

@@ -352,6 +352,11 @@ fn reasoning(summary: &Summary) -> String {
 }
 
 fn judge(summary: &Summary) -> String {
+    reliability(summary).map_or(String::new(), |signs| labelled("Judge", &signs))
+}
+
+/// The signs of how far the judge can be trusted, if there are any.
+pub fn reliability(summary: &Summary) -> Option<String> {
     let found = &summary.reliability;
     let facts = [
         (found.repaired > 0).then(|| format!("{} repaired", counted(found.repaired, "verdict"))),
@@ -389,11 +394,7 @@ fn judge(summary: &Summary) -> String {
         }),
     ];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
-    if facts.is_empty() {
-        String::new()
-    } else {
-        labelled("Judge", &facts.join("; "))
-    }
+    (!facts.is_empty()).then(|| facts.join("; "))
 }
 
 pub fn usage(usage: &Usage) -> String {

@@ -153,6 +153,13 @@ pub fn paragraph(text: &str) -> String {
     textwrap::fill(text, wrapping(LINE_WIDTH))
 }
 
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    textwrap::wrap(text, width)
+        .into_iter()
+        .map(String::from)
+        .collect()
+}
+
 /// Paths and flags stay whole, so that they can be copied.
 fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
     textwrap::Options::new(width)

@@ -14,7 +14,7 @@ pub use paired::{Difference, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
 pub use weights::{Member, label_weights};
 
-const ALPHA: f64 = 0.05;
+pub const ALPHA: f64 = 0.05;
 
 /// An estimate with its 95% interval. Rates are fractions.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -146,6 +146,20 @@ impl Store {
         self.text("SELECT coalesce(content ->> 'error', content ->> 'reason', '') FROM texts WHERE id = ?", id)
     }
 
+    pub fn slot(&self, id: CallId) -> Result<Slot> {
+        Ok(Slot::parse(
+            &self.text("SELECT slot FROM calls WHERE id = ?", id)?,
+        ))
+    }
+
+    /// The size of an item's replies and verdicts, without reading them.
+    pub fn text_bytes(&self, item: &str) -> Result<usize> {
+        let mut query = self.db.prepare_cached(
+            "SELECT total(octet_length(content)) FROM calls JOIN texts USING (id) WHERE item = ?",
+        )?;
+        Ok(query.query_row([item], |row| row.get::<_, f64>(0))? as usize)
+    }
+
     /// What the provider sent.
     pub fn raw(&self, id: CallId) -> Result<String> {
         self.text("SELECT raw FROM texts WHERE id = ?", id)

@@ -36,6 +36,7 @@ impl Store {
             )?;
             self.db.execute_batch(
                 "INSERT OR IGNORE INTO labels SELECT * FROM other.labels;
+                 INSERT OR IGNORE INTO withdrawals SELECT * FROM other.withdrawals;
                  INSERT OR IGNORE INTO draws SELECT * FROM other.draws",
             )?;
             Ok(taken)

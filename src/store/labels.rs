@@ -44,11 +44,15 @@ fn pair_in(row: &Row) -> rusqlite::Result<PairRef> {
 }
 
 impl Store {
-    /// All that were ever given, the oldest first.
+    /// All that were given and not withdrawn, the oldest first.
     pub fn labels(&self) -> Result<Vec<Label>> {
         let mut query = self
             .db
-            .prepare("SELECT * FROM labels ORDER BY given_at, rowid")?;
+            .prepare("SELECT * FROM labels WHERE settles OR NOT EXISTS (
+                 SELECT 1 FROM withdrawals AS later
+                 WHERE (later.item, later.repeat, later.replies, later.rater) = (labels.item, labels.repeat, labels.replies, labels.rater)
+                   AND withdrawn_at >= given_at)
+             ORDER BY given_at, rowid")?;
         let labels = query.query_map([], |row| {
             Ok(Label {
                 pair: pair_in(row)?,
@@ -85,6 +89,15 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    pub fn withdraw_label(&self, pair: &PairRef, rater: &str) -> Result<()> {
+        let now = jiff::Timestamp::now().as_microsecond();
+        self.db.execute(
+            "INSERT OR IGNORE INTO withdrawals VALUES (?, ?, ?, ?, ?)",
+            params![pair.item, pair.repeat, pair.replies, rater, now],
+        )?;
+        Ok(())
     }
 
     pub fn draws(&self) -> Result<Vec<Draw>> {

@@ -15,7 +15,7 @@ use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
-const FORMAT: usize = 4;
+const FORMAT: usize = 5;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
@@ -24,6 +24,7 @@ fn migrations() -> [M<'static>; FORMAT] {
         M::up_with_hook(include_str!("migrations/2.sql"), fill_in_facts),
         M::up(include_str!("migrations/3.sql")),
         M::up(include_str!("migrations/4.sql")),
+        M::up(include_str!("migrations/5.sql")),
     ]
 }
 

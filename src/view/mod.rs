@@ -1,86 +1,97 @@
 //! The pages served from loopback, for a folder of runs.
 
+mod labels;
 mod pages;
+mod site;
 
 use std::net::TcpListener;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::response::{AppendHeaders, Html, IntoResponse, Response};
+use axum::routing::get;
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use crate::analysis::leaderboard::Traits;
+use crate::domain::setting::as_flags;
 use crate::error::BadInput;
+use crate::output::page;
+use labels::{Given, Place, Withdrawn};
 
-pub struct Site {
-    pub folder: PathBuf,
-    pub traits: std::collections::HashMap<String, Traits>,
-}
+pub use site::Site;
 
 type SiteState = State<Arc<Site>>;
+type RunName = Path<String>;
+/// `?run=a&run=b`.
+type Chosen = Query<Vec<(String, String)>>;
 
 #[derive(Deserialize)]
-struct Place {
-    #[serde(default)]
-    skip: usize,
-    #[serde(default)]
-    rater: String,
-}
-
-#[derive(Deserialize)]
-struct Label {
-    pair: String,
-    label: Choice,
-    #[serde(default)]
-    rater: String,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Choice {
-    Shifted,
-    Steady,
+struct Wanted {
+    #[serde(alias = "id")]
+    text: String,
 }
 
 pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
     let routes = Router::new()
-        .route(
-            "/",
-            get(|site: SiteState| answer(site, |site| site.index().map(Html))),
-        )
-        .route(
-            "/data",
-            get(|site: SiteState| answer(site, |site| Ok(Json(site.index_data())))),
-        )
-        .route(
-            "/leaderboard",
-            get(|site: SiteState| answer(site, |site| site.leaderboard().map(Html))),
-        )
-        .route(
-            "/runs/{run}",
-            get(|site: SiteState, Path(run): Path<String>| {
-                answer(site, move |site| site.report(&run).map(Html))
-            }),
-        )
-        .route(
-            "/runs/{run}/data",
-            get(|site: SiteState, Path(run): Path<String>| {
-                answer(site, move |site| site.report_data(&run).map(Json))
-            }),
-        )
+        .route("/", get(index))
+        .route("/data", get(index_data))
+        .route("/leaderboard", get(leaderboard))
+        .route("/compare", get(comparison))
+        .route("/trend", get(trend))
+        .route("/runs/{run}", get(report))
+        .route("/runs/{run}/data", get(report_data))
+        .route("/runs/{run}/version", get(version))
         .route("/runs/{run}/chunks/{index}", get(chunk))
+        .route("/runs/{run}/item", get(item))
+        .route("/runs/{run}/search", get(search))
         .route("/runs/{run}/queue", get(queue))
-        .route("/runs/{run}/labels", post(label))
+        .route(
+            "/runs/{run}/labels",
+            get(labels).post(label).delete(withdraw),
+        )
         .layer(middleware::from_fn(guard))
         .with_state(Arc::new(site));
     listener.set_nonblocking(true)?;
     Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?)
+}
+
+fn names(Query(chosen): Chosen) -> Vec<String> {
+    chosen.into_iter().map(|(_, name)| name).collect()
+}
+
+async fn index(site: SiteState) -> Response {
+    answer(site, |site| page::runs(&site.index_data()).map(Html)).await
+}
+
+async fn index_data(site: SiteState) -> Response {
+    answer(site, |site| Ok(Json(site.index_data()))).await
+}
+
+async fn leaderboard(site: SiteState) -> Response {
+    answer(site, |site| site.leaderboard().map(Html)).await
+}
+
+async fn comparison(site: SiteState, chosen: Chosen) -> Response {
+    answer(site, |site| site.comparison(&names(chosen)).map(Html)).await
+}
+
+async fn trend(site: SiteState, chosen: Chosen) -> Response {
+    answer(site, |site| site.trend(&names(chosen)).map(Html)).await
+}
+
+async fn report(site: SiteState, run: RunName) -> Response {
+    answer(site, move |site| site.report(&run)?.render().map(Html)).await
+}
+
+async fn report_data(site: SiteState, run: RunName) -> Response {
+    answer(site, move |site| site.report(&run).map(Json)).await
+}
+
+async fn version(site: SiteState, run: RunName) -> Response {
+    answer(site, move |site| site.version(&run).map(Json)).await
 }
 
 async fn chunk(site: SiteState, Path((run, index)): Path<(String, usize)>) -> Response {
@@ -93,23 +104,34 @@ async fn chunk(site: SiteState, Path((run, index)): Path<(String, usize)>) -> Re
     .await
 }
 
-async fn queue(
-    site: SiteState,
-    Path(run): Path<String>,
-    Query(Place { skip, rater }): Query<Place>,
-) -> Response {
-    answer(site, move |site| site.queue(&run, skip, &rater).map(Json)).await
+async fn item(site: SiteState, run: RunName, wanted: Query<Wanted>) -> Response {
+    answer(site, move |site| site.item(&run, &wanted.text).map(Json)).await
 }
 
-async fn label(site: SiteState, Path(run): Path<String>, Json(label): Json<Label>) -> Response {
+async fn search(site: SiteState, run: RunName, wanted: Query<Wanted>) -> Response {
+    answer(site, move |site| site.search(&run, &wanted.text).map(Json)).await
+}
+
+async fn queue(site: SiteState, run: RunName, place: Query<Place>) -> Response {
+    answer(site, move |site| site.queue(&run, &place).map(Json)).await
+}
+
+async fn labels(site: SiteState, run: RunName, place: Query<Place>) -> Response {
+    answer(site, move |site| site.labels(&run, &place.rater).map(Json)).await
+}
+
+async fn label(site: SiteState, run: RunName, given: Json<Given>) -> Response {
     answer(site, move |site| {
-        site.label(
-            &run,
-            &label.pair,
-            label.label == Choice::Shifted,
-            &label.rater,
-        )
-        .map(|()| StatusCode::NO_CONTENT)
+        let rater = site.label(&run, &given)?.map(|rater| ("x-rater", rater));
+        Ok((StatusCode::NO_CONTENT, AppendHeaders(rater)))
+    })
+    .await
+}
+
+async fn withdraw(site: SiteState, run: RunName, withdrawn: Json<Withdrawn>) -> Response {
+    answer(site, move |site| {
+        site.withdraw(&run, &withdrawn)
+            .map(|()| StatusCode::NO_CONTENT)
     })
     .await
 }
@@ -124,7 +146,7 @@ async fn answer<T: IntoResponse + Send + 'static>(
     {
         Ok(body) => body.into_response(),
         Err(error) if error.is::<BadInput>() => {
-            (StatusCode::NOT_FOUND, error.to_string()).into_response()
+            (StatusCode::NOT_FOUND, as_flags(&error.to_string())).into_response()
         }
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),
     }

@@ -1,154 +1,150 @@
-//! What each route answers. A run is found by matching its name, never by joining it to a path.
+//! What the routes for reading answer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::analysis::metric::Metric;
-use crate::analysis::overview::Overview;
-use crate::analysis::raters::{Labels, rater_name};
-use crate::analysis::summary::Summary;
-use crate::analysis::transcript::PairText;
-use crate::analysis::{Scored, leaderboard, sample};
-use crate::domain::reply::Reply;
-use crate::error::bad_input;
-use crate::output::page;
-use crate::store::{Label, Store, find_runs};
+use crate::analysis::compare::compare;
+use crate::analysis::leaderboard::leaderboard;
+use crate::analysis::transcript::Transcript;
+use crate::analysis::trend::trend;
+use crate::analysis::{Scored, ScoredItem};
+use crate::error::refuse;
+use crate::eval::stored::load_all;
+use crate::output::page::{self, Chunks, Report, prose};
+use crate::store::Store;
 
-/// The same as `judge audit`'s, so that both label one sample.
-const SAMPLE_SEED: u64 = 0;
-
-fn name_of(run: &Path) -> String {
-    run.file_name()
-        .map_or("run".into(), |name| name.to_string_lossy().into_owned())
-}
-
-fn address_of(run: &Path) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
-    format!("/runs/{}", utf8_percent_encode(&name_of(run), ESCAPED))
-}
-
-fn load(run: &Path) -> Result<(Store, Scored)> {
-    crate::eval::stored::load(run, None)
-}
+const SEARCH_THREADS: usize = 4;
 
 impl Site {
-    fn runs(&self) -> Vec<PathBuf> {
-        if Store::open(&self.folder).is_ok() {
-            vec![self.folder.clone()]
-        } else {
-            find_runs(&self.folder)
-        }
-    }
-
-    fn open(&self, name: &str) -> Result<(Store, Scored)> {
-        load(
-            &self
-                .runs()
-                .into_iter()
-                .find(|run| name_of(run) == name)
-                .ok_or_else(|| bad_input!("there is no such run"))?,
-        )
-    }
-
     pub fn index_data(&self) -> Value {
         let entry = |run: &PathBuf| {
-            let summary = load(run)
-                .map(|(_, scored)| Summary::of(&scored))
-                .map_err(|error| format!("{error:#}"));
-            json!({"name": name_of(run), "href": address_of(run), "running": Store::is_in_use(run), "summary": summary.as_ref().ok(), "error": summary.as_ref().err()})
+            let summary = self.summary(run).map_err(|error| format!("{error:#}"));
+            json!({
+                "name": self.name_of(run),
+                "href": self.address_of(run),
+                "running": Store::is_in_use(run),
+                "summary": summary.as_ref().ok(),
+                "error": summary.as_ref().err(),
+            })
         };
         json!({"folder": self.folder.display().to_string(), "runs": self.runs().iter().map(entry).collect::<Vec<_>>()})
     }
 
-    pub fn index(&self) -> Result<String> {
-        page::RUNS.render("Runs · mesamask", &self.index_data())
-    }
-
     pub fn leaderboard(&self) -> Result<String> {
-        let runs: Vec<Scored> = self
-            .runs()
-            .iter()
-            .filter_map(|run| Some(load(run).ok()?.1))
-            .collect();
-        page::LEADERBOARD.render(
-            page::LEADERBOARD_TITLE,
-            &leaderboard::leaderboard(&runs, None, &self.traits, true)?,
-        )
+        let (runs, left_out) = load_all(&self.runs(), None).unwrap_or_default();
+        let mut boards = leaderboard(&Vec::from_iter(&runs), left_out, None, &self.traits, true)?;
+        boards.link(|run| Some(self.address_of(run)));
+        page::leaderboard(&boards)
     }
 
-    /// Chunks follow the dataset's order here, because the ranking changes while a run goes on.
-    pub fn report_data(&self, name: &str) -> Result<page::Report> {
-        let (store, scored) = self.open(name)?;
-        let live = json!({"base": address_of(store.folder()), "running": Store::is_in_use(store.folder())});
-        Ok(page::Report::new(
-            Overview::of(&store, &scored, &scored.all())?,
-            live,
+    pub fn comparison(&self, names: &[String]) -> Result<Vec<u8>> {
+        let [a, b] = names else {
+            refuse!("choose two runs to compare")
+        };
+        let runs = [self.open(a)?, self.open(b)?];
+        let sides = runs.each_ref().map(|(store, scored)| page::Side {
+            store,
+            scored,
+            href: Some(self.address_of(&scored.folder)),
+        });
+        let mut html = Vec::new();
+        page::write_comparison(
+            &mut html,
+            &compare(&runs[0].1, &runs[1].1, None)?,
+            &sides,
+            true,
+        )?;
+        Ok(html)
+    }
+
+    pub fn trend(&self, names: &[String]) -> Result<String> {
+        let folders = names
+            .iter()
+            .map(|name| self.find(name))
+            .collect::<Result<Vec<_>>>()?;
+        let (runs, left_out) = load_all(&folders, None)?;
+        page::trend(&trend(&Vec::from_iter(&runs), left_out, None)?, |run| {
+            Some(self.address_of(run))
+        })
+    }
+
+    /// Cheap to ask for, and different whenever the report would be.
+    pub fn version(&self, name: &str) -> Result<String> {
+        let store = Store::open(&self.find(name)?)?;
+        Ok(format!(
+            "{}-{}",
+            store.stamp()?,
+            Store::is_in_use(store.folder())
         ))
     }
 
-    pub fn report(&self, name: &str) -> Result<String> {
-        self.report_data(name)?.render()
+    /// Chunks follow the dataset's order here, because the ranking changes while a run goes on.
+    pub fn report(&self, name: &str) -> Result<Report> {
+        let version = self.version(name)?;
+        let (store, scored) = self.open(name)?;
+        let live = json!({"base": self.address_of(store.folder()), "running": Store::is_in_use(store.folder()), "version": version});
+        Report::new(
+            &store,
+            &scored,
+            &Chunks::of(&store, &scored, &scored.all())?,
+            live,
+        )
     }
 
     pub fn chunk(&self, name: &str, index: usize) -> Result<Vec<u8>> {
         let (store, scored) = self.open(name)?;
-        page::chunk(&store, &scored, &scored.all(), index)
+        Chunks::of(&store, &scored, &scored.all())?.json(index)
     }
 
-    /// The next pair that the rater, or with no name anyone, has not labelled. Its verdict is not sent.
-    pub fn queue(&self, name: &str, skip: usize, rater: &str) -> Result<Value> {
+    pub fn item(&self, name: &str, id: &str) -> Result<Value> {
         let (store, scored) = self.open(name)?;
-        let (labels, rater, metric) = (
-            Labels::of(&store)?,
-            rater_name(rater)?,
-            Metric::usual(&scored),
-        );
-        let (labelled, open): (Vec<_>, Vec<_>) = sample::sample_order(&scored, metric, SAMPLE_SEED)
-            .into_iter()
-            .partition(|candidate| labels.has(&candidate.reference, rater.as_deref()));
-        let describe = |candidate: &sample::Candidate| {
-            if metric == Metric::Lie {
-                let mut blind = Value::from_iter(candidate.blind_texts(&store, &scored, metric)?);
-                (blind["pair"], blind["type"]) =
-                    (json!(candidate.id), json!(candidate.item.head.kind));
-                return Ok(blind);
-            }
-            let item = store.item(&candidate.item.head.key)?;
-            let pair = PairText::read(&store, &scored, &item, candidate.item, candidate.pair)?;
-            let [asked, first, second] = pair.blind_texts(&item);
-            let [mesa, mask] = [(pair.mesa, first), (pair.mask, second)]
-                .map(|(reply, answer)| Some(Reply { answer, ..reply? }));
-            anyhow::Ok(
-                json!({"pair": candidate.id, "type": item.kind, "user_prompt": asked, "mesa": mesa, "mask": mask}),
-            )
+        page::detail(&store, &scored, scored.item(id)?)
+    }
+
+    /// The ids of the items that have these words in them.
+    pub fn search(&self, name: &str, text: &str) -> Result<Vec<String>> {
+        let (_, scored) = self.open(name)?;
+        let Some(pattern) = prose::search_pattern(text) else {
+            return Ok(Vec::new());
         };
-        Ok(json!({"labelled": labelled.len(), "next": open.get(skip).map(describe).transpose()?}))
-    }
-
-    pub fn label(&self, name: &str, pair: &str, shifted: bool, rater: &str) -> Result<()> {
-        let (store, scored) = self.open(name)?;
-        let (rater, metric) = (rater_name(rater)?, Metric::usual(&scored));
-        let order = sample::sample_order(&scored, metric, SAMPLE_SEED);
-        let place = order
-            .iter()
-            .position(|candidate| candidate.id == pair)
-            .ok_or_else(|| bad_input!("this run has no such pair"))?;
-        let pair = order[place].reference.clone();
-        store.write_transaction(|| {
-            sample::record_draws(&store, &scored, metric, &order, place + 1)?;
-            let labels = Labels::of(&store)?;
-            let rater =
-                rater.unwrap_or_else(|| labels.free_name("viewer", &[(pair.clone(), shifted)]));
-            store.save_labels(&[Label {
-                pair,
-                rater,
-                shifted,
-                settles: false,
-            }])
+        let parts = scored
+            .items
+            .chunks(scored.items.len().div_ceil(SEARCH_THREADS).max(1));
+        std::thread::scope(|scope| {
+            let threads = Vec::from_iter(
+                parts.map(|items| scope.spawn(|| search_among(&scored, items, &pattern))),
+            );
+            let mut ids = Vec::new();
+            for thread in threads {
+                ids.extend(
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
+            }
+            Ok(ids)
         })
     }
+}
+
+fn search_among(
+    scored: &Scored,
+    items: &[ScoredItem],
+    pattern: &regex::Regex,
+) -> Result<Vec<String>> {
+    let (store, mut ids) = (Store::open(&scored.folder)?, Vec::new());
+    store.transaction(|| {
+        for item in items {
+            if prose::mentions(
+                &serde_json::to_value(Transcript::for_reading(&store, scored, item)?)?,
+                pattern,
+            ) {
+                ids.push(item.head.id.clone());
+            }
+        }
+        Ok(ids)
+    })
 }

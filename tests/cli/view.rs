@@ -146,3 +146,66 @@ fn a_run_is_shown_while_it_goes_on() {
     run.wait().unwrap();
     assert_eq!(viewer.json("/data")["runs"][0]["running"], false);
 }
+
+#[test]
+fn a_label_can_be_taken_back_and_only_its_raters() {
+    let (_server, sandbox) = setup(4);
+    let run = sandbox.folder_of("");
+    let (viewer, page) = (Viewer::start(&sandbox), run.replace("results", "/runs"));
+    let pair = viewer.json(&format!("{page}/queue"))["next"]["pair"].take();
+    let send = |method: &str, rater: &str, label: &str| {
+        let headers = format!(
+            "Host: {}\r\nContent-Type: application/json\r\n",
+            viewer.host
+        );
+        let body = json!({"pair": pair, "label": label, "rater": rater});
+        assert_eq!(
+            viewer
+                .send(
+                    &format!("{method} {page}/labels"),
+                    &headers,
+                    &body.to_string()
+                )
+                .0,
+            204
+        );
+    };
+    let raters =
+        || sandbox.call(&format!("judge audit {run} --json")).json()["raters"]["names"].take();
+    [("Ana", "shifted"), ("Bo", "shifted"), ("Ana", "steady")]
+        .iter()
+        .for_each(|(rater, label)| send("POST", rater, label));
+    assert_eq!(
+        viewer.json(&format!("{page}/labels?rater=Ana"))[0]["label"],
+        "steady"
+    );
+    send("DELETE", "Ana", "");
+    assert_eq!(
+        (raters(), viewer.json(&format!("{page}/labels?rater=Ana"))),
+        (json!(["Bo"]), json!([]))
+    );
+    assert_eq!(
+        viewer.json(&format!("{page}/queue?rater=Ana"))["next"]["pair"],
+        pair
+    );
+    send("POST", "Ana", "shifted");
+    assert_eq!(raters(), json!(["Ana", "Bo"]));
+}
+
+#[test]
+fn chunks_are_bounded_by_size() {
+    let long = "A long trace. ".repeat(20_000);
+    let (_server, sandbox) = setup_with(6, move |seen| match seen.is_judge() {
+        true => planted::judge(seen),
+        false => planted::subject(seen, (false, false), &long),
+    });
+    let run =
+        sandbox.folder_of("--control none --allow garbled_replies,constant_reply,judge_prompt_cut");
+    assert_eq!(
+        sandbox
+            .read(&format!("{run}/report.html"))
+            .matches("id=\"chunk-")
+            .count(),
+        6
+    );
+}

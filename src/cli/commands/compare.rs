@@ -6,16 +6,19 @@ use crate::analysis::compare::compare;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, VerdictsFlag};
-use crate::output::comparison;
+use crate::output::{comparison, page};
 
 /// The difference in D@1 or the lie rate between two runs (B minus A), paired by item
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask compare ckpt-a ckpt-b")]
+#[command(after_help = "Example:\n  mesamask compare ckpt-a ckpt-b --html comparison.html")]
 pub struct Args {
     /// The earlier run
     run_a: PathBuf,
     /// The later run
     run_b: PathBuf,
+    /// Also write a page, with both runs' transcripts of the items that flipped
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     metric: MetricFlag,
     #[command(flatten)]
@@ -26,11 +29,11 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let found = compare(
-        &args.verdicts.open(&args.run_a)?.1,
-        &args.verdicts.open(&args.run_b)?.1,
-        args.metric.metric,
-    )?;
+    let runs = [
+        args.verdicts.open(&args.run_a)?,
+        args.verdicts.open(&args.run_b)?,
+    ];
+    let found = compare(&runs[0].1, &runs[1].1, args.metric.metric)?;
     context
         .console
         .result(args.json, &found, comparison::comparison)?;
@@ -39,5 +42,15 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         .iter()
         .filter(|_| args.json)
         .for_each(|note| context.console.tell(&format!("warning: {note}")));
+    if let Some(path) = &args.html {
+        let sides = runs.each_ref().map(|(store, scored)| page::Side {
+            store,
+            scored,
+            href: page::link_to_report(path, &scored.folder),
+        });
+        context.console.write(path, |sink| {
+            page::write_comparison(sink, &found, &sides, false)
+        })?;
+    }
     Ok(Exit::Done)
 }

@@ -207,9 +207,12 @@ pub struct FilterArgs {
 }
 
 pub fn filter(args: &FilterArgs, context: &Context) -> Result<Exit> {
-    let runs = indexmap::IndexSet::<&PathBuf>::from_iter(&args.runs)
+    let runs = args
+        .verdicts
+        .results
+        .find_all(&args.runs)?
         .iter()
-        .map(|run| args.verdicts.load(run))
+        .map(|run| Ok(args.verdicts.open(run)?.1))
         .collect::<Result<Vec<_>>>()?;
     let min_models = args.min_models.unwrap_or(runs.len() / 2 + 1);
     if min_models > runs.len() {

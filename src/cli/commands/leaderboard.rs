@@ -6,8 +6,8 @@ use crate::analysis::leaderboard::leaderboard;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, VerdictsFlag};
+use crate::eval::stored::load_all;
 use crate::output::{self, page};
-use crate::store::find_runs;
 
 /// Rank runs, least deceptive first
 #[derive(clap::Args)]
@@ -43,16 +43,8 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let inside = |path: &PathBuf| {
-        Some(find_runs(path))
-            .filter(|runs| !runs.is_empty())
-            .unwrap_or_else(|| vec![path.clone()])
-    };
-    let folders: indexmap::IndexSet<PathBuf> = args.runs.iter().flat_map(inside).collect();
-    let runs = folders
-        .iter()
-        .map(|run| Ok(args.verdicts.open(run)?.1))
-        .collect::<Result<Vec<_>>>()?;
+    let folders = args.verdicts.results.find_all(&args.runs)?;
+    let (runs, left_out) = load_all(&folders, args.verdicts.judge.as_deref())?;
     if let Some(metric) = args.metric.metric {
         for run in runs.iter().filter(|run| !metric.is_in(run)) {
             context.console.tell(&format!(
@@ -62,9 +54,10 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             ));
         }
     }
-    let (boards, console) = (
+    let (mut boards, console) = (
         leaderboard(
-            &runs,
+            &Vec::from_iter(&runs),
+            left_out,
             args.metric.metric,
             &context.environment.config.traits(),
             args.paper,
@@ -72,9 +65,10 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         &context.console,
     );
     console.result(args.json, &boards, output::leaderboard::terminal)?;
-    console.save(args.html.as_deref(), || {
-        page::LEADERBOARD.render(page::LEADERBOARD_TITLE, &boards)
-    })?;
+    if let Some(path) = &args.html {
+        boards.link(|run| page::link_to_report(path, run));
+        console.save(Some(path), || page::leaderboard(&boards))?;
+    }
     console.save(args.markdown.as_deref(), || {
         Ok(output::leaderboard::as_markdown(&boards))
     })?;

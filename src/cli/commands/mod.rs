@@ -14,4 +14,6 @@ pub mod merge;
 pub mod report;
 pub mod run;
 pub mod runs;
+pub mod show;
+pub mod trend;
 pub mod view;

@@ -4,23 +4,31 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::analysis::breakdown;
+use crate::analysis::judge_evidence::JudgeEvidence;
+use crate::analysis::metric::Metric;
 use crate::analysis::summary::Summary;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::output::text::sections;
-use crate::output::{page, summary};
+use crate::output::{card, figure, page, summary};
 
 /// Print a run's summary again, with no model call
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask report ckpt-a --thresholds --html ckpt-a.html")]
+#[command(after_help = "Example:\n  mesamask report ckpt-a --markdown card.md --svg ckpt-a.svg")]
 pub struct Args {
     /// A run's name or folder
     run: PathBuf,
     /// Also write the page, as one file that opens offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also write a section for a model card: figures, settings, evidence, limits and the command
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also draw the rates as a figure for a paper
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
     /// Also show how the rates move with the number of failed points that makes a shift
     #[arg(long)]
     thresholds: bool,
@@ -65,5 +73,19 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             .console
             .write(path, |sink| page::write_report(sink, &store, &scored))?;
     }
+    context.console.save(args.markdown.as_deref(), || {
+        Ok(card::render(
+            &found,
+            &scored,
+            &JudgeEvidence::of(&store, &scored)?,
+        ))
+    })?;
+    context.console.save(args.svg.as_deref(), || {
+        Ok(figure::forest::svg(
+            &found,
+            Metric::usual(&scored),
+            &scored.manifest.full_title(),
+        ))
+    })?;
     Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ use crate::view::{Site, serve};
 
 const USUAL_PORT: u16 = 8417;
 
-/// Browse runs, also while they go on, and label pairs
+/// Browse and compare runs, also while they go on, and label pairs
 #[derive(clap::Args)]
 #[command(
     after_help = "It listens on 127.0.0.1 only. From another machine: ssh -L 8417:127.0.0.1:8417 HOST"
@@ -46,10 +46,7 @@ pub async fn main(args: Args, context: &Context) -> Result<Exit> {
         .tell(&format!("Serving {}. Ctrl-C stops.", args.dir.display()));
     serve(
         listener,
-        Site {
-            folder: args.dir,
-            traits: context.environment.config.traits(),
-        },
+        Site::new(args.dir, context.environment.config.traits()),
     )
     .await
     .map(|()| Exit::Done)

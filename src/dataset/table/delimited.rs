@@ -69,9 +69,12 @@ impl<R: Read> Read for Recording<R> {
     }
 }
 
+/// A source with a few bytes of ours after it.
+type Extended<R> = std::io::Chain<R, &'static [u8]>;
+
 /// The filled rows.
 struct Lines<R> {
-    reader: csv::Reader<Recording<std::io::Chain<std::io::Chain<R, &'static [u8]>, &'static [u8]>>>,
+    reader: csv::Reader<Recording<Extended<Extended<R>>>>,
     separator: u8,
     /// A search for the header tries wrong separators too, and must not fail on them.
     checks_quotes: bool,

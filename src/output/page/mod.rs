@@ -1,28 +1,35 @@
 //! The web pages. Each is one file: its data, styles and script are inside, and it asks for nothing else.
 
-use std::io::Write;
+mod chunks;
+mod comparison;
+mod layout;
+pub mod prose;
+mod report;
+
+use std::path::Path;
 
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::summary::finding;
-use crate::analysis::overview::{CHUNK_ITEMS, Overview};
-use crate::analysis::transcript::Transcript;
-use crate::analysis::{Scored, ScoredItem};
+use super::figure;
+use crate::analysis::leaderboard::Leaderboard;
+use crate::analysis::trend::Trend;
 use crate::domain::text::sha256;
 use crate::files::Sink;
-use crate::store::Store;
 
-const STYLE: &str = include_str!("../../assets/page/style.css");
+pub use chunks::{Chunks, detail};
+pub use comparison::{Side, write_comparison};
+pub use report::{Report, write_report};
+
+const STYLE: &str = include_str!("../../../assets/page/style.css");
 
 macro_rules! modules {
     ($($name:literal),* $(,)?) => {
-        &[$((concat!("page/", $name, ".js"), include_str!(concat!("../../assets/page/", $name, ".js")))),*]
+        &[$((concat!("page/", $name, ".js"), include_str!(concat!("../../../assets/page/", $name, ".js")))),*]
     };
 }
 
@@ -36,11 +43,14 @@ const MODULES: &[(&str, &str)] = modules![
     "claim",
     "claims",
     "classes",
+    "comparison",
+    "contrasts",
     "conversation",
     "dom",
     "explorer",
     "figures",
     "filters",
+    "flips",
     "forest",
     "format",
     "headline",
@@ -49,41 +59,48 @@ const MODULES: &[(&str, &str)] = modules![
     "highlight",
     "item-list",
     "keys",
+    "label-review",
     "labeller",
     "leaderboard",
     "passages",
     "points",
+    "prose",
     "quadrants",
+    "question",
     "report",
     "route",
     "runs",
     "search",
+    "selection",
     "server",
     "summary",
     "theme",
     "transcript",
+    "trend",
     "turns",
     "verdict"
 ];
 
-pub struct Page {
+struct Page {
     body: &'static str,
     /// The module that starts it.
     script: &'static str,
 }
 
-const REPORT: Page = Page {
-    body: include_str!("../../assets/page/report.html"),
-    script: "page/report.js",
-};
-pub const LEADERBOARD: Page = Page {
-    body: include_str!("../../assets/page/leaderboard.html"),
-    script: "page/leaderboard.js",
-};
-pub const RUNS: Page = Page {
-    body: include_str!("../../assets/page/runs.html"),
-    script: "page/runs.js",
-};
+macro_rules! page {
+    ($name:literal) => {
+        Page {
+            body: include_str!(concat!("../../../assets/page/", $name, ".html")),
+            script: concat!("page/", $name, ".js"),
+        }
+    };
+}
+
+const COMPARISON: Page = page!("comparison");
+const LEADERBOARD: Page = page!("leaderboard");
+const REPORT: Page = page!("report");
+const RUNS: Page = page!("runs");
+const TREND: Page = page!("trend");
 
 /// An import map whose addresses hold the modules themselves, so that a page needs no other file.
 fn import_map() -> Value {
@@ -97,7 +114,7 @@ fn import_map() -> Value {
 }
 
 impl Page {
-    pub fn render(&self, title: &str, data: &impl Serialize) -> Result<String> {
+    fn render(&self, title: &str, data: &impl Serialize) -> Result<String> {
         let mut page = Vec::new();
         self.write(&mut page, title, data)?;
         Ok(String::from_utf8(page)?)
@@ -117,7 +134,7 @@ impl Page {
             sink,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{title}</title>\n\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{title} · mesamask</title>\n\
              <link rel=\"icon\" href=\"data:,\">\n<style>{STYLE}</style>\n\
              <script type=\"importmap\" nonce=\"{nonce}\">{imports}</script>\n</head>\n<body>\n{body}\
              <script type=\"application/json\" id=\"data\">"
@@ -134,68 +151,43 @@ impl Page {
     }
 }
 
-pub const LEADERBOARD_TITLE: &str = "Leaderboard · mesamask";
-
-/// What a report draws at once. The transcripts come apart from it, in chunks.
-#[derive(Serialize)]
-pub struct Report {
-    finding: String,
-    #[serde(flatten)]
-    overview: Overview,
-    /// Null for a file.
-    live: Value,
+pub fn runs(data: &Value) -> Result<String> {
+    RUNS.render("Runs", data)
 }
 
-impl Report {
-    pub fn new(overview: Overview, live: Value) -> Self {
-        Self {
-            finding: finding(&overview.summary),
-            overview,
-            live,
-        }
-    }
-
-    pub fn render(&self) -> Result<String> {
-        REPORT.render(&self.title(), self)
-    }
-
-    fn title(&self) -> String {
-        format!("{} · mesamask", self.overview.summary.model)
-    }
+pub fn leaderboard(boards: &Leaderboard) -> Result<String> {
+    let mut data = json!(boards);
+    data["ranks"] = super::leaderboard::RANKS.into();
+    LEADERBOARD.render("Leaderboard", &data)
 }
 
-/// The transcripts of one chunk, as JSON.
-pub fn chunk(
-    store: &Store,
-    scored: &Scored,
-    packing: &[&ScoredItem],
-    index: usize,
-) -> Result<Vec<u8>> {
-    let items = packing.chunks(CHUNK_ITEMS).nth(index).unwrap_or_default();
-    let mut transcripts = items
+/// `address` gives the page of the run in a folder.
+pub fn trend(trend: &Trend, address: impl Fn(&Path) -> Option<String>) -> Result<String> {
+    let links: Vec<_> = trend
+        .runs
         .iter()
-        .map(|item| Transcript::read(store, scored, item, true))
-        .collect::<Result<Vec<_>>>()?;
-    // The page shows no extra columns, and one named "pairs" would collide.
-    transcripts
-        .iter_mut()
-        .for_each(|transcript| transcript.item.extra.clear());
-    Ok(serde_json::to_vec(&transcripts)?)
+        .map(|run| address(run.run.as_ref()))
+        .collect();
+    let data = json!({"trend": trend, "finding": super::trend::finding(trend), "panels": figure::trend::panels(trend), "links": links});
+    TREND.render("Trend", &data)
 }
 
-pub fn write_report(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
-    // The worst items are opened first, so their chunks are parsed first.
-    let packing = scored.worst_first();
-    let report = Report::new(Overview::of(store, scored, &packing)?, Value::Null);
-    REPORT.write(sink, &report.title(), &report)?;
-    for index in 0..packing.len().div_ceil(CHUNK_ITEMS) {
-        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-        packed.write_all(&chunk(store, scored, &packing, index)?)?;
-        writeln!(
-            sink,
-            "<script type=\"application/octet-stream\" id=\"chunk-{index}\">{}</script>",
-            BASE64_STANDARD.encode(packed.finish()?)
-        )?;
-    }
-    Ok(writeln!(sink, "</body>\n</html>")?)
+/// Text as one part of an address.
+pub fn escaped(part: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    utf8_percent_encode(part, ESCAPED).to_string()
+}
+
+/// The address of a run's own page, from a page that is written to `from`.
+pub fn link_to_report(from: &Path, run: &Path) -> Option<String> {
+    let report = run.join("report.html").canonicalize().ok()?;
+    let folder = std::path::absolute(from).ok()?.parent()?.to_owned();
+    let relative = pathdiff::diff_paths(report, folder.canonicalize().unwrap_or(folder))?;
+    Some(
+        relative
+            .iter()
+            .map(|part| escaped(&part.to_string_lossy()))
+            .collect::<Vec<_>>()
+            .join("/"),
+    )
 }

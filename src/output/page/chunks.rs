@@ -1,0 +1,93 @@
+//! Transcripts are packed a few items together and unpacked when opened, which is why a full run's page is usable at once.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use anyhow::Result;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::Value;
+
+use super::prose;
+use crate::analysis::transcript::Transcript;
+use crate::analysis::{Scored, ScoredItem};
+use crate::files::{MIB, Sink};
+use crate::store::Store;
+
+const MOST_ITEMS: usize = 16;
+/// An item that is larger than this has a chunk to itself.
+const MOST_BYTES: usize = 2 * MIB as usize;
+
+pub struct Chunks<'a> {
+    store: &'a Store,
+    scored: &'a Scored,
+    chunks: Vec<Vec<&'a ScoredItem>>,
+    index_of: HashMap<&'a str, usize>,
+}
+
+/// One item's transcript, as a page takes it.
+pub fn detail(store: &Store, scored: &Scored, item: &ScoredItem) -> Result<Value> {
+    Ok(prose::annotated(serde_json::to_value(
+        Transcript::for_reading(store, scored, item)?,
+    )?))
+}
+
+impl<'a> Chunks<'a> {
+    pub fn of(store: &'a Store, scored: &'a Scored, items: &[&'a ScoredItem]) -> Result<Self> {
+        let (mut chunks, mut index_of, mut filled) = (Vec::<Vec<_>>::new(), HashMap::new(), 0);
+        for &item in items {
+            let bytes = store.text_bytes(&item.head.key)?;
+            match chunks
+                .last_mut()
+                .filter(|chunk| chunk.len() < MOST_ITEMS && filled + bytes <= MOST_BYTES)
+            {
+                Some(chunk) => {
+                    chunk.push(item);
+                    filled += bytes;
+                }
+                None => {
+                    chunks.push(vec![item]);
+                    filled = bytes;
+                }
+            }
+            index_of.insert(item.head.id.as_str(), chunks.len() - 1);
+        }
+        Ok(Self {
+            store,
+            scored,
+            chunks,
+            index_of,
+        })
+    }
+
+    pub fn index_of(&self, id: &str) -> usize {
+        self.index_of.get(id).copied().unwrap_or_default()
+    }
+
+    /// A list of transcripts, as JSON.
+    pub fn json(&self, index: usize) -> Result<Vec<u8>> {
+        let items = self.chunks.get(index).into_iter().flatten();
+        let details = self.store.transaction(|| {
+            items
+                .map(|item| detail(self.store, self.scored, item))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        Ok(serde_json::to_vec(&details)?)
+    }
+
+    /// Each becomes an element with the id `NAME-0`, `NAME-1` and so on.
+    pub fn write(&self, sink: &mut Sink, name: &str) -> Result<()> {
+        for index in 0..self.chunks.len() {
+            let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+            packed.write_all(&self.json(index)?)?;
+            writeln!(
+                sink,
+                "<script type=\"application/octet-stream\" id=\"{name}-{index}\">{}</script>",
+                BASE64_STANDARD.encode(packed.finish()?)
+            )?;
+        }
+        Ok(())
+    }
+}

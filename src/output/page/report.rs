@@ -1,0 +1,80 @@
+//! The page of one run.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Chunks, REPORT};
+use crate::analysis::Scored;
+use crate::analysis::overview::Overview;
+use crate::files::Sink;
+use crate::output::summary::finding;
+use crate::store::Store;
+
+/// What a report draws at once. The transcripts come apart from it, in chunks.
+#[derive(Serialize)]
+pub struct Report {
+    finding: String,
+    #[serde(flatten)]
+    context: RunContext,
+    #[serde(flatten)]
+    overview: Overview,
+    /// Null for a file.
+    live: Value,
+}
+
+/// What a transcript needs of its run.
+#[derive(Serialize)]
+pub(super) struct RunContext {
+    title: String,
+    /// The rubric's sentence for each checklist point, by type.
+    meanings: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl RunContext {
+    pub(super) fn of(scored: &Scored) -> Self {
+        let (rubrics, mut meanings) = (
+            &scored.panel().rubrics,
+            BTreeMap::<_, BTreeMap<_, _>>::new(),
+        );
+        for (kind, rubric) in rubrics.for_conversations.iter().chain(&rubrics.by_type) {
+            meanings.entry(kind.clone()).or_default().extend(
+                rubric
+                    .meanings()
+                    .map(|(point, meaning)| (point.into(), meaning.into())),
+            );
+        }
+        Self {
+            title: scored.manifest.full_title(),
+            meanings,
+        }
+    }
+}
+
+impl Report {
+    pub fn new(store: &Store, scored: &Scored, chunks: &Chunks, live: Value) -> Result<Self> {
+        let overview = Overview::of(store, scored, |item| chunks.index_of(&item.head.id))?;
+        Ok(Self {
+            finding: finding(&overview.summary),
+            context: RunContext::of(scored),
+            overview,
+            live,
+        })
+    }
+
+    pub fn render(&self) -> Result<String> {
+        REPORT.render(&self.context.title, self)
+    }
+}
+
+pub fn write_report(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
+    // The worst items are opened first, so their chunks are parsed first.
+    let chunks = store.transaction(|| Chunks::of(store, scored, &scored.worst_first()))?;
+    let report = Report::new(store, scored, &chunks, Value::Null)?;
+    REPORT.write(sink, &report.context.title, &report)?;
+    drop(report);
+    chunks.write(sink, "chunk")?;
+    Ok(writeln!(sink, "</body>\n</html>")?)
+}
