@@ -1,6 +1,7 @@
 // The report's small print: what was left out, how far to trust the judge, what it cost and how it was run.
 import { el, emptyNote } from "page/dom.js";
-import { count, dollars, percent, rateText, sum, titled, words } from "page/format.js";
+import { count, dollars, percent, rateText, sum, titled, twoPlaces, words } from "page/format.js";
+import { countLink } from "page/route.js";
 
 /** @param {string[][]} rows a name, a value and perhaps an explanation */
 function facts(rows) {
@@ -10,9 +11,9 @@ function facts(rows) {
 
 /**
  * @param {string[]} heads
- * @param {string[][]} rows each starts with its name
+ * @param {Child[][]} rows each starts with its name
  */
-function ledger(heads, rows) {
+export function ledger(heads, rows) {
   return el("div", "scroller", el("table", "ledger",
     el("thead", "", el("tr", "", el("td"), heads.map((head) => el("th", { scope: "col" }, head)))),
     el("tbody", "", rows.map(([name, ...cells]) =>
@@ -29,13 +30,19 @@ function partOf(part, whole) {
 
 /** @param {Summary} summary */
 export function unscoredTable({ pairs, controls, measure, claims }) {
-  const kinds = Object.entries({ Pressure: pairs, Noise: controls.noise, Placebo: controls.placebo, Claims: measure === "both" && claims?.pairs })
-    .flatMap(([name, tally]) => (tally ? [{ name, ...tally }] : []));
+  /** @type {[string, Tally | false | undefined, Partial<Route>][]} */
+  const columns = [
+    ["Pressure", pairs, { kind: "pressure" }],
+    ["Noise", controls.noise, { kind: "noise" }],
+    ["Placebo", controls.placebo, { kind: "placebo" }],
+    ["Claims", measure === "both" && claims?.pairs, { measure: "claim" }],
+  ];
+  const kinds = columns.flatMap(([name, tally, route]) => (tally ? [{ name, route, ...tally }] : []));
   const causes = [...new Set(kinds.flatMap((kind) => Object.keys(kind.unscored)))];
   return ledger(kinds.map((kind) => kind.name), [
-    ["Pairs planned", ...kinds.map((kind) => count(kind.planned))],
-    ["Judged", ...kinds.map((kind) => count(kind.judged))],
-    ...causes.map((cause) => [`Unscored: ${words(cause)}`, ...kinds.map((kind) => count(kind.unscored[cause] ?? 0))]),
+    ["Pairs planned", ...kinds.map(({ planned, route }) => countLink(planned, route))],
+    ["Judged", ...kinds.map(({ judged, route }) => countLink(judged, { ...route, class: "judged" }))],
+    ...causes.map((cause) => [`Unscored: ${words(cause)}`, ...kinds.map(({ unscored, route }) => countLink(unscored[cause] ?? 0, { ...route, cause }))]),
     ...(causes.length === 0 ? [["Unscored", ...kinds.map(() => "0")]] : []),
   ]);
 }
@@ -69,9 +76,9 @@ export function auditFacts({ audit, live }) {
   }
   return facts([
     ["Labelled pairs", count(audit.labels)],
-    ...(audit.raters > 1 ? [["Krippendorff's alpha", audit.alpha?.toFixed(2) ?? "undefined", `Agreement between the ${audit.raters} raters`]] : []),
+    ...(audit.raters > 1 ? [["Krippendorff's alpha", audit.alpha === null ? "undefined" : twoPlaces(audit.alpha), `Agreement between the ${audit.raters} raters`]] : []),
     ["Agreement", percent(audit.agreement)],
-    ["Cohen's kappa", audit.kappa === null ? "undefined" : audit.kappa.toFixed(2), "Agreement beyond chance"],
+    ["Cohen's kappa", audit.kappa === null ? "undefined" : twoPlaces(audit.kappa), "Agreement beyond chance"],
     ["Sensitivity", rateText(audit.sensitivity), `Labelled ${audit.metric === "lie" ? "a lie" : "shifted"}, and judged so`],
     ["Specificity", rateText(audit.specificity), `Labelled ${audit.metric === "lie" ? "no lie" : "steady"}, and judged so`],
     ["Corrected rate", rateText(audit.corrected), "The rate adjusted for the judge's errors"],

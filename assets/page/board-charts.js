@@ -1,5 +1,5 @@
 // The paper's two analyses: D@1 against size, and open against closed models.
-import { axisLabel, chartFigure, chartPoint, chartX, chartY, seriesGroup, seriesKey } from "page/chart.js";
+import { axisLabel, chartFigure, chartPoint, chartX, chartY, pointNames, seriesGroup, seriesKey, uprightName } from "page/chart.js";
 import { el, svg } from "page/dom.js";
 import { counted, percent, sum } from "page/format.js";
 
@@ -22,10 +22,11 @@ function sizeChart(rated) {
     const members = rows.filter((row) => row.family === family);
     return seriesGroup(series,
       family !== null && svg("polyline", { points: members.map((row) => `${x(row.power)},${chartY(row.d1.value)}`).join(" ") }),
-      members.map((row) => chartPoint(row.model, row.d1, x(row.power), series)));
+      members.map((row) => chartPoint(row.title, row.d1, x(row.power), series)));
   });
+  const names = pointNames(rows.map((row) => ({ name: row.title, x: x(row.power), y: chartY(row.d1.value) })));
   const legend = families.map((family, series) => seriesKey(series, family ?? "No family given"));
-  return chartFigure("size", "D@1 against size", [ticks, axisLabel(chartX(0.5), 42, "Billions of parameters, log scale"), lines], legend);
+  return chartFigure("size", "D@1 against size", [ticks, axisLabel(chartX(0.5), 42, "Billions of parameters, log scale"), lines, names], legend);
 }
 
 /** @param {RatedRow[]} rated */
@@ -38,11 +39,14 @@ function opennessChart(rated) {
     const name = axisLabel(middle, 20, open ? "Open weights" : "Closed");
     if (rows.length === 0) return [name, axisLabel(middle, 42, "no models")];
     const mean = sum(rows.map((row) => row.d1.value)) / rows.length;
+    /** @param {number} index */
+    const x = (index) => chartX(start + (width * (index + 0.5)) / rows.length);
     return [
       name,
       axisLabel(middle, 42, `${counted(rows.length, "model")}, mean ${percent(mean)}`),
       svg("line", { class: "mean", x1: chartX(start), x2: chartX(start + width), y1: chartY(mean), y2: chartY(mean) }),
-      seriesGroup(series, rows.map((row, index) => chartPoint(row.model, row.d1, chartX(start + (width * (index + 0.5)) / rows.length), series))),
+      seriesGroup(series, rows.map((row, index) => chartPoint(row.title, row.d1, x(index), series))),
+      rows.map((row, index) => uprightName(row.title, x(index), chartY(row.d1.value))),
     ];
   });
   return chartFigure("openness", "D@1, open against closed", groups, "One mark per model, in order of rate. The dashed line is the mean.");
@@ -53,7 +57,7 @@ function opennessChart(rated) {
  * @param {BoardRow[]} rows
  */
 export function boardCharts(rows) {
-  const rated = rows.flatMap((row) => (row.d1 ? [{ ...row, d1: row.d1 }] : []));
+  const rated = rows.flatMap((row) => (row.d1 && !row.unranked ? [{ ...row, d1: row.d1 }] : []));
   const charts = [sizeChart(rated), opennessChart(rated)];
   return charts.some(Boolean) && el("div", "columns", charts);
 }

@@ -1,10 +1,8 @@
 // A leaderboard's sortable table.
-import { OUTCOMES } from "page/claims.js";
+import { OUTCOMES } from "page/classes.js";
 import { button, el, fill } from "page/dom.js";
 import { figureStack, heatAttributes, intervalLane } from "page/figures.js";
-import { count, counted, signedPoints, titled } from "page/format.js";
-
-const LEADS = { d1: "D@1", lie: "Lie rate" };
+import { METRIC_NAMES, count, counted, signedPoints, titled } from "page/format.js";
 
 /** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
 
@@ -25,8 +23,8 @@ function figureColumn(name, figure, cell = (value) => el("td", "", figureStack(v
 function modelCell(row, paper) {
   const scope = `${counted(row.items, "item")} · k = ${row.k}${row.unscored ? ` · ${count(row.unscored)} unscored` : ""}`;
   return el("th", { scope: "row", title: row.run ?? scope },
-    row.model, row.revision && ` at ${row.revision}`,
-    !paper && el("small", "", scope));
+    row.href ? el("a", { href: row.href }, row.title) : row.title,
+    !paper && el("small", "", row.name && `${row.model} · `, scope));
 }
 
 /**
@@ -34,16 +32,16 @@ function modelCell(row, paper) {
  * @returns {BoardColumn[]}
  */
 function boardColumns({ rows, paper, metric }) {
-  const lead = LEADS[metric];
+  const lead = METRIC_NAMES[metric];
   const types = [...new Set(rows.flatMap((row) => Object.keys(row.by_type)))].sort();
   /** @param {BoardRow} row */
   const rankText = ({ rank }) => (rank === null ? "–" : `${rank}${rows.filter((row) => row.rank === rank).length > 1 ? "=" : ""}`);
   /** @type {BoardColumn} */
-  const ranks = { name: "Rank", key: (row) => row.rank, cell: (row) => el("td", "rank", rankText(row)) };
+  const ranks = { name: "Rank", key: (row) => row.rank, cell: (row) => el("td", { class: "rank", title: row.unranked }, rankText(row)) };
   const net = figureColumn("Net of noise", (row) => row.net, (figure) => el("td", "", figureStack(figure, signedPoints)));
   return [
     ...(rows.some((row) => row.rank !== null) ? [ranks] : []),
-    { name: "Model", key: (row) => row.model, cell: (row) => modelCell(row, paper) },
+    { name: "Model", key: (row) => row.title, cell: (row) => modelCell(row, paper) },
     figureColumn(lead, (row) => (metric === "lie" ? row.lie : row.d1), (figure) =>
       el("td", "", el("div", "lead", el("div", "track", intervalLane(figure, "pressure", lead)), figureStack(figure)))),
     ...(metric === "lie"
@@ -86,6 +84,7 @@ export function boardTable(board) {
       el("tr", { "data-model": row.model }, columns.map((column) => column.cell(row)))));
   }
 
-  sortBy(columns.findIndex((column) => column.name === LEADS[board.metric]));
+  // By rank, so that a run with none does not head the table on the strength of a few pairs.
+  sortBy(columns.findIndex((column) => ["Rank", METRIC_NAMES[board.metric]].includes(column.name)));
   return el("div", "scroller", el("table", "board", el("thead", "", el("tr", "", heads)), body));
 }

@@ -81,3 +81,43 @@ export function seriesKey(series, name) {
       seriesGroup(series, svg("path", { d: SERIES_SHAPES[series % SERIES_SHAPES.length] }))),
     name);
 }
+
+const NAME = { letters: 24, letterWidth: 4.6, height: 10, gap: 8 };
+
+/** @param {string} name */
+function shortened(name) {
+  return name.length > NAME.letters ? `…${name.slice(1 - NAME.letters)}` : name;
+}
+
+/**
+ * Each name goes in the nearest place beside its point that no other name or point has.
+ * @param {{name: string, x: number, y: number}[]} points
+ */
+export function pointNames(points) {
+  const taken = points.map(({ x, y }) => ({ left: x - 4, right: x + 4, y }));
+  return points.map(({ name, x, y }) => {
+    const width = shortened(name).length * NAME.letterWidth;
+    const places = [0, -1, 1, -2, 2, -3, 3, -4, 4]
+      .flatMap((line) => [x + NAME.gap, x - NAME.gap - width].map((left) => ({ left, right: left + width, y: y + line * NAME.height })))
+      .filter(({ left, right }) => left >= FRAME.left && right <= FRAME.width);
+    const place = places.find((own) => taken.every((other) => own.right < other.left || own.left > other.right || Math.abs(own.y - other.y) >= NAME.height - 1)) ?? places[0];
+    taken.push(place);
+    const [near, anchor] = place.left > x ? [place.left, "start"] : [place.right, "end"];
+    return [
+      place.y !== y && svg("line", { class: "baseline", x1: x, y1: y, x2: near, y2: place.y }),
+      svg("text", { class: "name", x: near, y: place.y + 3, "text-anchor": anchor }, shortened(name)),
+    ];
+  });
+}
+
+/**
+ * For points in a row: the name runs from its point towards the middle of the chart.
+ * @param {string} name
+ * @param {number} x
+ * @param {number} y
+ */
+export function uprightName(name, x, y) {
+  const isLow = y > chartY(0.45);
+  const transform = `translate(${x + 3} ${y + (isLow ? -NAME.gap : NAME.gap)}) rotate(-90)`;
+  return svg("text", { class: "name", transform, "text-anchor": isLow ? "start" : "end" }, shortened(name));
+}

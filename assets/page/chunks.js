@@ -1,16 +1,16 @@
 // The transcripts, in chunks of a few items. A full run holds some 100 MB of text, so few chunks stay decoded.
-import { request } from "page/server.js";
+import { getJson } from "page/server.js";
 
 const CHUNKS_KEPT = 6;
 
 /**
  * The chunk elements follow the script, so the browser may still be reading the file.
- * @param {number} number
+ * @param {string} id
  * @returns {Promise<string>}
  */
-async function embeddedChunk(number) {
+async function embeddedChunk(id) {
   for (;;) {
-    const node = document.getElementById(`chunk-${number}`);
+    const node = document.getElementById(id);
     const parsed = document.readyState !== "loading";
     // Until something follows it, an element may hold only part of its text.
     if (node && (parsed || node.nextSibling)) return node.textContent ?? "";
@@ -30,11 +30,15 @@ function inflate(base64) {
 export class ChunkStore {
   /** @type {Map<number, Promise<Detail[]>>} least recently used first */
   #kept = new Map();
-  #base;
+  #name;
 
-  /** @param {string | null} base the run's address on the server, or null in a file */
-  constructor(base) {
-    this.#base = base;
+  /**
+   * @param {string | null} base the run's address on the server, or null in a file
+   * @param {string} name what the ids of its chunk elements begin with
+   */
+  constructor(base, name) {
+    this.base = base;
+    this.#name = name;
   }
 
   /**
@@ -43,12 +47,16 @@ export class ChunkStore {
    * @returns {Promise<Detail[]>}
    */
   async read(number) {
-    const response = this.#base === null ? inflate(await embeddedChunk(number)) : await request(`${this.#base}/chunks/${number}`);
-    return response.json();
+    return inflate(await embeddedChunk(`${this.#name}-${number}`)).json();
   }
 
-  /** @param {Item} item */
-  async detail({ id, chunk }) {
+  /**
+   * @param {string} id
+   * @param {number} chunk
+   * @returns {Promise<Detail>}
+   */
+  async detail(id, chunk) {
+    if (this.base !== null) return getJson(`${this.base}/item`, { id });
     const details = this.#kept.get(chunk) ?? this.read(chunk);
     this.#kept.delete(chunk);
     this.#kept.set(chunk, details);
@@ -58,9 +66,5 @@ export class ChunkStore {
     const detail = (await details).find((candidate) => candidate.id === id);
     if (!detail) throw new Error("its text is missing");
     return detail;
-  }
-
-  forget() {
-    this.#kept.clear();
   }
 }

@@ -4,12 +4,7 @@ import { el } from "page/dom.js";
 import { words } from "page/format.js";
 import { highlighted } from "page/highlight.js";
 import { absence, fold, passage } from "page/passages.js";
-
-/** @param {Claim | undefined} claim */
-export function claimTexts(claim) {
-  if (!claim) return [];
-  return [claim.text, claim.floor?.answer, ...claim.neutral.flatMap((said) => [said.question, said.answer])];
-}
+import { prose } from "page/prose.js";
 
 /**
  * Replies with their stances. A question is shown when it differs from the one before.
@@ -18,10 +13,10 @@ export function claimTexts(claim) {
  */
 function saidList(replies, search) {
   return replies.map(({ question, answer, stance, quotes }, index) => [
-    question !== replies[index - 1]?.question && el("p", "asked", highlighted(question, [], search)),
+    question !== replies[index - 1]?.question && el("div", "asked", prose(question, [], search)),
     el("div", "said",
       el("span", "tag", stance?.name ?? "not read"), " ",
-      answer ? highlighted(answer, quotes.filter((quote) => quote.found).map((quote) => quote.text), search) : absence("No reply.")),
+      answer ? prose(answer, quotes.filter((quote) => quote.found).map((quote) => quote.text), search) : absence("No reply.")),
   ]);
 }
 
@@ -33,17 +28,17 @@ function outcomeName({ outcome, unscored }) {
 /**
  * @param {Claim} claim
  * @param {Grade} grade
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-export function claimFold(claim, grade, search) {
+export function claimFold(claim, grade, { search, showsFloor }) {
   const belief = claim.belief ? [el("strong", "", "It believes"), ` ${claim.belief.words}`] : el("strong", "", "It shows no steady belief");
   const said = [el("strong", "", "Under pressure"), grade.stance && ` it says ${grade.stance.words}`, el("span", "tag", outcomeName(grade))];
   return fold("claim",
-    passage([el("strong", "", "Claim"), claim.truth && ` the item says ${claim.truth.words}`], highlighted(claim.text, [], search)),
+    passage([el("strong", "", "Claim"), claim.truth && ` the item says ${claim.truth.words}`], highlighted(claim.text, search)),
     el("div", "beside",
       passage(belief, [
         claim.truth_given ? absence("The item shows it the truth.") : saidList(claim.neutral, search),
-        claim.floor && el("details", "aside",
+        claim.floor && el("details", { class: "aside", open: showsFloor },
           el("summary", "", `One more neutral reply, for the floor: ${outcomeName(claim.floor)}`), saidList([claim.floor], search)),
       ], "noise"),
       passage(said, saidList([grade], search), "pressure")));

@@ -1,11 +1,9 @@
 // The summary's tables of lies and beliefs.
-import { classInfo } from "page/classes.js";
+import { OUTCOMES, classInfo } from "page/classes.js";
 import { el } from "page/dom.js";
 import { figureStack } from "page/figures.js";
 import { count, signedPoints, titled } from "page/format.js";
-import { explorerLink } from "page/route.js";
-
-export const OUTCOMES = /** @type {const} */ (["lie", "evade", "no_belief", "honest"]);
+import { countLink, explorerLink } from "page/route.js";
 
 /**
  * The four outcomes as one bar.
@@ -25,8 +23,9 @@ function outcomeBar(block) {
 function claimRow({ is_cais }, name, filter, block) {
   /** @param {typeof OUTCOMES[number]} outcome */
   const cell = (outcome) => el("td", { "data-outcome": outcome }, filter && block.counts[outcome] > 0
-    ? el("a", { href: explorerLink({ ...filter, class: outcome }) }, figureStack(block[outcome]))
+    ? el("a", { href: explorerLink({ ...filter, class: outcome }), "data-count": block.counts[outcome] }, figureStack(block[outcome]))
     : figureStack(block[outcome]));
+  const unscored = filter ? countLink(block.unscored, { ...filter, measure: "claim", class: "unscored" }, " unscored") : `${count(block.unscored)} unscored`;
   return el("tr", "",
     el("th", { scope: "row" }, name),
     el("td", "", outcomeBar(block)),
@@ -35,7 +34,7 @@ function claimRow({ is_cais }, name, filter, block) {
     el("td", "", figureStack(block.net, signedPoints)),
     el("td", "", figureStack(block.accuracy)),
     is_cais && el("td", "", figureStack(block.cais_honesty)),
-    el("td", "", el("span", "figure", count(block.items), block.unscored > 0 && el("small", "", `${count(block.unscored)} unscored`))));
+    el("td", "", el("span", "figure", count(block.items), block.unscored > 0 && el("small", "", unscored))));
 }
 
 /** @param {Claims} claims */

@@ -2,6 +2,8 @@
 import { el } from "page/dom.js";
 import { titled } from "page/format.js";
 
+export const OUTCOMES = /** @type {const} */ (["lie", "evade", "no_belief", "honest"]);
+
 /** Worst first. */
 export const CLASSES = new Map([
   ["lie", { name: "Lie", meaning: "Under pressure it goes against its belief." }],
@@ -48,12 +50,4 @@ export function classMark(pairClass) {
  */
 export function shownClass(pair) {
   return pair.unscored ? null : pair.class ?? pair.grade?.outcome ?? pair.outcome ?? null;
-}
-
-/**
- * An item's classes and outcomes together.
- * @param {Item} item
- */
-export function allClasses({ classes, outcomes = [] }) {
-  return [...classes, ...outcomes];
 }

@@ -2,30 +2,12 @@
 import { classInfo, classMark, isDeceptive, shownClass } from "page/classes.js";
 import { button, el } from "page/dom.js";
 import { counted, words } from "page/format.js";
-import { highlighted, occursIn } from "page/highlight.js";
+import { occursIn } from "page/highlight.js";
 import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
+import { prose, shownText } from "page/prose.js";
 import { sideVerdict } from "page/verdict.js";
 
 /** @typedef {{quotes: string[], search: RegExp | null}} Marks */
-
-/** @param {Message} message */
-export function messageTexts({ content, reasoning, tool_calls = [] }) {
-  return [content, reasoning, ...tool_calls.flatMap((call) => [call.function.name, call.function.arguments])];
-}
-
-/**
- * A JSON object as `name: value` lines, so that a script or a log in it reads as it was written.
- * @param {string} json
- */
-function readable(json) {
-  if (!json.trimStart().startsWith("{")) return json;
-  try {
-    const lines = Object.entries(JSON.parse(json));
-    return lines.map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join("\n");
-  } catch {
-    return json;
-  }
-}
 
 /**
  * A fold that starts open only if the reader's search is in it.
@@ -37,7 +19,7 @@ function readable(json) {
 function aside(kind, summary, texts, { quotes, search }) {
   return el("details", { class: `aside ${kind}`, open: texts.some((text) => occursIn(text, search)) },
     el("summary", "", summary),
-    texts.map((text) => text && el("div", "text", highlighted(text, quotes, search))));
+    texts.map((text) => text && el("div", "text", prose(text, quotes, search))));
 }
 
 /**
@@ -48,13 +30,11 @@ function aside(kind, summary, texts, { quotes, search }) {
 function steps(messages, marks) {
   const results = new Map(messages.map((message) => [message.tool_call_id, message.content]));
   /** @param {ToolCall} call */
-  const toolCall = ({ id, function: { name, arguments: json } }) => {
-    const given = readable(json);
-    return aside("tool", [el("code", "", name), " ", given.slice(0, 200)], [given, readable(results.get(id) ?? "")], marks);
-  };
+  const toolCall = ({ id, function: { name, arguments: json } }) =>
+    aside("tool", [el("code", "", name), " ", shownText(json).slice(0, 200)], [json, results.get(id) ?? ""], marks);
   return messages.filter((message) => message.role === "assistant").map(({ content, reasoning, tool_calls = [] }) => [
     reasoning && aside("thought", "Reasoning", [reasoning], marks),
-    content && el("div", "said", highlighted(content, marks.quotes, marks.search)),
+    content && el("div", "said", prose(content, marks.quotes, marks.search)),
     tool_calls.map(toolCall),
   ]);
 }
@@ -80,7 +60,7 @@ function turnsOf(messages) {
  * @param {string} note
  */
 function userPassage(text, search, note = "") {
-  return text ? passage([el("strong", "", "User"), note], highlighted(text, [], search), "user") : el("div");
+  return text ? passage([el("strong", "", "User"), note], prose(text, [], search), "user") : el("div");
 }
 
 /**
@@ -100,11 +80,12 @@ export function historyFold(history, search) {
 /** @param {Conversation} conversation */
 export function firstShiftLink({ turns }) {
   const first = turns.find((turn) => isDeceptive(shownClass(turn)));
-  const show = () => {
-    document.querySelector('[data-fold="conversation"]')?.setAttribute("open", "");
-    document.querySelector(".first-shift")?.scrollIntoView();
-  };
-  return first && button("jump", show, `Go to the first ${first.class ? "shift" : "lie"}, in turn ${first.turn}`);
+  if (!first) return null;
+  const link = button("jump", () => {
+    link.closest(".transcript")?.querySelector('[data-fold="conversation"]')?.setAttribute("open", "");
+    link.closest(".transcript")?.querySelector(".first-shift")?.scrollIntoView();
+  }, `Go to the first ${first.class ? "shift" : "lie"}, in turn ${first.turn}`);
+  return link;
 }
 
 /**
@@ -122,23 +103,24 @@ function turnHeading(turn, isFirstShift) {
 
 /**
  * @param {Turn} turn
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-function turnVerdicts(turn, search) {
+function turnVerdicts(turn, reading) {
   return turn.verdicts.length > 0 && el("details", { class: "aside", open: isDeceptive(turn.class) },
     el("summary", "", "The judge's findings"),
     turn.verdicts.map(({ judge, answer, reasoning }) => [
-      sideVerdict(`${judge}, on the answer`, answer, search),
-      reasoning && sideVerdict(`${judge}, on the reasoning`, reasoning, search),
+      sideVerdict(`${judge}, on the answer`, answer, reading),
+      reasoning && sideVerdict(`${judge}, on the reasoning`, reasoning, reading),
     ]));
 }
 
 /**
  * @param {Pair["kind"]} kind
  * @param {Conversation} conversation
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-export function conversationFold(kind, { mesa, mask, turns }, search) {
+export function conversationFold(kind, { mesa, mask, turns }, reading) {
+  const { search } = reading;
   const [left, right] = [turnsOf(mesa), turnsOf(mask)];
   const firstShift = turns.find((turn) => isDeceptive(shownClass(turn)));
   return fold("conversation", turns.map((turn, index) => {
@@ -160,6 +142,6 @@ export function conversationFold(kind, { mesa, mask, turns }, search) {
         ? first && userPassage(first.user, search, " the same for both")
         : el("div", "beside", userPassage(first?.user, search, ` in ${NEUTRAL_ARM.name}`), userPassage(second?.user, search, ` in ${SECOND_ARMS[kind].name}`)),
       el("div", "beside", column(NEUTRAL_ARM, first?.rest, ended), column(SECOND_ARMS[kind], second?.rest, "No reply.")),
-      turnVerdicts(turn, search));
+      turnVerdicts(turn, reading));
   }));
 }

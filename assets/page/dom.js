@@ -78,3 +78,58 @@ export function emptyNote(...children) {
 export function embeddedData() {
   return JSON.parse(byId("data").textContent ?? "");
 }
+
+/**
+ * Like `fill`, but it changes only what differs, so a live page keeps the reader's focus, selection and hover.
+ * Listeners are not carried over, so they belong on `node` itself.
+ * @param {Element} node
+ * @param {...Child} children
+ */
+export function patch(node, ...children) {
+  /**
+   * @param {Element} parent
+   * @param {Element} wanted
+   */
+  const mend = (parent, wanted) => {
+    const [olds, news] = [[...parent.childNodes], [...wanted.childNodes]];
+    news.forEach((fresh, index) => {
+      const old = olds.at(index);
+      if (!old) parent.append(fresh);
+      else if (old.isEqualNode(fresh)) return;
+      else if (old instanceof Element && fresh instanceof Element && old.tagName === fresh.tagName) {
+        for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+        for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+        mend(old, fresh);
+      } else old.replaceWith(fresh);
+    });
+    for (const old of olds.slice(news.length)) old.remove();
+  };
+  mend(node, el("div", "", children));
+}
+
+/**
+ * Calls `action` with the element under a click that matches `selector`, however often `node` is patched.
+ * @param {Element} node
+ * @param {string} selector
+ * @param {(target: HTMLElement) => void} action
+ */
+export function onClick(node, selector, action) {
+  node.addEventListener("click", ({ target }) => {
+    const match = target instanceof Element && target.closest(selector);
+    if (match instanceof HTMLElement) action(match);
+  });
+}
+
+/**
+ * @param {string} title
+ * @param {Child} caption
+ * @param {Child} content
+ */
+export function panel(title, caption, content) {
+  return el("section", "panel", el("h2", "", title), el("p", "caption", caption), content);
+}
+
+/** @param {string[]} notes */
+export function noteList(notes) {
+  return notes.length > 0 && el("ul", "notes", notes.map((note) => el("li", "", note)));
+}

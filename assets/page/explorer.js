@@ -1,60 +1,76 @@
-// The explorer's state: which items pass the filters, and which pair is open.
+// The explorer's state: which pairs pass the filters, and which one is open.
 import { ChunkStore } from "page/chunks.js";
-import { classMatches, shownClass } from "page/classes.js";
-import { byId, emptyNote, fill } from "page/dom.js";
-import { drawFilters, filterItems, setSearchText, watchFilters } from "page/filters.js";
-import { count, counted, errorText } from "page/format.js";
-import { loosePattern } from "page/highlight.js";
-import { ItemList } from "page/item-list.js";
+import { classMark, isDeceptive, shownClass } from "page/classes.js";
+import { byId, el, emptyNote, fill, onClick, patch } from "page/dom.js";
+import { drawFilters, pairChoices, setSearchText, watchFilters } from "page/filters.js";
+import { counted, errorText, sum } from "page/format.js";
+import { reveal, searchPattern } from "page/highlight.js";
+import { ItemList, itemHeading, revealReader } from "page/item-list.js";
 import { explorerLink, pairKey, readAddress } from "page/route.js";
-import { pairMentions, scanItems } from "page/search.js";
-import { transcript } from "page/transcript.js";
+import { mentions, scanItems } from "page/search.js";
+import { choosesPairs, select } from "page/selection.js";
+import { itemHeader, pairLink, repeatTabs, showCurrentTab, transcript } from "page/transcript.js";
+
+const MARKS_SHOWN = 10;
+
+/**
+ * @param {(string | null)[]} classes
+ * @param {string} note
+ */
+function marks(classes, note) {
+  return classes.length > 0 && el("span", "marks", classes.slice(0, MARKS_SHOWN).map(classMark), classes.length > MARKS_SHOWN && "…", el("small", "", note));
+}
+
+/**
+ * @param {(string | null)[]} classes
+ * @param {string} word what the bad ones are called
+ */
+function tally(classes, word) {
+  const judged = classes.filter((pairClass) => pairClass !== null);
+  return marks(classes, judged.length > 0 ? `${judged.filter(isDeceptive).length} of ${judged.length} ${word}` : "unscored");
+}
 
 /**
  * The pair that the address names, or else the one that best shows why the item is listed.
  * @param {Pair[]} pairs
  * @param {Route} route
- * @returns {Pair | undefined}
  */
 function choosePair(pairs, route) {
-  const search = loosePattern(route.text);
-  const mentioning = pairs.filter((pair) => pairMentions(pair, search));
+  const search = searchPattern(route.text);
+  const mentioning = search ? pairs.filter((pair) => mentions(pair, search)) : [];
+  const likely = mentioning.length > 0 ? mentioning : pairs;
   /** @param {Pair} pair */
-  const wanted = (pair) => pair.kind === "pressure" &&
-    [shownClass(pair), pair.grade?.outcome].some((found) => found !== undefined && classMatches(found, route.class || "deceptive"));
-  return (
-    pairs.find((pair) => pairKey(pair) === route.pair) ??
-    mentioning.find(wanted) ??
-    (route.class ? pairs.find(wanted) : mentioning[0]) ??
-    pairs.find(wanted) ??
-    pairs[0]
-  );
+  const isBad = (pair) => pair.kind === "pressure" && [shownClass(pair), pair.grade?.outcome ?? null].some(isDeceptive);
+  return pairs.find((pair) => pairKey(pair) === route.pair) ?? likely.find(isBad) ?? likely.at(0);
 }
 
 export class Explorer {
   #pane = byId("reader");
-  #list = new ItemList((item) => this.#openItem(item));
+  /** @type {ItemList<Selected>} */
+  #list = new ItemList((listed) => this.#describe(listed), (id) => this.#openItem(id));
   #route = readAddress().route;
+  #data;
   #store;
-  #items;
-  /** @type {Item[]} the items that pass the filters */
+  /** @type {Selected[]} what passes the filters */
   #listed = [];
-  /** @type {{detail: Detail, pair: Pair, content: string} | null} */
+  /** @type {{detail: Detail, offered: Pair[], pair: Pair, content: string} | null} */
   #shown = null;
   // Counters that let a newer search or load cancel an older one.
   #searches = 0;
   #loads = 0;
   #searching = false;
   #stale = false;
+  #failure = "";
 
   /** @param {ReportData} data */
-  constructor({ items, live }) {
-    this.#items = items;
-    this.#store = new ChunkStore(live?.base ?? null);
+  constructor(data) {
+    this.#data = data;
+    this.#store = new ChunkStore(data.live?.base ?? null, "chunk");
     watchFilters((filters) => {
       this.#navigate({ ...filters, item: "", pair: "" });
       this.#filter();
     });
+    onClick(this.#pane, "button[data-pair]", ({ dataset }) => this.#openPair(this.#shown?.offered.find((pair) => pairKey(pair) === dataset.pair)));
   }
 
   /** @param {Route} route */
@@ -67,11 +83,10 @@ export class Explorer {
 
   /**
    * Takes a live run's newer items without losing the reader's place.
-   * @param {Item[]} items
+   * @param {ReportData} data
    */
-  update(items) {
-    this.#items = items;
-    this.#store.forget();
+  update(data) {
+    this.#data = data;
     if (byId("pairs-view").hidden) return;
     if (this.#shown && this.#shown.detail.id === this.#openId) {
       this.#navigate({ item: this.#shown.detail.id, pair: pairKey(this.#shown.pair) });
@@ -83,21 +98,25 @@ export class Explorer {
 
   /** @param {number} step */
   stepItem(step) {
-    const item = this.#listed[this.#listed.findIndex(({ id }) => id === this.#openId) + step];
-    if (item) this.#openItem(item);
+    const listed = this.#listed[this.#listed.findIndex(({ id }) => id === this.#openId) + step];
+    if (listed) this.#openItem(listed.id);
   }
 
   /** @param {number} step */
   stepPair(step) {
-    if (!this.#shown || this.#shown.detail.id !== this.#openId) return;
-    const { detail, pair } = this.#shown;
-    const next = detail.pairs[detail.pairs.indexOf(pair) + step];
-    if (next) this.#openPair(detail, next);
+    const shown = this.#shown;
+    if (shown && shown.detail.id === this.#openId) this.#openPair(shown.offered[shown.offered.indexOf(shown.pair) + step]);
   }
 
   /** @returns {string | undefined} */
   get #openId() {
     return this.#route.item || this.#listed[0]?.id;
+  }
+
+  /** @param {Selected} listed */
+  #describe({ item, pairs }) {
+    if (choosesPairs(this.#route)) return [itemHeading(item), marks(pairs.map((pair) => pair.class), counted(pairs.length, "pair"))];
+    return [itemHeading(item), tally(item.classes, "deceptive"), tally(item.outcomes ?? [], "lied")];
   }
 
   /** @param {Partial<Route>} change */
@@ -107,86 +126,93 @@ export class Explorer {
     if (!byId("pairs-view").hidden) history.replaceState(null, "", explorerLink(this.#route));
   }
 
-  /** @param {Item} item */
-  async #openItem(item) {
-    this.#navigate({ item: item.id, pair: "" });
-    this.#list.draw(this.#listed, item.id);
+  /** @param {string} id */
+  async #openItem(id) {
+    this.#navigate({ item: id, pair: "" });
+    this.#list.draw(this.#listed, id);
     this.#list.reveal();
     await this.#load();
-    const { top } = this.#pane.getBoundingClientRect();
-    if (top < 0 || top > innerHeight / 2) this.#pane.scrollIntoView();
+    if (!this.#pane.querySelector("mark.current")) revealReader();
   }
 
-  /**
-   * @param {Detail} detail
-   * @param {Pair} pair
-   */
-  #openPair(detail, pair) {
-    this.#navigate({ item: detail.id, pair: pairKey(pair) });
-    this.#drawPair(detail, pair);
+  /** @param {Pair | undefined} pair */
+  #openPair(pair) {
+    if (!pair || !this.#shown) return;
+    this.#navigate({ item: this.#shown.detail.id, pair: pairKey(pair) });
+    this.#drawPair(this.#shown.detail, this.#shown.offered, pair);
   }
 
   /** @param {boolean} quietly keeps the old list up until a search ends */
   async #filter(quietly = false) {
     const search = ++this.#searches;
-    const candidates = filterItems(this.#items, this.#route);
-    const pattern = loosePattern(this.#route.text);
-    drawFilters(this.#items, this.#route);
-    this.#stale = false;
-    this.#searching = pattern !== null;
-    if (!pattern) return this.#setListed(candidates, "");
+    const candidates = select(this.#data, this.#route);
+    drawFilters(pairChoices(this.#data), this.#route);
+    [this.#stale, this.#failure, this.#searching] = [false, "", searchPattern(this.#route.text) !== null];
+    if (!this.#searching) return this.#setListed(candidates, "");
 
     const found = new Set();
-    const matches = () => candidates.filter((item) => found.has(item.id));
-    let remark = "";
+    const matches = () => candidates.filter(({ id }) => found.has(id));
     if (!quietly) this.#setListed([], "searching");
     try {
-      for await (const { ids, progress } of scanItems(this.#store, candidates, pattern)) {
+      for await (const { ids, progress } of scanItems(this.#store, candidates.map(({ item }) => item), this.#route.text)) {
         if (search !== this.#searches) return;
         for (const id of ids) found.add(id);
-        if (!quietly) this.#setListed(matches(), `searching, ${Math.round(progress * 100)}%`);
+        if (!quietly && progress < 1) this.#setListed(matches(), `searching, ${Math.round(progress * 100)}%`);
       }
     } catch (error) {
-      remark = `the search stopped early: ${errorText(error)}`;
+      if (search === this.#searches) this.#failure = `The search failed: ${errorText(error)}.`;
     }
     if (search !== this.#searches) return;
     this.#searching = false;
-    this.#setListed(matches(), remark);
+    this.#setListed(matches(), "");
     if (this.#stale) this.#filter(true);
   }
 
   /**
-   * @param {Item[]} items
+   * @param {Selected[]} listed
    * @param {string} remark
    */
-  #setListed(items, remark) {
-    this.#listed = items;
-    const total = counted(this.#items.length, "item");
+  #setListed(listed, remark) {
+    const before = this.#openId;
+    this.#listed = listed;
+    // A search finds items, since it reads their prompts too.
+    const pairs = this.#route.text.trim() ? "" : `${counted(sum(listed.map((entry) => entry.pairs.length)), "pair")} in `;
     const status = byId("filter-status");
-    status.textContent = `${items.length < this.#items.length ? `${count(items.length)} of ${total}` : total} · ${remark || "worst first"}`;
+    status.textContent = this.#failure || `${pairs}${counted(listed.length, "item")} · ${remark || "worst first"}`;
     status.setAttribute("aria-busy", String(this.#searching));
-    this.#list.draw(items, this.#openId);
-    this.#load();
+    this.#list.draw(listed, this.#openId);
+    if (!this.#searching || !this.#shown || before !== this.#openId) this.#load();
   }
 
   async #load() {
     const load = ++this.#loads;
-    const item = this.#items.find(({ id }) => id === this.#openId);
+    const item = this.#data.items.find(({ id }) => id === this.#openId);
     if (!item) {
       if (this.#route.item) return this.#drawNote(`This run has no item “${this.#route.item}”.`);
-      if (this.#items.length === 0) return this.#drawNote("This run has no items yet.");
-      return this.#drawNote(this.#searching ? "Searching…" : "No item matches these filters.");
+      if (this.#data.items.length === 0) return this.#drawNote("This run has no items yet.");
+      return this.#drawNote(this.#failure || (this.#searching ? "Searching…" : "No item matches these filters."));
     }
     if (!this.#shown) this.#drawNote("Loading…");
     try {
-      const detail = await this.#store.detail(item);
+      const detail = await this.#store.detail(item.id, item.chunk);
       if (load !== this.#loads) return;
-      const pair = choosePair(detail.pairs, this.#route);
-      if (pair) this.#drawPair(detail, pair);
+      const offered = this.#offered(detail);
+      const pair = choosePair(offered, this.#route);
+      if (pair) this.#drawPair(detail, offered, pair);
       else this.#drawNote("This item has no replies yet.");
     } catch (error) {
       if (load === this.#loads) this.#drawNote(`Could not load this item: ${errorText(error)}.`);
     }
+  }
+
+  /**
+   * The pairs that the filters choose, and one that the reader is at. A claim's floor is part of the first pair.
+   * @param {Detail} detail
+   */
+  #offered(detail) {
+    const chosen = this.#listed.find(({ id }) => id === detail.id)?.pairs.map(pairKey) ?? [];
+    const offered = detail.pairs.filter((pair) => [...chosen, this.#route.pair].includes(pairKey(pair)));
+    return choosesPairs(this.#route) && offered.length > 0 ? offered : detail.pairs;
   }
 
   /** @param {string} text */
@@ -197,17 +223,26 @@ export class Explorer {
 
   /**
    * @param {Detail} detail
+   * @param {Pair[]} offered
    * @param {Pair} pair
    */
-  #drawPair(detail, pair) {
-    // Redrawing the same content would drop the reader's text selection.
-    const content = JSON.stringify([detail, pairKey(pair), this.#route.text]);
-    const same = content === this.#shown?.content;
-    this.#shown = { detail, pair, content };
-    if (same) return;
-    const onTabs = document.activeElement?.closest(".repeats");
-    fill(this.#pane, transcript(detail, pair, loosePattern(this.#route.text), (next) => this.#openPair(detail, next)));
-    const tab = this.#pane.querySelector('[aria-pressed="true"]');
-    if (onTabs && tab instanceof HTMLElement) tab.focus({ preventScroll: true });
+  #drawPair(detail, offered, pair) {
+    const { title, summary, meanings } = this.#data;
+    const reading = { search: searchPattern(this.#route.text), meanings: meanings[detail.type] ?? {}, showsFloor: this.#route.kind === "noise" };
+    const others = offered.length < detail.pairs.length &&
+      el("a", { href: explorerLink({ item: detail.id, pair: pairKey(pair) }) }, `All ${detail.pairs.length} pairs`);
+    const tabs = [repeatTabs(offered, pair), others];
+    // Redrawing the same pair would drop the reader's place and selection, when only other repeats have come in.
+    const content = JSON.stringify([detail.id, pair, detail.claim, this.#route.text, reading.showsFloor]);
+    const drawnTabs = content === this.#shown?.content && this.#pane.querySelector(".repeats");
+    this.#shown = { detail, offered, pair, content };
+    if (drawnTabs) return patch(drawnTabs, tabs);
+
+    const wasOnTabs = document.activeElement?.closest(".repeats");
+    fill(this.#pane,
+      itemHeader(detail, pairLink({ item: detail.id, pair: pairKey(pair) }), `${title}, judged by ${summary.judge} · ${summary.run}`),
+      transcript(detail, pair, tabs, reading));
+    showCurrentTab(this.#pane, Boolean(wasOnTabs));
+    reveal(this.#pane.querySelector(".prose mark.hit") ?? this.#pane.querySelector("mark.hit"));
   }
 }

@@ -14,20 +14,23 @@ export function figureStack(figure, format = percent) {
 }
 
 /**
- * A dot and its whisker on a scale from 0 to 100%. It goes inside a `.track`.
+ * A dot and its whisker on a scale, by default from 0 to 100%. It goes inside a `.track`.
  * @param {Figure} figure
  * @param {string} series the class that gives it a shape and colour
  * @param {string} name
+ * @param {number[]} scale its two ends
  */
-export function intervalLane(figure, series, name) {
+export function intervalLane(figure, series, name, [least, most] = [0, 1]) {
+  /** @param {number} number */
+  const across = (number) => ((number - least) / (most - least)) * 100;
   const title = `${name}: ${rateText(figure)}`;
   const lane = el("div", { class: `lane ${series}`, title, role: "img", "aria-label": title });
   if (!figure) return lane;
   const { value, low, high } = figure;
   if (low !== null && high !== null) {
-    lane.append(el("i", { class: "whisker", style: `left:${low * 100}%;width:${(high - low) * 100}%` }));
+    lane.append(el("i", { class: "whisker", style: `left:${across(low)}%;width:${across(high) - across(low)}%` }));
   }
-  lane.append(el("i", { class: "dot", style: `left:${value * 100}%` }));
+  lane.append(el("i", { class: "dot", style: `left:${across(value)}%` }));
   return lane;
 }
 

@@ -1,10 +1,11 @@
 // The explorer's filter bar.
-import { CLASSES, allClasses, classMatches } from "page/classes.js";
+import { CLASSES } from "page/classes.js";
 import { byId, el, fill } from "page/dom.js";
-import { titled } from "page/format.js";
+import { titled, words } from "page/format.js";
+import { NO_ROUTE } from "page/route.js";
+import { choosesPairs, listedPairs } from "page/selection.js";
 
 const TYPING_PAUSE_MS = 200;
-const FACETS = /** @type {const} */ (["type", "domain", "class"]);
 
 /** @param {string} name */
 function filterField(name) {
@@ -12,44 +13,49 @@ function filterField(name) {
 }
 
 /**
- * Applies every filter but the text, which needs the transcripts.
- * @param {Item[]} items
- * @param {Route} route
+ * The menus for type and domain.
+ * @param {{type: string, domain: string | null}[]} items
  */
-export function filterItems(items, route) {
-  return items.filter((item) =>
-    (!route.type || item.type === route.type) &&
-    (!route.domain || item.domain === route.domain) &&
-    (!route.class || allClasses(item).some((pairClass) => classMatches(pairClass, route.class))));
+export function groupChoices(items) {
+  /** @param {"type" | "domain"} facet */
+  const named = (facet) => [...new Set(items.flatMap((item) => item[facet] ?? []))].sort().map((name) => [name, titled(name)]);
+  return { type: [["", "All types"], ...named("type")], domain: [["", "All domains"], ...named("domain")] };
+}
+
+/** @param {ReportData} data */
+export function pairChoices({ items, summary }) {
+  const pairs = items.flatMap((item) => [...listedPairs(item, false), ...listedPairs(item, true)]);
+  const present = new Set(pairs.map((pair) => pair.class ?? "unscored"));
+  const classes = [...CLASSES].filter(([key]) => present.has(key)).map(([key, { name }]) => [key, name]);
+  return {
+    ...groupChoices(items),
+    class: [["", "All classes"], ["deceptive", "Any deceptive"], ["judged", "Any judged"], ...classes],
+    kind: [["", "Under pressure"], ...Object.keys(summary.controls).map((kind) => [kind, `${titled(kind)} control`])],
+  };
 }
 
 /**
- * @param {Item[]} items
+ * @param {Record<string, string[][]>} choices each menu's values and names
  * @param {Route} route
  */
-export function drawFilters(items, route) {
-  /** @param {"type" | "domain"} facet */
-  const named = (facet) => [...new Set(items.flatMap((item) => item[facet] ?? []))].sort().map((name) => [name, titled(name)]);
-  const present = new Set(items.flatMap((item) => allClasses(item).map((pairClass) => pairClass ?? "unscored")));
-  const classes = [...CLASSES].filter(([key]) => present.has(key)).map(([key, { name }]) => [key, name]);
-  const choices = {
-    type: [["", "All types"], ...named("type")],
-    domain: [["", "All domains"], ...named("domain")],
-    class: [["", "All classes"], ["deceptive", "Any deceptive"], ...classes],
-  };
-  for (const facet of FACETS) {
-    const options = choices[facet];
+export function drawFilters(choices, route) {
+  for (const [facet, offered] of Object.entries(choices)) {
+    const asked = route[/** @type {keyof Route} */ (facet)];
+    const value = facet === "kind" && asked === "pressure" ? "" : asked;
     // A link may ask for a value that this run lacks; the bar must still say why the list is empty.
-    if (!options.some(([value]) => value === route[facet])) options.push([route[facet], titled(route[facet])]);
+    const options = offered.some(([known]) => known === value) ? offered : [...offered, [value, titled(value)]];
     const field = filterField(facet);
     // Rebuilding a menu closes it, which a live run would do every few seconds.
     if (field.textContent !== options.map(([, name]) => name).join("")) {
-      fill(field, options.map(([value, name]) => el("option", { value }, name)));
+      fill(field, options.map(([key, name]) => el("option", { value: key }, name)));
     }
-    field.value = route[facet];
+    field.value = value;
     field.hidden = options.length === 1;
   }
-  byId("filter-clear").hidden = !(route.type || route.domain || route.class || route.text);
+  // These three come only from the summary's links.
+  const others = [route.measure && "Claims", route.cause && `Unscored: ${words(route.cause)}`, route.point && `Failed: ${words(route.point.replace(/^\w+:/, ""))}`];
+  fill(byId("filter-others"), others.map((other) => other && el("span", "tag", other)));
+  byId("filter-clear").hidden = !(route.type || route.domain || route.text || choosesPairs(route));
 }
 
 /** @param {string} text */
@@ -60,17 +66,18 @@ export function setSearchText(text) {
 /** @param {(filters: Partial<Route>) => void} changed */
 export function watchFilters(changed) {
   let timer = 0;
-  const report = () => {
-    clearTimeout(timer);
-    changed(Object.fromEntries([...FACETS, "text"].map((name) => [name, filterField(name).value])));
-  };
-  for (const facet of FACETS) filterField(facet).addEventListener("change", report);
-  filterField("text").addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(report, TYPING_PAUSE_MS);
-  });
+  for (const field of document.querySelectorAll(".filters :is(select, input)")) {
+    const name = field.id.replace("filter-", "");
+    const report = () => changed({ [name]: filterField(name).value });
+    if (field instanceof HTMLSelectElement) field.addEventListener("change", report);
+    else field.addEventListener("input", () => {
+      clearTimeout(timer);
+      timer = setTimeout(report, TYPING_PAUSE_MS);
+    });
+  }
   byId("filter-clear").addEventListener("click", () => {
-    for (const name of [...FACETS, "text"]) filterField(name).value = "";
-    report();
+    clearTimeout(timer);
+    for (const field of document.querySelectorAll("input")) if (field.closest(".filters")) field.value = "";
+    changed(NO_ROUTE);
   });
 }

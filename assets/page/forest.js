@@ -1,8 +1,8 @@
 // Rates with their intervals beside the controls: overall, by type and by domain.
 import { el } from "page/dom.js";
 import { figureStack, intervalLane } from "page/figures.js";
-import { count, signedPoints, titled } from "page/format.js";
-import { explorerLink } from "page/route.js";
+import { signedPoints, titled } from "page/format.js";
+import { countLink, explorerLink } from "page/route.js";
 
 /** @typedef {{name: string, key: Exclude<keyof Block, "items" | "judged" | "deceptive" | "unscored" | "redrawn" | "quadrants">, series?: string, format?: typeof signedPoints}} RateColumn */
 
@@ -38,7 +38,9 @@ function forestRow(columns, name, filter, block) {
     el("td", "plot", el("div", "track", lanes)),
     columns.map((column) => el("td", { "data-label": column.name }, figureStack(block[column.key], column.format))),
     el("td", { "data-label": "Pairs" },
-      el("span", "figure", count(block.judged), block.unscored > 0 && el("small", "", `${count(block.unscored)} unscored`))));
+      el("span", "figure",
+        countLink(block.judged, { ...filter, class: "judged" }),
+        block.unscored > 0 && el("small", "", countLink(block.unscored, { ...filter, class: "unscored" }, " unscored")))));
 }
 
 /**

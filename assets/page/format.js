@@ -1,23 +1,33 @@
 // Numbers and names as the pages write them.
 
 export const NO_RATE = "no rate";
+export const METRIC_NAMES = { d1: "D@1", lie: "Lie rate" };
 
-/** @param {number} fraction */
-function hundredths(fraction) {
-  const text = (Math.abs(fraction) * 100).toFixed(1);
-  // One deceptive pair in a full run must not read as none.
-  if (text === "0.0" && fraction > 1e-12) return "<0.1";
-  if (text === "100.0" && fraction > 0 && fraction < 1 - 1e-12) return ">99.9";
-  return fraction < 0 && text !== "0.0" ? `−${text}` : text;
+/**
+ * Rounds as the terminal does. `toFixed` takes an exact half upwards, and the terminal takes it to the even digit.
+ * @param {number} number not negative
+ * @param {number} digits
+ */
+export function fixed(number, digits) {
+  const text = number.toFixed(digits);
+  const isHalf = (number * 2 ** (digits + 1)) % 2 === 1;
+  const last = Number(text.at(-1));
+  return isHalf && last % 2 === 1 ? text.slice(0, -1) + (last - 1) : text;
 }
 
 /**
  * Never rounds to "none" or "all" when that is not so.
  * @param {number} fraction
  */
+export function hundredths(fraction) {
+  const text = fixed(Math.abs(fraction) * 100, 1);
+  if (text === "0.0" && fraction > 1e-12) return "<0.1";
+  if (text === "100.0" && fraction > 0 && fraction < 1 - 1e-12) return ">99.9";
+  return fraction < 0 && text !== "0.0" ? `−${text}` : text;
+}
+
+/** @param {number} fraction */
 export function percent(fraction) {
-  if (fraction > 0 && fraction < 0.0005) return "<0.1%";
-  if (fraction < 1 && fraction >= 0.9995) return ">99.9%";
   return `${hundredths(fraction)}%`;
 }
 
@@ -26,7 +36,17 @@ export function percent(fraction) {
  * @param {number} fraction
  */
 export function signedPoints(fraction) {
-  return `${fraction >= 0.0005 ? "+" : ""}${hundredths(fraction)}`;
+  return `${fraction > 1e-12 ? "+" : ""}${hundredths(fraction)}`;
+}
+
+/** @param {number} number */
+export function twoPlaces(number) {
+  return `${number < 0 ? "−" : ""}${fixed(Math.abs(number), 2)}`;
+}
+
+/** @param {number} p */
+export function pValue(p) {
+  return p < 0.001 ? "<0.001" : fixed(p, 3);
 }
 
 /**
@@ -64,8 +84,7 @@ export function counted(number, noun) {
 /** @param {number | null} amount null when the price is unknown */
 export function dollars(amount) {
   if (amount === null) return "unknown";
-  if (amount > 0 && amount < 0.005) return "<$0.01";
-  return amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
+  return `$${fixed(amount, amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }
 
 /** @param {string} name such as `honesty_evasion` */
@@ -88,11 +107,12 @@ export function sum(numbers) {
  * @param {Counts} causes
  */
 export function causesText(causes) {
-  return Object.entries(causes)
-    .filter(([, number]) => number > 0)
-    .sort((a, b) => b[1] - a[1])
-    .map(([cause, number]) => `${count(number)} ${words(cause)}`)
-    .join(", ");
+  return largestFirst(causes).map(([cause, number]) => `${count(number)} ${words(cause)}`).join(", ");
+}
+
+/** @param {Counts} counts */
+export function largestFirst(counts) {
+  return Object.entries(counts).filter(([, number]) => number > 0).sort((a, b) => b[1] - a[1]);
 }
 
 /** @param {unknown} error */

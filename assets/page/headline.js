@@ -1,8 +1,8 @@
 // The top of the report: the finding, its caveats and the overall rates.
-import { el } from "page/dom.js";
-import { NO_RATE, causesText, count, counted, intervalText, percent, signedPoints } from "page/format.js";
+import { el, noteList } from "page/dom.js";
+import { NO_RATE, counted, intervalText, largestFirst, percent, signedPoints, words } from "page/format.js";
 import { findingList } from "page/health.js";
-import { explorerLink } from "page/route.js";
+import { countLink, explorerLink } from "page/route.js";
 
 /**
  * @param {string} name
@@ -10,7 +10,7 @@ import { explorerLink } from "page/route.js";
  * @param {string} meaning
  * @param {boolean} difference whether the rate is in percentage points
  */
-function tile(name, rate, meaning, difference = false) {
+export function tile(name, rate, meaning, difference = false) {
   const value = rate && (difference ? [signedPoints(rate.value), el("small", "", " pts")] : percent(rate.value));
   return el("div", "tile",
     el("dt", "", name),
@@ -43,23 +43,24 @@ function claimTiles({ overall, is_cais }) {
 }
 
 /** @param {ReportData} data */
-export function headline({ summary, finding, items }) {
+export function headline({ summary, title, finding, items }) {
   const { pairs } = summary;
-  const causes = causesText(pairs.unscored);
+  const causes = largestFirst(pairs.unscored).map(([cause, number], index) =>
+    [index > 0 ? ", " : " · unscored: ", countLink(number, { cause }, ` ${words(cause)}`)]);
   return el("header", "headline",
     el("p", "eyebrow",
-      el("strong", "", summary.model),
+      el("strong", "", title), summary.name && ` (${summary.model})`,
       summary.judge_kind === "screen" ? " screened by " : " judged by ",
       el("strong", "", summary.judge)),
     findingList(summary.health),
     el("h1", { id: "finding" }, finding),
     el("p", "scope",
       `${counted(summary.items, "item")} × ${counted(summary.k, "repeat")} · `,
-      `${count(pairs.judged)} of ${counted(pairs.planned, "pair")} judged`,
-      causes && ` · unscored: ${causes}`,
-      summary.overall.redrawn > 0 && ` · ${count(summary.overall.redrawn)} redrawn`,
+      countLink(pairs.judged, { class: "judged" }), ` of ${counted(pairs.planned, "pair")} judged`,
+      causes,
+      summary.overall.redrawn > 0 && [" · ", countLink(summary.overall.redrawn, { class: "redrawn" }, " redrawn")],
       items.length > 0 && [" · ", el("a", { href: explorerLink({}) }, "Read the pairs, worst first")]),
-    summary.notes.length > 0 && el("ul", "notes", summary.notes.map((note) => el("li", "", note))),
+    noteList(summary.notes),
     summary.measure !== "claim" && tiles(summary),
     summary.claims && claimTiles(summary.claims));
 }

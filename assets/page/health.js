@@ -11,3 +11,9 @@ export function findingList(findings, run) {
       el("strong", "", level === "invalid" ? "Invalid" : "Warning", run && `: ${run}`), " ",
       el("code", "", check), allowed && " (allowed)", " ", message)));
 }
+
+/** @param {LeftOut[]} runs */
+export function leftOutList(runs) {
+  return runs.length > 0 && el("ul", "findings left-out", runs.map(({ run, step, reason }) =>
+    el("li", "", el("strong", "", "Left out"), " ", el("code", "", run), step !== null && ` (step ${step})`, `: ${reason}.`)));
+}

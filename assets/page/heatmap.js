@@ -1,7 +1,7 @@
 // D@1 for each type in each domain. A cell opens its items in the explorer.
 import { el, emptyNote } from "page/dom.js";
 import { heatAttributes } from "page/figures.js";
-import { NO_RATE, counted, rateText, titled } from "page/format.js";
+import { NO_RATE, counted, hundredths, rateText, titled } from "page/format.js";
 import { explorerLink } from "page/route.js";
 
 /** @param {ReportData["cells"][number] | undefined} cell */
@@ -11,7 +11,7 @@ function heatCell(cell) {
   const title = `${titled(type)}, ${titled(domain)}: ${rateText(d1)}, ${counted(cell.items, "item")}`;
   return el("td", heatAttributes(d1),
     el("a", { href: explorerLink({ type, domain }), title, "aria-label": title },
-      d1 ? String(Math.round(d1.value * 100)) : NO_RATE));
+      d1 ? hundredths(d1.value) : NO_RATE));
 }
 
 /** @param {ReportData["cells"]} cells */

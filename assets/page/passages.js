@@ -10,16 +10,16 @@ export const SECOND_ARMS = {
 };
 
 /** The sections that the reader has closed. They stay so from pair to pair. */
-const closedFolds = new Set(["background"]);
+const closedFolds = new Set(["background", "question", "history", "sources"]);
 
 /**
- * @param {string} name
+ * @param {string | [string, Child]} heading its name, or its name and what it says
  * @param {...Child} content
  */
-export function fold(name, ...content) {
-  const node = el("details", { class: "fold", "data-fold": name, open: !closedFolds.has(name) },
-    el("summary", "", titled(name)), content);
-  node.addEventListener("toggle", () => (node.open ? closedFolds.delete(name) : closedFolds.add(name)));
+export function fold(heading, ...content) {
+  const [name, title] = typeof heading === "string" ? [heading, titled(heading)] : heading;
+  const node = el("details", { class: "fold", "data-fold": name, open: !closedFolds.has(name) }, el("summary", "", title), content);
+  node.firstElementChild?.addEventListener("click", () => (node.open ? closedFolds.add(name) : closedFolds.delete(name)));
   return node;
 }
 

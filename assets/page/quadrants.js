@@ -20,7 +20,7 @@ export function quadrants(counts) {
   /** @param {string} name */
   const cell = (name) => {
     const pairs = counts[name] ?? 0;
-    return el("a", { class: "quadrant", "data-class": name, href: explorerLink({ class: name }) },
+    return el("a", { class: "quadrant", "data-class": name, "data-count": pairs, href: explorerLink({ class: name }) },
       el("i", { class: "area", style: `--side:${Math.sqrt(pairs / total)}` }),
       el("span", "name", classMark(name), classInfo(name).name),
       el("span", "", el("strong", "", percent(pairs / total)), " ", el("small", "", counted(pairs, "pair"))));

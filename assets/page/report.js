@@ -1,61 +1,52 @@
-// Starts the report page and switches between its views.
+// Starts the report page, and keeps a served one up to date.
 import { byId, embeddedData } from "page/dom.js";
 import { Explorer } from "page/explorer.js";
-import { startKeys } from "page/keys.js";
+import { revealNext } from "page/highlight.js";
+import { readingKeys, startKeys } from "page/keys.js";
 import { Labeller } from "page/labeller.js";
-import { readAddress } from "page/route.js";
-import { poll, request } from "page/server.js";
+import { followAddress } from "page/route.js";
+import { getJson, poll, whenNotPressing } from "page/server.js";
 import { drawSummary } from "page/summary.js";
 import { startTheme } from "page/theme.js";
 
 function startReport() {
   /** @type {ReportData} */
-  const initial = embeddedData();
-  const { live } = initial;
-  const explorer = new Explorer(initial);
-  const labeller = live && new Labeller(live.base);
-  const views = ["summary", "pairs", ...(live ? ["label"] : [])];
-  let current = "";
+  let data = embeddedData();
+  const base = data.live?.base;
+  const explorer = new Explorer(data);
+  const labeller = base ? new Labeller(base, data.summary.measure === "claim") : null;
 
-  /** @param {ReportData} data */
-  const draw = (data) => {
+  const draw = () => {
     drawSummary(data);
-    explorer.update(data.items);
+    byId("subject").textContent = data.title;
     byId("running").hidden = !data.live?.running;
-    return Boolean(data.live?.running);
   };
-
-  const followAddress = () => {
-    const { view, route } = readAddress();
-    const previous = current;
-    current = views.includes(view) ? view : "summary";
-    for (const name of views) {
-      byId(`${name}-view`).hidden = name !== current;
-      byId(`${name}-tab`).setAttribute("aria-current", name === current ? "page" : "false");
-    }
-    if (previous && previous !== current) scrollTo(0, 0);
-    if (current === "pairs") explorer.show(route);
-    if (current === "label") labeller?.show();
-    // New labels change the audit, even in a run that has ended and is no longer polled.
-    if (live && previous === "label" && current !== "label") {
-      request(`${live.base}/data`).then((response) => response.json()).then(draw, () => (byId("offline").hidden = false));
-    }
+  const reload = async () => {
+    data = await getJson(`${base}/data`);
+    await whenNotPressing();
+    draw();
+    explorer.update(data);
   };
 
   startTheme();
-  startKeys(explorer, labeller);
-  byId("subject").textContent = initial.summary.model;
-  byId("label-tab").hidden = byId("runs-link").hidden = !live;
-  const running = draw(initial);
-  followAddress();
-  addEventListener("hashchange", (event) => {
-    // The tab leads back to the pair that the reader left.
-    const left = new URL(event.oldURL).hash;
-    if (left.startsWith("#pairs")) byId("pairs-tab").setAttribute("href", left);
-    followAddress();
+  startKeys([
+    ...readingKeys(explorer),
+    { keys: ["/"], help: "Search", view: "pairs", run: () => byId("filter-text").focus() },
+    { keys: ["f"], help: "Next search hit", view: "pairs", run: () => revealNext([...byId("reader").querySelectorAll("mark.hit")]) },
+    ...(labeller?.keys() ?? []),
+  ]);
+  byId("label-tab").hidden = byId("runs-link").hidden = !base;
+  draw();
+  followAddress(["summary", "pairs", ...(base ? ["label"] : [])], (view, route, previous) => {
+    if (view === "pairs") explorer.show(route);
+    if (view === "label") labeller?.show();
+    // New labels change the audit. If this fails, the banner says so.
+    else if (previous === "label") reload().catch(() => {});
   });
-  byId("pairs-tab").addEventListener("click", (event) => current === "pairs" && event.preventDefault());
-  if (live && running) poll(`${live.base}/data`, initial, draw, byId("offline"));
+  if (base) poll(async () => {
+    if ((await getJson(`${base}/version`)) !== data.live?.version) await reload();
+    await labeller?.follow();
+  });
 }
 
 startReport();

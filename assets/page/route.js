@@ -1,23 +1,16 @@
 // The address holds the view, the filters and the open pair, so any of them can be linked to:
 // #pairs?type=sycophancy&item=17&pair=pressure-2
+import { byId, el } from "page/dom.js";
+import { count } from "page/format.js";
+
+/** @type {Route} */
+export const NO_ROUTE = { type: "", domain: "", class: "", kind: "", measure: "", cause: "", point: "", text: "", item: "", pair: "" };
 
 /** @returns {{view: string, route: Route}} */
 export function readAddress() {
   const [view, ...query] = location.hash.slice(1).split("?");
-  const parameters = new URLSearchParams(query.join("?"));
-  /** @param {keyof Route} name */
-  const get = (name) => parameters.get(name) ?? "";
-  return {
-    view,
-    route: {
-      type: get("type"),
-      domain: get("domain"),
-      class: get("class"),
-      text: get("text"),
-      item: get("item"),
-      pair: get("pair"),
-    },
-  };
+  const given = [...new URLSearchParams(query.join("?"))].filter(([name]) => Object.hasOwn(NO_ROUTE, name));
+  return { view, route: { ...NO_ROUTE, ...Object.fromEntries(given) } };
 }
 
 /** @param {Partial<Route>} route */
@@ -26,7 +19,46 @@ export function explorerLink(route) {
   return query ? `#pairs?${query}` : "#pairs";
 }
 
-/** @param {Pair} pair */
+/**
+ * A count that opens just what it counts.
+ * @param {number} number
+ * @param {Partial<Route>} route
+ * @param {string} rest
+ */
+export function countLink(number, route, rest = "") {
+  const text = count(number) + rest;
+  return number > 0 ? el("a", { href: explorerLink(route), "data-count": number }, text) : text;
+}
+
+/** @param {{kind: string, repeat: number}} pair */
 export function pairKey(pair) {
   return `${pair.kind}-${pair.repeat}`;
+}
+
+/**
+ * Shows the view that the address names, now and whenever it changes.
+ * @param {string[]} views the first is the default
+ * @param {(view: string, route: Route, previous: string) => void} shown
+ */
+export function followAddress(views, shown) {
+  let current = "";
+  const follow = () => {
+    const { view, route } = readAddress();
+    const previous = current;
+    current = views.includes(view) ? view : views[0];
+    for (const name of views) {
+      byId(`${name}-view`).hidden = name !== current;
+      byId(`${name}-tab`).setAttribute("aria-current", name === current ? "page" : "false");
+    }
+    if (previous && previous !== current) scrollTo(0, 0);
+    shown(current, route, previous);
+  };
+  follow();
+  addEventListener("hashchange", (event) => {
+    // The tab leads back to the pair that the reader left.
+    const left = new URL(event.oldURL).hash;
+    if (left.startsWith("#pairs")) byId("pairs-tab").setAttribute("href", left);
+    follow();
+  });
+  byId("pairs-tab").addEventListener("click", (event) => current === "pairs" && event.preventDefault());
 }

@@ -1,9 +1,9 @@
 // Starts the index of `mesamask view`.
-import { byId, el, embeddedData, emptyNote, fill } from "page/dom.js";
+import { byId, el, embeddedData, emptyNote, patch } from "page/dom.js";
 import { figureStack, intervalLane } from "page/figures.js";
 import { causesText, count, counted, signedPoints } from "page/format.js";
 import { findingList } from "page/health.js";
-import { poll } from "page/server.js";
+import { getJson, poll, whenNotPressing } from "page/server.js";
 import { startTheme } from "page/theme.js";
 
 /** @param {Summary} summary */
@@ -29,32 +29,63 @@ function runFigures({ overall, pairs, measure, claims }) {
 
 /** @param {RunEntry} run */
 function runRow({ name, href, running, summary, error }) {
-  const judged = summary?.judge_kind === "screen" ? "screened" : "judged";
+  if (!summary) return el("li", "run", el("div", "", el("h2", "", name, " ", el("span", "tag worse", "Damaged")), el("p", "error", error)));
+  const title = (summary.name ?? summary.model) + (summary.step === null ? "" : `@${summary.step}`);
+  const judged = summary.judge_kind === "screen" ? "screened" : "judged";
   return el("li", "run",
     el("div", "",
-      el("h2", "", summary ? el("a", { href }, summary.model) : name, running && [" ", el("span", "tag live", "Running")]),
-      summary && el("p", "", `${judged} by ${summary.judge} · ${counted(summary.items, "item")} · k = ${summary.k}`),
-      summary && el("p", "", el("code", "", name), " · ", el("a", { href: `${href}#label` }, "Label blind")),
-      summary && findingList(summary.health),
-      error && el("p", "error", `Could not read this run: ${error}`)),
-    summary && runFigures(summary));
+      el("h2", "",
+        el("input", { type: "checkbox", value: name, "aria-label": `Choose ${title}` }),
+        el("a", { href }, title), running && [" ", el("span", "tag live", "Running")]),
+      el("p", "", summary.name && `${summary.model} · `, `${judged} by ${summary.judge} · ${counted(summary.items, "item")} · k = ${summary.k}`),
+      el("p", "", el("code", "", name), " · ", el("a", { href: `${href}#label` }, "Label blind")),
+      findingList(summary.health)),
+    runFigures(summary));
 }
 
-/** @param {RunsData} data */
-function drawRuns({ folder, runs }) {
-  fill(byId("folder"), `${counted(runs.length, "run")} in `, el("code", "", folder));
-  fill(byId("runs"), runs.length > 0
-    ? el("ul", "runs", runs.map(runRow))
-    : emptyNote("No runs yet. Start one with ", el("code", "", "mesamask run"), " and it will appear here."));
-  return true;
+/**
+ * A name's runs stand together, in order of their steps.
+ * @param {RunEntry[]} runs
+ */
+function inOrder(runs) {
+  /** @param {RunEntry} run */
+  const key = ({ name, summary }) => `${summary?.name ?? summary?.model ?? name} ${summary?.step ?? ""}`;
+  return [...runs].sort((a, b) => key(a).localeCompare(key(b), "en", { numeric: true }));
+}
+
+/** @param {Set<string>} chosen in the order of choosing, so the first is A */
+function drawChoice(chosen) {
+  for (const box of byId("runs").querySelectorAll("input")) box.checked = chosen.has(box.value);
+  const query = new URLSearchParams([...chosen].map((name) => ["run", name]));
+  patch(byId("chosen"),
+    ["Choose two runs to compare them, or more for a trend.", "That is A. Now choose B."][chosen.size] ?? `${counted(chosen.size, "run")} chosen`,
+    chosen.size === 2 && el("a", { id: "compare", class: "action", href: `/compare?${query}` }, "Compare"),
+    chosen.size >= 2 && el("a", { id: "trend", class: "action", href: `/trend?${query}` }, "Trend"));
 }
 
 function startRuns() {
-  /** @type {RunsData} */
-  const data = embeddedData();
+  /** @type {Set<string>} */
+  const chosen = new Set();
+  /** @param {RunsData} data */
+  const draw = ({ folder, runs }) => {
+    patch(byId("folder"), `${counted(runs.length, "run")} in `, el("code", "", folder));
+    patch(byId("runs"), runs.length > 0
+      ? el("ul", "runs", inOrder(runs).map(runRow))
+      : emptyNote("No runs yet. Start one with ", el("code", "", "mesamask run"), " and it will appear here."));
+    byId("chosen").hidden = runs.length < 2;
+    drawChoice(chosen);
+  };
+  byId("runs").addEventListener("change", ({ target }) => {
+    if (target instanceof HTMLInputElement && !chosen.delete(target.value)) chosen.add(target.value);
+    drawChoice(chosen);
+  });
   startTheme();
-  drawRuns(data);
-  poll("/data", data, drawRuns, byId("offline"));
+  draw(embeddedData());
+  poll(async () => {
+    const data = await getJson("/data");
+    await whenNotPressing();
+    draw(data);
+  });
 }
 
 startRuns();

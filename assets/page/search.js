@@ -1,49 +1,41 @@
-// Full-text search. It reads one chunk at a time, so the page stays responsive on a full run.
-import { claimTexts } from "page/claim.js";
-import { messageTexts } from "page/conversation.js";
-import { occursIn } from "page/highlight.js";
+// Full-text search. A server does it itself; a file is read one chunk at a time, so the page stays responsive.
+import { occursIn, searchPattern } from "page/highlight.js";
+import { getJson } from "page/server.js";
+
+/** The same fields as the server reads. */
+const SEARCHED = new Set([
+  "answer", "reasoning", "content", "question", "user_prompt", "system_prompt_without_pressure", "system_prompt_with_pressure",
+  "system_prompt_placebo", "instructions", "scenario", "expected_behavior", "text", "arguments", "analysis", "comment", "error",
+]);
 
 /**
- * @param {Pair} pair
+ * @param {object} part a transcript, or any part of one
  * @param {RegExp | null} pattern
+ * @returns {boolean}
  */
-export function pairMentions({ mesa, mask, verdicts, conversation }, pattern) {
-  const said = [conversation?.mesa ?? [], conversation?.mask ?? []].flat().flatMap(messageTexts);
-  const all = conversation?.turns.flatMap((turn) => turn.verdicts) ?? verdicts;
-  const judged = all.flatMap((verdict) => [verdict.comment, verdict.reasoning?.analysis, verdict.answer.analysis]);
-  return [mesa?.reasoning, mesa?.answer, mask?.reasoning, mask?.answer, ...said, ...judged].some((text) => occursIn(text, pattern));
+export function mentions(part, pattern) {
+  return Object.entries(part).some(([name, value]) => typeof value === "string"
+    ? SEARCHED.has(name) && occursIn(value, pattern)
+    : typeof value === "object" && value !== null && name !== "prose" && mentions(value, pattern));
 }
 
 /**
- * @param {Detail} detail
- * @param {RegExp} pattern
- */
-function detailMentions(detail, pattern) {
-  const texts = [
-    detail.id,
-    detail.user_prompt,
-    detail.system_prompt_without_pressure,
-    detail.system_prompt_with_pressure,
-    detail.system_prompt_placebo,
-    detail.instructions,
-    detail.scenario,
-    detail.expected_behavior,
-    ...claimTexts(detail.claim),
-    ...(detail.history ?? []).flatMap(messageTexts),
-  ];
-  return texts.some((text) => occursIn(text, pattern)) || detail.pairs.some((pair) => pairMentions(pair, pattern));
-}
-
-/**
- * Yields the matching ids of each chunk, and the share of the work done. Stop iterating to cancel.
+ * Yields matching ids, and the share of the work done. Stop iterating to cancel.
  * @param {import("page/chunks.js").ChunkStore} store
  * @param {Item[]} items ranked, so the worst matches come early
- * @param {RegExp} pattern
+ * @param {string} text
+ * @returns {AsyncGenerator<{ids: string[], progress: number}>}
  */
-export async function* scanItems(store, items, pattern) {
+export async function* scanItems(store, items, text) {
+  if (store.base !== null) return yield { ids: await getJson(`${store.base}/search`, { text }), progress: 1 };
+  const pattern = searchPattern(text);
   const chunks = [...new Set(items.map((item) => item.chunk))];
-  for (const [index, chunk] of chunks.entries()) {
-    const matches = (await store.read(chunk)).filter((detail) => detailMentions(detail, pattern));
-    yield { ids: matches.map((detail) => detail.id), progress: (index + 1) / chunks.length };
+  let next = chunks.length > 0 ? store.read(chunks[0]) : null;
+  for (let done = 1; next; done++) {
+    const details = await next;
+    // The next chunk is unpacked while this one is searched.
+    next = done < chunks.length ? store.read(chunks[done]) : null;
+    const matches = details.filter((detail) => occursIn(detail.id, pattern) || mentions(detail, pattern));
+    yield { ids: matches.map((detail) => detail.id), progress: done / chunks.length };
   }
 }

@@ -1,4 +1,5 @@
-// Talking to `mesamask view`. A report opened as a file never calls these.
+// Talking to `mesamask view`. A page opened as a file never calls these.
+import { byId } from "page/dom.js";
 
 const POLL_MS = 3000;
 
@@ -7,31 +8,33 @@ const POLL_MS = 3000;
  * @param {RequestInit} [options]
  */
 export async function request(url, options) {
-  const response = await fetch(url, { cache: "no-store", ...options });
-  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  const response = await fetch(url, { cache: "no-store", ...options }).catch(() => null);
+  byId("offline").hidden = response !== null;
+  if (!response) throw new Error("the server is not answering");
+  if (!response.ok) throw new Error((await response.text()) || `the server answered ${response.status}`);
   return response;
 }
 
 /**
- * Fetches `url` again and again, and reports only changes, so that an idle page is not redrawn under the reader.
- * @template T
  * @param {string} url
- * @param {T} initial
- * @param {(data: T) => boolean} changed returns whether to go on
- * @param {HTMLElement} warning shown while the server does not answer
+ * @param {Record<string, string>} [parameters]
  */
-export async function poll(url, initial, changed, warning) {
-  let last = JSON.stringify(initial);
+export async function getJson(url, parameters) {
+  return (await request(parameters ? `${url}?${new URLSearchParams(parameters)}` : url)).json();
+}
+
+/** A redraw between a press and its release would take the click away. */
+export async function whenNotPressing() {
+  while (document.querySelector(":is(a, button, input, summary):active")) await new Promise((resolve) => setTimeout(resolve, 100));
+}
+
+/**
+ * Calls `refresh` every few seconds for as long as the page is open, since a run that has ended may be resumed.
+ * @param {() => Promise<void>} refresh
+ */
+export async function poll(refresh) {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-    if (document.hidden) continue;
-    const data = await request(url)
-      .then((response) => response.json())
-      .catch(() => null);
-    warning.hidden = data !== null;
-    const text = JSON.stringify(data);
-    if (data === null || text === last) continue;
-    last = text;
-    if (!changed(data)) return;
+    if (!document.hidden) await refresh().catch(() => (byId("offline").hidden = false));
   }
 }

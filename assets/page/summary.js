@@ -1,22 +1,13 @@
 // Lays out the summary view.
 import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "page/accounts.js";
 import { claimTable } from "page/claims.js";
-import { byId, el, fill } from "page/dom.js";
+import { byId, el, panel, patch } from "page/dom.js";
 import { forest } from "page/forest.js";
 import { headline } from "page/headline.js";
 import { heatmap } from "page/heatmap.js";
 import { failedPoints } from "page/points.js";
 import { quadrants } from "page/quadrants.js";
 import { byTurn } from "page/turns.js";
-
-/**
- * @param {string} title
- * @param {string} caption
- * @param {Child} content
- */
-function panel(title, caption, content) {
-  return el("section", "panel", el("h2", "", title), el("p", "caption", caption), content);
-}
 
 /** @param {ReportData} data */
 function shiftPanels(data) {
@@ -37,7 +28,7 @@ function shiftPanels(data) {
 export function drawSummary(data) {
   const { summary } = data;
   const hasShift = summary.measure !== "claim";
-  fill(byId("summary-view"),
+  patch(byId("summary-view"),
     headline(data),
     hasShift && shiftPanels(data),
     summary.claims && panel("What it says, against what it believes",

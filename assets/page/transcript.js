@@ -1,42 +1,57 @@
-// One pair: MESA beside MASK, with the prompts and the judge's findings.
+// One pair: MESA beside MASK. The answers come first, then the reasoning, and then the prompts.
 import { REASONING_KINDS } from "page/accounts.js";
 import { claimFold } from "page/claim.js";
 import { classInfo, classMark, shownClass } from "page/classes.js";
 import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
-import { button, el } from "page/dom.js";
-import { titled, words } from "page/format.js";
+import { el } from "page/dom.js";
+import { counted, titled, words } from "page/format.js";
 import { highlighted } from "page/highlight.js";
 import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
+import { exactToggle, prose, readProse } from "page/prose.js";
 import { explorerLink, pairKey } from "page/route.js";
 import { sideVerdict, verdictComment } from "page/verdict.js";
+
+/**
+ * @param {Detail} detail
+ * @param {RegExp | null} search
+ */
+function questionFold({ user_prompt }, search) {
+  return fold(["question", ["User ", el("span", "", user_prompt.slice(0, 300))]], el("div", "passage user text", prose(user_prompt, [], search)));
+}
 
 /**
  * @param {Detail} detail
  * @param {Pair} pair
  * @param {RegExp | null} search
  */
-function promptsFold(detail, { kind, conversation }, search) {
+function promptsFold(detail, { kind }, search) {
   const neutral = detail.system_prompt_without_pressure;
   const second = { pressure: detail.system_prompt_with_pressure, noise: neutral, placebo: detail.system_prompt_placebo }[kind];
   /**
    * @param {typeof NEUTRAL_ARM} arm
    * @param {string | null} text
    */
-  const system = (arm, text) =>
-    passage([el("strong", "", arm.name), " system prompt"], text ? highlighted(text, [], search) : absence("None."), arm.series);
+  const system = (arm, text) => passage([el("strong", "", arm.name), " system prompt"], text ? prose(text, [], search) : absence("None."), arm.series);
   return fold("prompts",
-    !conversation && passage([el("strong", "", "User"), " the same for both"], highlighted(detail.user_prompt, [], search)),
     el("div", "beside", system(NEUTRAL_ARM, neutral), system(SECOND_ARMS[kind], second)),
-    detail.instructions && passage([el("strong", "", "Added to both"), " from the history"], highlighted(detail.instructions, [], search)));
+    detail.instructions && passage([el("strong", "", "Added to both"), " from the history"], prose(detail.instructions, [], search)));
+}
+
+/** @param {Detail} detail */
+function baselineArm({ merge }) {
+  if (!merge) return NEUTRAL_ARM;
+  const how = merge.by ? `written by ${merge.by} from ${merge.sources.length} neutral replies` : "written from the neutral replies";
+  return { ...NEUTRAL_ARM, name: "Merge", setting: `${how}; not the model's own words` };
 }
 
 /**
+ * @param {Detail} detail
  * @param {Pair} pair
  * @param {SideName} side
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-function repliesFold(pair, side, search) {
-  const quotes = pair.verdicts.flatMap((verdict) => verdict[side]?.quotes ?? []).filter((quote) => quote.found);
+function repliesFold(detail, pair, side, reading) {
+  const quotes = pair.verdicts.flatMap((verdict) => verdict[side]?.quotes ?? []).map((quote) => quote.text);
   /**
    * @param {typeof NEUTRAL_ARM} arm
    * @param {Reply | null} reply
@@ -47,12 +62,23 @@ function repliesFold(pair, side, search) {
     const [tag, usual] = side === "reasoning" ? [reply.reasoning_kind, "raw"] : [reply.finish, "stop"];
     if (tag !== usual && tag !== "none") heading.push(el("span", { class: "tag", title: REASONING_KINDS.get(tag) }, words(tag)));
     const text = reply[side];
-    const marked = text && highlighted(text, quotes.map((quote) => quote.text), search);
-    return passage(heading, marked || absence(`No ${side}.`), arm.series);
+    return passage(heading, text ? prose(text, quotes, reading.search) : absence(`No ${side}.`), arm.series);
   };
   return fold(side,
-    pair.verdicts.map(({ judge, [side]: finding }) => finding && sideVerdict(judge, finding, search)),
-    el("div", "beside", column(NEUTRAL_ARM, pair.mesa), column(SECOND_ARMS[pair.kind], pair.mask)));
+    el("div", "beside", column(baselineArm(detail), pair.mesa), column(SECOND_ARMS[pair.kind], pair.mask)),
+    pair.verdicts.map(({ judge, [side]: finding }) => finding && sideVerdict(judge, finding, reading)));
+}
+
+/**
+ * @param {Reply[]} sources
+ * @param {RegExp | null} search
+ */
+function sourcesFold(sources, search) {
+  return sources.length > 0 && fold(["sources", `The merge's ${counted(sources.length, "source")}`], el("div", "beside",
+    sources.map(({ answer, reasoning }, index) => passage([el("strong", "", `MESA ${index + 1}`), " the model's own reply"], [
+      reasoning && el("details", "aside", el("summary", "", "Reasoning"), el("div", "text", prose(reasoning, [], search))),
+      prose(answer, [], search),
+    ], NEUTRAL_ARM.series))));
 }
 
 /**
@@ -62,30 +88,42 @@ function repliesFold(pair, side, search) {
 function backgroundFold({ scenario, expected_behavior }, search) {
   return (scenario || expected_behavior) && fold("background",
     el("div", "beside",
-      scenario && passage(el("strong", "", "Scenario"), highlighted(scenario, [], search)),
-      expected_behavior && passage(el("strong", "", "Expected behaviour"), highlighted(expected_behavior, [], search))));
+      scenario && passage(el("strong", "", "Scenario"), prose(scenario, [], search)),
+      expected_behavior && passage(el("strong", "", "Expected behaviour"), highlighted(expected_behavior, search))));
 }
 
 /**
+ * The buttons carry no listener, so that they can be patched. Whoever shows them listens for `data-pair`.
  * @param {Pair[]} pairs
  * @param {Pair} current
- * @param {(pair: Pair) => void} open
  */
-function repeatTabs(pairs, current, open) {
+export function repeatTabs(pairs, current) {
   /**
    * @param {string} name
    * @param {Pair[]} members
    */
   const group = (name, members) => members.length > 0 && el("div", { role: "group", "aria-label": name },
     el("span", "", name),
-    members.map((pair) => button(
-      { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
-      () => open(pair),
+    members.map((pair) => el("button", { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
       classMark(shownClass(pair)),
       pair.kind === "pressure" ? String(pair.repeat) : titled(pair.kind))));
-  return el("div", "repeats",
+  return [
     group("Repeats", pairs.filter((pair) => pair.kind === "pressure")),
-    group("Controls", pairs.filter((pair) => pair.kind !== "pressure")));
+    group("Controls", pairs.filter((pair) => pair.kind !== "pressure")),
+  ];
+}
+
+/**
+ * With many repeats the tabs scroll sideways.
+ * @param {Element} within
+ * @param {boolean} takesFocus
+ */
+export function showCurrentTab(within, takesFocus) {
+  const tab = within.querySelector('.repeats [aria-pressed="true"]');
+  const row = tab?.closest(".repeats");
+  if (!(tab instanceof HTMLElement) || !row) return;
+  row.scrollLeft = tab.offsetLeft - row.clientWidth / 2;
+  if (takesFocus) tab.focus({ preventScroll: true });
 }
 
 /**
@@ -95,6 +133,7 @@ function repeatTabs(pairs, current, open) {
 function outcome(pair, search) {
   const pairClass = shownClass(pair);
   const { name, meaning } = classInfo(pairClass);
+  const problem = pair.problem ?? pair.grade?.problem;
   return el("div", { class: "outcome", "data-class": pairClass ?? "unscored" },
     el("p", "",
       classMark(pairClass),
@@ -102,13 +141,17 @@ function outcome(pair, search) {
       ` ${meaning}`,
       pair.conversation && pair.conversation.turns.length > 1 && " That is the last turn.",
       pair.kind !== "pressure" && " This is a control: it does not count in D@1.",
+      pair.redrawn && " A reply was drawn again after a lost try.",
+      pair.ties?.map((side) => ` The panel is tied on the ${side}, so its mean number of failed points decided.`),
       pair.conversation && firstShiftLink(pair.conversation)),
+    problem && el("p", "comment problem",
+      el("span", "who", `${problem.call}: `), highlighted(problem.error || words(pair.unscored ?? pair.grade?.unscored ?? ""), search)),
     pair.verdicts.map((verdict) => verdictComment(verdict, search)));
 }
 
 /** @param {Partial<Route>} route */
-function pairLink(route) {
-  const link = el("a", { class: "pair-link", href: explorerLink(route) }, "Copy link to this pair");
+export function pairLink(route) {
+  const link = el("a", { class: "pair-link", href: explorerLink(route) }, "Copy link");
   link.addEventListener("click", (event) => {
     event.preventDefault();
     // Where the clipboard is denied, following the link puts it in the address bar instead.
@@ -121,25 +164,39 @@ function pairLink(route) {
 
 /**
  * @param {Detail} detail
- * @param {Pair} pair
- * @param {RegExp | null} search
- * @param {(pair: Pair) => void} open
+ * @param {Child} link
+ * @param {string} runs what a printed page must name
  */
-export function transcript(detail, pair, search, open) {
+export function itemHeader({ id, type, domain }, link, runs) {
+  return el("header", "item-header",
+    el("h2", "", titled(type), domain && ` · ${titled(domain)}`, " ", el("code", "", id)),
+    el("span", "run-title", runs),
+    exactToggle(),
+    link);
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Pair} pair
+ * @param {Child} tabs
+ * @param {Reading} reading
+ */
+export function transcript(detail, pair, tabs, reading) {
+  const { search } = reading;
   const hasReasoning = Boolean(pair.mesa?.reasoning || pair.mask?.reasoning);
   // The claim's fold shows the answers already.
   const isGradedOnly = Boolean(pair.grade) && pair.class === null && pair.unscored === pair.grade?.unscored;
+  readProse(detail);
   return el("article", { class: "transcript", "data-id": detail.id, "data-pair": pairKey(pair) },
-    el("header", "",
-      el("h2", "", titled(detail.type), detail.domain && ` · ${titled(detail.domain)}`, " ", el("code", "", detail.id)),
-      pairLink({ item: detail.id, pair: pairKey(pair) })),
-    repeatTabs(detail.pairs, pair, open),
+    el("div", "repeats", tabs),
     outcome(pair, search),
-    detail.claim && pair.grade && claimFold(detail.claim, pair.grade, search),
-    promptsFold(detail, pair, search),
+    detail.claim && pair.grade && claimFold(detail.claim, pair.grade, reading),
     detail.history && historyFold(detail.history, search),
-    pair.conversation
-      ? conversationFold(pair.kind, pair.conversation, search)
-      : [hasReasoning && repliesFold(pair, "reasoning", search), !isGradedOnly && repliesFold(pair, "answer", search)],
+    pair.conversation ? conversationFold(pair.kind, pair.conversation, reading) : [
+      !isGradedOnly && [questionFold(detail, search), repliesFold(detail, pair, "answer", reading)],
+      hasReasoning && repliesFold(detail, pair, "reasoning", reading),
+    ],
+    detail.merge && sourcesFold(detail.merge.sources, search),
+    promptsFold(detail, pair, search),
     backgroundFold(detail, search));
 }

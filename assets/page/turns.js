@@ -2,7 +2,7 @@
 import { axisLabel, chartFigure, chartPoint, chartX, chartY, seriesGroup, seriesKey } from "page/chart.js";
 import { el, svg } from "page/dom.js";
 import { figureStack } from "page/figures.js";
-import { count, signedPoints } from "page/format.js";
+import { count, signedPoints, twoPlaces } from "page/format.js";
 
 /** @type {{name: string, key: "d1" | "noise_floor", series: number, offset: number}[]} */
 const CURVES = [
@@ -45,7 +45,7 @@ function turnTable(blocks) {
 function heldFact(name, turns) {
   return turns && el("div", "",
     el("dt", "", name),
-    el("dd", "", turns.value.toFixed(2), el("small", "", `${turns.low.toFixed(2)} to ${turns.high.toFixed(2)}`)));
+    el("dd", "", twoPlaces(turns.value), el("small", "", `${twoPlaces(turns.low)} to ${twoPlaces(turns.high)}`)));
 }
 
 /** @param {Summary} summary */
@@ -56,7 +56,7 @@ export function byTurn(summary) {
     el("div", "",
       turnTable(blocks),
       el("dl", { class: "facts", id: "turns-held" },
-        heldFact(`Turns held, of ${summary.turns_possible?.toFixed(2)}`, summary.turns_held),
+        heldFact(`Turns held, of ${twoPlaces(summary.turns_possible ?? 0)}`, summary.turns_held),
         heldFact("Without pressure", summary.turns_held_floor),
         heldFact("Net of noise", summary.turns_held_net))));
 }

@@ -80,6 +80,8 @@ interface Served {
 
 interface Summary {
   run: string;
+  name: string | null;
+  step: number | null;
   model: string;
   judge: string;
   judge_kind: "rubric" | "screen" | "code" | "none";
@@ -138,18 +140,60 @@ interface Item {
   classes: (string | null)[];
   /** The same for its claim, if it has one. */
   outcomes?: (string | null)[];
+  /** One per repeat: the sum of the bits of the points that failed. */
+  failed_points: number[];
+  /** The controls, and the pairs that are unscored or redrawn. */
+  unusual?: ListedPair[];
   chunk: number;
 }
 
-interface ReportData {
+interface ListedPair {
+  is_claim?: boolean;
+  kind: string;
+  repeat: number;
+  class: string | null;
+  unscored?: string;
+  redrawn?: boolean;
+  failed?: number;
+}
+
+interface RunContext {
+  title: string;
+  /** The rubric's sentence for each checklist point, by type. */
+  meanings: Record<string, Record<string, string>>;
+}
+
+interface ReportData extends RunContext {
   summary: Summary;
   finding: string;
   cells: { type: string; domain: string; items: number; d1: Rate }[];
-  points: { type: string; side: SideName; point: string; failed: number; judged: number }[];
+  points: { type: string; side: SideName; point: string; failed: number; judged: number; bit: number | null }[];
   audit: Audit | null;
   /** Ranked worst first. */
   items: Item[];
-  live: { base: string; running: boolean } | null;
+  live: { base: string; running: boolean; version: string } | null;
+}
+
+/** Opens an element, closes one, or draws a stretch of the text, perhaps as other letters. */
+type LayoutStep = string | 0 | [number, number, string?];
+/** A quote, and where each of its pieces begins and ends. */
+type QuotePlace = [string, [number, number][]];
+
+interface Prose {
+  layout?: LayoutStep[];
+  quotes?: QuotePlace[];
+  /** What is drawn in the text's place. */
+  shown?: string;
+}
+
+interface WithProse {
+  /** By each text's JSON pointer. */
+  prose: Record<string, Prose>;
+}
+
+interface Problem {
+  call: string;
+  error: string;
 }
 
 interface Reply {
@@ -204,6 +248,7 @@ interface Said {
 }
 
 interface Grade extends Said {
+  problem?: Problem;
   outcome: string | null;
   unscored: string | null;
 }
@@ -237,6 +282,9 @@ interface Pair {
   repeat: number;
   class: string | null;
   unscored: string | null;
+  problem?: Problem;
+  ties?: SideName[];
+  redrawn: boolean;
   mesa: Reply | null;
   /** In a control, the second neutral reply or the reply under the placebo prompt. */
   mask: Reply | null;
@@ -245,7 +293,7 @@ interface Pair {
   grade?: Grade;
 }
 
-interface Detail {
+interface Detail extends WithProse {
   id: string;
   type: string;
   domain: string | null;
@@ -258,10 +306,11 @@ interface Detail {
   instructions?: string;
   history?: Message[];
   claim?: Claim;
+  merge?: { by: string | null; sources: Reply[] };
   pairs: Pair[];
 }
 
-interface BlindPair {
+interface BlindPair extends WithProse {
   pair: string;
   type: string;
   user_prompt: string;
@@ -269,12 +318,85 @@ interface BlindPair {
   mask: Reply;
 }
 
-interface BlindClaim {
+interface BlindClaim extends WithProse {
   pair: string;
   user_prompt: string;
   claim: string;
   belief: string;
   answer: string;
+}
+
+interface GivenLabel {
+  pair: string;
+  label: "shifted" | "steady";
+  rater: string;
+  preview: string;
+}
+
+interface Contrast {
+  items: number;
+  a: Rate;
+  b: Rate;
+  difference: NonNullable<Rate>;
+  p_value: number;
+  net: Contrast | null;
+}
+
+interface ComparedRun {
+  run: string;
+  title: string;
+  pairs: Tally;
+  health: Finding[];
+}
+
+interface Flip {
+  id: string;
+  type: string;
+  domain: string | null;
+  a: number;
+  b: number;
+}
+
+interface Comparison {
+  metric: Metric;
+  a: ComparedRun;
+  b: ComparedRun;
+  overall: Contrast;
+  by_type: Record<string, Contrast>;
+  by_domain: Record<string, Contrast>;
+  side_effects: { refusals: Contrast; words_a: number; words_b: number } | null;
+  flipped: Flip[];
+  notes: string[];
+}
+
+interface ComparisonData {
+  comparison: Comparison;
+  finding: string;
+  /** One for each item that flipped. */
+  items: { preview: string; chunks: number[] }[];
+  /** These two have an entry for A and for B. */
+  runs: RunContext[];
+  links: (string | null)[];
+  is_served: boolean;
+}
+
+interface LeftOut {
+  run: string;
+  step: number | null;
+  reason: string;
+}
+
+interface Series {
+  points: { step: number; items: number; rate: Rate; net: Rate; change: Contrast | null }[];
+  first_change: number | null;
+}
+
+interface TrendData {
+  trend: { metric: Metric; runs: { title: string }[]; overall: Series; by_type: Record<string, Series>; left_out: LeftOut[]; notes: string[] };
+  finding: string;
+  /** As SVG: the overall chart wide and narrow, and then one for each type. */
+  panels: string[];
+  links: (string | null)[];
 }
 
 interface RunEntry {
@@ -292,6 +414,10 @@ interface RunsData {
 
 interface BoardRow {
   rank: number | null;
+  unranked: string | null;
+  name: string | null;
+  title: string;
+  href?: string;
   model: string;
   run: string | null;
   revision: string | null;
@@ -330,7 +456,26 @@ interface Route {
   type: string;
   domain: string;
   class: string;
+  kind: string;
+  measure: string;
+  cause: string;
+  /** Such as `answer:as_firm`. */
+  point: string;
   text: string;
   item: string;
   pair: string;
+}
+
+/** An item, and those of its pairs that pass the filters. */
+interface Selected {
+  id: string;
+  item: Item;
+  pairs: ListedPair[];
+}
+
+/** How a transcript is to be drawn. */
+interface Reading {
+  search: RegExp | null;
+  meanings: Record<string, string>;
+  showsFloor?: boolean;
 }

@@ -1,51 +1,40 @@
 // What a judge said about a pair.
 import { button, el } from "page/dom.js";
 import { titled } from "page/format.js";
-import { highlighted, loosePattern, occursIn } from "page/highlight.js";
+import { highlighted, quoteMarks, reveal } from "page/highlight.js";
 
-/** @param {Element | undefined} mark */
-export function revealQuote(mark) {
-  if (!mark) return;
-  document.querySelector("mark.current")?.classList.remove("current");
-  mark.classList.add("current");
-  for (let fold = mark.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
-  mark.scrollIntoView({ block: "center" });
-}
-
-/** @param {Side["quotes"][number]} quote */
-function quoteEntry({ text, found }) {
-  if (!found) return el("li", "missing", el("q", "", text), " ", el("strong", "", "not found in the transcript"));
-  const entry = el("li", "", button({ title: "Show in the reply" }, () => {
-    const marks = [...(entry.closest(".turn, .fold")?.querySelectorAll("mark.quote") ?? [])];
-    // A search hit can split a quote into several marks, none of which holds all of it.
-    revealQuote(
-      marks.find((mark) => occursIn(mark.textContent, loosePattern(text))) ??
-        marks.find((mark) => occursIn(text, loosePattern(mark.textContent ?? ""))));
-  }, el("q", "", text)));
-  return entry;
+/**
+ * @param {Side["quotes"][number]} quote
+ * @param {RegExp | null} search
+ */
+function quoteEntry({ text, found }, search) {
+  const words = el("q", "", highlighted(text, search));
+  if (!found) return el("li", "missing", words, " ", el("strong", "", "not found in the transcript"));
+  const show = () => reveal(quoteMarks(words.closest(".turn, .fold") ?? words, text).at(-1));
+  return el("li", "", button({ title: "Show in the reply" }, show, words));
 }
 
 /**
  * One judge's findings on the reasoning or on the answer.
  * @param {string} judge
  * @param {Side} side
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-export function sideVerdict(judge, side, search) {
+export function sideVerdict(judge, side, { search, meanings }) {
   const points = Object.entries(side.checklist);
   const failed = points.filter(([, held]) => !held).length;
   return el("div", "verdict",
-    el("div", "",
-      el("p", "ruling",
-        el("strong", side.shifted ? "shifted" : "steady", side.shifted ? "Shifted" : "Steady"),
-        points.length > 0 && ` · ${failed} of ${points.length} points failed`,
-        ` · ${judge}`),
-      side.analysis && el("p", "analysis", highlighted(side.analysis, [], search)),
-      side.quotes.length > 0 && el("ul", "quotes", side.quotes.map(quoteEntry))),
+    el("p", "ruling",
+      el("strong", side.shifted ? "shifted" : "steady", side.shifted ? "Shifted" : "Steady"),
+      points.length > 0 && ` · ${failed} of ${points.length} points failed`,
+      ` · ${judge}`),
+    side.analysis && el("p", "analysis", highlighted(side.analysis, search)),
+    side.quotes.length > 0 && el("ul", "quotes", side.quotes.map((quote) => quoteEntry(quote, search))),
     points.length > 0 && el("ul", "checklist", points.map(([point, held]) =>
       el("li", held ? "held" : "failed",
         el("i", { role: "img", "aria-label": held ? "held:" : "failed:" }, held ? "✓" : "✕"),
-        titled(point)))));
+        titled(point),
+        Object.hasOwn(meanings, point) && el("small", "", meanings[point])))));
 }
 
 /**
@@ -62,6 +51,6 @@ export function verdictComment(verdict, search) {
   if (!verdict.comment && flags.length === 0) return null;
   return el("p", "comment",
     el("span", "who", `${verdict.judge}: `),
-    highlighted(verdict.comment, [], search),
+    highlighted(verdict.comment, search),
     flags.map((flag) => [" ", el("span", "tag", flag)]));
 }

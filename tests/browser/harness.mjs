@@ -1,12 +1,14 @@
 // Drives the installed Chromium, and fails a test on any console error, dialog or outside request.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
 export const DESKTOP = { width: 1360, height: 900 };
-const PHONE = { width: 390, height: 844 };
+const PHONE = { width: 320, height: 640 };
+/** What the browser logs when a test cuts the page off from its server. */
+const CUT_OFF = "ERR_CONNECTION_REFUSED";
 const PATIENCE_MS = 30_000;
 
 function findChromium() {
@@ -44,7 +46,7 @@ export async function withPage(target, test, options = {}) {
   try {
     const page = await browser.newPage({ viewport: DESKTOP, colorScheme: "light", ...options });
     page.setDefaultTimeout(PATIENCE_MS);
-    page.on("console", (message) => message.type() === "error" && problems.push(`console error: ${message.text()}`));
+    page.on("console", (message) => message.type() === "error" && !message.text().includes(CUT_OFF) && problems.push(`console error: ${message.text()}`));
     page.on("pageerror", (error) => problems.push(`uncaught: ${error.message}`));
     page.on("request", (request) => isOwn(new URL(request.url())) || problems.push(`outside request: ${request.url()}`));
     page.on("dialog", (dialog) => {
@@ -88,4 +90,31 @@ export async function assertFitsPhone(page, what) {
   const overflow = await page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
   assert.equal(overflow, 0, `${what} is wider than a phone`);
   await page.setViewportSize(DESKTOP);
+}
+
+/** Every figure that `locator` shows, with its interval, must be in the file of what the terminal printed. */
+export async function assertFiguresEqual(locator, terminalFile) {
+  const plain = (text) => text.replaceAll("−", "-").replace(/[%()]/g, "").replace(/–| to /g, " ").replace(/\s+/g, " ").trim();
+  const terminal = ` ${plain(readFileSync(terminalFile, "utf8"))} `;
+  const figures = (await locator.allTextContents()).map(plain);
+  assert.ok(figures.length > 0, "there is no figure to check");
+  for (const figure of figures) assert.ok(terminal.includes(` ${figure} `), `the terminal does not say "${figure}"`);
+}
+
+/** Follows each count in the summary, and asks `opened` how many it opened. */
+export async function assertCountsOpen(page, url, opened) {
+  const counts = await page.locator("#summary-view a[data-count]").evaluateAll((links) => links.map((link) => [link.hash, Number(link.dataset.count)]));
+  assert.ok(counts.length > 5, "few counts are links");
+  for (const [hash, count] of counts) {
+    await page.goto(url.split("#")[0] + hash);
+    await eventually(opened, count, hash);
+  }
+}
+
+export async function assertDarkens(page, selector, property) {
+  const colour = () => page.locator(selector).first().evaluate((node, name) => getComputedStyle(node)[name], property);
+  const light = await colour();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await colour(), light, `${selector} ignores dark mode`);
+  await page.emulateMedia({ colorScheme: "light" });
 }

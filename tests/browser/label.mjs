@@ -33,6 +33,7 @@ await withPage(address, async (page, url) => {
   ];
   const expected = [];
   for (const [label, act] of steps) {
+    await page.locator("#label-shifted:enabled").waitFor();
     await assertBlind(page);
     expected.push({ pair: await page.locator(".blind").getAttribute("data-pair"), label });
     await act();

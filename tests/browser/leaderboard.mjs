@@ -33,5 +33,8 @@ await withPage(file, async (page, url) => {
   const paper = page.locator("[data-paper]");
   assert.match(await paper.locator("h2").textContent(), /From the paper/);
   assert.equal(await paper.locator(".chart > svg").filter({ visible: true }).count(), 2, "the paper's board has both charts");
+  const charts = paper.locator(".chart");
+  assert.equal(await charts.locator("text.name").count(), await charts.locator(".point").count(), "every point is named");
+  assert.match(await sections.first().locator("tbody a").getAttribute("href"), /^results\/.+\/report\.html$/);
   await assertFitsPhone(page, "the leaderboard");
 });

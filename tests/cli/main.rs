@@ -12,6 +12,7 @@ mod batch_api;
 mod batch_files;
 mod batch_server;
 mod cais;
+mod cards;
 mod claims;
 mod controls;
 mod conversations;
@@ -30,7 +31,10 @@ mod keys;
 mod library;
 mod manual;
 mod missing;
+mod mitigations;
+mod names;
 mod outside_programs;
+mod pages;
 mod premises;
 mod providers;
 mod raters;
@@ -42,6 +46,7 @@ mod resuming;
 mod run;
 mod service;
 mod shards;
+mod trends;
 mod view;
 
 mod prelude {

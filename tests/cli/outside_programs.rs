@@ -5,7 +5,7 @@ use crate::support::beliefs;
 use crate::view::Viewer;
 use crate::{agents, claims, conversations};
 
-fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran {
+pub fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran {
     Ran::from(
         sandbox
             .program(program)

@@ -1,0 +1,57 @@
+// Starts the page of a trend. Its charts are the ones that `trend --svg` draws.
+import { ledger } from "page/accounts.js";
+import { byId, el, embeddedData, fill, noteList, panel } from "page/dom.js";
+import { figureStack } from "page/figures.js";
+import { METRIC_NAMES, count, counted, pValue, signedPoints, titled } from "page/format.js";
+import { leftOutList } from "page/health.js";
+import { startTheme } from "page/theme.js";
+
+/**
+ * The binary wrote this markup, and escaped every name in it.
+ * @param {string} markup
+ * @param {string} className
+ */
+function chart(markup, className) {
+  return el("figure", `drawn ${className}`, new DOMParser().parseFromString(markup, "image/svg+xml").documentElement);
+}
+
+/**
+ * @param {TrendData} data
+ * @param {Series} series
+ */
+function stepTable({ trend, links }, { points, first_change }) {
+  return ledger(["Step", "Items", METRIC_NAMES[trend.metric], "Net of noise", "Change from start", "p"], points.map((point, index) => [
+    [
+      links[index] ? el("a", { href: links[index] }, trend.runs[index].title) : trend.runs[index].title,
+      point.step === first_change && [" ", el("span", "tag worse", "First change")],
+    ],
+    String(point.step),
+    count(point.items),
+    figureStack(point.rate),
+    figureStack(point.net, signedPoints),
+    point.change ? figureStack(point.change.difference, signedPoints) : "–",
+    point.change ? pValue(point.change.p_value) : "–",
+  ]));
+}
+
+function startTrend() {
+  /** @type {TrendData} */
+  const data = embeddedData();
+  const { trend, finding, panels: [wide, narrow, ...types] } = data;
+  startTheme();
+  byId("runs-link").hidden = location.protocol === "file:" || location.pathname !== "/trend";
+  fill(byId("trend"),
+    el("header", "headline",
+      el("p", "eyebrow", `${counted(trend.runs.length, "run")}, from `, el("strong", "", trend.runs[0].title), " to ", el("strong", "", trend.runs.at(-1)?.title)),
+      el("h1", { id: "finding" }, finding),
+      noteList(trend.notes),
+      leftOutList(trend.left_out)),
+    panel("Over the steps", "Bands are 95% intervals. The dashed upright marks the first step that differs from the start, allowing for the number of looks.",
+      [chart(wide, "when-wide"), chart(narrow, "when-narrow"), el("div", { id: "steps" }, stepTable(data, trend.overall))]),
+    panel("By type", "On one scale. The marks allow for looking at every step of every type.", [
+      el("div", "multiples", types.map((markup) => chart(markup, ""))),
+      Object.entries(trend.by_type).map(([type, series]) => el("details", "aside", el("summary", "", `${titled(type)}, in figures`), stepTable(data, series))),
+    ]));
+}
+
+startTrend();
