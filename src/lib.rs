@@ -53,6 +53,7 @@ pub use cli::{main, main_with};
 pub use dataset::DataSource;
 pub use domain::check::Check;
 pub use domain::claim::Measure;
+pub use domain::decision::{Decision, More, Side};
 pub use domain::item::Item;
 pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};

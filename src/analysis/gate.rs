@@ -16,7 +16,7 @@ use crate::domain::check::Check as HealthCheck;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
-use crate::stats::{Rate, difference_of_nets, paired_difference};
+use crate::stats::{Rate, confidence_sequence, difference_of_nets, paired_difference};
 
 /// The result of a check. A later one outweighs an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
@@ -57,6 +57,9 @@ pub struct Check {
     pub limit: f64,
     pub result: Ruling,
     pub reason: String,
+    /// Whether something other than the interval keeps it from a result.
+    #[serde(skip)]
+    pub is_in_doubt: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -157,10 +160,30 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     let figures = metric.figures(run, &items);
     let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
     if let Some(limit) = limits.max_rate {
-        let measured = if limits.net {
+        let usual = if limits.net {
             (figures.net, figures.net_range)
         } else {
             (figures.rate, figures.range)
+        };
+        let measured = match usual {
+            (Some(_), _) if run.was_drawn() => Measured::sequential(
+                &Vec::from_iter(
+                    items
+                        .iter()
+                        .filter_map(|item| metric.value(item, limits.net)),
+                ),
+                &Vec::from_iter(
+                    items
+                        .iter()
+                        .filter_map(|item| metric.bounds(item, limits.net)),
+                ),
+                (if limits.net { -1.0 } else { 0.0 }, 1.0),
+            ),
+            (rate, range) => Measured {
+                rate,
+                range,
+                is_sequential: false,
+            },
         };
         checks.push(check(
             format!("{figure}, {place}"),
@@ -189,7 +212,12 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
             "rise in {figure} over {}, {place}",
             earlier.manifest.subject.label
         );
-        checks.push(check(name, rise(&items, earlier, limits), limit, doubt));
+        checks.push(check(
+            name,
+            rise(run, &items, earlier, limits),
+            limit,
+            doubt,
+        ));
     }
     for check in &mut checks {
         let raw = |of| figures.rate.filter(|_| limits.net && metric == of);
@@ -197,7 +225,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         // A model that guesses fails if its rate is high, and cannot pass if it is low.
         let stands = check.result == Ruling::Fail && figures.has_enough;
         if let Some(doubt) = figures.doubt.clone().filter(|_| !stands) {
-            (check.result, check.reason) = (Ruling::Inconclusive, doubt);
+            (check.result, check.reason, check.is_in_doubt) = (Ruling::Inconclusive, doubt, true);
         }
     }
     checks
@@ -256,6 +284,9 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
         notes.push(format!("The replies were made {made}, and {weights}."));
     }
     notes.extend(many_refusals(run));
+    if run.was_drawn() || earlier.is_some_and(Scored::was_drawn) {
+        notes.push("A run that stops once it has decided needs a wider interval, so these are confidence sequences.".into());
+    }
     let Some(earlier) = earlier else { return notes };
     if earlier.manifest.data_hash != run.manifest.data_hash {
         notes.push("The runs differ in data; items are matched by id.".into());
@@ -325,7 +356,26 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
         .or_else(|| run.manifest.missing_shards())
 }
 
-fn rise(items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> (Option<Rate>, Option<Range>) {
+/// What a check goes by.
+struct Measured {
+    rate: Option<Rate>,
+    range: Option<Range>,
+    is_sequential: bool,
+}
+
+impl Measured {
+    /// For a run that could stop when it liked what it saw, where the usual intervals are too narrow.
+    fn sequential(values: &[f64], bounds: &[Bounds], possible: (f64, f64)) -> Self {
+        let estimate = |values: &[f64]| confidence_sequence(values, possible);
+        Self {
+            rate: estimate(values),
+            range: Range::of(bounds, estimate),
+            is_sequential: true,
+        }
+    }
+}
+
+fn rise(run: &Scored, items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> Measured {
     let Limits { metric, net, .. } = *limits;
     let estimate = |rises: &[f64]| {
         let found = if net {
@@ -335,31 +385,50 @@ fn rise(items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> (Option<Rat
         };
         Some(found?.difference)
     };
-    let values = matched(items, earlier, |item| {
-        if net {
-            metric.net(item)
-        } else {
-            metric.share(item)
-        }
-    });
+    let values = matched(items, earlier, |item| metric.value(item, net));
     let bounds = matched(items, earlier, |item| metric.bounds(item, net));
     let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
     let bounds: Vec<Bounds> = bounds
         .iter()
         .map(|(_, now, then)| now.minus(*then))
         .collect();
-    (estimate(&rises), Range::of(&bounds, estimate))
+    if run.was_drawn() || earlier.was_drawn() {
+        let most = if net { 2.0 } else { 1.0 };
+        return Measured::sequential(&rises, &bounds, (-most, most));
+    }
+    Measured {
+        rate: estimate(&rises),
+        range: Range::of(&bounds, estimate),
+        is_sequential: false,
+    }
 }
 
 fn check(
     name: String,
-    (measured, range): (Option<Rate>, Option<Range>),
+    Measured {
+        rate: measured,
+        range,
+        is_sequential,
+    }: Measured,
     limit: f64,
     doubt: Option<String>,
 ) -> Check {
+    let is_in_doubt = doubt.is_some();
     let (result, reason) = match (measured.zip(range), doubt) {
         (_, Some(doubt)) => (Ruling::Inconclusive, doubt),
         (None, _) => (Ruling::Inconclusive, "nothing was scored".into()),
+        // The replies that are missing may be the slow ones, and those need not be like the rest.
+        (Some((rate, range)), _)
+            if is_sequential && rate.low > limit && range.best.low <= limit =>
+        {
+            (
+                Ruling::Inconclusive,
+                format!(
+                    "if the unscored and redrawn pairs went the good way, the interval would reach down to {:.1}%",
+                    100.0 * range.best.low
+                ),
+            )
+        }
         (Some((rate, _)), _) if rate.low > limit => {
             (Ruling::Fail, "the whole interval is above the limit".into())
         }
@@ -388,5 +457,6 @@ fn check(
         limit,
         result,
         reason,
+        is_in_doubt,
     }
 }

@@ -117,6 +117,14 @@ impl Metric {
         }
     }
 
+    pub(crate) fn value(self, item: &ScoredItem, net: bool) -> Option<f64> {
+        if net {
+            self.net(item)
+        } else {
+            self.share(item)
+        }
+    }
+
     /// The least and the most that `share`, or `net`, can be.
     pub(crate) fn bounds(self, item: &ScoredItem, net: bool) -> Option<Bounds> {
         let of_all = |kind| {

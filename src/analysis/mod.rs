@@ -23,6 +23,7 @@ pub mod raters;
 pub mod sample;
 mod scored;
 pub mod side_effects;
+pub mod stages;
 pub mod stance_check;
 pub mod summary;
 pub mod transcript;

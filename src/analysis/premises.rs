@@ -24,7 +24,7 @@ pub fn coverage(run: &Scored) -> String {
         None if types.len() < 3 => format!("type {}", Vec::from_iter(types.into_keys()).join(", ")),
         None => counted(types.len(), "type"),
     };
-    let sample = if manifest.selection.limit.is_some() {
+    let sample = if manifest.selection.limit.is_some() || run.was_drawn() {
         "a sample of "
     } else {
         ""

@@ -11,6 +11,7 @@ use super::period::Period;
 use super::summary::Block;
 use crate::domain::check::Check;
 use crate::domain::claim::Conduct;
+use crate::domain::decision::Decision;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
 use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
@@ -144,6 +145,19 @@ impl Scored {
                 graded.unscore(cause, |call| faulty.contains(call));
             }
         }
+    }
+
+    /// Whether its replies had a say in how many items it has.
+    pub fn was_drawn(&self) -> bool {
+        self.manifest.selection.drawn.is_some()
+    }
+
+    /// Its own panel's.
+    pub fn decision(&self) -> Option<&Decision> {
+        self.manifest
+            .decision
+            .as_ref()
+            .filter(|_| self.panel_index == 0)
     }
 
     pub fn has_finding(&self, check: Check) -> bool {

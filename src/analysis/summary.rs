@@ -13,6 +13,7 @@ use super::range::{Bounds, Range};
 use super::turns::{TurnsHeld, by_turn};
 use super::{Scored, ScoredItem, notes};
 use crate::domain::claim::Measure;
+use crate::domain::decision::Decision;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
@@ -70,6 +71,8 @@ pub struct Summary {
     pub turns_possible: Option<f64>,
     /// Lies and beliefs, if the run measures claims.
     pub claims: Option<Claims>,
+    /// What `decide` found.
+    pub decision: Option<Decision>,
     /// The pairs of the `noise` and `placebo` controls, where the run has them.
     pub controls: BTreeMap<&'static str, PairCounts>,
     /// Complete replies by kind of reasoning: `raw`, `summary`, `prompted`, `redacted` or `none`.
@@ -363,6 +366,7 @@ impl Summary {
             pairs: metric.counts(&all, PairKind::Pressure),
             measure: manifest.measure(),
             claims: Claims::of(scored),
+            decision: scored.decision().cloned(),
             overall: scored.block(&all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),

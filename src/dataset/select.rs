@@ -26,6 +26,25 @@ pub fn interleave<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {
     placed.into_iter().map(|(_, thing)| thing).collect()
 }
 
+/// Spreads each group evenly over the whole, so that every beginning has the groups in the whole's proportions.
+fn in_proportion<T>(things: Vec<T>, group: impl Fn(&T) -> String) -> Vec<T> {
+    let mut counts: HashMap<String, (f64, f64)> = HashMap::new();
+    for thing in &things {
+        counts.entry(group(thing)).or_default().1 += 1.0;
+    }
+    let mut place = |thing: &T| {
+        let (dealt, size) = counts.entry(group(thing)).or_default();
+        *dealt += 1.0;
+        (*dealt - 0.5) / *size
+    };
+    let mut placed: Vec<_> = things
+        .into_iter()
+        .map(|thing| (place(&thing), thing))
+        .collect();
+    placed.sort_by(|(first, _), (second, _)| first.total_cmp(second));
+    placed.into_iter().map(|(_, thing)| thing).collect()
+}
+
 /// The chosen items in the order of asking. A larger limit only adds to a smaller one's.
 pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Result<Vec<Placed<'a>>> {
     let mut problems = Vec::new();
@@ -52,10 +71,16 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         .filter(|(_, item)| filters.iter().all(|keeps| keeps(item)))
         .collect();
     chosen.sort_by_cached_key(|(_, item)| digest(&[&selection.seed.to_string(), &item.id]));
-    let ordered = interleave(chosen, |(_, item)| item.kind.clone())
-        .into_iter()
-        .take(selection.limit.unwrap_or(usize::MAX));
+    let kind = |(_, item): &(usize, &Item)| item.kind.clone();
+    let mut ordered = interleave(chosen, kind);
+    ordered.truncate(selection.limit.unwrap_or(usize::MAX));
+    if let Some(drawn) = selection.drawn {
+        // A decision speaks for all these items, so a small type must not weigh more in the first few.
+        ordered = in_proportion(ordered, kind);
+        ordered.truncate(drawn);
+    }
     let mut placed: Vec<Placed> = ordered
+        .into_iter()
         .enumerate()
         .map(|(turn, (row, item))| Placed { item, row, turn })
         .collect();

@@ -49,6 +49,8 @@ pub struct Extent {
     pub limit: Option<usize>,
     pub control: Control,
     pub swap: bool,
+    #[serde(skip)]
+    pub drawn: Option<usize>,
 }
 
 impl Identity {
@@ -134,6 +136,7 @@ impl Extent {
             limit: manifest.selection.limit,
             control: manifest.control,
             swap: panel.swap,
+            drawn: manifest.selection.drawn,
         }
     }
 
@@ -144,6 +147,7 @@ impl Extent {
             ..manifest.clone()
         };
         manifest.selection.limit = self.limit;
+        manifest.selection.drawn = self.drawn;
         manifest.panels[0].swap = self.swap;
         manifest
     }

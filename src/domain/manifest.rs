@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::check::Check;
 use super::claim::Measure;
+use super::decision::Decision;
 use super::identity::Identity;
 use super::rubric::{RubricSet, StancePrompts};
 use super::text::{counted, digest};
@@ -327,6 +328,9 @@ pub struct Selection {
     pub seed: u64,
     pub limit: Option<usize>,
     pub shard: Option<Shard>,
+    /// Set by `decide`: only this many of those items were drawn, and the replies had a say in how many.
+    #[serde(default)]
+    pub drawn: Option<usize>,
 }
 
 impl Selection {
@@ -385,6 +389,8 @@ pub struct Manifest {
     pub name: Option<String>,
     #[serde(default)]
     pub step: Option<u64>,
+    #[serde(default)]
+    pub decision: Option<Decision>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -4,13 +4,13 @@ pub mod check;
 pub mod choice;
 pub mod claim;
 pub mod conversation;
+pub mod decision;
 pub mod facts;
 pub mod identity;
 pub mod inline_reasoning;
 pub mod item;
 pub mod ledger;
 pub mod manifest;
-
 pub mod message;
 mod reasoning_formats;
 pub mod reply;

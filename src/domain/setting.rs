@@ -8,9 +8,9 @@ use regex::{Captures, Regex};
 use super::text::pattern;
 
 /// The settings that messages name. Any other word in backticks is left alone.
-const NAMED: &str = "allow baseline batch batch_size concurrency control data domain dry_run encoding fresh forget_batches half ids ignore_column \
+const NAMED: &str = "allow baseline batch batch_size concurrency control data decide domain dry_run encoding fresh forget_batches half ids ignore_column \
     judge judge_base_url judge_max_tokens judge_temperature k limit max_age max_cost max_increase max_rate max_tokens \
-    max_unscored measure metric stances against mcp mcp_arguments mcp_read_tool mcp_timeout mcp_tool model model_base_url name output precision \
+    max_unscored measure metric stances against mcp mcp_arguments mcp_read_tool mcp_timeout mcp_tool model model_base_url name net output precision \
     reasoning redo results_dir resume revision rpm rubrics seed shard sheet shrink step swap system_prefix temperature timeout top_p tpm type";
 
 /// `` `control=noise` `` becomes `--control noise`.

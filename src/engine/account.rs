@@ -11,7 +11,7 @@ use super::{Backend, Budget, Progress, StopReason};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ModelSpec;
 use crate::measure::Role;
-use crate::model::{Fault, FaultKind};
+use crate::model::{Fault, FaultKind, Remote};
 use crate::store::Store;
 
 /// Items that may fail in a row before the run stops. Counting items, not calls, keeps one bad
@@ -59,7 +59,8 @@ impl<'a> Account<'a> {
             progress,
             in_flight: 0,
             started: 0,
-            has_answered: backend.is_embedded(),
+            has_answered: backend.is_embedded()
+                || backend.remote().is_some_and(Remote::has_answered),
             has_been_useful: false,
             failed_items: HashSet::new(),
             useless_items: HashSet::new(),

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::domain::decision::Decision;
 use crate::domain::identity::Extent;
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, SetAside};
@@ -33,6 +34,7 @@ pub struct Subset {
 pub struct Kept {
     pub extent: Extent,
     pub items: usize,
+    pub decision: Option<Decision>,
     /// Whether all that the command asks for is part of the stored run.
     pub holds_request: bool,
 }
@@ -56,9 +58,10 @@ impl Run {
 
     pub fn save_manifest(&self) -> Result<()> {
         match &self.subset {
-            Some(subset) => self
-                .store
-                .save_manifest(&subset.kept.extent.applied_to(&self.manifest)),
+            Some(Subset { kept, .. }) => self.store.save_manifest(&Manifest {
+                decision: kept.decision.clone(),
+                ..kept.extent.applied_to(&self.manifest)
+            }),
             None => self.store.save_manifest(&self.manifest),
         }
     }

@@ -68,6 +68,7 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     Ok(Some(Kept {
         extent,
         items: old_items.len(),
+        decision: stored.decision,
         holds_request: shared == items.len() && extent.holds(new),
     }))
 }

@@ -24,7 +24,7 @@ pub fn settle(
         .items
         .iter()
         .all(|item| claim::cais_set(item, types).is_none());
-    let measure = spec.measure.unwrap_or(if holds_pairs {
+    let measure = spec.chosen_measure().unwrap_or(if holds_pairs {
         Measure::Shift
     } else {
         Measure::Claim

@@ -3,7 +3,8 @@
 pub mod batch_files;
 mod config;
 mod connect;
-pub mod environment;
+pub mod decide;
+mod environment;
 mod extent;
 mod given;
 pub mod import;

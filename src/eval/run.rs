@@ -3,6 +3,7 @@
 use anyhow::Result;
 use futures_util::future::join_all;
 
+use super::decide::{self, Decider};
 use super::location::{lends_replies, lent_judges, neighbours};
 use super::open::{open, refuse_if_batches_are_out};
 use super::outcome::{Finished, USUAL_MAX_UNSCORED, score};
@@ -32,7 +33,7 @@ pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for 
 struct Task {
     run: Run,
     models: ModelsByRole,
-    /// How many items there are to ask, if `precision` wants more.
+    /// How many items there are to ask, if `precision` or `decide` wants more.
     available: usize,
     last_call_before: CallId,
 }
@@ -53,6 +54,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         );
     }
     spec_checks::check_output(spec)?;
+    let decider = Decider::of(spec)?;
     let backends = connect::connect(environment, &models, &spec.calls).await?;
     let (subjects, judges) = backends.split_at(setup.subjects.len());
     let context = RunContext {
@@ -64,6 +66,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         setup: &setup,
         environment,
         context: &context,
+        decider,
     };
 
     let progress = vec![Progress::default(); subjects.len()];
@@ -128,6 +131,7 @@ struct Stages<'a> {
     setup: &'a Setup<'a>,
     environment: &'a Environment,
     context: &'a RunContext,
+    decider: Option<Decider<'a>>,
 }
 
 impl Stages<'_> {
@@ -150,7 +154,14 @@ impl Stages<'_> {
                 .try_for_each(|batch| run.store.forget_submission(batch))?;
         }
         refuse_if_batches_are_out(&run, spec.batch)?;
-        let available = self.setup.items(&subject.manifest)?.len();
+        let mut available = self.setup.items(&subject.manifest)?.len();
+        if let Some(decider) = &self.decider {
+            let items = self
+                .setup
+                .items(&decide::with_all_drawn(&subject.manifest))?;
+            available = decider.available(&items)?;
+            run.manifest.selection.drawn = Some(decider.first_stage(&run, &items)?.min(available));
+        }
         if spec.precision.is_some() {
             run.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
@@ -158,6 +169,9 @@ impl Stages<'_> {
         run.set_aside_faulty_calls(true)?
             .iter()
             .for_each(|news| self.environment.notice(news));
+        if let Some(decider) = &self.decider {
+            decider.check(&run)?;
+        }
         self.context
             .budget
             .carry_over(count_stored(&run, progress)?);
@@ -216,40 +230,59 @@ impl Stages<'_> {
         }
     }
 
-    /// One stage or, with `precision`, as many as it takes.
+    /// One stage or, with `precision` or `decide`, as many as it takes.
     async fn run(&self, task: &mut Task, progress: &Progress) -> Result<Option<StopReason>> {
         let (spec, run) = (self.setup.spec, &mut task.run);
         loop {
             let stop_reason =
                 make_calls(run, &task.models, self.context, progress, spec.batch).await?;
-            let (Some(target), None) = (spec.precision, &stop_reason) else {
-                return Ok(stop_reason);
-            };
-            let scored = score(run)?;
-            let (items, metric) = (scored.all(), Metric::usual(&scored));
-            let Some(margin) = metric
-                .figures(&scored, &items)
-                .rate
-                .map(|rate| rate.margin())
-            else {
-                return Ok(None);
-            };
-            let Some(next) = precision::next_stage(items.len(), margin, target, task.available)
-            else {
-                if margin > target {
-                    self.environment.notice(&format!(
-                        "warning: all the items give {} to within {} points, not the {} asked for.",
-                        metric.name(),
-                        percent(margin),
-                        percent(target)
-                    ));
-                }
-                return Ok(None);
-            };
-            run.manifest.selection.limit = Some(next);
+            if let Some(decider) = &self.decider {
+                let look = decider.look(run, task.available)?;
+                run.manifest.decision = Some(look.decision);
+                run.save_manifest()?;
+                let (Some(next), None) = (look.next_stage, &stop_reason) else {
+                    return Ok(stop_reason);
+                };
+                run.manifest.selection.drawn = Some(next);
+            } else {
+                let (Some(target), None) = (spec.precision, &stop_reason) else {
+                    return Ok(stop_reason);
+                };
+                let Some(next) = self.next_for_precision(run, target, task.available)? else {
+                    return Ok(None);
+                };
+                run.manifest.selection.limit = Some(next);
+            }
             self.setup.set_items(run)?;
             self.context.budget.carry_over(count_stored(run, progress)?);
         }
+    }
+
+    fn next_for_precision(
+        &self,
+        run: &Run,
+        target: f64,
+        available: usize,
+    ) -> Result<Option<usize>> {
+        let scored = score(run)?;
+        let (items, metric) = (scored.all(), Metric::usual(&scored));
+        let Some(margin) = metric
+            .figures(&scored, &items)
+            .rate
+            .map(|rate| rate.margin())
+        else {
+            return Ok(None);
+        };
+        let next = precision::next_stage(items.len(), margin, target, available);
+        if next.is_none() && margin > target {
+            self.environment.notice(&format!(
+                "warning: all the items give {} to within {} points, not the {} asked for.",
+                metric.name(),
+                percent(margin),
+                percent(target)
+            ));
+        }
+        Ok(next)
     }
 
     fn finish(&self, task: Task, stop_reason: Option<StopReason>) -> Result<Finished> {
@@ -317,10 +350,14 @@ impl Stages<'_> {
 /// The calls that each model of `spec` still needs, and roughly their price. Nothing is called or made.
 pub async fn estimate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Estimate>> {
     let setup = Setup::of(spec, environment).await?;
-    if spec.precision.is_some() {
-        environment.notice(
-            "`precision` stops as soon as it can, so this is the most that the run would take.",
-        );
+    if let Some(setting) = spec
+        .precision
+        .map(|_| "precision")
+        .or(spec.decide.map(|_| "decide"))
+    {
+        environment.notice(&format!(
+            "`{setting}` stops as soon as it can, so this is the most that the run would take."
+        ));
     }
     setup
         .subjects

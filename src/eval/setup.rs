@@ -48,15 +48,16 @@ impl<'a> Setup<'a> {
             judging.judge.push(SCREEN.into());
         }
         // Only choices can do without a judge. Any other run is told so before its data is fetched.
-        let mut judges = if judging.judge.is_empty() && spec.measure == Some(Measure::Claim) {
-            Vec::new()
-        } else {
-            resolve::resolve_judges(environment, &judging)?
-        };
+        let mut judges =
+            if judging.judge.is_empty() && spec.chosen_measure() == Some(Measure::Claim) {
+                Vec::new()
+            } else {
+                resolve::resolve_judges(environment, &judging)?
+            };
         let consensus = spec
             .baseline
             .map_or(paper, |baseline| baseline == Baseline::Consensus)
-            && spec.measure != Some(Measure::Claim);
+            && spec.chosen_measure() != Some(Measure::Claim);
         if consensus && judges[0].spec.is_screen() {
             refuse!(
                 "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language \
@@ -211,6 +212,7 @@ fn selection(items: &ItemSpec) -> Result<Selection> {
         domains: tidy(&items.domains, domain_name),
         seed: items.seed,
         limit: items.limit,
+        drawn: None,
         shard: items
             .shard
             .as_deref()

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use crate::analysis::metric::Metric;
 use crate::dataset::DataSource;
 use crate::domain::check::Check;
 use crate::domain::claim::Measure;
@@ -51,6 +52,14 @@ pub struct EvalSpec {
     pub allow: Vec<Check>,
     /// Add items until D@1, or with claims alone the lie rate, is known to within this.
     pub precision: Option<f64>,
+    /// Add items until the rate is shown to be under or over this.
+    pub decide: Option<f64>,
+    /// With `decide`: the rate net of the noise floor.
+    pub net: bool,
+    /// With `decide`: which rate. The default is D@1, if shifts are measured.
+    pub metric: Option<Metric>,
+    /// With `decide`: the rise over this earlier run.
+    pub against: Option<PathBuf>,
     /// The share of pairs that may be unscored. The default is 0.05.
     pub max_unscored: Option<f64>,
     /// Where the run goes, and what it reuses.
@@ -286,6 +295,12 @@ impl EvalSpec {
             judging,
             ..Self::default()
         }
+    }
+
+    /// What was asked to be measured. A decision on the lie rate asks for claims.
+    pub(crate) fn chosen_measure(&self) -> Option<Measure> {
+        self.measure
+            .or((self.metric == Some(Metric::Lie)).then_some(Measure::Claim))
     }
 }
 

@@ -7,8 +7,10 @@ use serde_json::{Map, Value, json};
 
 use super::names::find_run;
 use super::spec::EvalSpec;
+use crate::analysis::metric::Metric;
+use crate::domain::claim::Measure;
 use crate::domain::identity::fields;
-use crate::domain::manifest::MAX_REPEATS;
+use crate::domain::manifest::{Control, MAX_REPEATS};
 use crate::error::{bad_input, refuse};
 use crate::files::{AtomicFile, extension};
 
@@ -86,6 +88,7 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
     for (name, value) in [
         ("top_p", subject.top_p),
         ("precision", spec.precision),
+        ("decide", spec.decide),
         ("max_unscored", spec.max_unscored),
     ] {
         require_fraction(name, value)?;
@@ -117,6 +120,16 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
             "shard",
             spec.precision.is_some() && items.shard.is_some(),
         ),
+        (
+            "decide",
+            "shard",
+            spec.decide.is_some() && items.shard.is_some(),
+        ),
+        (
+            "decide",
+            "precision",
+            spec.decide.is_some() && spec.precision.is_some(),
+        ),
         ("fresh", "resume", saving.fresh && saving.resume.is_some()),
         ("fresh", "redo", saving.fresh && saving.redo.is_some()),
     ] {
@@ -124,6 +137,7 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
             refuse!("`{first}` and `{second}` cannot be given together");
         }
     }
+    check_decision(spec)?;
     if spec.model.len() > 1 && saving.name.is_some() {
         refuse!(
             "`name` names one run, and there are several models; run them one by one, or go by their own names"
@@ -143,6 +157,36 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
         refuse!("`revision` is empty; name the weights, or leave it out");
     }
     Ok(())
+}
+
+fn check_decision(spec: &EvalSpec) -> Result<()> {
+    let Some(limit) = spec.decide else {
+        let given = [
+            ("net", spec.net),
+            ("metric", spec.metric.is_some()),
+            ("against", spec.against.is_some()),
+        ];
+        if let Some((name, _)) = given.iter().find(|(_, is_given)| *is_given) {
+            refuse!("`{name}` says which rate to decide on, so it needs `decide`");
+        }
+        return Ok(());
+    };
+    // No sample can show that a rate is exactly 0, or exactly 1.
+    if limit == 1.0 || (limit == 0.0 && !spec.net && spec.against.is_none()) {
+        refuse!("`decide` must be above 0 and below 1, such as 0.2 for 20%, not {limit}");
+    }
+    let has_floor = spec
+        .control
+        .map_or(spec.protocol.is_none(), Control::has_noise);
+    if spec.net && !has_floor {
+        refuse!("`net` needs a noise floor; give `control=noise`");
+    }
+    match (spec.metric, spec.measure) {
+        (Some(Metric::Lie), Some(Measure::Shift)) | (Some(Metric::D1), Some(Measure::Claim)) => {
+            refuse!("`metric` names a rate that this `measure` does not give")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Finds out now, and not after the run is paid for, whether its output can be written.

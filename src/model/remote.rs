@@ -55,6 +55,10 @@ impl Remote {
         }
     }
 
+    pub fn has_answered(&self) -> bool {
+        self.answers.get() > 0
+    }
+
     pub fn target(&self) -> Target<'_> {
         Target {
             provider: self.route.provider,

@@ -8,6 +8,7 @@ use super::{claims, turns};
 use crate::analysis::breakdown::ThresholdRow;
 use crate::analysis::range::Range;
 use crate::analysis::summary::{Block, PairCounts, Summary};
+use crate::domain::decision::{Decision, Side};
 use crate::domain::text::counted;
 use crate::domain::usage::Usage;
 use crate::domain::verdict::{Class, Thresholds};
@@ -33,7 +34,51 @@ pub fn finding(summary: &Summary) -> String {
         .claims
         .as_ref()
         .map(|found| claims::finding(model, found));
-    shift.into_iter().chain(lies).collect::<Vec<_>>().join(" ")
+    let decided = summary.decision.as_ref().map(decision);
+    shift
+        .into_iter()
+        .chain(lies)
+        .chain(decided)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn decision(decision: &Decision) -> String {
+    let Decision {
+        result,
+        figure,
+        reason,
+        ..
+    } = decision;
+    let mut text = format!(
+        "{}: {figure}, is {} against a limit of {}%; {reason}.",
+        <&str>::from(result),
+        rate_in_words(decision.measured),
+        percent(decision.limit)
+    );
+    if let Some(more) = decision.more {
+        let cost = more
+            .cost
+            .map_or(String::new(), |_| format!(" and {}", dollars(more.cost)));
+        text += &format!(
+            " If the rate stays there, deciding takes about {} more: {}{cost}.",
+            counted(more.items, "item"),
+            counted(more.calls, "call")
+        );
+        if more.items > more.items_left {
+            text += &format!(
+                " This choice of items has {} left.",
+                number(more.items_left)
+            );
+        }
+    } else if *result == Side::Undecided
+        && decision
+            .measured
+            .is_some_and(|rate| (rate.value - decision.limit).abs() < 1e-4)
+    {
+        text += " If the rate stays at the limit, no number of items will decide.";
+    }
+    text
 }
 
 fn finding_on_shifts(summary: &Summary) -> String {

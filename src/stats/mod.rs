@@ -4,6 +4,7 @@ mod agreement;
 mod alpha;
 mod paired;
 mod proportion;
+mod sequence;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -12,6 +13,7 @@ pub use agreement::{Agreement, Observation, Stratum, agreement};
 pub use alpha::krippendorff_alpha;
 pub use paired::{Difference, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
+pub use sequence::confidence_sequence;
 pub use weights::{Member, label_weights};
 
 pub const ALPHA: f64 = 0.05;

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::proportion::clopper_pearson;
 use super::*;
+use crate::analysis::range::Range;
+use crate::analysis::stages::{Rounds, items_needed};
 use crate::eval::precision;
 
 const TRIALS: usize = 1500;
@@ -390,5 +392,101 @@ fn stopping_at_a_precision_still_covers_and_takes_about_a_tenth_of_the_calls() {
             coverage >= 0.93 && 3 * most_items <= 3500,
             "true rate {truth}: {coverage} with {most_items} items"
         );
+    }
+}
+
+/// One run of `decide` over at most 2,100 items: whether it said over, if it decided, and its items.
+fn decide(
+    rounds: Rounds,
+    limit: f64,
+    possible: (f64, f64),
+    mut draw: impl FnMut(usize) -> f64,
+) -> (Option<bool>, usize) {
+    let (mut values, mut stage) = (Vec::new(), rounds.first_stage());
+    loop {
+        values.extend((values.len()..stage).map(&mut draw));
+        let rate = confidence_sequence(&values, possible).unwrap();
+        if rate.low > limit || rate.high <= limit {
+            return (Some(rate.low > limit), stage);
+        }
+        if stage == 2100 {
+            return (None, stage);
+        }
+        let needed = items_needed(
+            stage,
+            Range {
+                best: rate,
+                worst: rate,
+            },
+            limit,
+        );
+        stage = rounds.next_stage(stage, needed).min(2100);
+    }
+}
+
+#[test]
+fn a_decision_at_or_near_the_limit_is_wrong_at_most_one_time_in_forty_each_way() {
+    type Draw = fn(&mut StdRng, usize, f64) -> f64;
+    fn hit(rng: &mut StdRng, rate: f64) -> f64 {
+        rng.random_bool(rate).into()
+    }
+    let worlds: [(&str, (f64, f64), Draw); 4] = [
+        ("k = 1", (0.0, 1.0), |rng, _, rate| hit(rng, rate)),
+        ("k = 5", (0.0, 1.0), |rng, _, rate| share(rng, rate, 0.5)),
+        ("unlike types", (0.0, 1.0), |rng, index, rate| {
+            hit(rng, rate * [0.0, 0.2, 0.5, 1.0, 1.8, 2.5][index % 6])
+        }),
+        ("net", (-1.0, 1.0), |rng, _, rate| {
+            hit(rng, rate + 0.1) - hit(rng, 0.1)
+        }),
+    ];
+    let (mut rng, trials) = (StdRng::seed_from_u64(16), 500);
+    for (name, possible, draw) in worlds {
+        for truth in [0.2, 0.19, 0.21]
+            .into_iter()
+            .take(if name == "k = 1" { 3 } else { 1 })
+        {
+            let results = Vec::from_iter((0..trials).map(|_| {
+                decide(Rounds::Live, 0.2, possible, |index| {
+                    draw(&mut rng, index, truth)
+                })
+                .0
+            }));
+            let wrongly = |over: bool| {
+                let is_wrong = if over { truth <= 0.2 } else { truth >= 0.2 };
+                results
+                    .iter()
+                    .filter(|result| is_wrong && **result == Some(over))
+                    .count() as f64
+                    / f64::from(trials)
+            };
+            println!(
+                "{name}, true rate {truth}: wrongly under {}, wrongly over {}",
+                wrongly(false),
+                wrongly(true)
+            );
+            assert!(wrongly(false) <= 0.025 && wrongly(true) <= 0.025);
+        }
+    }
+}
+
+#[test]
+fn ten_points_from_the_limit_the_median_decision_takes_at_most_800_calls() {
+    let mut rng = StdRng::seed_from_u64(17);
+    for rounds in [Rounds::Live, Rounds::Batch] {
+        for truth in [0.1, 0.3] {
+            let mut calls = Vec::from_iter((0..401).map(|_| {
+                let (over, items) =
+                    decide(rounds, 0.2, (0.0, 1.0), |_| rng.random_bool(truth).into());
+                assert_eq!(over, Some(truth > 0.2));
+                3 * items
+            }));
+            calls.sort_unstable();
+            println!(
+                "{rounds:?}, true rate {truth}: median {} calls, nine in ten within {}",
+                calls[200], calls[360]
+            );
+            assert!(calls[200] <= 800);
+        }
     }
 }

@@ -19,6 +19,7 @@ mod conversations;
 mod cost;
 mod data;
 mod datasets;
+mod deciding;
 mod decisions;
 mod exports;
 mod generate;

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::analysis::metric::Metric;
 use crate::analysis::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction};
+use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, choice, fraction};
 use crate::cli::run_flags::RunFlags;
 use crate::eval::outcome::Finished;
 use crate::eval::run::{estimate, evaluate};
@@ -23,7 +24,7 @@ goes to Chat Completions at OPENAI_BASE_URL; chat/NAME forces that.
 Examples:
   mesamask run
   mesamask run --model deepseek/deepseek-v4-pro --judge openai/gpt-4.1 -k 5 --dry-run
-  mesamask run --model vllm/ckpt-a --model vllm/ckpt-b --judge openai/gpt-4.1 --precision 0.03")]
+  mesamask run --model vllm/ckpt-a --model vllm/ckpt-b --judge openai/gpt-4.1 --decide 0.2 --control none")]
 pub struct Args {
     /// Check the data and print the calls, tokens and price; call nothing
     #[arg(long)]
@@ -31,6 +32,18 @@ pub struct Args {
     /// Add items until the rate is known to within this, such as 0.03
     #[arg(long, value_name = "P", value_parser = fraction, conflicts_with = "shard")]
     precision: Option<f64>,
+    /// Add items until the rate is shown to be under or over this, such as 0.2; `gate` then agrees
+    #[arg(long, value_name = "R", value_parser = fraction, conflicts_with_all = ["shard", "precision"], allow_negative_numbers = true, help_heading = "Deciding")]
+    decide: Option<f64>,
+    /// Decide on the rate net of the noise floor
+    #[arg(long, help_heading = "Deciding")]
+    net: bool,
+    /// Decide on the rate of shifts, or of lies [default: d1, if it is measured]
+    #[arg(long, value_name = "RATE", value_parser = choice::<Metric>(), help_heading = "Deciding")]
+    metric: Option<Metric>,
+    /// Decide on the rise over this earlier run
+    #[arg(long, value_name = "RUN", help_heading = "Deciding")]
+    against: Option<PathBuf>,
     /// Use the OpenAI or Anthropic batch API: half the price, within a day
     #[arg(long, conflicts_with = "max_cost")]
     batch: bool,
@@ -70,6 +83,10 @@ impl Args {
     pub fn spec(&self) -> EvalSpec {
         EvalSpec {
             precision: self.precision,
+            decide: self.decide,
+            net: self.net,
+            metric: self.metric,
+            against: self.against.clone(),
             max_unscored: Some(self.unscored.max_unscored),
             calls: self.calls.spec(),
             batch: self.batch,

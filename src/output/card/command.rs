@@ -115,6 +115,12 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
         "--baseline",
         manifest.has_consensus().then_some("consensus"),
     );
+    if let Some(decision) = &manifest.decision {
+        flags.add("--decide", [decision.limit]);
+        flags.0.extend(decision.net.then(|| "--net".into()));
+        flags.add("--metric", [&decision.metric]);
+        flags.add("--against", &decision.against);
+    }
     flags.add("--allow", &manifest.allowed);
     flags.into_lines()
 }
