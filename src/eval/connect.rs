@@ -8,77 +8,14 @@ use anyhow::Result;
 use reqwest::Url;
 
 use super::environment::Environment;
-use super::resolve::{Address, ResolvedModel};
+use super::keys::key_for;
+use super::resolve::ResolvedModel;
 use super::spec::CallSpec;
 use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
 use crate::error::refuse;
 use crate::model::provider::{self};
 use crate::model::{Client, CustomModel, Limits, Pacer, Remote, Route};
-
-/// The key for `model`, and what to say if it is missing or refused.
-///
-/// A provider's key always goes to that provider's own address. It goes to another address only
-/// if no other model of the command would send it somewhere else.
-fn key_for(
-    environment: &Environment,
-    model: &ResolvedModel,
-    address: &Address,
-    all: &[&ResolvedModel],
-) -> (Option<String>, String) {
-    let own_variable = |model: &ResolvedModel| {
-        let for_side = Some(model.side.key_variable()).filter(|name| {
-            environment.variable(name).is_some()
-                && model
-                    .address
-                    .as_ref()
-                    .is_some_and(|address| !address.at_home)
-        });
-        model
-            .named
-            .api_key_env
-            .clone()
-            .or(for_side.map(str::to_owned))
-    };
-    let usual = address.provider.key_variables;
-    let is_rival = |other: &Address| {
-        other.provider.key_variables == usual && other.url.origin() != address.url.origin()
-    };
-    let contested = !address.at_home
-        && all
-            .iter()
-            .filter_map(|other| {
-                other
-                    .address
-                    .as_ref()
-                    .filter(|other_address| other_address.at_home || own_variable(other).is_none())
-            })
-            .any(is_rival);
-    let variable = match own_variable(model) {
-        Some(variable) => variable,
-        None if contested => {
-            return (
-                None,
-                format!(
-                    "{} is not sent to two hosts, so set {} for this one",
-                    usual[0],
-                    model.side.key_variable()
-                ),
-            );
-        }
-        None => usual
-            .iter()
-            .find(|name| environment.variable(name).is_some())
-            .unwrap_or(&usual[0])
-            .to_string(),
-    };
-    let key = environment.variable(&variable);
-    let advice = format!(
-        "{} {variable}, in the environment or in .env",
-        if key.is_some() { "check" } else { "set" }
-    );
-    (key, advice)
-}
 
 /// Refuses what can be known to fail before any call is made.
 pub fn check_ready(

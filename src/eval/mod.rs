@@ -1,5 +1,6 @@
 //! From a spec to a finished run. The commands, the library and Python all call this, and it prints nothing.
 
+mod address;
 pub mod batch_files;
 mod config;
 mod connect;
@@ -10,6 +11,7 @@ mod given;
 pub mod import;
 pub mod judge_check;
 pub mod judging;
+mod keys;
 pub mod listing;
 mod location;
 mod measure;

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use reqwest::Url;
 
+use super::address::Address;
 use super::config::NamedModel;
 use super::environment::{Environment, JUDGE_KEY, MODEL_KEY};
 use super::spec::JudgeSpec;
 use crate::domain::manifest::{ModelKind, ModelSpec, Panel, Sampling};
 use crate::domain::rubric::RubricSet;
 use crate::domain::usage::Price;
-use crate::error::{bad_input, refuse};
+use crate::error::refuse;
 use crate::model::Model;
-use crate::model::provider::{self, Provider};
+use crate::model::provider;
 
 pub const SCREEN: &str = "nli/cross-encoder/nli-deberta-v3-base";
 pub const LOCAL_MODEL: &str = "local/HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -37,14 +37,6 @@ pub struct ResolvedModel {
     /// `None` for a model in this process.
     pub address: Option<Address>,
     pub custom: Option<Arc<dyn Model>>,
-}
-
-#[derive(Clone)]
-pub struct Address {
-    pub provider: &'static Provider,
-    pub url: Url,
-    /// Whether this is the host that the provider's own key is for.
-    pub at_home: bool,
 }
 
 impl Side {
@@ -161,47 +153,6 @@ impl ResolvedModel {
         self.address
             .as_ref()
             .is_some_and(|address| address.provider.has_batch_api)
-    }
-}
-
-impl Address {
-    fn new(
-        environment: &Environment,
-        side: Side,
-        provider: &'static Provider,
-        chosen: Option<&str>,
-    ) -> Result<Self> {
-        let variable = provider.url_variables[0];
-        let home = provider
-            .url_variables
-            .iter()
-            .find_map(|name| environment.variable(name))
-            .unwrap_or(provider.base_url.into());
-        let text = chosen.unwrap_or(&home);
-        if text.is_empty() {
-            refuse!(
-                "{}/ has no usual address; set {variable} or give {}",
-                provider.name,
-                side.url_setting()
-            );
-        }
-        let parsed = Url::parse(text)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
-        let mut url = parsed.ok_or_else(|| {
-            bad_input!(
-                "the address in {variable} or {} must start with http:// or https://",
-                side.url_setting()
-            )
-        })?;
-        if provider.name == "azure" && url.path() == "/" {
-            url.set_path("/openai/v1");
-        }
-        Ok(Self {
-            provider,
-            at_home: Url::parse(&home).is_ok_and(|home| home.origin() == url.origin()),
-            url,
-        })
     }
 }
 

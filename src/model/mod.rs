@@ -11,6 +11,7 @@ mod pace;
 mod pacer;
 pub mod provider;
 mod remote;
+mod secrets;
 mod transport;
 pub mod wire;
 
@@ -30,7 +31,8 @@ pub use fault::{Fault, FaultKind};
 pub use pace::Limits;
 pub use pacer::Pacer;
 pub use remote::Remote;
-pub use transport::{Route, Secrets};
+pub use secrets::Secrets;
+pub use transport::Route;
 
 /// What to do about a model's own reasoning channel.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
