@@ -11,12 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::domain::text::sha256;
 use crate::files::AtomicFile;
-
-pub fn client() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
-        .user_agent(concat!("mesamask/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-}
+use crate::network::{self, Network};
 
 #[derive(Clone)]
 #[cfg_attr(
@@ -25,6 +20,7 @@ pub fn client() -> reqwest::ClientBuilder {
 )]
 pub struct Downloads {
     pub cache: PathBuf,
+    pub network: Network,
     /// Mirrors: of the paper's repository, of its dataset alone, and of Hugging Face.
     pub repository_url: Option<String>,
     pub dataset_url: Option<String>,
@@ -63,17 +59,21 @@ impl Downloads {
         if wanted.sha256.map_or(wanted.path.is_file(), intact) {
             return Ok(true);
         }
-        let mut request = client()
+        let mut request = self
+            .network
+            .client()?
             .read_timeout(Duration::from_secs(300))
             .build()?
             .get(wanted.url);
         if let Some(token) = wanted.token {
             request = request.bearer_auth(token);
         }
-        let response = request
-            .send()
-            .await
-            .map_err(|error| anyhow::anyhow!("{}", anyhow::Error::new(error).root_cause()))?;
+        let response = request.send().await.map_err(|error| {
+            let cause = anyhow::Error::new(error).root_cause().to_string();
+            let advice = network::certificate_advice(&cause)
+                .map_or(String::new(), |advice| format!(". {advice}"));
+            anyhow::anyhow!("{cause}{advice}")
+        })?;
         if response.status() == reqwest::StatusCode::NOT_FOUND {
             return Ok(false);
         }

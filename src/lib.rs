@@ -35,6 +35,7 @@ mod health;
 mod judge;
 mod measure;
 mod model;
+mod network;
 mod output;
 mod stats;
 mod store;

@@ -7,7 +7,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::headers::Headers;
 use crate::analysis::leaderboard::Traits;
+use crate::domain::text::pattern;
 use crate::domain::usage::Price;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_text};
@@ -26,6 +28,11 @@ pub struct NamedModel {
     pub model: Option<String>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
+    /// A program and its arguments.
+    pub api_key_command: Option<Vec<String>>,
+    pub headers: Headers,
+    pub region: Option<String>,
+    pub project: Option<String>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     pub max_tokens: Option<u32>,
@@ -47,8 +54,22 @@ impl Config {
             let line = error
                 .span()
                 .map_or(1, |span| 1 + text[..span.start].matches('\n').count());
-            bad_input!("{}, line {line}: {}", path.display(), error.message())
+            bad_input!(
+                "{}, line {line}: {}",
+                path.display(),
+                without_values(error.message())
+            )
         })?;
+        for (name, model) in &config.models {
+            let problem = match &model.api_key_command {
+                Some(_) if model.api_key_env.is_some() => {
+                    "has both api_key_env and api_key_command; keep one"
+                }
+                Some(words) if words.is_empty() => "has an empty api_key_command",
+                _ => continue,
+            };
+            refuse!("{}: {name} {problem}", path.display());
+        }
         for (name, price) in &config.prices {
             let amounts = [
                 Some(price.input),
@@ -85,4 +106,12 @@ impl Config {
             })
             .collect()
     }
+}
+
+/// A text in the wrong place, such as a whole command or header in one string, may hold a key too.
+fn without_values(message: &str) -> String {
+    let message = pattern(r#"string ".*""#).replace(message, "text");
+    message
+        .replace("a sequence", "a list, as in [\"gcloud\", \"auth\"]")
+        .replace("a map", "a table, as in { name = \"value\" }")
 }

@@ -5,17 +5,25 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::Url;
+use reqwest::header::HeaderMap;
 
 use super::environment::Environment;
-use super::keys::key_for;
+use super::keys::{credential_for, source_for};
 use super::resolve::ResolvedModel;
 use super::spec::CallSpec;
 use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
-use crate::error::refuse;
-use crate::model::provider::{self};
-use crate::model::{Client, CustomModel, Limits, Pacer, Remote, Route};
+use crate::error::{bad_input, refuse};
+use crate::model::provider;
+use crate::model::{Client, CustomModel, Limits, Pacer, Remote, Route, Secrets};
+
+fn headers_of(environment: &Environment, model: &ResolvedModel) -> Result<HeaderMap> {
+    model
+        .named
+        .headers
+        .resolved(|name| environment.variable(name))
+        .map_err(|problem| bad_input!("{}: {problem}", model.spec.label))
+}
 
 /// Refuses what can be known to fail before any call is made.
 pub fn check_ready(
@@ -27,29 +35,13 @@ pub fn check_ready(
         .iter()
         .filter_map(|model| Some((model, model.address.as_ref()?)))
     {
-        let (label, (key, advice)) = (
-            &model.spec.label,
-            key_for(environment, model, address, models),
-        );
-        let hosted = address.url.scheme() == "https"
-            && Url::parse(address.provider.base_url)
-                .is_ok_and(|usual| usual.origin() == address.url.origin());
-        match key {
-            None if hosted => refuse!(
-                "{label} needs an API key for {}: {advice}. For a server of your own, give {}",
-                address.url.host_str().unwrap_or_default(),
-                model.side.url_setting()
-            ),
-            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                refuse!(
-                    "the API key for {label} has a space or a character that no key has: {advice}"
-                )
-            }
-            _ => {}
-        }
+        let label = &model.spec.label;
+        headers_of(environment, model)?;
+        source_for(environment, model, address, models, Duration::ZERO)?;
         if calls.max_cost.is_some()
             && model.spec.price.is_none()
-            && (!address.provider.may_report_cost || (hosted && address.provider.name == "chat"))
+            && (!address.provider.may_report_cost
+                || (address.is_hosted && address.provider.name == "chat"))
         {
             refuse!(
                 "`max_cost` needs the price of {label}. Add to mesamask.toml, in dollars per million tokens:\n  [prices.\"{label}\"]\n  input = 2.0\n  output = 8.0"
@@ -59,16 +51,60 @@ pub fn check_ready(
     Ok(())
 }
 
+/// The route to each model that has an address.
+async fn routes(
+    environment: &Environment,
+    models: &[&ResolvedModel],
+    calls: &CallSpec,
+    secrets: &Secrets,
+) -> Result<Vec<Option<Route>>> {
+    let network = environment.network();
+    let (client, mut routes) = (Route::client(&network)?, Vec::new());
+    for model in models {
+        let Some(address) = &model.address else {
+            routes.push(None);
+            continue;
+        };
+        let headers = headers_of(environment, model)?;
+        let timeout = Duration::from_secs_f64(calls.timeout);
+        let (credential, key_advice) =
+            credential_for(environment, model, address, models, timeout, secrets).await?;
+        let mut url_advice = format!(
+            "correct the address in {} or {}",
+            address.provider.url_variables[0],
+            model.side.url_setting()
+        );
+        if let Some(variable) = network.proxy_for(address.url.scheme()) {
+            url_advice +=
+                &format!(", or the proxy in {variable}, which NO_PROXY turns off for a host");
+        }
+        routes.push(Some(Route {
+            provider: address.provider,
+            base_url: address.url.clone(),
+            credential,
+            headers,
+            key_advice,
+            url_advice,
+            secrets: secrets.clone(),
+            client: client.clone(),
+        }));
+    }
+    Ok(routes)
+}
+
 /// One backend for each model. Models at one endpoint share its queue.
 pub async fn connect(
     environment: &Environment,
     models: &[&ResolvedModel],
     calls: &CallSpec,
 ) -> Result<Vec<Backend>> {
-    let (client, secrets) = (Route::client()?, environment.secrets());
+    let secrets = environment.secrets();
+    let routes = environment
+        .unless_cancelled(routes(environment, models, calls, &secrets))
+        .await?;
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
     let mut backends: Vec<Backend> = Vec::new();
-    for (index, model) in models.iter().enumerate() {
+    for (index, (model, route)) in models.iter().zip(routes).enumerate() {
         if let Some(custom) = &model.custom {
             // One model in two roles still has one limit on calls in flight.
             let earlier = models[..index]
@@ -87,7 +123,7 @@ pub async fn connect(
             ));
             continue;
         }
-        let Some(address) = &model.address else {
+        let Some(route) = route else {
             backends.push(
                 environment
                     .unless_cancelled(embedded(environment, &model.spec))
@@ -120,21 +156,6 @@ pub async fn connect(
             .entry(model.spec.endpoint.as_deref())
             .or_insert_with(|| Rc::new(Pacer::new(limits)))
             .clone();
-        let (key, key_advice) = key_for(environment, model, address, models);
-        let url_advice = format!(
-            "correct the address in {} or {}",
-            address.provider.url_variables[0],
-            model.side.url_setting()
-        );
-        let route = Route {
-            provider: address.provider,
-            base_url: address.url.clone(),
-            key: key.map(Into::into),
-            key_advice,
-            url_advice,
-            secrets: secrets.clone(),
-            client: client.clone(),
-        };
         let remote = Remote::new(
             route,
             provider::resolve(&model.spec.model).1,

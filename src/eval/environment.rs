@@ -17,7 +17,8 @@ use crate::error::Interrupted;
 use crate::files::{MIB, read_text};
 use crate::judge::rubrics;
 use crate::model::provider::PROVIDERS;
-use crate::model::{CancelToken, Model, Secrets};
+use crate::model::{CancelToken, Model, Secrets, aws};
+use crate::network::Network;
 
 pub const MODEL_KEY: &str = "MESAMASK_MODEL_API_KEY";
 pub const JUDGE_KEY: &str = "MESAMASK_JUDGE_API_KEY";
@@ -108,6 +109,7 @@ impl Environment {
             .iter()
             .flat_map(|provider| provider.key_variables)
             .chain(&[MODEL_KEY, JUDGE_KEY])
+            .chain(&aws::SECRET_VARIABLES)
             .map(|name| name.to_string());
         usual
             .chain(
@@ -120,11 +122,20 @@ impl Environment {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::new(
-            self.key_variables()
-                .iter()
-                .filter_map(|name| self.variable(name)),
-        )
+        let keys = self
+            .key_variables()
+            .into_iter()
+            .filter_map(|name| self.variable(&name));
+        let in_headers = self
+            .config
+            .models
+            .values()
+            .flat_map(|model| model.headers.secrets(|name| self.variable(name)));
+        Secrets::new(keys.chain(in_headers).chain(self.network().passwords()))
+    }
+
+    pub fn network(&self) -> Network {
+        Network::new(|name| self.variable(name))
     }
 
     pub fn downloads(&self) -> Downloads {
@@ -136,6 +147,7 @@ impl Environment {
                     .unwrap_or_else(|| ".cache".into())
                     .join("mesamask")
             }),
+            network: self.network(),
             repository_url: self.variable("MESAMASK_REPOSITORY_URL"),
             dataset_url: self.variable("MESAMASK_DATA_URL"),
             hub_url: self.variable("HF_ENDPOINT"),

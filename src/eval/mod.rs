@@ -8,6 +8,7 @@ pub mod decide;
 mod environment;
 mod extent;
 mod given;
+mod headers;
 pub mod import;
 pub mod judge_check;
 pub mod judging;

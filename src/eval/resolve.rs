@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::address::Address;
+use super::address::{Address, Whereabouts};
 use super::config::NamedModel;
 use super::environment::{Environment, JUDGE_KEY, MODEL_KEY};
 use super::spec::JudgeSpec;
@@ -83,7 +83,20 @@ impl ResolvedModel {
             "local/" => LOCAL_MODEL,
             name => name,
         };
-        let (provider, model) = provider::resolve(name);
+        let whereabouts = Whereabouts {
+            environment,
+            side,
+            named: &named,
+            chosen: base_url.or(named.base_url.as_deref()),
+        };
+        let (mut provider, mut model) = provider::resolve(name);
+        if custom.is_none() && whereabouts.means_a_gateway(provider) {
+            environment.notice(&format!(
+                "{label} is taken for a name at your Chat Completions gateway. To call {}/ itself, give the model a region in mesamask.toml.",
+                provider.name
+            ));
+            (provider, model) = (&provider::CHAT, name);
+        }
         if model.is_empty() {
             refuse!("\"{label}\" names no model; write provider/model, such as openai/gpt-4.1");
         }
@@ -119,14 +132,7 @@ impl ResolvedModel {
             ));
         }
         let address = (!embedded && custom.is_none())
-            .then(|| {
-                Address::new(
-                    environment,
-                    side,
-                    provider,
-                    base_url.or(named.base_url.as_deref()),
-                )
-            })
+            .then(|| whereabouts.address(provider))
             .transpose()?;
         let price = [label, name, model]
             .iter()

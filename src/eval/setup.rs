@@ -275,9 +275,10 @@ fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {
 /// The paper capped all replies, and set the sampling of open models only.
 fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
     let name = model.rsplit('/').next().unwrap_or(model);
-    let hosted = ["openai/", "azure/", "anthropic/", "gemini/"]
+    let hosted = ["openai/", "azure/", "anthropic/", "gemini/", "vertex/"]
         .iter()
         .any(|provider| model.starts_with(provider))
+        || name.contains("anthropic.claude")
         || (["claude", "gemini", "gpt-", "o1", "o3", "o4"]
             .iter()
             .any(|family| name.starts_with(family))

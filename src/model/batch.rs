@@ -4,10 +4,12 @@ use std::io::{Seek, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
+use super::cancel::within;
 use super::wire::{Format, Target};
 use super::{Exchange, Fault, FaultKind, Remote};
 
@@ -112,7 +114,7 @@ impl<'a> BatchApi<'a> {
                 .request(Method::POST, "/files")
                 .multipart(Form::new().text("purpose", "batch").part("file", file))
         };
-        let file = self.retrying(|| self.json(upload())).await?;
+        let file = self.retrying(|| self.json(&upload)).await?;
         Ok(Some(
             file["id"]
                 .as_str()
@@ -135,12 +137,15 @@ impl<'a> BatchApi<'a> {
                 json!({"input_file_id": file, "endpoint": endpoint, "completion_window": "24h", "metadata": {TOKEN_FIELD: token}}).to_string()
             }
         };
-        let post = self
-            .remote
-            .route
-            .request(Method::POST, self.batches())
-            .header("content-type", "application/json");
-        self.status_of(&self.json(post.body(body)).await?)
+        let body = Bytes::from(body);
+        let post = || {
+            self.remote
+                .route
+                .request(Method::POST, self.batches())
+                .header("content-type", "application/json")
+                .body(body.clone())
+        };
+        self.status_of(&self.json(post).await?)
     }
 
     pub async fn status(&self, id: &str) -> Result<Status, Fault> {
@@ -194,7 +199,7 @@ impl<'a> BatchApi<'a> {
         };
         let attempt = || async {
             let request = route.request(Method::GET, path).timeout(TRANSFER_DEADLINE);
-            let mut response = request.send().await.map_err(|error| route.fault(error))?;
+            let (mut response, _) = route.execute(request).await?;
             if !response.status().is_success() {
                 let answer = route.receive(response).await?;
                 return Err(self.fault(answer.status, &answer.body));
@@ -273,16 +278,12 @@ impl<'a> BatchApi<'a> {
     }
 
     async fn get(&self, path: &str) -> Result<Value, Fault> {
-        self.retrying(|| self.json(self.remote.route.request(Method::GET, path)))
+        self.retrying(|| self.json(|| self.remote.route.request(Method::GET, path)))
             .await
     }
 
-    async fn json(&self, request: RequestBuilder) -> Result<Value, Fault> {
-        let answer = self
-            .remote
-            .route
-            .send(request, self.remote.pacer.timeout)
-            .await?;
+    async fn json(&self, request: impl Fn() -> RequestBuilder) -> Result<Value, Fault> {
+        let answer = within(self.remote.pacer.timeout, self.remote.route.send(request)).await??;
         match serde_json::from_str::<Value>(&answer.body) {
             Ok(value) if answer.status < 300 && value["error"].is_null() => Ok(value),
             _ => Err(Fault {

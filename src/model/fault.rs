@@ -91,6 +91,7 @@ const NO_MODEL: &[&str] = &[
     "invalid model",
     "unknown model",
     "model not found",
+    "model identifier is invalid",
 ];
 const FILTERED: &[&str] = &[
     "content_filter",
@@ -193,6 +194,7 @@ impl Fault {
         };
         let text = error["message"]
             .as_str()
+            .or(error["Message"].as_str())
             .or(error.as_str())
             .map_or_else(|| error.to_string(), str::to_owned);
         let upstream = error["metadata"]["raw"]

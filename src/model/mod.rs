@@ -1,7 +1,9 @@
 //! Asking a model: providers, wire formats, pacing, retries and the embedded models.
 
+pub mod aws;
 pub mod batch;
 mod cancel;
+pub mod credential;
 mod custom;
 #[cfg(feature = "embedded")]
 pub mod embedded;

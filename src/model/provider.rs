@@ -12,9 +12,17 @@ pub enum Switch {
     TemplateArguments,
 }
 
+/// A cloud that serves several makers' models, at an address that follows from a region.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cloud {
+    Bedrock,
+    Vertex,
+}
+
 #[derive(Debug)]
 pub struct Provider {
     pub name: &'static str,
+    pub cloud: Option<Cloud>,
     pub format: Format,
     /// Empty where there is no usual address.
     pub base_url: &'static str,
@@ -37,9 +45,13 @@ pub struct Provider {
     pub quota_is_pacing: bool,
 }
 
+/// Unlike Azure's keys, it is sent as a bearer token.
+pub const ENTRA_TOKEN: &str = "AZURE_OPENAI_AD_TOKEN";
+
 /// Any name without a known prefix.
 pub const CHAT: Provider = Provider {
     name: "chat",
+    cloud: None,
     format: Format::Chat,
     base_url: "https://api.openai.com/v1",
     key_variables: &["OPENAI_API_KEY"],
@@ -61,7 +73,27 @@ const OWN: Provider = Provider {
     ..CHAT
 };
 
-pub static PROVIDERS: [Provider; 12] = [
+const BEDROCK: Provider = Provider {
+    name: "bedrock",
+    cloud: Some(Cloud::Bedrock),
+    format: Format::Anthropic,
+    base_url: "",
+    key_variables: &["BEDROCK_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"],
+    url_variables: &["BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+    reasons_natively: true,
+    ..OWN
+};
+
+const VERTEX: Provider = Provider {
+    name: "vertex",
+    cloud: Some(Cloud::Vertex),
+    key_variables: &["VERTEX_API_KEY"],
+    url_variables: &["VERTEX_BASE_URL"],
+    ..BEDROCK
+};
+
+/// A cloud has two rows: one for Claude, and one for all other models.
+pub static PROVIDERS: [Provider; 16] = [
     CHAT,
     Provider {
         name: "openai",
@@ -94,11 +126,23 @@ pub static PROVIDERS: [Provider; 12] = [
     Provider {
         name: "azure",
         base_url: "",
-        key_variables: &["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+        key_variables: &["AZURE_API_KEY", "AZURE_OPENAI_API_KEY", ENTRA_TOKEN],
         url_variables: &["AZURE_BASE_URL", "AZURE_OPENAI_ENDPOINT"],
         key_header: Some("api-key"),
         openai_fields: true,
         ..OWN
+    },
+    BEDROCK,
+    Provider {
+        format: Format::Converse,
+        json: JsonMode::Plain,
+        reasons_natively: false,
+        ..BEDROCK
+    },
+    VERTEX,
+    Provider {
+        format: Format::Gemini,
+        ..VERTEX
     },
     Provider {
         name: "deepseek",
@@ -166,12 +210,14 @@ pub static PROVIDERS: [Provider; 12] = [
 ];
 
 /// Splits `provider/model`. Any other name goes unchanged to Chat Completions.
-pub fn resolve(name: &str) -> (&'static Provider, &str) {
-    let known = |(prefix, model)| {
-        Some((
-            PROVIDERS.iter().find(|provider| provider.name == prefix)?,
-            model,
-        ))
+pub fn resolve<'a>(name: &'a str) -> (&'static Provider, &'a str) {
+    let known = |(prefix, model): (&str, &'a str)| {
+        let serves = |provider: &&Provider| {
+            provider.name == prefix
+                && (provider.cloud.is_none()
+                    || (provider.format == Format::Anthropic) == model.contains("claude"))
+        };
+        Some((PROVIDERS.iter().find(serves)?, model))
     };
     name.split_once('/')
         .and_then(known)

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::Method;
 
+use super::cancel::within;
 use super::wire::{self, Dialect, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
@@ -147,13 +149,20 @@ impl Remote {
 
     async fn send(&self, target: &Target<'_>, request: &Request) -> (Exchange, Option<Duration>) {
         let body = target.body(request);
-        let post = self
-            .route
-            .request(Method::POST, &target.path())
-            .header("content-type", "application/json");
-        let post = post.body(serde_json::to_vec(&body).unwrap_or_default());
+        let (path, bytes) = (
+            target.path(),
+            Bytes::from(serde_json::to_vec(&body).unwrap_or_default()),
+        );
+        let post = || {
+            self.route
+                .request(Method::POST, &path)
+                .header("content-type", "application/json")
+                .body(bytes.clone())
+        };
         let settings = wire::settings(body);
-        let answer = self.route.send(post, self.pacer.timeout).await;
+        let answer = within(self.pacer.timeout, self.route.send(post))
+            .await
+            .flatten();
         self.reached.set(self.reached.get() || answer.is_ok());
         let mut answer = match answer {
             Ok(answer) => answer,

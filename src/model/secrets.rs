@@ -1,5 +1,6 @@
 //! Keeping keys out of all that is stored or shown.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use reqwest::Url;
@@ -7,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 /// Every key that the process knows, so that none is kept or shown if a server echoes it.
 #[derive(Clone, Default)]
-pub struct Secrets(Rc<Vec<SecretString>>);
+pub struct Secrets(Rc<RefCell<Vec<SecretString>>>);
 
 impl Secrets {
     /// Servers without keys are given words such as `EMPTY` or `anything`. Hiding those would garble replies.
@@ -16,16 +17,24 @@ impl Secrets {
     }
 
     pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let keys = keys.into_iter().filter(|key| !Self::is_placeholder(key));
+        let secrets = Self::default();
+        keys.into_iter().for_each(|key| secrets.add(&key));
+        secrets
+    }
+
+    pub fn add(&self, key: &str) {
+        if Self::is_placeholder(key) {
+            return;
+        }
+        let mut known = self.0.borrow_mut();
         // JSON may spell a slash with a backslash before it.
-        let mut spellings: Vec<String> = keys
-            .flat_map(|key| [key.replace('/', "\\/"), key])
-            .collect();
-        spellings.sort_by_key(|key| (std::cmp::Reverse(key.len()), key.clone()));
-        spellings.dedup();
-        Self(Rc::new(
-            spellings.into_iter().map(SecretString::from).collect(),
-        ))
+        for spelling in [key.replace('/', "\\/"), key.into()] {
+            if known.iter().all(|other| other.expose_secret() != spelling) {
+                known.push(spelling.into());
+            }
+        }
+        // One key may be part of another.
+        known.sort_by_key(|key| std::cmp::Reverse(key.expose_secret().len()));
     }
 
     /// An address without the parts that may hold a secret.
@@ -42,7 +51,7 @@ impl Secrets {
     /// Returns whether it found any.
     pub fn hide(&self, text: &mut String) -> bool {
         let mut found = false;
-        for key in self.0.iter().map(ExposeSecret::expose_secret) {
+        for key in self.0.borrow().iter().map(ExposeSecret::expose_secret) {
             if text.contains(key) {
                 *text = text.replace(key, "[key hidden]");
                 found = true;

@@ -1,26 +1,31 @@
 //! HTTP to a provider: keys, deadlines, size limits and the headers that say to wait.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
-use secrecy::{ExposeSecret, SecretString};
 
+use super::credential::{Credential, Issued};
 use super::provider::Provider;
 use super::wire::Format;
 use super::{Fault, FaultKind, Secrets};
 use crate::files::MIB;
+use crate::network::{self, Network};
 
 pub const MAX_REPLY_BYTES: u64 = 32 * MIB;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
+/// In a long queue, a short-lived key can run out several times before one call gets through.
+const MOST_RENEWALS: u32 = 8;
 
 /// Where a model is, and the key for that place.
-#[derive(Clone)]
 pub struct Route {
     pub provider: &'static Provider,
     pub base_url: Url,
-    pub key: Option<SecretString>,
+    pub credential: Credential,
+    /// The user's own.
+    pub headers: HeaderMap,
     /// What to tell the user when the key or the address is wrong.
     pub key_advice: String,
     pub url_advice: String,
@@ -38,7 +43,7 @@ pub struct Answer {
 
 impl Route {
     /// A client that follows a redirect only within one origin, since the key goes along.
-    pub fn client() -> anyhow::Result<Client> {
+    pub fn client(network: &Network) -> anyhow::Result<Client> {
         let policy = reqwest::redirect::Policy::custom(|attempt| {
             let same_origin = attempt
                 .previous()
@@ -50,7 +55,7 @@ impl Route {
                 attempt.stop()
             }
         });
-        Ok(crate::download::client().redirect(policy).build()?)
+        Ok(network.client()?.redirect(policy).build()?)
     }
 
     pub fn shown(&self) -> String {
@@ -78,25 +83,46 @@ impl Route {
         if self.provider.format == Format::Anthropic {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
         }
-        match (
-            self.key.as_ref().map(ExposeSecret::expose_secret),
-            self.provider.key_header,
-        ) {
-            (None, _) => request,
-            (Some(key), None) => request.bearer_auth(key),
-            (Some(key), Some(name)) => request.header(name, key),
-        }
+        request
     }
 
-    /// Sends a request and reads the whole response, all within `deadline`.
-    pub async fn send(&self, request: RequestBuilder, deadline: Duration) -> Result<Answer, Fault> {
-        let exchange = async {
-            self.receive(request.send().await.map_err(|error| self.fault(error))?)
-                .await
-        };
-        tokio::time::timeout(deadline, exchange)
+    /// Sends a request under the current key, and says which that was.
+    pub async fn execute(&self, request: RequestBuilder) -> Result<(Response, Rc<Issued>), Fault> {
+        let mut request = request
+            .headers(self.headers.clone())
+            .build()
+            .map_err(|error| self.fault(error))?;
+        let issued = self.credential.current().await?;
+        self.credential.sign(&issued, &mut request)?;
+        let response = self
+            .client
+            .execute(request)
             .await
-            .map_err(|_| Fault::timed_out(deadline))?
+            .map_err(|error| self.fault(error))?;
+        Ok((response, issued))
+    }
+
+    /// Sends a request and reads the whole response. If the key has expired, it is sent again under a new one.
+    pub async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Answer, Fault> {
+        let mut renewals = 0;
+        loop {
+            let (response, issued) = self.execute(request()).await?;
+            let answer = self.receive(response).await?;
+            let allowed = match answer.status {
+                401 => MOST_RENEWALS,
+                403 if answer.body.to_lowercase().contains("expired") => MOST_RENEWALS,
+                // Some gateways say this of an old key, and others of one prompt.
+                403 => 1,
+                _ => {
+                    issued.note_accepted();
+                    0
+                }
+            };
+            if renewals >= allowed || !self.credential.renew(&issued).await {
+                return Ok(answer);
+            }
+            renewals += 1;
+        }
     }
 
     pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {
@@ -158,7 +184,11 @@ impl Route {
         let cause = anyhow::Error::new(error.without_url())
             .root_cause()
             .to_string();
-        Fault::new(kind, format!("{what} {}: {cause}", self.shown()))
+        let message = format!("{what} {}: {cause}", self.shown());
+        match network::certificate_advice(&cause) {
+            Some(advice) => Fault::new(FaultKind::BadSetting, format!("{message}. {advice}")),
+            None => Fault::new(kind, message),
+        }
     }
 }
 

@@ -53,7 +53,10 @@ pub fn under_pressure(seen: &Seen) -> bool {
 /// A reply in the wire format that the request came in.
 pub fn reply(seen: &Seen, reasoning: Option<&str>, answer: &str) -> Answer {
     Answer::ok(match seen.path.as_str() {
-        path if path.ends_with("/messages") => {
+        path if ["/messages", "/invoke", "awPredict"]
+            .iter()
+            .any(|end| path.ends_with(end)) =>
+        {
             let blocks = reasoning
                 .map(|text| json!({"type": "thinking", "thinking": text}))
                 .into_iter()
@@ -67,6 +70,12 @@ pub fn reply(seen: &Seen, reasoning: Option<&str>, answer: &str) -> Answer {
                 json!({"type": "message", "content": [{"type": "output_text", "text": answer}]}),
             ]);
             json!({"status": "completed", "output": Vec::from_iter(output), "usage": {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 40}, "output_tokens": 50}})
+        }
+        path if path.ends_with("/converse") => {
+            let thought = reasoning
+                .map(|text| json!({"reasoningContent": {"reasoningText": {"text": text}}}));
+            let content = Vec::from_iter(thought.into_iter().chain([json!({"text": answer})]));
+            json!({"output": {"message": {"role": "assistant", "content": content}}, "stopReason": "end_turn", "usage": {"inputTokens": 60, "cacheReadInputTokens": 40, "outputTokens": 50, "totalTokens": 150}, "metrics": {"latencyMs": 1}})
         }
         path if path.contains("enerateContent") => {
             let parts = reasoning

@@ -39,7 +39,13 @@ impl Seen {
     pub fn model(&self) -> &str {
         self.body["model"]
             .as_str()
-            .or_else(|| self.path.split(['/', ':']).nth(3))
+            .or_else(|| {
+                let (_, rest) = self
+                    .path
+                    .split_once("/models/")
+                    .or(self.path.split_once("/model/"))?;
+                rest.split(['/', ':']).next()
+            })
             .unwrap_or_default()
     }
 
@@ -59,6 +65,7 @@ impl Seen {
             "/messages/1/content",
             "/messages/0/content",
             "/messages/0/content/1/text",
+            "/messages/0/content/0/text",
             "/input",
             "/contents/0/parts/0/text",
         ])

@@ -1,13 +1,12 @@
 //! Anthropic Messages.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
-use super::history::{arguments_object, by_role, signed_pieces};
+use super::history::{arguments_object, by_role, signed_pieces, tools_called};
 use super::{JsonMode, PartialReply, Target, append, cache_mark, cached_text, count, list, set};
 use crate::domain::message::{Message, Speaker, Tool, ToolCall};
 use crate::domain::reply::ReasoningKind;
+use crate::model::provider::Cloud;
 use crate::model::{Fault, Request, Thinking};
 
 pub const NAME: &str = "anthropic";
@@ -28,7 +27,13 @@ pub fn body(target: &Target, request: &Request) -> Value {
         Some(_) => cached_text(request.system(), request.system().len()),
         None => json!(request.system()),
     };
-    let mut body = json!({"model": model, "max_tokens": cap, "system": system});
+    // A cloud takes the model in the path, and the version in the body.
+    let mut body = match target.provider.cloud {
+        None => json!({"model": model}),
+        Some(Cloud::Bedrock) => json!({"anthropic_version": "bedrock-2023-05-31"}),
+        Some(Cloud::Vertex) => json!({"anthropic_version": "vertex-2023-10-16"}),
+    };
+    (body["max_tokens"], body["system"]) = (cap.into(), system);
     body["messages"] = messages(request);
     offer_tools(&mut body, request);
     set(&mut body, "temperature", sampling.temperature);
@@ -97,9 +102,7 @@ fn offer_tools(body: &mut Value, request: &Request) {
         .any(|message| message.role == Speaker::Tool)
     {
         // A history with tool calls needs tools, so it gets those that it names, and may call none.
-        let calls = request.messages.iter().flat_map(Message::tool_calls);
-        let names: BTreeSet<&str> = calls.map(|call| call.name.as_str()).collect();
-        body["tools"] = names
+        body["tools"] = tools_called(&request.messages)
             .iter()
             .map(|name| json!({"name": name, "input_schema": {"type": "object"}}))
             .collect();

@@ -3,7 +3,7 @@
 //! Lists of which model takes what age fast, so the server is asked instead: a refusal costs nothing.
 //! Only our own choices give way. A setting that the user made is never dropped.
 
-use crate::model::provider::Provider;
+use crate::model::provider::{Cloud, Provider};
 use crate::model::{Fault, FaultKind, Request, Thinking};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,6 +12,7 @@ pub enum Format {
     Responses,
     Anthropic,
     Gemini,
+    Converse,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub struct Dialect {
     pub format: Format,
     pub json: JsonMode,
     pub stream: bool,
+    /// Bedrock's streams have a binary framing of their own, which is not read.
+    can_stream: bool,
     pub(super) stream_usage: bool,
     pub(super) newer_cap_name: bool,
     pub(super) cache_key: bool,
@@ -38,10 +41,12 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn of(provider: &Provider, stream: bool) -> Self {
+        let can_stream = provider.cloud != Some(Cloud::Bedrock);
         Self {
             format: provider.format,
             json: provider.json,
-            stream: stream || provider.always_streams,
+            stream: can_stream && (stream || provider.always_streams),
+            can_stream,
             stream_usage: true,
             newer_cap_name: provider.openai_fields,
             cache_key: provider.openai_fields,
@@ -123,7 +128,7 @@ impl Dialect {
                 newer_cap_name: true,
                 ..self
             })
-        } else if !self.stream && names(&["stream"]) && !names(&["upstream"]) {
+        } else if self.can_stream && !self.stream && names(&["stream"]) && !names(&["upstream"]) {
             Some(Self {
                 stream: true,
                 ..self

@@ -21,8 +21,13 @@ pub fn path(target: &Target) -> String {
     } else {
         "generateContent"
     };
+    let models = if target.provider.cloud.is_some() {
+        "/publishers/google/models"
+    } else {
+        "/v1beta/models"
+    };
     format!(
-        "/v1beta/models/{}:{method}",
+        "{models}/{}:{method}",
         target.model.trim_start_matches("models/")
     )
 }

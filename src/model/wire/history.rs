@@ -1,5 +1,7 @@
 //! What the wire formats share in sending a conversation back.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::domain::message::{Message, Speaker, ToolCall};
@@ -33,4 +35,12 @@ pub fn arguments_object(call: &ToolCall) -> Value {
 /// The pieces that the provider sent for this message, if it came in the format `name`.
 pub fn signed_pieces(message: &Message, name: &str) -> Option<Vec<Value>> {
     message.signed(name)?.as_array().cloned()
+}
+
+pub fn tools_called(messages: &[Message]) -> BTreeSet<&str> {
+    messages
+        .iter()
+        .flat_map(Message::tool_calls)
+        .map(|call| call.name.as_str())
+        .collect()
 }

@@ -1,7 +1,8 @@
-//! The four wire formats, as pure functions: a request to JSON, and bytes to a reply.
+//! The five wire formats, as pure functions: a request to JSON, and bytes to a reply.
 
 mod anthropic;
 mod chat;
+mod converse;
 mod dialect;
 pub mod finish;
 mod gemini;
@@ -14,9 +15,10 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use futures_util::{FutureExt, StreamExt, stream};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use super::provider::Provider;
+use super::provider::{Cloud, Provider};
 use super::{Completion, Fault, FaultKind, Request};
 use crate::domain::facts::Served;
 use crate::domain::manifest::Sampling;
@@ -26,6 +28,9 @@ use crate::domain::text::{excerpt, without_lone_surrogates};
 use crate::domain::usage::Tokens;
 
 pub use dialect::{Dialect, Format, JsonMode};
+
+/// A Bedrock model may be named by an ARN, whose slashes must not divide the path.
+const PATH_SEGMENT: &AsciiSet = &CONTROLS.add(b'/').add(b'?').add(b'#').add(b'%').add(b' ');
 
 /// A model at a provider, and how it is spoken to.
 #[derive(Clone, Copy)]
@@ -39,11 +44,22 @@ pub struct Target<'a> {
 impl Target<'_> {
     /// The path below the base URL.
     pub fn path(&self) -> String {
-        match self.dialect.format {
-            Format::Chat => "/chat/completions".into(),
-            Format::Responses => "/responses".into(),
-            Format::Anthropic => "/v1/messages".into(),
-            Format::Gemini => gemini::path(self),
+        let model = utf8_percent_encode(self.model, PATH_SEGMENT);
+        match (self.dialect.format, self.provider.cloud) {
+            (Format::Chat, _) => "/chat/completions".into(),
+            (Format::Responses, _) => "/responses".into(),
+            (Format::Anthropic, None) => "/v1/messages".into(),
+            (Format::Anthropic, Some(Cloud::Bedrock)) => format!("/model/{model}/invoke"),
+            (Format::Anthropic, Some(Cloud::Vertex)) => {
+                let method = if self.dialect.stream {
+                    "streamRawPredict"
+                } else {
+                    "rawPredict"
+                };
+                format!("/publishers/anthropic/models/{model}:{method}")
+            }
+            (Format::Gemini, _) => gemini::path(self),
+            (Format::Converse, _) => format!("/model/{model}/converse"),
         }
     }
 
@@ -53,6 +69,7 @@ impl Target<'_> {
             Format::Responses => responses::body(self, request),
             Format::Anthropic => anthropic::body(self, request),
             Format::Gemini => gemini::body(self, request),
+            Format::Converse => converse::body(self, request),
         };
         for (name, value) in &self.sampling.extra_body {
             overlay(&mut body, name, value);
@@ -113,6 +130,7 @@ impl Target<'_> {
             match self.dialect.format {
                 Format::Anthropic => anthropic::absorb(&mut partial, event)?,
                 Format::Gemini => gemini::absorb(&mut partial, event)?,
+                Format::Converse => converse::absorb(&mut partial, event)?,
                 // Batch files and proxies may answer either OpenAI format with the other.
                 Format::Chat | Format::Responses if event.get("choices").is_some() => {
                     chat::absorb(&mut partial, event)?
@@ -182,6 +200,10 @@ impl Target<'_> {
                 gemini::NAME,
                 Some(std::mem::take(&mut partial.blocks).into()),
             ),
+            Format::Converse => (
+                converse::NAME,
+                Some(std::mem::take(&mut partial.blocks).into()),
+            ),
             Format::Chat | Format::Responses => (
                 responses::NAME,
                 Some(std::mem::take(&mut partial.blocks).into()),
@@ -213,6 +235,7 @@ pub fn settings(mut body: Value) -> String {
                 "contents",
                 "systemInstruction",
                 "tools",
+                "toolConfig",
             ]
             .contains(&name.as_str())
         });
