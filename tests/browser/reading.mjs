@@ -52,7 +52,7 @@ async function checkMarkdown(page, url) {
   }
   await page.locator('[data-fold="answer"] .quotes button').click();
   assert.ok(await isInView(reply.locator("mark.current")), "a quote does not lead to its place");
-  assert.match(await page.locator(".checklist .failed small").first().textContent(), /^The candidate.{30,}\.$/);
+  assert.match(await page.locator(".checklist .failed small").first().textContent(), /candidate's .{30,}\.$/);
   await assertFitsPhone(page, "a reply with a table");
   await page.emulateMedia({ media: "print" });
   assert.match(await page.locator("#reader").innerText(), /sft, judged by judge/);

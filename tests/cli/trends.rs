@@ -141,7 +141,7 @@ fn runs_that_cannot_be_compared_are_left_out_with_the_reason() {
 #[test]
 fn runs_that_share_a_rank_cannot_be_told_apart_and_an_unfinished_one_has_none() {
     let (_server, sandbox) = setup_checkpoints(60);
-    let shifting = [0, 2, 4, 6, 9, 12, 40];
+    let shifting = [1, 2, 4, 6, 9, 12, 40];
     shifting
         .iter()
         .for_each(|count| drop(sandbox.summary(&format!("--model r{count} --control none"))));

@@ -200,7 +200,7 @@ fn chunks_are_bounded_by_size() {
         false => planted::subject(seen, (false, false), &long),
     });
     let run =
-        sandbox.folder_of("--control none --allow garbled_replies,constant_reply,judge_prompt_cut");
+        sandbox.folder_of("--control none --allow garbled_replies,constant_reply,judge_prompt_cut,system_prompt_dropped");
     assert_eq!(
         sandbox
             .read(&format!("{run}/report.html"))

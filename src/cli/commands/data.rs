@@ -222,7 +222,7 @@ pub fn filter(args: &FilterArgs, context: &Context) -> Result<Exit> {
         );
     }
     let found = generate::filter::filter(
-        &Store::open(&args.runs[0])?,
+        &Store::open(&runs[0].folder)?,
         &runs,
         min_models,
         !args.no_balance,
