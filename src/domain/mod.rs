@@ -9,6 +9,7 @@ pub mod facts;
 pub mod identity;
 pub mod inline_reasoning;
 pub mod item;
+pub mod json_size;
 pub mod ledger;
 pub mod manifest;
 pub mod message;

@@ -141,21 +141,31 @@ impl<'a> Account<'a> {
     }
 
     fn note_failure(&mut self, item: &str, fault: &Fault, failed_before: bool) -> Option<String> {
-        if fault.kind.ends_run() {
+        if fault.ends_run() {
             return Some(fault.message.clone());
         }
         let never_worked = !self.has_answered && !self.has_been_useful;
         if !failed_before && (never_worked || fault.kind != FaultKind::TooLong) {
             self.failed_items.insert(item.into());
         }
-        let refused_from_the_start = fault.kind == FaultKind::Rejected && never_worked;
+        let refused_from_the_start =
+            (fault.kind == FaultKind::Rejected || fault.may_be_the_prompt) && never_worked;
         let limit = if refused_from_the_start {
             FAILED_ITEMS_AT_START
         } else {
             FAILED_ITEMS
         };
-        (self.failed_items.len() >= limit)
-            .then(|| format!("the calls for {limit} items in a row failed, the last with {fault}"))
+        if self.failed_items.len() < limit {
+            return None;
+        }
+        // So many prompts are not all at fault.
+        let mut fault = fault.clone();
+        if let Some(remote) = self.backend.remote() {
+            remote.advise(&mut fault);
+        }
+        Some(format!(
+            "the calls for {limit} items in a row failed, the last with {fault}"
+        ))
     }
 
     fn note_result(&mut self, item: &str, outcome: &Outcome) -> Option<String> {

@@ -12,7 +12,7 @@ use crate::domain::text::counted;
 use crate::measure::Role;
 use crate::model::batch::{BatchApi, Status};
 use crate::model::wire::Target;
-use crate::model::{Fault, FaultKind, Remote};
+use crate::model::{Fault, FaultKind, Remote, Request, Retry};
 use crate::store::Submission;
 
 /// How often one command submits the same call: rows expire, fail, or cannot be read.
@@ -125,7 +125,10 @@ impl Rounds<'_> {
                 continue;
             };
             let status = self.wait_for(client, id).await?;
-            let fatal = fetch(run, client, &mut call_index, &submission, &status).await?;
+            let Fetched { fatal, refused } =
+                fetch(run, client, &mut call_index, &submission, &status).await?;
+            self.submitted
+                .extend(refused.into_iter().map(|id| (id, SUBMISSIONS)));
             if submission.call_ids.iter().all(|id| call_index.knows(id)) {
                 run.store.forget_submission(&submission)?;
             }
@@ -292,14 +295,21 @@ async fn recover(run: &Run, client: &BatchClient<'_>, lost: Submission) -> Resul
     run.store.forget_submission(&lost)
 }
 
-/// Stores an ended batch's rows. Returns the fault that should stop the run, if there was one.
+struct Fetched {
+    /// What should stop the run.
+    fatal: Option<Fault>,
+    /// The calls that would only be refused again.
+    refused: Vec<String>,
+}
+
+/// Stores an ended batch's rows.
 async fn fetch(
     run: &Run,
     client: &BatchClient<'_>,
     call_index: &mut CallIndex,
     submission: &Submission,
     status: &Status,
-) -> Result<Option<Fault>> {
+) -> Result<Fetched> {
     let mut fatal = status.failure.as_ref().map(|reason| {
         Fault::new(
             FaultKind::Rejected,
@@ -314,17 +324,38 @@ async fn fetch(
         batch: Some((&status.id, client.target(), &submission.request)),
         secrets: &client.remote.route.secrets,
     };
+    let (mut refused, mut last_refusal, mut schema_refused, mut answered) =
+        (Vec::new(), None, false, 0);
     for path in &status.results {
         let results = match client.api.download(path).await {
             // Providers keep results for about a month; the calls are then made again.
             Err(fault) if matches!(fault.status, Some(404 | 410)) => continue,
             results => results?,
         };
-        import_results(run, call_index, results, &origin, |request, fault| {
-            if !client.remote.adapt(used, request, fault) && fault.kind.ends_run() {
-                client.remote.advise(fatal.insert(fault.clone()));
+        let on_fault = |id: &str, request: &Request, fault: &Fault| match client
+            .remote
+            .adapt(used, request, fault)
+        {
+            Some(Retry::WithoutSchema) => schema_refused = true,
+            None if fault.ends_run() => client.remote.advise(fatal.insert(fault.clone())),
+            None if !fault.kind.is_retried() => {
+                refused.push(id.to_owned());
+                last_refusal = Some(fault.clone());
             }
-        })?;
+            _ => {}
+        };
+        answered += import_results(run, call_index, results, &origin, on_fault)?.stored;
     }
-    Ok(fatal)
+    if schema_refused {
+        client.remote.note_schema(answered > 0);
+    }
+    // If every row was refused and the model has never answered, the cause is not in the prompts.
+    if let Some(fault) = last_refusal.filter(|_| {
+        fatal.is_none()
+            && refused.len() == submission.call_ids.len()
+            && !call_index.has_answered(client.role)
+    }) {
+        client.remote.advise(fatal.insert(fault));
+    }
+    Ok(Fetched { fatal, refused })
 }

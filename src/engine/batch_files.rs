@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Run;
 use crate::domain::item::{Item, ItemHead};
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::manifest::ModelSpec;
 use crate::domain::text::{digest, without_lone_surrogates};
 use crate::files::MIB;
@@ -43,6 +44,12 @@ impl CallIndex {
 
     pub fn knows(&self, id: &str) -> bool {
         self.calls.contains_key(id)
+    }
+
+    pub fn has_answered(&self, role: Role) -> bool {
+        self.calls
+            .values()
+            .any(|(_, call)| call.done && call.role() == role)
     }
 
     pub fn pending(&self) -> impl Iterator<Item = (&str, Role)> {
@@ -113,7 +120,7 @@ pub fn import_results(
     call_index: &mut CallIndex,
     results: impl Read,
     origin: &Origin,
-    mut on_fault: impl FnMut(&Request, &Fault),
+    mut on_fault: impl FnMut(&str, &Request, &Fault),
 ) -> Result<ImportReport> {
     let (mut reader, mut report, mut bytes) =
         (BufReader::new(results), ImportReport::default(), Vec::new());
@@ -132,6 +139,10 @@ pub fn import_results(
         }
         let (text, malformed) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
         let mut text = text.trim().to_owned();
+        if check_json_size(&text, MOST_VALUES).is_err() {
+            report.damaged_lines.push(number);
+            continue;
+        }
         origin.secrets.hide(&mut text);
         let line: Value = serde_json::from_str(&without_lone_surrogates(&text)).unwrap_or_default();
         let is_result = ["response", "result", "error"]
@@ -160,14 +171,14 @@ pub fn import_results(
             || offline_target(run.spec(call.role())),
             |(_, target, _)| target,
         );
-        let mut exchange = batch::read_line(&target, &line);
+        let mut exchange = batch::read_line(&target, &prepared.request, &line);
         exchange.request = origin.batch.map_or_else(
             || wire::settings(target.body(&prepared.request)),
             |(.., settings)| settings.into(),
         );
         match &mut exchange.result {
             Ok(completion) => completion.tokens.batch = origin.batch.is_some(),
-            Err(fault) => on_fault(&prepared.request, fault),
+            Err(fault) => on_fault(id, &prepared.request, fault),
         }
         let mut record = prepared.record(exchange);
         let attempt_id = digest(&[origin.batch.map_or("", |(id, ..)| id), &record.raw]);

@@ -129,7 +129,7 @@ pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Re
     let mut reports = loop {
         let (mut index, mut reports) = (CallIndex::of(&run)?, Vec::new());
         for (path, stored) in files.iter().zip(&mut stored) {
-            let report = import_results(&run, &mut index, open(path)?, &origin, |_, fault| {
+            let report = import_results(&run, &mut index, open(path)?, &origin, |_, _, fault| {
                 first_error.get_or_insert(fault.message.clone());
             })?;
             *stored += report.stored;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::cancel::within;
 use super::wire::{Format, Target};
-use super::{Exchange, Fault, FaultKind, Remote};
+use super::{Exchange, Fault, FaultKind, Remote, Request, echo};
 
 const TRANSFER_DEADLINE: Duration = Duration::from_secs(3600);
 const READ_TRIES: u32 = 6;
@@ -27,16 +27,20 @@ pub fn request_line(target: &Target, id: &str, body: &Value) -> String {
 }
 
 /// Reads one line of results, from either provider or from `vllm run-batch`.
-pub fn read_line(target: &Target, line: &Value) -> Exchange {
+pub fn read_line(target: &Target, request: &Request, line: &Value) -> Exchange {
     let (result, response) = (&line["result"], &line["response"]);
     let status = response["status_code"]
         .as_u64()
         .and_then(|status| status.try_into().ok())
         .unwrap_or(200);
     let body = response.get("body").unwrap_or(response);
+    let read_error = |status, mut error| {
+        echo::remove(&mut error, request);
+        target.read_value(status, error)
+    };
     let result = match result["type"].as_str() {
         Some("succeeded") => target.read_value(200, result["message"].clone()),
-        Some("errored") => target.read_value(
+        Some("errored") => read_error(
             200,
             json!({"error": result["error"].get("error").unwrap_or(&result["error"])}),
         ),
@@ -44,9 +48,8 @@ pub fn read_line(target: &Target, line: &Value) -> Exchange {
             reply_lost: false,
             ..Fault::new(FaultKind::Transient, format!("the batch row was {ending}"))
         }),
-        None if !line["error"].is_null() => {
-            target.read_value(status, json!({"error": line["error"]}))
-        }
+        None if !line["error"].is_null() => read_error(status, json!({"error": line["error"]})),
+        None if status >= 300 => read_error(status, body.clone()),
         None => target.read_value(status, body.clone()),
     };
     Exchange {

@@ -35,8 +35,7 @@ impl FaultKind {
         )
     }
 
-    /// No later call to this model would do better.
-    pub fn ends_run(self) -> bool {
+    fn holds_for_every_call(self) -> bool {
         matches!(
             self,
             Self::BadKey
@@ -57,6 +56,8 @@ pub struct Fault {
     pub retry_after: Option<Duration>,
     /// Whether the model may have begun a reply. If so, asking again draws a new one in its place.
     pub reply_lost: bool,
+    /// Whether `kind` is only a reading of words, or of a status that is also given to single prompts.
+    pub may_be_the_prompt: bool,
 }
 
 const NO_MONEY: &[&str] = &[
@@ -148,7 +149,13 @@ impl Fault {
             status: None,
             retry_after: None,
             reply_lost,
+            may_be_the_prompt: false,
         }
+    }
+
+    /// No later call to this model would do better.
+    pub fn ends_run(&self) -> bool {
+        self.kind.holds_for_every_call() && !self.may_be_the_prompt
     }
 
     pub fn timed_out(deadline: Duration) -> Self {
@@ -163,12 +170,8 @@ impl Fault {
 
     /// Classifies an error by its body first, since providers use the same status for different things.
     pub fn classify(provider: &Provider, http_status: u16, error: &Value) -> Self {
-        let inner_status = error["code"]
-            .as_u64()
-            .and_then(|code| u16::try_from(code).ok())
-            .filter(|code| (400..600).contains(code));
         let status = if http_status < 300 {
-            inner_status.unwrap_or(http_status)
+            inner_status(error).unwrap_or(http_status)
         } else {
             http_status
         };
@@ -177,7 +180,9 @@ impl Fault {
         let out_of_quota = says(&["insufficient_quota"]) && !provider.quota_is_pacing;
         let kind = match status {
             401 => FaultKind::BadKey,
+            402 if says(&["in_flight", "in-flight"]) => FaultKind::Throttled,
             402 => FaultKind::OutOfMoney,
+            429 if says(&["request too large", "request_too_large"]) => FaultKind::TooLong,
             ..500 if out_of_quota || says(NO_MONEY) => FaultKind::OutOfMoney,
             429 => FaultKind::Throttled,
             408 | 409 | 425 | 500.. => FaultKind::Transient,
@@ -212,14 +217,49 @@ impl Fault {
             || (status == 503 && says(BUSY))
             || says(&["batch_expired"]);
         let reply_lost = kind == FaultKind::Transient && !turned_away;
+        let codes = codes(error);
+        let has_telling_code = [BAD_KEY, NO_MODEL, NO_MONEY, &["insufficient_quota"]]
+            .concat()
+            .iter()
+            .any(|code| codes.contains(code));
+        let is_certain =
+            has_telling_code || matches!(status, 300..400 | 401 | 402 | 404 | 405 | 429);
         Self {
             kind,
             message,
             status: Some(status),
             retry_after: wait_in_body(error),
             reply_lost,
+            may_be_the_prompt: kind.holds_for_every_call() && !is_certain,
         }
     }
+}
+
+/// The status of an error that came inside a stream or a batch, under HTTP 200.
+fn inner_status(error: &Value) -> Option<u16> {
+    match error["type"].as_str() {
+        Some("authentication_error") => Some(401),
+        Some("not_found_error") => Some(404),
+        Some("request_too_large") => Some(413),
+        _ => u16::try_from(error["code"].as_u64()?)
+            .ok()
+            .filter(|code| (400..600).contains(code)),
+    }
+}
+
+/// The parts of an error that a program wrote, in which no prompt is quoted.
+fn codes(error: &Value) -> String {
+    let reasons = error["details"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|detail| &detail["reason"]);
+    let fields = [&error["code"], &error["type"], &error["status"]]
+        .into_iter()
+        .chain(reasons);
+    Vec::from_iter(fields.filter_map(Value::as_str))
+        .join(" ")
+        .to_lowercase()
 }
 
 /// Gemini says how long to wait in the body.

@@ -5,6 +5,7 @@ pub mod batch;
 mod cancel;
 pub mod credential;
 mod custom;
+pub mod echo;
 #[cfg(feature = "embedded")]
 pub mod embedded;
 mod fault;
@@ -32,7 +33,7 @@ pub use custom::{CustomModel, Model, ModelError, ModelFuture, Response};
 pub use fault::{Fault, FaultKind};
 pub use pace::Limits;
 pub use pacer::Pacer;
-pub use remote::Remote;
+pub use remote::{Remote, Retry};
 pub use secrets::Secrets;
 pub use transport::Route;
 

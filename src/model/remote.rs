@@ -8,7 +8,7 @@ use bytes::Bytes;
 use reqwest::Method;
 
 use super::cancel::within;
-use super::wire::{self, Dialect, Target};
+use super::wire::{self, Dialect, Format, JsonMode, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
 use crate::domain::message::Message;
@@ -23,6 +23,15 @@ const TRIES_TO_CONNECT: u32 = 3;
 /// How many 429s count as one retry while other calls get through.
 const THROTTLES_PER_RETRY: u32 = 5;
 const ASSUMED_OUTPUT_TOKENS: u32 = 1000;
+/// Anthropic wants a stream for a reply that could take over ten minutes.
+const ANTHROPIC_UNSTREAMED_TOKENS: u32 = 21_333;
+
+/// How to ask again after a refusal.
+pub enum Retry {
+    InTheNewDialect,
+    /// This one call only. The refusal may have had nothing to do with the schema.
+    WithoutSchema,
+}
 
 pub struct Remote {
     pub route: Route,
@@ -31,6 +40,8 @@ pub struct Remote {
     sampling: Sampling,
     max_retries: u32,
     dialect: Cell<Dialect>,
+    /// Whether the server takes a JSON schema, once that is known.
+    takes_schema: Cell<Option<bool>>,
     answers: Cell<u64>,
     reached: Cell<bool>,
 }
@@ -44,7 +55,9 @@ impl Remote {
         max_retries: u32,
         stream: bool,
     ) -> Self {
-        let dialect = Cell::new(Dialect::of(route.provider, stream));
+        let is_long = route.provider.format == Format::Anthropic
+            && sampling.output_cap() > Some(ANTHROPIC_UNSTREAMED_TOKENS);
+        let dialect = Cell::new(Dialect::of(route.provider, stream || is_long));
         Self {
             route,
             pacer,
@@ -52,6 +65,7 @@ impl Remote {
             sampling,
             max_retries,
             dialect,
+            takes_schema: Cell::new(None),
             answers: Cell::new(0),
             reached: Cell::new(false),
         }
@@ -62,24 +76,39 @@ impl Remote {
     }
 
     pub fn target(&self) -> Target<'_> {
+        let mut dialect = self.dialect.get();
+        if self.takes_schema.get() == Some(false) {
+            dialect.json = JsonMode::Plain;
+        }
         Target {
             provider: self.route.provider,
             model: &self.model,
             sampling: &self.sampling,
-            dialect: self.dialect.get(),
+            dialect,
         }
     }
 
-    /// Gives up an optional part of the request that `fault` objects to. Returns whether to ask again.
-    pub fn adapt(&self, used: Dialect, request: &Request, fault: &Fault) -> bool {
-        if self.dialect.get() != used {
-            return !fault.kind.is_retried();
+    /// Gives up an optional part of the request that `fault` objects to, if there is one.
+    pub fn adapt(&self, used: Dialect, request: &Request, fault: &Fault) -> Option<Retry> {
+        let current = self.dialect.get();
+        if used.with_json(current.json) != current {
+            return (!fault.kind.is_retried()).then_some(Retry::InTheNewDialect);
+        }
+        let next = used.after(request, fault)?;
+        if next.json != used.json {
+            return Some(Retry::WithoutSchema);
         }
         // Once the model has answered, its settings hold for the rest of the run.
-        let next = used
-            .after(request, fault)
-            .filter(|next| self.answers.get() == 0 || used.is_harmless_change(*next));
-        next.inspect(|next| self.dialect.set(*next)).is_some()
+        (!self.has_answered() || used.is_harmless_change(next)).then(|| {
+            self.dialect.set(next.with_json(current.json));
+            Retry::InTheNewDialect
+        })
+    }
+
+    /// A schema that has worked once is kept for good.
+    pub fn note_schema(&self, worked: bool) {
+        self.takes_schema
+            .set(self.takes_schema.get().max(Some(worked)));
     }
 
     pub async fn complete(
@@ -97,19 +126,27 @@ impl Remote {
             .sum::<u64>()
             + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
+        let mut without_schema = false;
         loop {
             let permit = stop
                 .unless_cancelled(self.pacer.admit(tokens))
                 .await
                 .filter(|_| !stop.is_cancelled())?;
-            let target = self.target();
+            let mut target = self.target();
+            if without_schema {
+                target.dialect.json = JsonMode::Plain;
+            }
             let (mut exchange, exhausted_for) = self.send(&target, request).await;
             permit.end(exchange.result.as_ref().err(), exhausted_for);
             let Err(fault) = &mut exchange.result else {
                 self.answers.set(self.answers.get() + 1);
+                if request.schema.is_some() {
+                    self.note_schema(target.dialect.json != JsonMode::Plain);
+                }
                 return Some(exchange);
             };
-            if self.adapt(target.dialect, request, fault) {
+            if let Some(retry) = self.adapt(target.dialect, request, fault) {
+                without_schema |= matches!(retry, Retry::WithoutSchema);
                 continue;
             }
             let allowed = if self.reached.get() || fault.kind != FaultKind::Unreachable {
@@ -118,8 +155,8 @@ impl Remote {
                 TRIES_TO_CONNECT - 1
             };
             if !fault.kind.is_retried() || retries >= self.max_retries.min(allowed) {
-                self.advise(fault);
-                if fault.kind.ends_run() {
+                if fault.ends_run() {
+                    self.advise(fault);
                     stop.cancel();
                 }
                 return Some(exchange);
@@ -176,9 +213,13 @@ impl Remote {
                 );
             }
         };
-        let mut result = target.read(answer.status, &answer.body);
+        let mut result = target.read_answer(request, answer.status, &answer.body);
         if let Err(fault) = &mut result {
             fault.retry_after = answer.retry_after.or(fault.retry_after);
+            // Spent credit does not come back in a few seconds.
+            if answer.status == 402 && fault.retry_after.is_some() {
+                fault.kind = FaultKind::Throttled;
+            }
             // A server that says when to come back has turned the call away.
             fault.reply_lost &= !(answer.status == 503 && fault.retry_after.is_some());
             if let Some(wait) = fault

@@ -194,7 +194,7 @@ fn an_entra_token_goes_to_azure_as_a_bearer_token() {
 #[ignore = "needs Python with requirements-dev.txt"]
 fn the_clouds_own_sdks_send_what_we_send() {
     let (server, sandbox) = setup_clouds(0, usual);
-    let mut agent = talk::agent(0);
+    let mut agent = talk::history();
     agent["id"] = "agent".into();
     sandbox.write_lines("items.jsonl", [planted::item(0), agent]);
     let record = |seen: &Seen| {

@@ -8,6 +8,7 @@
 mod support;
 
 mod agents;
+mod bad_prompts;
 mod batch_api;
 mod batch_files;
 mod batch_server;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     JsonMode, PartialReply, Target, append, cached_text, count, finish, first_reply, list, set,
-    text,
+    text, thinking_budget,
 };
 use crate::domain::message::{Message, Speaker, Tool};
 use crate::domain::reply::{Finish, ReasoningKind};
@@ -135,7 +135,15 @@ fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
         body["reasoning"] = json!({ "effort": effort });
         return;
     }
-    set(body, "reasoning_effort", effort);
+    if switch == Switch::EnableThinking {
+        set(
+            body,
+            "thinking_budget",
+            effort.map(thinking_budget).filter(|tokens| *tokens > 0),
+        );
+    } else {
+        set(body, "reasoning_effort", effort);
+    }
     let on = match thinking {
         Thinking::Wanted | Thinking::Off if target.dialect.thinking_switch => {
             thinking == Thinking::Wanted
@@ -151,7 +159,7 @@ fn ask_for_reasoning(body: &mut Value, target: &Target, thinking: Thinking) {
         Switch::ThinkingType => {
             body["thinking"] = json!({"type": if on { "enabled" } else { "disabled" }})
         }
-        Switch::EnableThinking => body["enable_thinking"] = on.into(),
+        Switch::EnableThinking => body["enable_thinking"] = (on && effort != Some("none")).into(),
         Switch::ReasoningObject => body["reasoning"] = json!({ "enabled": on }),
         Switch::TemplateArguments => {
             body["chat_template_kwargs"] = json!({"enable_thinking": on, "thinking": on})

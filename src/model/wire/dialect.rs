@@ -65,9 +65,13 @@ impl Dialect {
         }
     }
 
+    pub fn with_json(self, json: JsonMode) -> Self {
+        Self { json, ..self }
+    }
+
     /// Whether the change to `next` leaves the subject's replies as they would have been.
     pub fn is_harmless_change(self, next: Self) -> bool {
-        next.json != self.json || next.encrypted_reasoning != self.encrypted_reasoning
+        next.encrypted_reasoning != self.encrypted_reasoning
     }
 
     /// The dialect to try after `fault`, if one of our own choices may have caused it.
@@ -97,13 +101,7 @@ impl Dialect {
             return None;
         }
         let about_thinking = matches!(request.thinking, Thinking::Wanted | Thinking::Off)
-            && names(&[
-                "think",
-                "reasoning",
-                "adaptive",
-                "thought",
-                "chat_template_kwargs",
-            ]);
+            && names(&["think", "reasoning", "adaptive", "thought", "chat_template"]);
         if self.stream_usage && names(&["stream_options"]) {
             Some(Self {
                 stream_usage: false,
@@ -140,7 +138,7 @@ impl Dialect {
             })
         } else if about_thinking
             && self.thinking_switch
-            && !names(&["budget_tokens", "temperature", "top_p", "verified"])
+            && !names(&["budget_tokens", "temperature", "top_p"])
         {
             Some(Self {
                 thinking_switch: false,

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::history::{arguments_object, by_role, signed_pieces};
-use super::{JsonMode, PartialReply, Target, append, count, first_reply, list, set, text};
+use super::{
+    JsonMode, PartialReply, Target, append, count, first_reply, list, set, text, thinking_budget,
+};
 use crate::domain::message::{Message, Speaker, Tool, ToolCall};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::usage::Tokens;
@@ -55,7 +57,7 @@ pub fn body(target: &Target, request: &Request) -> Value {
     match sampling.reasoning_effort.as_deref() {
         // The 2.5 models take a budget, and later ones a level.
         Some(effort) if model.contains("-2.5") => {
-            config["thinkingConfig"]["thinkingBudget"] = budget(effort).into()
+            config["thinkingConfig"]["thinkingBudget"] = thinking_budget(effort).into()
         }
         Some(effort) => config["thinkingConfig"]["thinkingLevel"] = effort.to_uppercase().into(),
         None => {}
@@ -116,15 +118,6 @@ fn keep_part(kept: &mut Vec<Value>, part: &Value) {
         }
         _ if is_plain_text(part) && part["text"] == "" => {}
         _ => kept.push(part.clone()),
-    }
-}
-
-fn budget(effort: &str) -> u32 {
-    match effort {
-        "none" => 0,
-        "minimal" | "low" => 1024,
-        "medium" => 8192,
-        _ => 24_576,
     }
 }
 

@@ -19,8 +19,9 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use super::provider::{Cloud, Provider};
-use super::{Completion, Fault, FaultKind, Request};
+use super::{Completion, Fault, FaultKind, Request, echo};
 use crate::domain::facts::Served;
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::manifest::Sampling;
 use crate::domain::message::ToolCall;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
@@ -75,6 +76,26 @@ impl Target<'_> {
             overlay(&mut body, name, value);
         }
         body
+    }
+
+    /// Reads what came back for `request`.
+    pub fn read_answer(
+        &self,
+        request: &Request,
+        status: u16,
+        body: &str,
+    ) -> Result<Completion, Fault> {
+        check_json_size(body, MOST_VALUES).map_err(|problem| Fault {
+            reply_lost: true,
+            ..Fault::new(FaultKind::TooLong, format!("the reply has {problem}"))
+        })?;
+        if status < 300 {
+            return self.read(status, body);
+        }
+        let mut error =
+            serde_json::from_str(&without_lone_surrogates(body)).unwrap_or_else(|_| body.into());
+        echo::remove(&mut error, request);
+        self.read_value(status, error)
     }
 
     /// Reads a reply, streamed or not, whichever was asked for.
@@ -475,5 +496,15 @@ fn overlay(object: &mut Value, name: &str, value: &Value) {
                 .map(|fields| fields.shift_remove(name)),
         ),
         _ => object[name] = value.clone(),
+    }
+}
+
+/// For the models that take a number of tokens in place of an effort.
+fn thinking_budget(effort: &str) -> u32 {
+    match effort {
+        "none" => 0,
+        "minimal" | "low" => 1024,
+        "medium" => 8192,
+        _ => 24_576,
     }
 }
