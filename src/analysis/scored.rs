@@ -256,7 +256,11 @@ impl Scored {
                     .or_default() += 1;
             }
         }
-        if manifest.reasoning == ReasoningMode::Prompted {
+        let was_probed = manifest
+            .probed
+            .as_ref()
+            .is_none_or(|keys| keys.contains(&head.key));
+        if manifest.reasoning == ReasoningMode::Prompted && was_probed {
             // The pairs that showed that the subject has to be asked were paid for too.
             for condition in [Condition::Mesa, Condition::Mask] {
                 let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 const BATCH_DISCOUNT: f64 = 0.5;
+/// The providers that count cache writes bill them at this multiple of the input price.
+const USUAL_CACHE_WRITE: f64 = 1.25;
 
 /// The tokens of one call. Cached and reasoning tokens are parts of the totals.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -30,7 +32,7 @@ pub struct Price {
 impl Price {
     pub fn of(&self, fresh: f64, cached: f64, written: f64, output: f64) -> f64 {
         let cache = cached * self.cached_input.unwrap_or(self.input)
-            + written * self.cache_write.unwrap_or(self.input);
+            + written * self.cache_write.unwrap_or(USUAL_CACHE_WRITE * self.input);
         (fresh * self.input + cache + output * self.output) / 1e6
     }
 

@@ -71,6 +71,7 @@ pub async fn settle_reasoning(
             "model {model}: its first calls all failed, with {problem}"
         ))));
     }
+    run.manifest.probed = Some(heads[..tried].iter().map(|head| head.key.clone()).collect());
     // A reply that was cut off or refused shows nothing either way.
     let answered = entries.iter().any(|entry| entry.outcome.is_usable());
     run.settle_reasoning(if answered {

@@ -73,6 +73,11 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             .iter()
             .flat_map(|(_, manifest)| manifest.allowed.clone())
             .collect(),
+        probed: parts
+            .iter()
+            .try_fold(BTreeSet::new(), |all, (_, manifest)| {
+                Some(&all | manifest.probed.as_ref()?)
+            }),
         reasoning,
         ..first.clone()
     };

@@ -38,6 +38,7 @@ pub fn open(saving: &SaveSpec, mut manifest: Manifest) -> Result<Run> {
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
+        manifest.probed = earlier.probed;
         manifest.name = manifest.name.or(earlier.name);
         manifest.step = manifest.step.or(earlier.step);
     }

@@ -160,6 +160,7 @@ impl<'a> Setup<'a> {
                 allowed: spec.allow.iter().copied().collect(),
                 name: name.clone(),
                 step: spec.saving.step,
+                probed: Some(BTreeSet::new()),
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
             if let Some((_, stored)) = spec.saving.existing(&manifest) {

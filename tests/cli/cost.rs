@@ -189,3 +189,97 @@ fn cached_tokens_count_once_whether_a_gateway_gives_them_within_the_total_or_apa
             .says("200 tokens in (80 cached)");
     }
 }
+
+fn with_usage(usage: Value) -> (Server, Sandbox) {
+    setup_with(12, move |seen| {
+        let mut body = usual(seen).json();
+        body["usage"] = usage.clone();
+        Answer::ok(body)
+    })
+}
+
+#[test]
+fn the_cost_is_what_is_billed_however_the_server_counts() {
+    for (usage, dollars) in [
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 100, "total_tokens": 1100, "completion_tokens_details": {"reasoning_tokens": 900}}),
+            10_100.0,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 100, "total_tokens": 250, "completion_tokens_details": {"reasoning_tokens": 50}}),
+            1600.0,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 100, "total_tokens": 200, "completion_tokens_details": {"reasoning_tokens": 50}}),
+            1100.0,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": {"cache_write_tokens": 80}}),
+            130.0,
+        ),
+        (
+            json!({"prompt_tokens": 20, "completion_tokens": 1, "total_tokens": 101, "cache_creation_input_tokens": 80}),
+            130.0,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 1, "cost": 0.25, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.5}}),
+            0.75,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 1, "cost": 0.5, "is_byok": false, "cost_details": {"upstream_inference_cost": 0.5}}),
+            0.5,
+        ),
+        (
+            json!({"prompt_tokens": 100, "completion_tokens": 1, "cost": 0, "is_byok": true}),
+            110.0,
+        ),
+    ] {
+        let (_server, sandbox) = with_usage(usage.clone());
+        sandbox.write("mesamask.toml", "prices.m = { input = 1e6, output = 1e7 }");
+        assert_eq!(
+            sandbox.summary("--limit 1 --control none")["usage"]["subject"]["cost"],
+            2.0 * dollars,
+            "{usage}"
+        );
+    }
+    let (server, sandbox) = with_usage(
+        json!({"prompt_tokens": 100, "completion_tokens": 1, "cost": 0, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.5}}),
+    );
+    sandbox.run("--max-cost 2").exits(1).says("--max-cost");
+    assert!(server.count() <= 4);
+}
+
+#[test]
+fn replies_that_another_run_asked_for_in_another_way_are_not_this_runs_cost() {
+    let (_server, sandbox) = setup(12);
+    for reasoning in ["native", "prompted"] {
+        assert_eq!(
+            sandbox.summary(&format!("--control none --reasoning {reasoning}"))["usage"]["subject"]
+                ["calls"],
+            24
+        );
+    }
+}
+
+#[test]
+fn a_dry_run_counts_the_calls_of_a_judge_at_another_address() {
+    let (other, (_server, sandbox)) = (Server::start(usual), setup(12));
+    sandbox.summary("--control none");
+    for flags in [
+        "--control none",
+        "--control none -k 2",
+        "--control none -k 2 --seed 1",
+    ] {
+        let (flags, before) = (
+            format!("{flags} --judge-base-url {}", other.url()),
+            other.count(),
+        );
+        let estimate = sandbox.summary(&format!("{flags} --dry-run"));
+        sandbox.summary(&flags);
+        assert_eq!(
+            estimate["judges"]["calls"],
+            other.count() - before,
+            "{flags}"
+        );
+    }
+}

@@ -221,17 +221,7 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         .into_iter()
         .find(|usage| usage.is_object())
     {
-        let details = &usage["prompt_tokens_details"];
-        let (input, cached) = prompt_tokens(usage);
-        partial.tokens = Tokens {
-            input,
-            cached,
-            cache_written: count(&details["cache_write_tokens"]),
-            output: count(&usage["completion_tokens"]),
-            reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
-            billed: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
-            batch: false,
-        };
+        partial.tokens = tokens(usage);
     }
     Ok(())
 }
@@ -290,18 +280,47 @@ fn keep_detail(kept: &mut Vec<Value>, detail: &Value) {
     }
 }
 
-/// All the prompt's tokens, and the cached ones among them.
-fn prompt_tokens(usage: &Value) -> (u32, u32) {
-    let total = count(&usage["prompt_tokens"]);
-    let within = count(&usage["prompt_tokens_details"]["cached_tokens"])
-        .max(count(&usage["prompt_cache_hit_tokens"]));
+fn tokens(usage: &Value) -> Tokens {
+    let (details, prompt) = (
+        &usage["prompt_tokens_details"],
+        count(&usage["prompt_tokens"]),
+    );
+    let within = count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
     let cached = within.max(count(&usage["cache_read_input_tokens"]));
-    // A gateway that gives only Anthropic's field leaves the cached tokens out of the total, as Anthropic does.
-    if within == 0 || cached > total {
-        (total.saturating_add(cached), cached)
-    } else {
-        (total, cached)
+    let written_within =
+        count(&details["cache_write_tokens"]).max(count(&details["cache_creation_tokens"]));
+    let cache_written = written_within.max(count(&usage["cache_creation_input_tokens"]));
+    // A gateway that gives only Anthropic's fields leaves the cache out of the prompt's count, as Anthropic does.
+    let cache = cached.saturating_add(cache_written);
+    let is_apart = (within == 0 && written_within == 0) || cache > prompt;
+    let input = prompt.saturating_add(if is_apart { cache } else { 0 });
+    // Some servers count the reasoning beside the completion, which shows in the total or in its size.
+    let (completion, reasoning) = (
+        count(&usage["completion_tokens"]),
+        count(&usage["completion_tokens_details"]["reasoning_tokens"])
+            .max(count(&usage["reasoning_tokens"])),
+    );
+    let stated = completion.saturating_add(if reasoning > completion { reasoning } else { 0 });
+    Tokens {
+        input,
+        cached,
+        cache_written,
+        output: stated.max(count(&usage["total_tokens"]).saturating_sub(input)),
+        reasoning,
+        billed: billed(usage),
+        batch: false,
     }
+}
+
+fn billed(usage: &Value) -> Option<f64> {
+    let dollars = |amount: &Value| amount.as_f64().filter(|amount| *amount >= 0.0);
+    // With the user's own key, OpenRouter's cost is only its fee, and the provider bills the rest.
+    let upstream = if usage["is_byok"] == true {
+        dollars(&usage["cost_details"]["upstream_inference_cost"])?
+    } else {
+        0.0
+    };
+    Some(dollars(&usage["cost"])? + upstream)
 }
 
 /// The plain field and the details overlap, so only one of them is taken.
