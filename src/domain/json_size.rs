@@ -41,3 +41,9 @@ pub fn check_json_size(json: &str, most_values: usize) -> Result<(), String> {
     }
     Ok(())
 }
+
+/// Another program's log of a whole run may hold more values, in line with its size.
+pub fn check_log_size(json: &str) -> Result<(), String> {
+    check_json_size(json, MOST_VALUES.max(json.len() / 12))
+        .map_err(|problem| format!("it has {problem}"))
+}

@@ -1,11 +1,13 @@
 //! HTTP to a provider: keys, deadlines, size limits and the headers that say to wait.
 
+use std::io::{Read, Seek, Write};
 use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use tempfile::SpooledTempFile;
 
 use super::credential::{Credential, Issued};
 use super::provider::Provider;
@@ -15,6 +17,7 @@ use crate::files::MIB;
 use crate::network::{self, Network};
 
 pub const MAX_REPLY_BYTES: u64 = 32 * MIB;
+const REPLY_BYTES_IN_MEMORY: usize = 1 << 18;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 /// In a long queue, a short-lived key can run out several times before one call gets through.
 const MOST_RENEWALS: u32 = 8;
@@ -150,13 +153,25 @@ impl Route {
         if announced > MAX_REPLY_BYTES {
             return Err(too_long());
         }
-        let mut bytes = Vec::with_capacity(announced as usize);
+        // Hundreds of replies may be arriving at once, so a long one waits on the disk until it is whole.
+        let (mut kept, mut length) = (SpooledTempFile::new(REPLY_BYTES_IN_MEMORY), 0);
+        let unkept = |error| {
+            Fault::new(
+                FaultKind::Transient,
+                format!("cannot keep a long reply in the temporary folder: {error}"),
+            )
+        };
         while let Some(chunk) = response.chunk().await.map_err(|error| self.fault(error))? {
-            if (bytes.len() + chunk.len()) as u64 > MAX_REPLY_BYTES {
+            length += chunk.len();
+            if length as u64 > MAX_REPLY_BYTES {
                 return Err(too_long());
             }
-            bytes.extend_from_slice(&chunk);
+            kept.write_all(&chunk).map_err(unkept)?;
         }
+        let mut bytes = Vec::with_capacity(length);
+        kept.rewind()
+            .and_then(|()| kept.read_to_end(&mut bytes))
+            .map_err(unkept)?;
         let mut body = encoding_rs::UTF_8
             .decode_with_bom_removal(&bytes)
             .0

@@ -38,6 +38,8 @@ mod missing;
 mod mitigations;
 mod names;
 mod outside_programs;
+#[cfg(target_os = "linux")]
+mod oversize;
 mod pages;
 mod premises;
 mod providers;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::dataset::table::{MAX_STREAMED_BYTES, cell_text};
 use crate::domain::check::Check;
+use crate::domain::json_size::check_log_size;
 use crate::domain::text::{excerpt, pattern, without_lone_surrogates};
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, open_limited, read_start, read_text};
@@ -46,6 +47,7 @@ struct Sample {
 fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     static TOKEN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|(?<odd>NaN|-?Infinity)"#));
+    check_log_size(text).map_err(serde::de::Error::custom)?;
     let text = without_lone_surrogates(text);
     serde_json::from_str(&text).or_else(|_| {
         serde_json::from_str(&TOKEN.replace_all(&text, |found: &Captures| {

@@ -11,6 +11,7 @@ use super::table::{CUT_MARK, Columns, ReadOptions, Row, shifted_or_steady, yes_o
 use super::{MAX_PROMPT_CHARACTERS, plain_id, published};
 use crate::domain::check::Check;
 use crate::domain::item::{Condition, Item, domain_name, type_name};
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::manifest::MAX_REPEATS;
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::PairKind;
@@ -125,7 +126,9 @@ pub fn problem(column: &str, problem: impl Into<String>) -> Problem {
 
 /// A list or an object, also where a table holds it as JSON text.
 fn nested(value: Value) -> Value {
-    let text = value.as_str().filter(|text| text.starts_with(['[', '{']));
+    let text = value
+        .as_str()
+        .filter(|text| text.starts_with(['[', '{']) && check_json_size(text, MOST_VALUES).is_ok());
     text.and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or(value)
 }

@@ -5,14 +5,17 @@ use std::io::Read;
 
 use super::grid::{self, HEADER_SEARCH, Header, Line};
 use super::write::unguarded;
-use super::{Columns, MAX_FILE_BYTES, Row, SizeLimit};
+use super::{Columns, MAX_COLUMNS, MAX_FILE_BYTES, Row, SizeLimit};
 
 /// Read as a last row. If it is swallowed, a quote was left open, which the parser lets pass.
 const END: &str = "\0";
+const HEADER_BYTES: usize = 4 << 20;
+/// In one row. The parser keeps a place for each, filled or not, before the row can be looked at.
+const MOST_SEPARATORS: usize = 1 << 20;
 
 pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
     rows(
-        text.as_bytes(),
+        &text.as_bytes()[..text.len().min(HEADER_BYTES)],
         text.as_bytes(),
         columns,
         SizeLimit::default(),
@@ -54,6 +57,9 @@ pub fn rows<R: Read>(
 struct Recording<R> {
     input: R,
     kept: Vec<u8>,
+    separator: u8,
+    /// Counted only once a row is long enough to have too many.
+    separators: usize,
 }
 
 impl<R: Read> Read for Recording<R> {
@@ -65,6 +71,19 @@ impl<R: Read> Read for Recording<R> {
         }
         let count = self.input.read(buffer)?;
         self.kept.extend_from_slice(&buffer[..count]);
+        if self.kept.len() < MOST_SEPARATORS {
+            self.separators = 0;
+            return Ok(count);
+        }
+        self.separators += buffer[..count]
+            .iter()
+            .filter(|byte| **byte == self.separator)
+            .count();
+        if self.separators > MOST_SEPARATORS {
+            return Err(std::io::Error::other(format!(
+                "a row has more than the limit of {MAX_COLUMNS} columns, or a quote is opened and never closed"
+            )));
+        }
         Ok(count)
     }
 }
@@ -91,6 +110,8 @@ impl<R: Read> Lines<R> {
         let input = Recording {
             input: input.chain(&b"\n"[..]).chain(END.as_bytes()),
             kept: Vec::new(),
+            separator,
+            separators: 0,
         };
         Self {
             reader: csv::ReaderBuilder::new()

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use serde_json::{Deserializer, Value};
 
 use super::{Columns, Row, SizeLimit, grid};
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 
 pub fn read(text: &str, columns: &Columns) -> Result<Vec<Row>, String> {
+    check_json_size(text, MOST_VALUES).map_err(|problem| format!("it has {problem}"))?;
     let mut stream = Deserializer::from_str(text).into_iter::<Value>();
     let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
     while let Some(value) = stream.next() {

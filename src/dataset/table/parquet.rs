@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
@@ -14,7 +15,11 @@ use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 
 use super::{Columns, Row, SizeLimit, cell_text, json};
-use crate::files::Sink;
+use crate::domain::json_size::MOST_VALUES;
+use crate::domain::text::grouped;
+use crate::files::{MIB, Sink};
+
+const MAX_LIST_BYTES: u64 = 32 * MIB;
 
 pub fn read(bytes: Bytes, columns: &Columns) -> Result<Vec<Row>, String> {
     json::rows(objects(bytes, SizeLimit::default())?, columns)
@@ -25,7 +30,6 @@ pub fn objects(
     file: impl ChunkReader + 'static,
     mut size_limit: SizeLimit,
 ) -> Result<impl Iterator<Item = Result<(usize, Value), String>>, String> {
-    let damaged = |error: ParquetError| format!("it is damaged or is not Parquet: {error}");
     let reader = SerializedFileReader::new(file).map_err(damaged)?;
     for group in reader.metadata().row_groups() {
         size_limit.spend(
@@ -33,9 +37,58 @@ pub fn objects(
             group.total_byte_size() as usize,
         )?;
     }
+    check_lists(&reader)?;
     Ok((1..)
         .zip(RowIter::from_file_into(Box::new(reader)))
         .map(move |(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))))
+}
+
+fn damaged(error: ParquetError) -> String {
+    format!("it is damaged or is not Parquet: {error}")
+}
+
+/// A few bytes can stand for millions of values, or for one long text many times over. A row is built whole before
+/// its size is known, so lists are measured first.
+fn check_lists(reader: &impl FileReader) -> Result<(), String> {
+    for index in 0..reader.num_row_groups() {
+        let (group, mut values) = (reader.get_row_group(index).map_err(damaged)?, 0);
+        let columns = group.metadata().columns().iter().enumerate();
+        for (column, _) in columns.filter(|(_, column)| column.column_descr().max_rep_level() > 0) {
+            for page in group.get_column_page_reader(column).map_err(damaged)? {
+                values += page.map_err(damaged)?.num_values() as usize;
+            }
+            if values > MOST_VALUES {
+                return Err(format!(
+                    "its lists have more than the limit of {} values",
+                    grouped(MOST_VALUES)
+                ));
+            }
+            if let ColumnReader::ByteArrayColumnReader(texts) =
+                group.get_column_reader(column).map_err(damaged)?
+            {
+                check_texts(texts)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_texts(mut column: ColumnReaderImpl<ByteArrayType>) -> Result<(), String> {
+    loop {
+        let (mut defined, mut repeated, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        let (rows, ..) = column
+            .read_records(1, Some(&mut defined), Some(&mut repeated), &mut texts)
+            .map_err(damaged)?;
+        if texts.iter().map(ByteArray::len).sum::<usize>() as u64 > MAX_LIST_BYTES {
+            return Err(format!(
+                "a list unpacks to more than the limit of {} MiB",
+                MAX_LIST_BYTES / MIB
+            ));
+        }
+        if rows == 0 {
+            return Ok(());
+        }
+    }
 }
 
 /// What a column holds. Any cell may be missing.

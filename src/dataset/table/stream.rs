@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::json::Objects;
 use super::{Columns, MAX_FILE_BYTES, ReadOptions, Row, SizeLimit, delimited, parquet};
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::text::without_lone_surrogates;
 use crate::error::bad_input;
 use crate::files::{MIB, extension, open_limited};
@@ -91,6 +92,8 @@ fn json_lines(mut text: BufReader<File>, mut objects: Objects<'static>) -> Unnam
         if line.is_empty() {
             continue;
         }
+        check_json_size(line, MOST_VALUES)
+            .map_err(|problem| in_line(format!("it has {problem}")))?;
         let value = serde_json::from_str(&without_lone_surrogates(line));
         if let Some(row) = objects.row(
             number,

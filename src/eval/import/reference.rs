@@ -11,6 +11,7 @@ use super::{Scratch, fail_missing_replies, folder_for, panel_of};
 use crate::dataset::published;
 use crate::dataset::table::{MAX_STREAMED_BYTES, cell_text};
 use crate::domain::item::{Item, type_name};
+use crate::domain::json_size::check_log_size;
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::{MAX_REPEATS, Manifest};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
@@ -108,6 +109,7 @@ pub fn import(
             excerpt(&problem, 200)
         )
     };
+    check_log_size(&text).map_err(foreign)?;
     let file: ReferenceFile = serde_json::from_str(&without_lone_surrogates(&text))
         .map_err(|error| foreign(error.to_string()))?;
     let mut items: Vec<Item> = file.results.iter().map(ReferenceItem::item).collect();
