@@ -3,6 +3,7 @@
 use crate::Summary;
 use crate::error::{BadInput, Interrupted};
 use crate::eval::outcome::{ErrorKind, Trouble};
+use crate::store::disk;
 
 /// Why a library call failed.
 #[derive(Debug, thiserror::Error)]
@@ -24,7 +25,9 @@ impl Error {
         };
         Self {
             kind,
-            message: format!("{error:#}"),
+            message: disk::advice(&error).map_or(format!("{error:#}"), |advice| {
+                format!("{error:#}. {advice}")
+            }),
             summary: None,
         }
     }

@@ -43,6 +43,8 @@ impl Context {
             tokio::signal::windows::ctrl_break()?,
         );
         let (console, cancel) = (self.console.clone(), self.environment.cancel.clone());
+        #[cfg(unix)]
+        stop_on_hangup(cancel.clone())?;
         tokio::spawn(async move {
             loop {
                 tokio::select! {
@@ -75,4 +77,25 @@ impl Context {
     pub fn report(&self, Trouble { kind, message }: &Trouble) -> Exit {
         self.console.complain(*kind, message)
     }
+}
+
+/// A closed terminal stops the run as SIGTERM does. It may say so twice, which is no order to give calls up.
+#[cfg(unix)]
+fn stop_on_hangup(cancel: crate::CancelToken) -> Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    // SAFETY: with no new action, this only reads the current one into a struct for which zeros are valid.
+    let is_under_nohup = unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    };
+    if !is_under_nohup {
+        let mut hangup = signal(SignalKind::hangup())?;
+        tokio::spawn(async move {
+            hangup.recv().await;
+            cancel.cancel();
+        });
+    }
+    Ok(())
 }

@@ -12,7 +12,7 @@ use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ModelSpec;
 use crate::measure::Role;
 use crate::model::{Fault, FaultKind, Remote};
-use crate::store::Store;
+use crate::store::{Store, disk};
 
 /// Items that may fail in a row before the run stops. Counting items, not calls, keeps one bad
 /// prompt with many repeats from stopping it.
@@ -20,6 +20,7 @@ const FAILED_ITEMS: usize = 8;
 const FAILED_ITEMS_AT_START: usize = 3;
 /// Items whose results may all be unusable, with none ever usable.
 const USELESS_ITEMS: usize = 50;
+const CALLS_BETWEEN_LOOKS_AT_THE_DISK: usize = 8;
 
 pub struct Account<'a> {
     pub role: Role,
@@ -29,6 +30,7 @@ pub struct Account<'a> {
     progress: &'a Progress,
     pub in_flight: usize,
     pub started: usize,
+    saved: usize,
     /// Whether its key and model name are known to work.
     pub has_answered: bool,
     has_been_useful: bool,
@@ -59,6 +61,7 @@ impl<'a> Account<'a> {
             progress,
             in_flight: 0,
             started: 0,
+            saved: 0,
             has_answered: backend.is_embedded()
                 || backend.remote().is_some_and(Remote::has_answered),
             has_been_useful: false,
@@ -130,6 +133,13 @@ impl<'a> Account<'a> {
         };
         let stop_reason = reason
             .map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
+        self.saved += 1;
+        let obstacle = || {
+            self.saved
+                .is_multiple_of(CALLS_BETWEEN_LOOKS_AT_THE_DISK)
+                .then(|| disk::obstacle(store.folder(), self.in_flight))?
+        };
+        let stop_reason = stop_reason.or_else(|| obstacle().map(StopReason::Because));
         Ok(Booked { entry, stop_reason })
     }
 

@@ -13,7 +13,7 @@ use crate::measure::Role;
 use crate::model::batch::{BatchApi, Status};
 use crate::model::wire::Target;
 use crate::model::{Fault, FaultKind, Remote, Request, Retry};
-use crate::store::Submission;
+use crate::store::{Submission, disk};
 
 /// How often one command submits the same call: rows expire, fail, or cannot be read.
 const SUBMISSIONS: u8 = 4;
@@ -63,6 +63,9 @@ pub async fn run(
         set_aside: HashSet::new(),
     };
     loop {
+        if let Some(obstacle) = disk::obstacle(run.store.folder(), 0) {
+            return Ok(Some(StopReason::Because(obstacle)));
+        }
         if let Some(stop_reason) = live::run(run, &others, context, progress).await? {
             return Ok(Some(stop_reason));
         }

@@ -1,6 +1,6 @@
 //! From a resolved model to something that can be called: its key and its queue.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -92,6 +92,18 @@ async fn routes(
     Ok(routes)
 }
 
+/// Each call in flight takes a file of the process's allowance, and one with a long reply takes two.
+fn connections_for_each(models: &[&ResolvedModel]) -> Option<usize> {
+    const WANTED: u64 = 1 << 16;
+    let endpoints: HashSet<_> = models
+        .iter()
+        .filter_map(|model| model.spec.endpoint.as_ref())
+        .collect();
+    let allowed = usize::try_from(rlimit::increase_nofile_limit(WANTED).ok()?).ok()?;
+    let spare = allowed.saturating_sub(32 + 8 * models.len());
+    Some((spare / 2).checked_div(endpoints.len())?.max(1))
+}
+
 /// One backend for each model. Models at one endpoint share its queue.
 pub async fn connect(
     environment: &Environment,
@@ -102,6 +114,7 @@ pub async fn connect(
     let routes = environment
         .unless_cancelled(routes(environment, models, calls, &secrets))
         .await?;
+    let connections = connections_for_each(models);
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
     let mut backends: Vec<Backend> = Vec::new();
     for (index, (model, route)) in models.iter().zip(routes).enumerate() {
@@ -151,6 +164,7 @@ pub async fn connect(
                 .min()
                 .map(|quota| quota.get() as f64)),
             timeout: calls.timeout,
+            connections,
         };
         let pacer = pacers
             .entry(model.spec.endpoint.as_deref())

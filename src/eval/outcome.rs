@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::listing;
 use crate::analysis::Scored;
@@ -16,7 +16,7 @@ use crate::files::write_atomically;
 use crate::health::Finding;
 use crate::output::page;
 use crate::output::text::percent;
-use crate::store::slug;
+use crate::store::{disk, slug};
 
 pub use crate::analysis::metric::USUAL_MAX_UNSCORED;
 
@@ -132,6 +132,9 @@ impl Trouble {
 impl Finished {
     /// Sums the run up and writes its page.
     pub fn of(run: Run, stop_reason: Option<StopReason>, max_unscored: f64) -> Result<Self> {
+        if let Some(problem) = disk::gone(run.store.folder()) {
+            bail!("stopped: {problem}");
+        }
         let scored = score(&run)?;
         let mut summary = Summary::of(&scored);
         if let Some(subset) = &run.subset {

@@ -9,7 +9,7 @@ use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::cancel::within;
+use super::deadline::within;
 use super::wire::{Format, Target};
 use super::{Exchange, Fault, FaultKind, Remote, Request, echo};
 

@@ -1,10 +1,6 @@
 //! A signal to start nothing new.
 
-use std::time::Duration;
-
 use tokio::sync::watch;
-
-use super::Fault;
 
 /// Stops a run from any thread. The calls in flight are waited for and stored, and the run can be resumed.
 #[derive(Debug, Clone, Default)]
@@ -36,11 +32,4 @@ impl CancelToken {
             () = self.cancelled() => None,
         }
     }
-}
-
-/// Gives `work` until `deadline`.
-pub async fn within<T>(deadline: Duration, work: impl Future<Output = T>) -> Result<T, Fault> {
-    tokio::time::timeout(deadline, work)
-        .await
-        .map_err(|_| Fault::timed_out(deadline))
 }

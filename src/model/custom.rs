@@ -139,7 +139,8 @@ impl CustomModel {
     pub async fn complete(&self, request: &Request, stop: &CancelToken) -> Option<Exchange> {
         let _permit = stop.unless_cancelled(self.permits.acquire()).await?.ok()?;
         let began = Instant::now();
-        let result = match tokio::time::timeout(self.timeout, self.model.complete(request)).await {
+        let result = match super::deadline::within(self.timeout, self.model.complete(request)).await
+        {
             Ok(Ok(response)) => {
                 self.slowest
                     .set(self.slowest.get().max(Some(began.elapsed())));
@@ -157,7 +158,7 @@ impl CustomModel {
                     ..Fault::new(FaultKind::Rejected, message)
                 })
             }
-            Err(_) => Err(Fault::timed_out(self.timeout)),
+            Err(timed_out) => Err(timed_out),
         };
         Some(Exchange::of(result))
     }

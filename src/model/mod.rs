@@ -5,6 +5,7 @@ pub mod batch;
 mod cancel;
 pub mod credential;
 mod custom;
+mod deadline;
 pub mod echo;
 #[cfg(feature = "embedded")]
 pub mod embedded;

@@ -25,6 +25,8 @@ pub struct Limits {
     pub concurrency: Option<usize>,
     pub requests_per_minute: Option<f64>,
     pub tokens_per_minute: Option<f64>,
+    /// The most that the system lets the process open.
+    pub connections: Option<usize>,
     /// Seconds.
     pub timeout: f64,
 }
@@ -76,7 +78,10 @@ impl Pace {
     }
 
     fn ceiling(&self) -> f64 {
-        self.limits.concurrency.unwrap_or(DEFAULT_CEILING) as f64
+        self.limits
+            .concurrency
+            .unwrap_or(DEFAULT_CEILING)
+            .min(self.limits.connections.unwrap_or(usize::MAX)) as f64
     }
 
     pub fn window(&self) -> usize {

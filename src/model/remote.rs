@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::Method;
 
-use super::cancel::within;
+use super::deadline::within;
 use super::wire::{self, Dialect, Format, JsonMode, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;

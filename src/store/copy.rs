@@ -54,8 +54,11 @@ impl Store {
 
     fn with_attached<T>(&self, other: &Store, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let path = std::path::absolute(other.folder.join(DATABASE))?;
-        self.db
-            .execute("ATTACH ? AS other", [path.to_string_lossy()])?;
+        let address = other
+            .read_only
+            .as_ref()
+            .map_or(path.to_string_lossy(), |(address, _)| address.into());
+        self.db.execute("ATTACH ? AS other", [address])?;
         let result = self.transaction(work);
         self.db.execute("DETACH other", [])?;
         result

@@ -2,6 +2,7 @@
 
 mod calls;
 mod copy;
+pub mod disk;
 mod folder;
 mod labels;
 mod schema;
@@ -39,6 +40,8 @@ pub struct Store {
     folder: PathBuf,
     /// The system releases it however the process ends, so it is never stale.
     _lock: Option<File>,
+    /// For a read-only run: where its database is read, and the copy if one was needed.
+    read_only: Option<(String, Option<tempfile::TempDir>)>,
 }
 
 impl Store {
@@ -67,6 +70,7 @@ impl Store {
             db,
             folder: folder.into(),
             _lock: Some(lock),
+            read_only: None,
         })
     }
 
@@ -89,21 +93,36 @@ impl Store {
                 folder.display()
             );
         }
+        if disk::is_read_only(folder) {
+            let disk::ReadOnly { db, address, copy } = disk::open_read_only(folder)?;
+            return Ok(Self {
+                db,
+                folder: folder.into(),
+                _lock: None,
+                read_only: Some((address, copy)),
+            });
+        }
         let db = schema::prepare(Connection::open_with_flags(path, EXISTING)?, folder)?;
         Ok(Self {
             db,
             folder: folder.into(),
             _lock: None,
+            read_only: None,
         })
     }
 
     /// A run's settings, without migrating it. Looking for one run must not change all the others.
     pub fn peek(folder: &Path) -> Option<Manifest> {
-        let db = Connection::open_with_flags(folder.join(DATABASE), EXISTING).ok()?;
-        let json: String = db
-            .query_row("SELECT json FROM manifest", [], |row| row.get(0))
-            .ok()?;
-        serde_json::from_str(&json).ok()
+        let read = |db: Connection| {
+            let json: String = db
+                .query_row("SELECT json FROM manifest", [], |row| row.get(0))
+                .ok()?;
+            serde_json::from_str(&json).ok()
+        };
+        let usual = Connection::open_with_flags(folder.join(DATABASE), EXISTING).ok();
+        usual
+            .and_then(read)
+            .or_else(|| read(disk::open_in_place(folder).ok()?.0))
     }
 
     pub fn is_in_use(folder: &Path) -> bool {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::functions::FunctionFlags;
-use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use rusqlite_migration::{HookResult, M, Migrations};
 use serde_json::{Value, json};
 
+use super::disk;
 use crate::domain::facts::Facts;
 use crate::domain::ledger::Outcome;
 use crate::domain::reply::Reply;
@@ -59,8 +60,20 @@ fn fill_in_facts(db: &Transaction) -> HookResult {
     Ok(())
 }
 
+pub fn is_old(db: &Connection) -> bool {
+    db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+        .is_ok_and(|version| (version as usize) < FORMAT)
+}
+
 pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
-    let unreadable = |error| bad_input!("{} is damaged or is not a run: {error}", folder.display());
+    let unreadable = |error: rusqlite::Error| {
+        if disk::is_the_disks_fault(&error)
+            || error.sqlite_error_code() == Some(ErrorCode::CannotOpen)
+        {
+            return anyhow::Error::new(error).context(format!("cannot open {}", folder.display()));
+        }
+        bad_input!("{} is damaged or is not a run: {error}", folder.display())
+    };
     db.busy_timeout(Duration::from_secs(30))?;
     let pragma = |name| {
         db.pragma_query_value(None, name, |row| row.get::<_, i32>(0))

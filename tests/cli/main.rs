@@ -33,6 +33,8 @@ mod judge_checks;
 mod judges;
 mod keys;
 mod library;
+#[cfg(target_os = "linux")]
+mod machine;
 mod manual;
 mod missing;
 mod mitigations;
