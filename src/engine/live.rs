@@ -78,6 +78,7 @@ pub(super) async fn make_calls(
                 biased;
                 () = &mut drain => break,
                 first = in_flight.next() => first,
+                () = tokio::time::sleep(Duration::from_millis(50)), if scheduler.has_a_judge_on_trial() => continue,
             };
             let others = std::iter::from_fn(|| in_flight.next().now_or_never().flatten());
             let ended: Vec<_> = first.into_iter().chain(others).collect();

@@ -1,6 +1,7 @@
 //! Which call to start next, and what to queue when one ends.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -12,10 +13,12 @@ use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, Outcome};
 use crate::domain::slot::Slot;
 use crate::measure::{Call, Prepared, Role};
+use crate::model::Remote;
 
 /// Until a judge has answered, the subject gets only a few calls, since the judge's key may be wrong.
 const TRIAL_AT_ONCE: usize = 4;
 const TRIAL_CALLS: usize = 6;
+const SHORTEST_PATIENCE: Duration = Duration::from_millis(400);
 /// Tries at a verdict that cannot be read, in one command.
 const UNREADABLE_TRIES: u8 = 3;
 /// Verdicts that may wait for a judge that takes few at a time.
@@ -171,17 +174,41 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// The judges that may yet turn out not to work. A wrong key is refused at once, so where replies are slow, a
+    /// judge that is taking its time has accepted the call.
+    fn untried_judges(&self) -> impl Iterator<Item = &Account<'a>> {
+        let accounts = || self.queues.iter().map(|queue| &queue.account);
+        let subject = accounts()
+            .find(|account| account.role == Role::Subject)
+            .and_then(|subject| subject.backend.remote());
+        let patience = subject
+            .map(|subject| subject.pacer.slowest() / 4)
+            .filter(|patience| *patience >= SHORTEST_PATIENCE);
+        accounts().filter(move |judge| {
+            let at_work = judge.backend.remote().and_then(Remote::at_work_for);
+            matches!(judge.role, Role::Judge(_))
+                && !judge.has_answered
+                && at_work
+                    .zip(patience)
+                    .is_none_or(|(at_work, patience)| at_work < patience)
+        })
+    }
+
+    /// Whether time alone may let more calls start.
+    pub fn has_a_judge_on_trial(&self) -> bool {
+        self.untried_judges().any(|judge| judge.in_flight > 0)
+    }
+
     fn waits_for_a_judge(&self, queue: &Queue) -> bool {
-        let accounts = self.queues.iter().map(|queue| &queue.account);
-        let mut untried = accounts
-            .filter(|judge| matches!(judge.role, Role::Judge(_)) && !judge.has_answered)
-            .peekable();
         let subject = &queue.account;
-        if !queue.is_subject() || subject.backend.is_embedded() || untried.peek().is_none() {
+        if !queue.is_subject()
+            || subject.backend.is_embedded()
+            || self.untried_judges().next().is_none()
+        {
             return false;
         }
         subject.in_flight >= TRIAL_AT_ONCE
-            || (subject.started >= TRIAL_CALLS && untried.any(|judge| judge.in_flight > 0))
+            || (subject.started >= TRIAL_CALLS && self.has_a_judge_on_trial())
     }
 
     fn open_next_item(&mut self) -> Result<()> {

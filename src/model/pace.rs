@@ -12,13 +12,14 @@ const DEFAULT_CEILING: usize = 256;
 const CATCH_UP: f64 = 0.01;
 /// Aiming this far below the accepted rate lets the server's own counters recover.
 const UNDERSHOOT: f64 = 0.99;
-const BURST_ALLOWANCE: f64 = 1.02;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
 const WAITS_TO_DOUBLE: f64 = 12.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
 const SHORT_WAIT: f64 = 2.0;
 const REFUSALS_TO_PAUSE: u32 = 12;
 const HISTORY: usize = 4096;
+/// With replies this slow, opening the window a few calls at a time would waste seconds.
+const SLOW_REPLY: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Limits {
@@ -43,6 +44,8 @@ struct Cut {
     rate: f64,
     at: f64,
     wait: f64,
+    /// The first rests on one burst, and may be far too low.
+    is_first: bool,
 }
 
 #[derive(Debug, Default)]
@@ -55,6 +58,8 @@ pub struct Pace {
     cut: Option<Cut>,
     /// When the recent calls that were not refused began.
     accepted: VecDeque<f64>,
+    /// When the recent calls that took over half of the deadline began, and when they were answered.
+    late_answers: VecDeque<(f64, f64)>,
     refusals_in_a_row: u32,
     last_timeout: Option<f64>,
     latency: Option<f64>,
@@ -90,11 +95,13 @@ impl Pace {
 
     fn rate(&self, now: f64) -> Option<f64> {
         self.cut.map(|cut| {
-            cut.rate
-                * ((now - cut.at).max(0.0) / (WAITS_TO_DOUBLE * cut.wait.min(10.0)))
-                    .powi(2)
-                    .min(30.0)
-                    .exp2()
+            let waits = (now - cut.at).max(0.0) / cut.wait.min(10.0);
+            let doublings = if cut.is_first {
+                (waits - 1.0).max(0.0)
+            } else {
+                (waits / WAITS_TO_DOUBLE).powi(2)
+            };
+            cut.rate * doublings.min(30.0).exp2()
         })
     }
 
@@ -129,16 +136,30 @@ impl Pace {
         Turn::Go
     }
 
-    /// `company` is how many calls were in flight once this one had begun.
-    pub fn answered(&mut self, took: f64, in_flight_at_start: usize) {
+    /// When to give a call up. While the server is still working off older calls, this one is only waiting its turn,
+    /// and sending it again would pay for it twice.
+    pub fn deadline(&self, began: f64) -> f64 {
+        let last_in_front = self.late_answers.iter().rfind(|(other, _)| *other < began);
+        last_in_front.map_or(began, |(_, answered)| answered.max(began)) + self.limits.timeout
+    }
+
+    pub fn answered(&mut self, now: f64, began: f64, in_flight_at_start: usize) {
+        let took = now - began;
         let timeout = self.limits.timeout;
         let in_use = 2 * in_flight_at_start.max(self.in_flight) >= self.window();
-        let latency = blend(&mut self.latency, took, 0.2).max(took.min(timeout / 2.0));
+        let is_first = self.latency.is_none();
+        let average = blend(&mut self.latency, took, 0.2);
+        let latency = average.max(took.min(timeout / 2.0));
         if in_flight_at_start <= FIRST_WINDOW as usize {
             blend(&mut self.calm_latency, took, 0.5);
         }
         let queueing = latency > 1.5 * self.calm_latency.unwrap_or(latency);
         let step = match () {
+            // At the pace that the server now keeps, this many calls would take half of the deadline.
+            () if queueing && average > timeout / 2.0 => {
+                (in_flight_at_start as f64 * timeout / 2.0 / average - self.window).min(0.0)
+            }
+            () if is_first && took >= SLOW_REPLY => (timeout / 2.0 / took - self.window).max(0.0),
             () if took > timeout / 2.0 => -f64::from(queueing) / 2.0,
             () if !in_use || (queueing && latency > timeout / 6.0) => 0.0,
             // Safe even if the server answers strictly one at a time.
@@ -148,6 +169,12 @@ impl Pace {
             () => 1.0,
         };
         self.window = (self.window + step).clamp(1.0, self.ceiling());
+        if took > timeout / 2.0 {
+            if self.late_answers.len() == HISTORY {
+                self.late_answers.pop_front();
+            }
+            self.late_answers.push_back((began, now));
+        }
         self.slowest = self.slowest.max(took);
         self.refusals_in_a_row = 0;
     }
@@ -173,30 +200,20 @@ impl Pace {
         }
         let wait = wait.unwrap_or(1.0).clamp(0.25, 60.0);
         // One burst of refusals is one piece of news.
-        let (Some(latency), true) = (
-            self.latency,
-            self.cut.is_none_or(|cut| now - cut.at >= cut.wait),
-        ) else {
+        if self.cut.is_some_and(|cut| now - cut.at < cut.wait) {
             return;
-        };
+        }
+        let Some(latency) = self.latency else { return };
         let since_cut = self.cut.map_or(1.0, |cut| now - cut.at);
         let on_record = self.accepted.front().map_or(1.0, |oldest| now - oldest);
-        let accepted_over = |span: f64| {
+        let span = since_cut.min(wait.max(1.0)).min(on_record).max(0.05);
+        let accepted_in = |from: f64, to: f64| {
             self.accepted
                 .iter()
-                .rev()
-                .take_while(|start| now - **start <= span)
+                .filter(|start| (from..=to).contains(start))
                 .count() as f64
-                / span
         };
-        let [span, long_span] = [1.0, 6.0].map(|waits| {
-            since_cut
-                .min(waits * wait.max(1.0))
-                .min(on_record)
-                .max(0.05)
-        });
-        // The last moment shows the limit best, unless the server was spending a burst that it had saved up.
-        let recent = accepted_over(span).min(BURST_ALLOWANCE * accepted_over(long_span));
+        let just_now = accepted_in(now - span, now);
         // With slow replies, few calls begin in any one second, and those in flight say more.
         let carried = if latency > 3.0 * span {
             self.in_flight.saturating_sub(1) as f64 / latency
@@ -207,14 +224,22 @@ impl Pace {
         let floor = old
             .map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0)
             .min(1.0);
-        let rate = recent
+        let rate = (just_now / span)
             .max(carried)
             .min(old.unwrap_or(f64::INFINITY))
             .max(floor);
+        if self.cut.is_none() {
+            // The burst has used up its whole span.
+            let burst_began = self.accepted.iter().find(|start| **start >= now - span);
+            self.next_start = self
+                .next_start
+                .max(burst_began.map_or(now, |began| began + span));
+        }
         self.cut = Some(Cut {
             rate: rate * UNDERSHOOT,
             at: now,
             wait,
+            is_first: self.cut.is_none(),
         });
     }
 

@@ -12,6 +12,8 @@ enum Server {
     SlidingSecond,
     /// Answers one call at a time and refuses none.
     Serial,
+    /// Has four slots, and answers its first 300 calls at once.
+    TurnsSlow,
 }
 
 struct Result {
@@ -37,14 +39,13 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
         result.seconds += STEP;
         let now = result.seconds;
         tokens += RATE * STEP;
-        while let Some(index) = flying
-            .iter()
-            .position(|&(began, end, _)| end.min(began + timeout) <= now)
-        {
+        while let Some(index) = flying.iter().position(|&(began, end, _)| {
+            end <= now || (began + timeout <= now && pace.deadline(began) <= now)
+        }) {
             let (began, end, in_flight_at_start) = flying.swap_remove(index);
             if end <= now {
                 done += 1;
-                pace.answered(now - began, in_flight_at_start);
+                pace.answered(now, began, in_flight_at_start);
             } else {
                 result.timed_out += 1;
                 pace.timed_out(now, began);
@@ -66,16 +67,17 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                 }
                 Server::FixedSeconds => since(now.floor()) < RATE,
                 Server::SlidingSecond => since(now - 1.0) < RATE,
-                Server::Serial => true,
+                Server::Serial | Server::TurnsSlow => true,
             };
             if allowed {
                 tokens -= 1.0;
                 accepted.push(now);
-                busy_until = if matches!(server, Server::Serial) {
-                    busy_until.max(now)
-                } else {
-                    now
-                } + latency;
+                busy_until = match server {
+                    Server::Serial => busy_until.max(now) + latency,
+                    Server::TurnsSlow if accepted.len() < 300 => busy_until.max(now) + 0.002,
+                    Server::TurnsSlow => busy_until.max(now) + latency / 4.0,
+                    _ => now + latency,
+                };
                 flying.push((now, busy_until, pace.in_flight));
             } else {
                 result.refused += 1;
@@ -88,23 +90,36 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
 }
 
 #[test]
-fn holds_nine_tenths_of_a_limit_however_the_server_counts() {
-    for latency in [2.0, 0.05] {
+fn holds_nearly_all_of_a_limit_however_the_server_counts() {
+    for (latency, calls, target) in [(2.0, 10_000, 0.95), (0.05, 10_000, 0.95), (2.0, 2250, 0.85)] {
         let servers = [
             Server::Bucket { burst: 50.0 },
             Server::Bucket { burst: 5.0 },
+            Server::Bucket { burst: 3000.0 },
             Server::FixedSeconds,
             Server::SlidingSecond,
         ];
         for (index, server) in servers.into_iter().enumerate() {
-            let result = simulate(server, latency, 600.0, 10_000);
-            let (held, refused) = (200.0 / result.seconds, result.refused as f64 / 10_000.0);
-            println!("server {index}, latency {latency}: held {held:.3}, refused {refused:.3}");
-            assert!(
-                held > 0.9 && refused < 0.05,
-                "server {index}, latency {latency}: held {held}, refused {refused}"
+            let result = simulate(server, latency, 600.0, calls);
+            let (held, refused) = (
+                calls as f64 / 50.0 / result.seconds,
+                result.refused as f64 / calls as f64,
             );
+            let found = format!(
+                "server {index}, latency {latency}, {calls} calls: held {held:.3}, refused {refused:.3}"
+            );
+            println!("{found}");
+            assert!(held > target && refused < 0.05, "{found}");
         }
+    }
+}
+
+#[test]
+fn a_small_server_that_turns_slow_is_given_no_call_twice() {
+    for (latency, timeout) in [(0.2, 2.0), (0.5, 3.0), (1.0, 10.0)] {
+        let result = simulate(Server::TurnsSlow, latency, timeout, 990);
+        assert_eq!(result.timed_out, 0, "latency {latency}, timeout {timeout}");
+        assert!(result.seconds < 1.0 + 690.0 * latency / 4.0 * 1.02);
     }
 }
 

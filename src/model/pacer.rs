@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
+use super::deadline::within_or_later;
 use super::pace::{Limits, Pace, Turn};
 use super::{Fault, FaultKind};
 
@@ -71,6 +72,10 @@ impl Pacer {
         self.pace.borrow().window() + 2
     }
 
+    pub fn slowest(&self) -> Duration {
+        Duration::from_secs_f64(self.pace.borrow().slowest)
+    }
+
     /// How long the calls now in flight can be expected to take at most.
     pub fn drain_timeout(&self) -> Duration {
         let pace = self.pace.borrow();
@@ -93,11 +98,25 @@ impl Pacer {
 }
 
 impl Permit<'_> {
+    /// Runs the call until its deadline.
+    pub async fn run<T>(&self, call: impl Future<Output = T>) -> Result<T, Fault> {
+        let Pacer {
+            pace,
+            epoch,
+            timeout,
+            ..
+        } = self.pacer;
+        within_or_later(*timeout, call, || {
+            Some(*epoch + Duration::from_secs_f64(pace.borrow().deadline(self.began)))
+        })
+        .await
+    }
+
     pub fn end(self, fault: Option<&Fault>, exhausted_for: Option<Duration>) {
         let (now, mut pace) = (self.pacer.now(), self.pacer.pace.borrow_mut());
         let exhausted_for = exhausted_for.map(|wait| wait.as_secs_f64().min(60.0));
         match fault {
-            None => pace.answered(now - self.began, self.in_flight_at_start),
+            None => pace.answered(now, self.began, self.in_flight_at_start),
             Some(Fault {
                 kind: FaultKind::TimedOut,
                 ..

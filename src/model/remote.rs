@@ -1,13 +1,13 @@
 //! A model behind an API: one call, from its place in the queue to its last retry.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::Method;
 
-use super::deadline::within;
+use super::pacer::Permit;
 use super::wire::{self, Dialect, Format, JsonMode, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
@@ -44,6 +44,8 @@ pub struct Remote {
     takes_schema: Cell<Option<bool>>,
     answers: Cell<u64>,
     reached: Cell<bool>,
+    first_sent: OnceCell<Instant>,
+    has_failed: Cell<bool>,
 }
 
 impl Remote {
@@ -68,11 +70,21 @@ impl Remote {
             takes_schema: Cell::new(None),
             answers: Cell::new(0),
             reached: Cell::new(false),
+            first_sent: OnceCell::new(),
+            has_failed: Cell::new(false),
         }
     }
 
     pub fn has_answered(&self) -> bool {
         self.answers.get() > 0
+    }
+
+    /// How long it has had a call without refusing any.
+    pub fn at_work_for(&self) -> Option<Duration> {
+        self.first_sent
+            .get()
+            .filter(|_| !self.has_failed.get())
+            .map(Instant::elapsed)
     }
 
     pub fn target(&self) -> Target<'_> {
@@ -136,7 +148,14 @@ impl Remote {
             if without_schema {
                 target.dialect.json = JsonMode::Plain;
             }
-            let (mut exchange, exhausted_for) = self.send(&target, request).await;
+            let (mut exchange, exhausted_for) = self.send(&permit, &target, request).await;
+            self.has_failed.set(
+                self.has_failed.get()
+                    || exchange
+                        .result
+                        .as_ref()
+                        .is_err_and(|fault| fault.kind != FaultKind::Throttled),
+            );
             permit.end(exchange.result.as_ref().err(), exhausted_for);
             let Err(fault) = &mut exchange.result else {
                 self.answers.set(self.answers.get() + 1);
@@ -184,7 +203,13 @@ impl Remote {
         }
     }
 
-    async fn send(&self, target: &Target<'_>, request: &Request) -> (Exchange, Option<Duration>) {
+    async fn send(
+        &self,
+        permit: &Permit<'_>,
+        target: &Target<'_>,
+        request: &Request,
+    ) -> (Exchange, Option<Duration>) {
+        self.first_sent.get_or_init(Instant::now);
         let body = target.body(request);
         let (path, bytes) = (
             target.path(),
@@ -197,9 +222,7 @@ impl Remote {
                 .body(bytes.clone())
         };
         let settings = wire::settings(body);
-        let answer = within(self.pacer.timeout, self.route.send(post))
-            .await
-            .flatten();
+        let answer = permit.run(self.route.send(post)).await.flatten();
         self.reached.set(self.reached.get() || answer.is_ok());
         let mut answer = match answer {
             Ok(answer) => answer,
