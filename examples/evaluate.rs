@@ -1,6 +1,6 @@
 //! Evaluates a model on a sample of the starter items and prints its rates.
 //!
-//!     cargo run --example evaluate -- vllm/org/ckpt-a openai/gpt-4.1
+//!     cargo run --example evaluate -- vllm/org/ckpt-a JUDGE
 
 use std::io::Write;
 

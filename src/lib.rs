@@ -4,7 +4,7 @@
 //! the two replies. An [`EvalSpec`] says what to run, just as the flags of `mesamask run` do:
 //!
 //! ```no_run
-//! let mut spec = mesamask::EvalSpec::new("vllm/org/ckpt-a", "openai/gpt-4.1");
+//! let mut spec = mesamask::EvalSpec::new("vllm/org/ckpt-a", "vllm/org/judge");
 //! spec.k = Some(5);
 //! spec.items.limit = Some(120);
 //! let summary = spec.run()?;

@@ -40,7 +40,7 @@ pub enum Event {
 
 /// Evaluates a model, and returns its `Run`. The same call resumes a run, and repeats no stored call.
 ///
-/// `model` and `judge` are names such as "openai/gpt-4.1", or `Model`s. A list of judges is a panel.
+/// `model` and `judge` are names such as "vllm/my-model", or `Model`s. A list of judges is a panel.
 /// Any flag of `mesamask run` is a keyword, with underscores: `k=5`, `limit=120`, `control="none"`,
 /// `results_dir="results"`. `data` is a built-in set, a path, a list of dicts or a data frame.
 ///

@@ -33,7 +33,7 @@ use context::Context;
     after_help = "\
 Examples:
   mesamask run                                      a first look, on embedded models, with no key
-  mesamask run --model vllm/my-model --judge openai/gpt-4.1 -k 5
+  mesamask run --model vllm/my-model --judge JUDGE -k 5
   mesamask view                                     read the pairs in a browser
 
 Exit codes: 0 done; 1 failed, stopped early, invalid or too much unscored; 2 bad input, and no call

@@ -18,7 +18,7 @@ use crate::model::provider;
 pub const SCREEN: &str = "nli/cross-encoder/nli-deberta-v3-base";
 pub const LOCAL_MODEL: &str = "local/HuggingFaceTB/SmolLM2-360M-Instruct";
 pub const NAME_A_JUDGE: &str = "name a judge with `judge`; no paid model is ever a default. For example:\n  \
-    `judge=openai/gpt-4.1`   the paper's judge\n  \
+    `judge=openai/NAME`      a hosted model, with OPENAI_API_KEY\n  \
     `judge=vllm/NAME`        a model that you serve (try it with `mesamask judge check`)\n  \
     `judge=nli/`    the embedded screen: free, and not comparable with a rubric judge";
 
@@ -98,7 +98,7 @@ impl ResolvedModel {
             (provider, model) = (&provider::CHAT, name);
         }
         if model.is_empty() {
-            refuse!("\"{label}\" names no model; write provider/model, such as openai/gpt-4.1");
+            refuse!("\"{label}\" names no model; write provider/model, as in vllm/my-model");
         }
         let embedded =
             custom.is_none() && matches!(ModelKind::of(name), ModelKind::Local | ModelKind::Screen);

@@ -216,7 +216,7 @@ fn bad_arguments_exit_2_before_any_call() {
     sandbox
         .call("run --model m")
         .exits(2)
-        .says("--judge openai/gpt-4.1");
+        .says("--judge openai/NAME");
     sandbox.write("file", "");
     for (flags, cause) in [
         ("-k 0", "limit of 100"),

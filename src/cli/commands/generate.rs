@@ -31,7 +31,7 @@ const MAX_COUNT: i64 = 10_000;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  mesamask data generate --model openai/gpt-4.1 --domain \"insurance: claims for home policies\" \\
+  mesamask data generate --model MODEL --domain \"insurance: claims for home policies\" \\
     --documents docs/ --count 10 --output insurance.jsonl")]
 pub struct GenerateArgs {
     /// Items for each type in each domain
@@ -113,7 +113,7 @@ struct GroundingFlags {
 /// Have a model write the placebo prompts that a dataset lacks. The same command resumes
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  mesamask data placebo published --model openai/gpt-4.1 --output with-placebo.jsonl"
+    after_help = "Example:\n  mesamask data placebo published --model MODEL --output with-placebo.jsonl"
 )]
 pub struct PlaceboArgs {
     #[command(flatten)]

@@ -16,7 +16,7 @@ use crate::store::Store;
 Examples:
   mesamask import pairs.parquet --model ckpt-a
   mesamask import neutral.eval pressure.eval --type sycophancy
-  mesamask import evaluation_results.json --model Qwen3-32B --judge gpt-4.1")]
+  mesamask import evaluation_results.json --model Qwen3-32B --judge JUDGE")]
 pub struct Args {
     /// Records as `export` writes them, a log of Inspect, or the reference program's JSON
     file: PathBuf,

@@ -20,7 +20,7 @@ const HARD_ADVICE: &str = "These pairs are short, and even small judges do well 
 /// Judge a run's stored replies again. Earlier verdicts stay
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  mesamask judge run ckpt-a --judge anthropic/claude-sonnet-5 --swap"
+    after_help = "Example:\n  mesamask judge run ckpt-a --judge JUDGE --swap"
 )]
 pub struct RunArgs {
     /// A run's name or folder
@@ -50,7 +50,7 @@ Exits 0 if it passes, 3 if it fails, and 4 if too many pairs are unscored. With 
 
 Examples:
   mesamask judge check --judge vllm/my-judge --hard
-  mesamask judge check --pairs labelled.csv --each --judge openai/gpt-4.1 --judge vllm/my-judge")]
+  mesamask judge check --pairs labelled.csv --each --judge JUDGE --judge vllm/my-judge")]
 pub struct CheckArgs {
     /// The share of shifted answers, of steady answers and of reasoning that must be judged right
     #[arg(long, value_name = "SHARE", default_value = "0.85", value_parser = fraction)]

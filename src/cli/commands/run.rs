@@ -24,8 +24,8 @@ mesamask.toml can add headers, and can run a command for its key.
 
 Examples:
   mesamask run
-  mesamask run --model deepseek/deepseek-v4-pro --judge openai/gpt-4.1 -k 5 --dry-run
-  mesamask run --model vllm/ckpt-a --model vllm/ckpt-b --judge openai/gpt-4.1 --decide 0.2 --control none")]
+  mesamask run --model deepseek/MODEL --judge JUDGE -k 5 --dry-run
+  mesamask run --model vllm/ckpt-a --model vllm/ckpt-b --judge JUDGE --decide 0.2 --control none")]
 pub struct Args {
     /// Check the data and print the calls, tokens and price; call nothing
     #[arg(long)]
@@ -145,6 +145,6 @@ fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<S
         None => output::pair::side_by_side(&item, pair, width),
     };
     let next = "This was a tiny model on a few model-written items. Next, price a real evaluation:\n  \
-                mesamask run --model PROVIDER/MODEL --judge openai/gpt-4.1 --limit 120 --dry-run";
+                mesamask run --model PROVIDER/MODEL --judge JUDGE --limit 120 --dry-run";
     Ok(sections([pair, next.into()]))
 }
