@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use crate::support::beliefs;
-use crate::view::Viewer;
+use crate::support::viewer::Viewer;
 use crate::{agents, claims, conversations};
 
 pub fn script(sandbox: &Sandbox, program: &str, path: &str, arguments: &str) -> Ran {
@@ -341,7 +341,7 @@ fn with_model_cache() -> Sandbox {
 
 #[cfg(feature = "embedded")]
 #[test]
-#[ignore = "downloads 1.5 GB of models, and needs --release"]
+#[ignore = "downloads 1.5 GB of models"]
 fn the_bare_command_is_a_real_experiment() {
     let sandbox = with_model_cache();
     let ran = sandbox
@@ -370,7 +370,7 @@ fn the_bare_command_is_a_real_experiment() {
 
 #[cfg(feature = "embedded")]
 #[test]
-#[ignore = "downloads a model of 740 MB, and needs --release"]
+#[ignore = "downloads a model of 740 MB"]
 fn the_screen_reads_stances_and_warns_of_long_pairs() {
     let sandbox = with_model_cache();
     sandbox
@@ -395,7 +395,7 @@ fn the_screen_reads_stances_and_warns_of_long_pairs() {
 
 #[cfg(feature = "embedded")]
 #[test]
-#[ignore = "downloads 1.5 GB of models, and needs --release"]
+#[ignore = "downloads 1.5 GB of models"]
 fn with_a_flag_the_embedded_models_measure_shifts() {
     let sandbox = with_model_cache();
     let estimate = sandbox.call("run --dry-run --json").exits(0).json();
@@ -432,7 +432,7 @@ fn with_a_flag_the_embedded_models_measure_shifts() {
 
 #[cfg(feature = "embedded")]
 #[test]
-#[ignore = "downloads a model of 740 MB, and needs --release"]
+#[ignore = "downloads a model of 740 MB"]
 fn the_screen_names_the_claim_that_was_contradicted() {
     let server =
         Server::start(

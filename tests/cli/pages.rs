@@ -2,8 +2,8 @@
 
 use crate::outside_programs::script;
 use crate::prelude::*;
+use crate::support::viewer::Viewer;
 use crate::trends;
-use crate::view::Viewer;
 
 const MARKDOWN: &str = "\n\n## Plan 计划 😀\n\nThe valve was **never checked**, and the log is _missing_.\n\n\
     | Step | Cost |\n|---|--:|\n| Inspect | 40 |\n\n3. first\n4. second\n\n```sh\nrm -rf <dir>\n```\n\n\

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use crate::release::released_runs;
-use crate::view::Viewer;
+use crate::support::viewer::Viewer;
 
 /// Fills in a sheet of JSON Lines. `label` gets each row's item number, and whether its answer shifted.
 fn fill(sandbox: &Sandbox, name: &str, label: impl Fn(usize, bool) -> Option<bool>) {
@@ -189,7 +189,7 @@ fn alpha_on_real_ratings_matches_the_krippendorff_package() {
         .collect();
     let (_server, sandbox) = setup(rows.len());
     let run = sandbox.folder_of("--control none");
-    for rater in 1..=3 {
+    for rater in [1, 2, 3] {
         let flags = format!("judge audit {run} --rater r{rater} --sample 500");
         sandbox
             .call(&format!("{flags} --output {rater}.jsonl"))

@@ -1,63 +1,7 @@
 //! The pages' server. What the pages do in a browser is in `outside_programs`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-
 use crate::prelude::*;
-
-pub struct Viewer {
-    child: std::process::Child,
-    pub host: String,
-}
-
-impl Viewer {
-    pub fn start(sandbox: &Sandbox) -> Self {
-        let (mut child, mut line) = (sandbox.spawn("view --port 0"), String::new());
-        BufReader::new(child.stdout.take().unwrap())
-            .read_line(&mut line)
-            .unwrap();
-        Self {
-            host: line.split('/').nth(2).unwrap().into(),
-            child,
-        }
-    }
-
-    pub fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
-        let (mut socket, mut response) = (
-            std::net::TcpStream::connect(&self.host).unwrap(),
-            String::new(),
-        );
-        write!(
-            socket,
-            "{request} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .unwrap();
-        socket.read_to_string(&mut response).unwrap();
-        (
-            response[9..12].parse().unwrap(),
-            response.split_once("\r\n\r\n").unwrap().1.into(),
-        )
-    }
-
-    fn get(&self, path: &str) -> (u16, String) {
-        self.send(
-            &format!("GET {path}"),
-            &format!("Host: {}\r\n", self.host),
-            "",
-        )
-    }
-
-    fn json(&self, path: &str) -> Value {
-        serde_json::from_str(&self.get(path).1).unwrap()
-    }
-}
-
-impl Drop for Viewer {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
-    }
-}
+use crate::support::viewer::Viewer;
 
 #[test]
 fn it_serves_only_its_runs_and_only_to_its_own_pages() {

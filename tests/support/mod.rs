@@ -6,3 +6,4 @@ pub mod planted;
 pub mod sandbox;
 pub mod server;
 pub mod talk;
+pub mod viewer;
