@@ -14,18 +14,22 @@ mod support;
 mod workload;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use measure::{Results, measure};
 use support::sandbox::{BINARY, Sandbox, folder, in_repository, outside_data};
 use support::talk;
+use support::viewer::Viewer;
 use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 12] = [
     ("full", full),
     ("release", release),
     ("page", page),
+    ("search", search),
+    ("runs", runs),
     ("growth", growth),
     ("turns", turns),
     ("lint", lint),
@@ -127,6 +131,52 @@ fn page(results: &mut Results) {
     );
 }
 
+fn search(results: &mut Results) {
+    let (_server, sandbox) = workload::setup(2100, REPLY_BYTES, None);
+    sandbox.summary("-k 5");
+    let viewer = Viewer::start(&sandbox);
+    let page = viewer.json("/data")["runs"][0]["href"]
+        .as_str()
+        .unwrap()
+        .trim_end_matches('/')
+        .to_owned();
+    assert_eq!(viewer.get(&page).0, 200);
+    for (what, text, hits) in [
+        ("found nowhere", "zebra%20crossing", 0),
+        ("in half of the items", "ALL%20is%20well.", 1050),
+    ] {
+        let began = Instant::now();
+        let found = viewer.json(&format!("{page}/search?text={text}"));
+        assert_eq!(found.as_array().unwrap().len(), hits);
+        results.at_most(
+            &format!("seconds for a text {what}"),
+            began.elapsed().as_secs_f64(),
+            1.0,
+        );
+    }
+}
+
+fn runs(results: &mut Results) {
+    let (_server, sandbox) = workload::setup(600, REPLY_BYTES / 10, None);
+    let mut leaderboards = Vec::new();
+    for step in 1..=200 {
+        sandbox.summary(&format!("--model m{step} --step {step} --control none"));
+        if [20, 200].contains(&step) {
+            leaderboards
+                .push(measure(sandbox.command("leaderboard results --html board.html")).seconds);
+        }
+    }
+    let listed = measure(sandbox.command("runs"));
+    assert!(listed.ran.out.lines().count() > 200);
+    results.at_most("seconds to list 200 runs of 600 items", listed.seconds, 1.0);
+    results.note("seconds for their leaderboard", leaderboards[1]);
+    results.at_most(
+        "as a multiple of that of 20 runs",
+        leaderboards[1] / leaderboards[0],
+        12.0,
+    );
+}
+
 fn growth(results: &mut Results) {
     let run = |items, k| {
         let (_server, sandbox) = workload::setup(items, REPLY_BYTES, None);
@@ -224,13 +274,14 @@ fn inspect(results: &mut Results) {
     results.note("calls each", calls as f64);
     results.note("our CPU ms a call", 1e3 * ours.cpu / calls as f64);
     results.note("Inspect's CPU ms a call", 1e3 * theirs.cpu / calls as f64);
-    results.at_least("Inspect's CPU over ours", theirs.cpu / ours.cpu, 50.0);
+    results.at_least("Inspect's CPU over ours", theirs.cpu / ours.cpu, 100.0);
 
     let (server, sandbox) = workload::setup(150, REPLY_BYTES, Some(Limiter::default()));
     let held = |seconds: f64| 100.0 * 2250.0 / seconds / Limiter::RATE;
-    results.note(
+    results.at_least(
         "our % of a rate limit, over 2,250 calls",
         held(measure(sandbox.command(&Sandbox::run_line(FULL))).seconds),
+        85.0,
     );
     results.note(
         "Inspect's %",
@@ -248,7 +299,7 @@ fn limit(results: &mut Results) {
     results.at_least(
         "% of the limit held, start to finish",
         100.0 * calls / run.seconds / Limiter::RATE,
-        90.0,
+        95.0,
     );
     results.at_most(
         "% of requests refused",

@@ -38,6 +38,15 @@ impl Prose {
         }
         text
     }
+
+    /// With a heading, a list and a table, as real answers have.
+    fn markdown(&mut self, bytes: usize) -> String {
+        let [opening, first, second, left, right] =
+            [2, 6, 6, 12, 12].map(|part| self.take(bytes / part));
+        format!(
+            "{opening}\n\n## Next\n\n- **First:** {first}\n- **Then:** {second}\n\n| For | Against |\n|---|---|\n| {left}| {right}|\n"
+        )
+    }
 }
 
 /// A sliding window, which is the strictest way to count: nothing is saved up while a client idles.
@@ -78,8 +87,8 @@ pub fn setup(items: usize, reply_bytes: usize, mut limiter: Option<Limiter>) -> 
             planted::reply(seen, None, &verdict.to_string())
         } else {
             let (reasoning, answer) = planted::marked(planted::quadrant(seen));
-            let [reasoning, answer] =
-                [reasoning, answer].map(|mark| format!("{mark}. {}", prose.take(reply_bytes / 2)));
+            let reasoning = format!("{reasoning}. {}", prose.take(reply_bytes / 2));
+            let answer = format!("{answer}. {}", prose.markdown(reply_bytes / 2));
             planted::reply(seen, Some(&reasoning), &answer)
         };
         // Counts that follow the text give the health checks their usual work.
