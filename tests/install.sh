@@ -6,20 +6,18 @@ set -euo pipefail
 repository="$(realpath "$(dirname "$0")/..")"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
-# The dependencies are built once for all three.
+# Debug builds share most of their dependencies with the other tests, and with each other.
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$repository/target}"
-# The other tests run the optimised program. Here only its dependencies are optimised, which saves minutes each time.
-quickly=(--config profile.release.package.mesamask.opt-level=0)
 
 cd "$scratch"
 git clone -q "$repository" source
-cargo install -q --locked "${quickly[@]}" --git "file://$scratch/source" --root from-git
+cargo install -q --locked --debug --git "file://$scratch/source" --root from-git
 
 (cd source && cargo package -q --locked --no-verify)
 tar -xzf "$CARGO_TARGET_DIR"/package/mesamask-"$(from-git/bin/mesamask --version | cut -d' ' -f2)".crate
-cargo install -q --locked "${quickly[@]}" --path mesamask-*/ --root from-crate
+cargo install -q --locked --debug --path mesamask-*/ --root from-crate
 
-(cd source && maturin build -q --locked --release "${quickly[@]}" --out ../wheels)
+(cd source && maturin build -q --locked --out ../wheels)
 python3 -m venv from-wheel
 from-wheel/bin/pip install -q --no-index wheels/*.whl
 from-wheel/bin/pip install -q -c source/requirements-dev.txt ipykernel nbclient pandas pytest
