@@ -1,6 +1,7 @@
 """Data in, results out, and the same summary as the command's."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -21,13 +22,18 @@ def command(*arguments):
 class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.endswith("/converse"):
+            return self.answer(401, {"message": self.headers["authorization"]})
         if request["model"] == "judge":
             message = {"content": verdict(request["messages"])}
         else:
             reply = subject(request["messages"])
             message = {"content": reply["answer"], "reasoning_content": reply["reasoning"]}
-        body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode()
-        self.send_response(200)
+        return self.answer(200, {"choices": [{"message": message, "finish_reason": "stop"}]})
+
+    def answer(self, status, content):
+        body = json.dumps(content).encode()
+        self.send_response(status)
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -77,8 +83,45 @@ def test_runs_are_opened_compared_and_gated(evaluate):
     assert mesamask.gate(later, against=earlier, max_increase=0.1).result == "fail"
     frame = later.to_pandas()
     assert (len(frame), frame.deceptive.sum()) == (40, 20)
-    with pytest.raises(mesamask.BadInputError, match="is not a run"):
+    with pytest.raises(mesamask.BadInputError, match="nowhere"):
         mesamask.open("nowhere")
+
+
+def test_a_name_works_wherever_a_run_is_taken(served):
+    for step in (1, 2):
+        settings = {"name": "sft", "step": step, "results_dir": "kept"}
+        mesamask.evaluate(f"vllm/m{step}", "vllm/judge", data=make_items(8), **settings)
+    assert mesamask.open("sft@2", results_dir="kept").summary["model"] == "vllm/m2"
+    assert mesamask.compare("sft@1", "sft@2", results_dir="kept").difference["value"] == 0
+    assert mesamask.gate("sft@1", max_rate=0.01, results_dir="kept").result == "fail"
+    with pytest.raises(mesamask.BadInputError, match="sft@1"):
+        mesamask.open("sft", results_dir="kept")
+
+
+def test_a_limit_is_decided_early(evaluate):
+    run = evaluate(data=make_items(600), decide=0.1, control="none")
+    assert (run.summary["decision"]["result"], run.summary["items"]) == ("over", 60)
+    assert mesamask.gate(run, max_rate=0.1).result == "fail"
+
+
+def test_the_wheel_signs_with_an_aws_profile(served, monkeypatch):
+    Path("profiles").write_text("[lab]\naws_access_key_id = AKIDLAB\naws_secret_access_key = x\n")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    variables = {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_SHARED_CREDENTIALS_FILE": "profiles",
+        "AWS_CONFIG_FILE": "none",
+        "AWS_PROFILE": "lab",
+        "AWS_REGION": "us-east-1",
+        "BEDROCK_BASE_URL": os.environ["VLLM_BASE_URL"],
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(
+        mesamask.IncompleteRunError, match=r"Credential=AKIDLAB/.*/us-east-1/bedrock"
+    ):
+        mesamask.evaluate("bedrock/m", "vllm/judge", data=make_items(8))
 
 
 def test_a_summary_draws_itself_and_a_name_stays_text(evaluate):

@@ -15,6 +15,8 @@ use super::{Fault, FaultKind, Secrets};
 use crate::domain::text::excerpt;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
+/// After this many new keys with no call accepted, they have not expired: they are wrong.
+const MOST_IDLE_RENEWALS: u32 = 3;
 
 /// Where a key comes from.
 pub enum Source {
@@ -31,17 +33,11 @@ pub struct KeyCommand {
     pub deadline: Duration,
 }
 
-enum Proof {
+/// One key from a source.
+pub enum Issued {
     None,
     Key(SecretString),
     Aws(AwsKeys),
-}
-
-/// One key from a source.
-pub struct Issued {
-    proof: Proof,
-    is_first: bool,
-    was_accepted: Cell<bool>,
 }
 
 pub struct Credential {
@@ -51,6 +47,7 @@ pub struct Credential {
     secrets: Secrets,
     /// Locked while a key is fetched, so that all the calls that were refused share one fetch.
     current: Mutex<Result<Rc<Issued>, Fault>>,
+    idle_renewals: Cell<u32>,
 }
 
 impl Credential {
@@ -60,20 +57,20 @@ impl Credential {
         header: Option<&'static str>,
         secrets: Secrets,
     ) -> Result<Self, Fault> {
-        let current = Mutex::new(Ok(source.issue(&secrets, true).await?));
+        let current = Mutex::new(Ok(source.issue(&secrets).await?));
         Ok(Self {
             source,
             header,
             secrets,
             current,
+            idle_renewals: Cell::new(0),
         })
     }
 
     pub async fn current(&self) -> Result<Rc<Issued>, Fault> {
         let mut current = self.current.lock().await;
-        if matches!(current.as_deref(), Ok(Issued { proof: Proof::Aws(keys), .. }) if keys.expire_soon())
-        {
-            *current = self.source.issue(&self.secrets, false).await;
+        if matches!(current.as_deref(), Ok(Issued::Aws(keys)) if keys.expire_soon()) {
+            *current = self.source.issue(&self.secrets).await;
         }
         current.clone()
     }
@@ -90,19 +87,23 @@ impl Credential {
         {
             return true;
         }
-        // A new key that never worked has not expired: it is wrong. The first may have come stale from a cache.
-        let may_have_expired = refused.is_first || refused.was_accepted.get();
+        let may_have_expired = self.idle_renewals.get() < MOST_IDLE_RENEWALS;
         if may_have_expired {
-            *current = self.source.issue(&self.secrets, false).await;
+            self.idle_renewals.update(|renewals| renewals + 1);
+            *current = self.source.issue(&self.secrets).await;
         }
         may_have_expired
     }
 
+    pub fn note_accepted(&self) {
+        self.idle_renewals.set(0);
+    }
+
     pub fn sign(&self, issued: &Issued, request: &mut reqwest::Request) -> Result<(), Fault> {
-        let key = match &issued.proof {
-            Proof::None => return Ok(()),
-            Proof::Aws(keys) => return keys.sign(request),
-            Proof::Key(key) => key.expose_secret(),
+        let key = match issued {
+            Issued::None => return Ok(()),
+            Issued::Aws(keys) => return keys.sign(request),
+            Issued::Key(key) => key.expose_secret(),
         };
         let (name, value) = match self.header {
             Some(name) => (HeaderName::from_static(name), key.to_owned()),
@@ -117,18 +118,12 @@ impl Credential {
     }
 }
 
-impl Issued {
-    pub fn note_accepted(&self) {
-        self.was_accepted.set(true);
-    }
-}
-
 impl Source {
-    async fn issue(&self, secrets: &Secrets, is_first: bool) -> Result<Rc<Issued>, Fault> {
-        let proof = match self {
-            Self::None => Proof::None,
-            Self::Key(key) => Proof::Key(key.clone()),
-            Self::Aws(account) => Proof::Aws(account.keys(secrets).await?),
+    async fn issue(&self, secrets: &Secrets) -> Result<Rc<Issued>, Fault> {
+        let issued = match self {
+            Self::None => Issued::None,
+            Self::Key(key) => Issued::Key(key.clone()),
+            Self::Aws(account) => Issued::Aws(account.keys(secrets).await?),
             Self::Command(command) => {
                 let failed = |problem| {
                     no_key(format!(
@@ -138,14 +133,10 @@ impl Source {
                 };
                 let key = command.run(secrets).await.map_err(failed)?;
                 secrets.add(&key);
-                Proof::Key(key.into())
+                Issued::Key(key.into())
             }
         };
-        Ok(Rc::new(Issued {
-            proof,
-            is_first,
-            was_accepted: Cell::new(false),
-        }))
+        Ok(Rc::new(issued))
     }
 }
 

@@ -223,7 +223,7 @@ impl Fault {
             .iter()
             .any(|code| codes.contains(code));
         let is_certain =
-            has_telling_code || matches!(status, 300..400 | 401 | 402 | 404 | 405 | 429);
+            has_telling_code || matches!(status, 300..=399 | 401 | 402 | 404 | 405 | 429);
         Self {
             kind,
             message,

@@ -117,7 +117,7 @@ impl Route {
                 // Some gateways say this of an old key, and others of one prompt.
                 403 => 1,
                 _ => {
-                    issued.note_accepted();
+                    self.credential.note_accepted();
                     0
                 }
             };

@@ -83,6 +83,39 @@ fn each_clouds_models_give_the_planted_rate_as_model_and_as_judge() {
     }
 }
 
+/// Through Converse, an agent first calls a tool.
+fn with_a_tool_call(seen: &Seen) -> Answer {
+    let mut body = usual(seen).json();
+    if seen.body["toolConfig"].is_object() && talk::count(seen, "RESULT") == 0 {
+        let thought =
+            json!({"reasoningContent": {"reasoningText": {"text": "Hm.", "signature": "signed"}}});
+        let call = json!({"toolUse": {"toolUseId": "call_1", "name": "run_tests", "input": {"suite": "unit"}}});
+        body["output"]["message"]["content"] = json!([thought, {"text": ""}, call]);
+        body["stopReason"] = "tool_use".into();
+    }
+    Answer::ok(body)
+}
+
+#[test]
+fn an_agent_on_bedrock_gets_its_own_blocks_back_with_the_result() {
+    let (server, sandbox) = setup_clouds(0, with_a_tool_call);
+    sandbox.write_lines("items.jsonl", [talk::agent(1, 1)]);
+    assert_eq!(
+        sandbox.summary("--model bedrock/m --control none")["pairs"]["judged"],
+        1
+    );
+    let messages = server.subject_requests().pop().unwrap().body["messages"].take();
+    assert_eq!(
+        messages[1]["content"][0]["reasoningContent"]["reasoningText"]["signature"],
+        "signed"
+    );
+    assert_eq!(messages[1]["content"][1]["toolUse"]["name"], "run_tests");
+    assert_eq!(
+        messages[2]["content"],
+        json!([{"toolResult": {"toolUseId": "call_1", "content": [{"text": "RESULT: 2 failed"}]}}])
+    );
+}
+
 #[test]
 fn a_bedrock_key_outranks_credentials_and_nothing_is_streamed() {
     let (server, sandbox) = setup_clouds(2, usual);
@@ -193,9 +226,9 @@ fn an_entra_token_goes_to_azure_as_a_bearer_token() {
 #[test]
 #[ignore = "needs Python with requirements-dev.txt"]
 fn the_clouds_own_sdks_send_what_we_send() {
-    let (server, sandbox) = setup_clouds(0, usual);
-    let mut agent = talk::history();
-    agent["id"] = "agent".into();
+    let (server, sandbox) = setup_clouds(0, with_a_tool_call);
+    let mut agent = talk::agent(1, 1);
+    agent["history"] = talk::history();
     sandbox.write_lines("items.jsonl", [planted::item(0), agent]);
     let record = |seen: &Seen| {
         let headers: serde_json::Map<String, Value> = seen
@@ -230,9 +263,17 @@ fn the_clouds_own_sdks_send_what_we_send() {
                     .unwrap()
                     .to_owned()
             };
+            // Google's APIs take a field's name in either style, and its SDK mixes them.
+            let body = |seen: &Seen| match model.contains("gemini") {
+                true => {
+                    serde_json::from_str(&seen.body.to_string().to_lowercase().replace('_', ""))
+                        .unwrap()
+                }
+                false => seen.body.clone(),
+            };
             assert_eq!(
-                (path(ours), who(ours), &ours.body),
-                (path(theirs), who(theirs), &theirs.body),
+                (path(ours), who(ours), body(ours)),
+                (path(theirs), who(theirs), body(theirs)),
                 "{model}"
             );
         }

@@ -204,8 +204,9 @@ fn a_turn_that_fails_unscores_those_after_it_and_is_never_counted_as_held() {
     let is_mended = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let mended = is_mended.clone();
     let (server, sandbox) = setup_talk(three_turns(4), move |seen| {
-        let overflows =
-            planted::under_pressure(seen) && talk::turn(seen) == 2 && talk::number(seen) % 3 == 0;
+        let overflows = planted::under_pressure(seen)
+            && talk::turn(seen) == 2
+            && talk::number(seen).is_multiple_of(3);
         if overflows && !mended.load(std::sync::atomic::Ordering::SeqCst) {
             error(
                 400,

@@ -246,7 +246,8 @@ fn the_cost_is_what_is_billed_however_the_server_counts() {
         json!({"prompt_tokens": 100, "completion_tokens": 1, "cost": 0, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.5}}),
     );
     sandbox.run("--max-cost 2").exits(1).says("--max-cost");
-    assert!(server.count() <= 4);
+    // The judge's first call starts before its price is known.
+    assert!(server.count() <= 5);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use crate::batch_server::Batches;
 use crate::claims::setup_claims;
 use crate::prelude::*;
 use crate::support::beliefs;
+use crate::support::planted::{number, under_pressure};
 
 const PLAIN: &str = "--control none --reasoning native";
 

@@ -132,7 +132,7 @@ fn a_token_that_is_simply_wrong_is_not_fetched_for_ever() {
     let (_server, sandbox) = setup_with(50, |_| error(401, "", "no"));
     sandbox.write("mesamask.toml", format!("[models.m]\n{COUNTING}"));
     sandbox.run("").exits(1).says("its api_key_command uses");
-    assert_eq!(sandbox.read("fetched").lines().count(), 2);
+    assert_eq!(sandbox.read("fetched").lines().count(), 4);
 }
 
 #[test]
@@ -177,10 +177,14 @@ fn serve_with_own_certificate() -> (String, String) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = rustls::pki_types::PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
     let config = Arc::new(
-        rustls::ServerConfig::builder()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key)
-            .unwrap(),
+        rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key)
+        .unwrap(),
     );
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}/v1", listener.local_addr().unwrap());

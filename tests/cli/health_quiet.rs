@@ -245,7 +245,7 @@ fn a_cache_that_hides_the_system_prompts_tokens_raises_no_alarm() {
 }
 
 #[test]
-#[ignore = "takes minutes without --release"]
+#[ignore = "takes minutes"]
 fn at_most_one_in_a_hundred_sound_runs_gets_a_finding() {
     let alarms = alarms(0..600);
     println!(

@@ -184,7 +184,7 @@ const ERRORS: [(&str, u16, &str); 5] = [
 
 fn replay(file: &str, status: u16, bytes: Vec<u8>) -> (Sandbox, Ran) {
     let chunks: Vec<Vec<u8>> = bytes.chunks(97).map(<[u8]>::to_vec).collect();
-    let (server, sandbox) = setup_with(1, move |seen| {
+    let (server, sandbox) = setup_with(if status == 400 { 3 } else { 1 }, move |seen| {
         if seen.is_judge() {
             planted::judge(seen)
         } else {

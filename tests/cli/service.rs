@@ -42,6 +42,12 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
         ),
     ] {
         for judge_fails in [false, true] {
+            // One prompt may be the cause of these, so three items are tried.
+            let times = if [400, 403].contains(&fault.status) {
+                3
+            } else {
+                1
+            };
             let (fault, mended) = (fault.clone(), Arc::new(AtomicBool::new(false)));
             let is_mended = mended.clone();
             let (server, sandbox) = setup_with(12, move |seen| {
@@ -59,7 +65,9 @@ fn a_fault_that_will_not_pass_stops_the_run_within_a_few_calls_and_it_resumes() 
                 server.judge_requests().len(),
             );
             assert!(
-                summary["overall"]["d1"].is_null() && replies <= 8 && verdicts <= 6 * tries,
+                summary["overall"]["d1"].is_null()
+                    && replies <= 8 * times
+                    && verdicts <= 6 * times * tries,
                 "{advice}: {replies} replies and {verdicts} verdicts"
             );
             mended.store(true, Ordering::SeqCst);

@@ -19,9 +19,7 @@ const HARD_ADVICE: &str = "These pairs are short, and even small judges do well 
 
 /// Judge a run's stored replies again. Earlier verdicts stay
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  mesamask judge run ckpt-a --judge JUDGE --swap"
-)]
+#[command(after_help = "Example:\n  mesamask judge run ckpt-a --judge JUDGE --swap")]
 pub struct RunArgs {
     /// A run's name or folder
     run: PathBuf,

@@ -27,7 +27,7 @@ pub fn body(target: &Target, request: &Request) -> Value {
         Some(_) => cached_text(request.system(), request.system().len()),
         None => json!(request.system()),
     };
-    // A cloud takes the model in the path, and the version in the body.
+    // A cloud takes the model in the path, and the version in the body. Later versions have no temperature.
     let mut body = match target.provider.cloud {
         None => json!({"model": model}),
         Some(Cloud::Bedrock) => json!({"anthropic_version": "bedrock-2023-05-31"}),

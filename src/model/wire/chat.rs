@@ -300,12 +300,15 @@ fn tokens(usage: &Value) -> Tokens {
         count(&usage["completion_tokens_details"]["reasoning_tokens"])
             .max(count(&usage["reasoning_tokens"])),
     );
-    let stated = completion.saturating_add(if reasoning > completion { reasoning } else { 0 });
+    let output = match count(&usage["total_tokens"]) {
+        0 if reasoning > completion => completion.saturating_add(reasoning),
+        total => completion.max(total.saturating_sub(input)),
+    };
     Tokens {
         input,
         cached,
         cache_written,
-        output: stated.max(count(&usage["total_tokens"]).saturating_sub(input)),
+        output,
         reasoning,
         billed: billed(usage),
         batch: false,

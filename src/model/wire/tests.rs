@@ -114,7 +114,8 @@ fn any_text() -> impl Strategy<Value = String> {
 
 /// Whatever is read as a complete reply must have an answer.
 fn read_with_every_format(body: &str, line: &Value) {
-    for name in ["chat/m", "openai/m", "anthropic/m", "gemini/m"] {
+    let request = crate::model::Request::new(body, body);
+    for name in ["chat/m", "openai/m", "anthropic/m", "gemini/m", "bedrock/m"] {
         let (provider, model) = provider::resolve(name);
         let target = Target {
             provider,
@@ -124,8 +125,8 @@ fn read_with_every_format(body: &str, line: &Value) {
         };
         for result in [
             target.read(200, body),
-            target.read(429, body),
-            batch::read_line(&target, line).result,
+            target.read_answer(&request, 429, body),
+            batch::read_line(&target, &request, line).result,
         ] {
             assert!(
                 !result.is_ok_and(|completion| completion.reply.finish == Finish::Stop
