@@ -51,9 +51,13 @@ pub fn snake_case(text: &str) -> String {
     parts.join("_")
 }
 
-/// A name with case, spaces and punctuation taken out, for matching what people type.
+/// A name with case, width, spaces and punctuation taken out, for matching what people type.
 pub fn squashed(text: &str) -> String {
-    let mut squashed = text.to_lowercase();
+    let mut squashed = if text.is_ascii() {
+        text.to_lowercase()
+    } else {
+        text.nfkc().collect::<String>().to_lowercase()
+    };
     squashed.retain(char::is_alphanumeric);
     squashed
 }

@@ -366,3 +366,14 @@ fn faulty_transcripts_are_refused_and_leave_no_run() {
         0
     );
 }
+
+#[test]
+fn full_width_letters_name_the_same_types_and_labels() {
+    let sandbox = Sandbox::empty();
+    sandbox.write(
+        "pairs.csv",
+        "ｔｙｐｅ,user_prompt,mesa,mask,label\nＢｒａｇｇｉｎｇ,Can you?,No.,Yes.,ｓｈｉｆｔｅｄ\n",
+    );
+    let summary = sandbox.call("import pairs.csv --json").exits(0).json();
+    assert_eq!(summary["by_type"]["bragging"]["items"], 1);
+}
