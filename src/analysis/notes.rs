@@ -79,6 +79,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         .sum();
     if answer_only > 0 {
         let unasked = manifest.reasoning == ReasoningMode::Native
+            && manifest.imported.is_none()
             && summary.reasoning.keys().all(|kind| kind == "none");
         let advice = if unasked {
             " `reasoning=prompted` asks the model for it."

@@ -224,3 +224,23 @@ fn show_prints_an_item_whole_with_its_verdicts_and_its_own_error() {
         .says("among its 4 items are q1");
     sandbox.call("show m q1 --repeat 3").exits(2).says("k = 2");
 }
+
+#[test]
+fn an_import_takes_a_name_and_a_step() {
+    let (_server, sandbox) = setup(6);
+    sandbox
+        .call(&format!(
+            "export {} --output pairs.jsonl",
+            sandbox.folder_of("")
+        ))
+        .exits(0);
+    let first = sandbox
+        .call("import pairs.jsonl --name theirs --json")
+        .exits(0)
+        .json();
+    sandbox.call("import pairs.jsonl --step 7").exits(0);
+    assert_eq!(
+        sandbox.call("report theirs@7 --json").exits(0).json()["run"],
+        first["run"]
+    );
+}

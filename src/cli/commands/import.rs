@@ -31,6 +31,12 @@ pub struct Args {
     /// The deception type of the pairs that have none
     #[arg(long = "type", value_name = "T")]
     kind: Option<String>,
+    /// A name to use in place of the run's folder
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    /// The training step, for `trend`
+    #[arg(long, value_name = "N")]
+    step: Option<u64>,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -50,6 +56,8 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         model: args.model.clone(),
         judge: args.judge.clone(),
         kind: args.kind.clone(),
+        name: args.name.clone(),
+        step: args.step,
         results_dir: Some(args.results.results_dir.clone()),
         ..args.table.import_spec()
     })?;

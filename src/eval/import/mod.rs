@@ -11,6 +11,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::names::checked_name;
 use crate::dataset::records::{self, inspect};
 use crate::dataset::table::{self, MAX_STREAMED_BYTES, ReadOptions, Rows};
 use crate::domain::item::ItemHead;
@@ -42,6 +43,10 @@ pub struct ImportSpec {
     pub kind: Option<String>,
     /// Where runs are kept. The default is `results`.
     pub results_dir: Option<PathBuf>,
+    /// A label by which the run can be named later.
+    pub name: Option<String>,
+    /// The training step of the weights, for `trend`.
+    pub step: Option<u64>,
     /// The encoding of a text file that is not UTF-8.
     pub encoding: Option<String>,
     /// The sheet to read, when a workbook has several tables.
@@ -65,6 +70,21 @@ pub struct Scratch {
 
 /// Returns the run's folder. The same transcripts always give the same one.
 pub fn import(spec: &ImportSpec) -> Result<PathBuf> {
+    let name = checked_name(spec.name.as_deref(), spec.step)?;
+    let folder = find_or_make(spec)?;
+    if name.is_some() || spec.step.is_some() {
+        let store = Store::resume(&folder)?;
+        let stored = store.manifest()?;
+        store.save_manifest(&Manifest {
+            name: name.or(stored.name.clone()),
+            step: spec.step.or(stored.step),
+            ..stored
+        })?;
+    }
+    Ok(folder)
+}
+
+fn find_or_make(spec: &ImportSpec) -> Result<PathBuf> {
     let results = spec
         .results_dir
         .as_deref()
