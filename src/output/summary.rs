@@ -34,7 +34,16 @@ pub fn finding(summary: &Summary) -> String {
         .claims
         .as_ref()
         .map(|found| claims::finding(model, found));
-    let decided = summary.decision.as_ref().map(decision);
+    let decided = summary
+        .decision
+        .as_ref()
+        .map(|Decision { result, limit, .. }| {
+            format!(
+                "Against the limit of {}%, the result is {}.",
+                percent(*limit),
+                <&str>::from(result)
+            )
+        });
     shift
         .into_iter()
         .chain(lies)
@@ -51,10 +60,8 @@ fn decision(decision: &Decision) -> String {
         ..
     } = decision;
     let mut text = format!(
-        "{}: {figure}, is {} against a limit of {}%; {reason}.",
-        <&str>::from(result),
+        "{figure}: {}, allowing for the early stop; {reason}.",
         rate_in_words(decision.measured),
-        percent(decision.limit)
     );
     if let Some(more) = decision.more {
         let cost = more
@@ -144,6 +151,9 @@ pub fn render(summary: &Summary) -> String {
         reasoning(summary),
         judge(summary),
         spending(summary),
+        summary.decision.as_ref().map_or(String::new(), |found| {
+            labelled("Decision", &decision(found))
+        }),
         text::notes(&summary.notes),
         labelled("Run", &run(summary)),
     ];
