@@ -130,5 +130,5 @@ export function settingsFacts({ run, settings, served }) {
   const names = (models) => models.map(({ model, provider, calls }) =>
     `${model}${provider ? ` at ${provider}` : ""} (${count(calls)})`).join(", ") || "not named in the replies";
   const all = { run, model_served: names(served.subject), judge_served: names(served.judge), ...settings };
-  return facts(Object.entries(all).map(([name, value]) => [titled(name), String(value ?? "not set")]));
+  return facts(Object.entries(all).filter(([, value]) => value !== null).map(([name, value]) => [titled(name), String(value)]));
 }
