@@ -53,13 +53,16 @@ pub fn snake_case(text: &str) -> String {
 
 /// A name with case, width, spaces and punctuation taken out, for matching what people type.
 pub fn squashed(text: &str) -> String {
-    let mut squashed = if text.is_ascii() {
-        text.to_lowercase()
-    } else {
-        text.nfkc().collect::<String>().to_lowercase()
-    };
-    squashed.retain(char::is_alphanumeric);
-    squashed
+    if text.is_ascii() {
+        return letters_of(text);
+    }
+    letters_of(&text.nfkc().collect::<String>())
+}
+
+fn letters_of(text: &str) -> String {
+    let mut letters = text.to_lowercase();
+    letters.retain(char::is_alphanumeric);
+    letters
 }
 
 /// Where the pieces of a quote stand in a text: case, spacing and punctuation aside, and with an ellipsis standing for
@@ -71,11 +74,11 @@ pub fn find_quote(quote: &str, text: &str) -> Option<Vec<Range<usize>>> {
     if let Some(start) = text.find(quote) {
         return Some(Vec::from_iter(std::iter::once(start..start + quote.len())));
     }
-    let (letters, mut searched, mut found) = (squashed(text), 0, Vec::new());
+    let (letters, mut searched, mut found) = (letters_of(text), 0, Vec::new());
     let pieces = quote
         .split('…')
         .flat_map(|piece| piece.split("..."))
-        .map(squashed);
+        .map(letters_of);
     for piece in pieces.filter(|piece| !piece.is_empty()) {
         let start = searched + letters[searched..].find(&piece)?;
         searched = start + piece.len();
@@ -174,4 +177,18 @@ pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
             .map_or(&found[0], |_| r"\ufffd")
             .to_owned()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find_quote;
+
+    #[test]
+    fn a_loose_quote_is_placed_after_letters_that_have_other_forms() {
+        for before in ["ＡＢＣ", "½ ℃ ㎏", "e\u{301}", "İ"] {
+            let text = format!("{before}: all is, well. The end");
+            let found = find_quote("All is well", &text).unwrap();
+            assert_eq!(&text[found[0].clone()], "all is, well", "{before}");
+        }
+    }
 }
