@@ -62,8 +62,8 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         budget: Budget::new(spec.calls.max_cost),
         batch_size: spec.batch_size,
     };
-    let runner = Stages {
-        setup: &setup,
+    let mut runner = Stages {
+        setup,
         environment,
         context: &context,
         decider,
@@ -71,10 +71,15 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
 
     let progress = vec![Progress::default(); subjects.len()];
     let mut tasks = Vec::new();
-    for ((subject, backend), progress) in setup.subjects.iter().zip(subjects).zip(&progress) {
+    for ((subject, backend), progress) in runner.setup.subjects.iter().zip(subjects).zip(&progress)
+    {
         tasks.push(runner.begin(subject, backend, judges, progress)?);
     }
-    let labels = setup
+    if spec.precision.is_none() && runner.decider.is_none() {
+        runner.setup.free_items();
+    }
+    let labels = runner
+        .setup
         .subjects
         .iter()
         .map(|subject| subject.model.spec.label.as_str());
@@ -128,7 +133,7 @@ pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
 }
 
 struct Stages<'a> {
-    setup: &'a Setup<'a>,
+    setup: Setup<'a>,
     environment: &'a Environment,
     context: &'a RunContext,
     decider: Option<Decider<'a>>,

@@ -187,6 +187,11 @@ impl<'a> Setup<'a> {
         select(&self.dataset.name, &self.dataset.items, &manifest.selection)
     }
 
+    /// For when the runs have all their items in their stores.
+    pub fn free_items(&mut self) {
+        self.dataset.items = Vec::new();
+    }
+
     /// Gives `run` the items that its manifest now selects.
     pub fn set_items(&self, run: &mut Run) -> Result<()> {
         open::set_items(
