@@ -64,15 +64,19 @@ pub(super) async fn make_calls(
         tokio::time::sleep(SHORTEST_DRAIN.max(longest.unwrap_or_default())).await;
     });
     loop {
-        while !is_stopping()
-            && let Some((place, backend, prepared)) = scheduler.next_call()?
-        {
-            in_flight.push(
-                backend
-                    .call(&run.store, prepared, &stop)
-                    .map(move |ended| (place, ended)),
-            );
-        }
+        // One transaction takes the store's lock once for all that the new calls read.
+        run.store.transaction(|| {
+            while !is_stopping()
+                && let Some((place, backend, prepared)) = scheduler.next_call()?
+            {
+                in_flight.push(
+                    backend
+                        .call(&run.store, prepared, &stop)
+                        .map(move |ended| (place, ended)),
+                );
+            }
+            Ok(())
+        })?;
         if !in_flight.is_empty() {
             let first = tokio::select! {
                 biased;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use rusqlite_migration::{HookResult, M, Migrations};
@@ -92,6 +93,8 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
         );
     }
     if version < FORMAT {
+        // Most replies then fit in a page. It has no effect on a store that exists.
+        db.pragma_update(None, "page_size", 8192)?;
         db.pragma_update(None, "application_id", APPLICATION_ID)?;
         db.pragma_update(None, "journal_mode", "WAL")?;
         // Two readers may open an old run at once. The second waits, and then finds that the work is done.
@@ -108,7 +111,9 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
     }
     // A commit then survives the process however it dies, without waiting for the disk on each call.
     db.pragma_update(None, "synchronous", "NORMAL")?;
-    db.pragma_update(None, "wal_autocheckpoint", 4000)?;
+    db.pragma_update(None, "wal_autocheckpoint", 2000)?;
+    // Otherwise SQLite plans a prepared query anew for each value that is bound to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     add_functions(&db)?;
     Ok(db)
 }
