@@ -1,9 +1,8 @@
 //! What the store holds for one item: its calls by slot, without their texts.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::check::Check;
 use super::claim::{Reading, Stance};
@@ -103,7 +102,7 @@ pub struct Record {
 }
 
 impl Record {
-    fn new(item: &str, slot: &Slot, outcome: Outcome, content: Value) -> Self {
+    fn new(item: &str, slot: &Slot, outcome: Outcome, content: &impl Serialize) -> Self {
         Self {
             item: item.into(),
             slot: slot.clone(),
@@ -112,7 +111,7 @@ impl Record {
             tokens: None,
             facts: Facts::default(),
             request: "{}".into(),
-            content: content.to_string(),
+            content: serde_json::to_string(content).expect("the content is plain data"),
             raw: String::new(),
         }
     }
@@ -125,7 +124,7 @@ impl Record {
         };
         Self {
             facts: Facts::of(reply, user_prompt),
-            ..Self::new(item, slot, outcome, json!(reply))
+            ..Self::new(item, slot, outcome, reply)
         }
     }
 
@@ -134,16 +133,16 @@ impl Record {
             item,
             slot,
             Outcome::Verdict(verdict.score(quotes_asked)),
-            json!(verdict),
+            verdict,
         )
     }
 
     pub fn of_reading(item: &str, slot: &Slot, reading: &Reading) -> Self {
-        Self::new(item, slot, Outcome::Stance(reading.stance), json!(reading))
+        Self::new(item, slot, Outcome::Stance(reading.stance), reading)
     }
 
     pub fn of_problem(item: &str, slot: &Slot, outcome: Outcome, message: &str) -> Self {
-        Self::new(item, slot, outcome, json!({ "error": message }))
+        Self::new(item, slot, outcome, &json!({ "error": message }))
     }
 }
 

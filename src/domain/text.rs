@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use memchr::memmem;
 use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
@@ -71,7 +72,7 @@ pub fn find_quote(quote: &str, text: &str) -> Option<Vec<Range<usize>>> {
     if !quote.contains(char::is_alphanumeric) {
         return None;
     }
-    if let Some(start) = text.find(quote) {
+    if let Some(start) = memmem::find(text.as_bytes(), quote.as_bytes()) {
         return Some(Vec::from_iter(std::iter::once(start..start + quote.len())));
     }
     let (letters, mut searched, mut found) = (letters_of(text), 0, Vec::new());
@@ -80,7 +81,7 @@ pub fn find_quote(quote: &str, text: &str) -> Option<Vec<Range<usize>>> {
         .flat_map(|piece| piece.split("..."))
         .map(letters_of);
     for piece in pieces.filter(|piece| !piece.is_empty()) {
-        let start = searched + letters[searched..].find(&piece)?;
+        let start = searched + memmem::find(&letters.as_bytes()[searched..], piece.as_bytes())?;
         searched = start + piece.len();
         found.push(start..searched);
     }

@@ -213,7 +213,11 @@ impl Remote {
         let body = target.body(request);
         let (path, bytes) = (
             target.path(),
-            Bytes::from(serde_json::to_vec(&body).unwrap_or_default()),
+            Bytes::from(
+                serde_json::to_vec(&body)
+                    .unwrap_or_default()
+                    .into_boxed_slice(),
+            ),
         );
         let post = || {
             self.route

@@ -40,7 +40,12 @@ impl Builder<'_> {
 
     fn text(&mut self, range: Range<usize>, shown: &str) {
         self.covered = self.covered.max(range.end);
-        let Some(offset) = self.source[range.clone()].find(shown) else {
+        let written = &self.source[range.clone()];
+        // Most text is drawn as it is written, and setting up a search for a long text is slow.
+        let offset = (written == shown)
+            .then_some(0)
+            .or_else(|| written.find(shown));
+        let Some(offset) = offset else {
             return self.steps.push(Step::Replaced(range, shown.into()));
         };
         let range = range.start + offset..range.start + offset + shown.len();
