@@ -3,5 +3,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // Freed memory goes back to the system after this many milliseconds. The usual second adds a third to a run's peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     mesamask::main()
 }
