@@ -13,7 +13,7 @@ const CATCH_UP: f64 = 0.01;
 /// Aiming this far below the accepted rate lets the server's own counters recover.
 const UNDERSHOOT: f64 = 0.99;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
-const WAITS_TO_DOUBLE: f64 = 12.0;
+const WAITS_TO_DOUBLE: f64 = 20.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
 const SHORT_WAIT: f64 = 2.0;
 const REFUSALS_TO_PAUSE: u32 = 12;
