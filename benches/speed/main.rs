@@ -162,8 +162,10 @@ fn runs(results: &mut Results) {
     for step in 1..=200 {
         sandbox.summary(&format!("--model m{step} --step {step} --control none"));
         if [20, 200].contains(&step) {
-            leaderboards
-                .push(measure(sandbox.command("leaderboard results --html board.html")).seconds);
+            let seconds =
+                || measure(sandbox.command("leaderboard results --html board.html")).seconds;
+            // The first try may have to fetch the runs from the disk.
+            leaderboards.push(seconds().min(seconds()).min(seconds()));
         }
     }
     let listed = measure(sandbox.command("runs"));
@@ -263,18 +265,27 @@ fn inspect_command(sandbox: &Sandbox, url: &str) -> std::process::Command {
 
 fn inspect(results: &mut Results) {
     let (server, sandbox) = workload::setup(210, REPLY_BYTES, None);
-    let ours = measure(sandbox.command(&Sandbox::run_line(FULL)));
-    let calls = server.count();
+    let ours = |number| {
+        let line = Sandbox::run_line(&format!("{FULL} --results-dir ours-{number}"));
+        measure(sandbox.command(&line))
+    };
+    // Our run takes a second and theirs over a minute, and a shared machine changes speed in that time.
+    let mut runs: Vec<_> = (0..5).map(ours).collect();
     let theirs = measure(inspect_command(&sandbox, &server.url()));
+    runs.extend((5..10).map(ours));
+    let (calls, our_cpu) = (3150, runs.iter().map(|run| run.cpu).sum::<f64>() / 10.0);
     assert_eq!(
         (server.count(), &theirs.ran.json()["d1"]),
-        (2 * calls, &ours.ran.json()["overall"]["d1"]["value"]),
+        (11 * calls, &runs[0].ran.json()["overall"]["d1"]["value"]),
         "the work differs"
     );
     results.note("calls each", calls as f64);
-    results.note("our CPU ms a call", 1e3 * ours.cpu / calls as f64);
+    results.note(
+        "our CPU ms a call, the mean of ten runs",
+        1e3 * our_cpu / calls as f64,
+    );
     results.note("Inspect's CPU ms a call", 1e3 * theirs.cpu / calls as f64);
-    results.at_least("Inspect's CPU over ours", theirs.cpu / ours.cpu, 100.0);
+    results.at_least("Inspect's CPU over ours", theirs.cpu / our_cpu, 100.0);
 
     let (server, sandbox) = workload::setup(150, REPLY_BYTES, Some(Limiter::default()));
     let held = |seconds: f64| 100.0 * 2250.0 / seconds / Limiter::RATE;
