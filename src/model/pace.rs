@@ -229,8 +229,8 @@ impl Pace {
             .min(old.unwrap_or(f64::INFINITY))
             .max(floor);
         if self.cut.is_none() {
-            // The burst has used up its whole span.
-            let burst_began = self.accepted.iter().find(|start| **start >= now - span);
+            // The burst has used up its whole span. The first few calls in the span may be older than the burst.
+            let burst_began = self.accepted.iter().nth_back(just_now as usize * 7 / 8);
             self.next_start = self
                 .next_start
                 .max(burst_began.map_or(now, |began| began + span));
