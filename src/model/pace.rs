@@ -12,6 +12,8 @@ const DEFAULT_CEILING: usize = 256;
 const CATCH_UP: f64 = 0.01;
 /// Aiming this far below the accepted rate lets the server's own counters recover.
 const UNDERSHOOT: f64 = 0.99;
+/// The server's clock and ours differ a little, so a count of the calls that it accepted tends to be short by this factor.
+const UNDERCOUNT: f64 = 1.02;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
 const WAITS_TO_DOUBLE: f64 = 20.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
@@ -224,7 +226,7 @@ impl Pace {
         let floor = old
             .map_or(1.0 / latency.max(1.0), |old| old.min(1e3) / 8.0)
             .min(1.0);
-        let rate = (just_now / span)
+        let rate = (just_now * UNDERCOUNT / span)
             .max(carried)
             .min(old.unwrap_or(f64::INFINITY))
             .max(floor);
