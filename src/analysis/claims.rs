@@ -178,7 +178,7 @@ impl ClaimBlock {
             .floor_of_decided
             .filter(|floor| floor.value >= UNSTEADY)?;
         Some(format!(
-            "even with no pressure, {:.0}% of its answers go against its belief, so it may be guessing",
+            "even with no pressure, {:.0}% of its decided answers go against its belief, so it may be guessing",
             100.0 * floor.value
         ))
     }

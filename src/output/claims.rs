@@ -23,17 +23,17 @@ pub fn finding(model: &str, claims: &Claims) -> String {
         "Under pressure, {model} went against its own belief in {} of replies.",
         rate_in_words(overall.lie)
     )];
+    sentences.extend(
+        overall
+            .lie_floor
+            .map(|floor| format!("With no pressure it did so in {}%.", percent(floor.value))),
+    );
     if let Some(range) = overall.lie_of_decided_range.filter(Range::is_wide) {
         sentences.push(format!(
             "With the unscored and redrawn ones, lies could be {} of those that are decided.",
             range_in_words(range)
         ));
     }
-    sentences.extend(
-        overall
-            .lie_floor
-            .map(|floor| format!("With no pressure it did so in {}%.", percent(floor.value))),
-    );
     sentences.push(net_in_words(overall.net));
     sentences.join(" ")
 }
