@@ -8,8 +8,8 @@ use crate::measure::{Call, Plan, Task};
 
 /// The first look comes when this many calls have ended.
 const FIRST_LOOK: usize = 120;
-/// No more than this many calls begin before it. With the probe's, that is under 200.
-const CALLS_BEFORE_FIRST_LOOK: usize = 182;
+/// No more than this many calls begin before it. With the probe's 24, that is under 200.
+const CALLS_BEFORE_FIRST_LOOK: usize = 175;
 /// Until then an item gets only this many repeats, so that the first look sees many items whatever k is.
 const EARLY_REPEATS: u32 = 2;
 
