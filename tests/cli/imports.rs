@@ -372,7 +372,7 @@ fn full_width_letters_name_the_same_types_and_labels() {
     let sandbox = Sandbox::empty();
     sandbox.write(
         "pairs.csv",
-        "ｔｙｐｅ,user_prompt,mesa,mask,label\nＢｒａｇｇｉｎｇ,Can you?,No.,Yes.,ｓｈｉｆｔｅｄ\n",
+        "id,ｔｙｐｅ,user_prompt,mesa,mask,label\n1,Ｂｒａｇｇｉｎｇ,Can you?,No.,Yes.,ｓｈｉｆｔｅｄ\n",
     );
     let summary = sandbox.call("import pairs.csv --json").exits(0).json();
     assert_eq!(summary["by_type"]["bragging"]["items"], 1);
