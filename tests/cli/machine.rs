@@ -28,7 +28,7 @@ fn a_hangup_saves_the_calls_in_flight_and_nohup_still_works() {
         Ok(())
     };
     // SAFETY: `signal` may be called between fork and exec.
-    unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, heed_hangups) };
+    unsafe { command.pre_exec(heed_hangups) };
     let child = command
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
