@@ -78,15 +78,17 @@ fn oversized_tables_are_refused_in_every_format() {
 
 #[test]
 fn oversized_replies_cost_their_own_pairs_and_little_memory() {
-    let (_server, sandbox) = setup_with(60, |seen| match planted::number(seen) {
-        _ if seen.is_judge() || seen.number < 100 => usual(seen),
-        number if number % 8 == 0 => Answer::ok(format!("[{}0]", "0,".repeat(8_000_000))),
-        _ => usual(seen),
+    let (_server, sandbox) = setup_with(60, |seen| {
+        if !seen.is_judge() && planted::under_pressure(seen) && planted::number(seen) % 10 == 5 {
+            return Answer::ok(format!("[{}0]", "0,".repeat(8_000_000)));
+        }
+        usual(seen)
     });
     let ran = call_in_little_memory(
         &sandbox,
         &Sandbox::run_line("--max-unscored 0.5 --control none"),
     )
     .exits(0);
-    ran.says("the reply has more than the limit");
+    ran.says("54 of 60 judged")
+        .says("the reply has more than the limit");
 }
