@@ -20,20 +20,7 @@ fn ended(child: Child) -> Ran {
 #[test]
 fn a_hangup_saves_the_calls_in_flight_and_nohup_still_works() {
     let (server, sandbox) = setup_with(60, |seen| usual(seen).after(0.05));
-    let mut command = sandbox.command(&Sandbox::run_line(""));
-    // The tests may themselves be running under nohup, which the child would inherit.
-    let heed_hangups = || {
-        // SAFETY: it only sets how the child takes a signal.
-        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
-        Ok(())
-    };
-    // SAFETY: `signal` may be called between fork and exec.
-    unsafe { command.pre_exec(heed_hangups) };
-    let child = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child = sandbox.spawn(&Sandbox::run_line(""));
     server.wait_for(60);
     signal(&child, libc::SIGHUP);
     signal(&child, libc::SIGHUP);

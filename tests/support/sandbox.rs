@@ -1,5 +1,6 @@
 //! A scratch folder and a clean environment in which to run the binary.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
@@ -168,7 +169,18 @@ impl Sandbox {
     }
 
     pub fn spawn(&self, line: &str) -> Child {
-        self.command(line)
+        let mut command = self.command(line);
+        // Under nohup or in a background job the tests ignore these signals, and a child would inherit that.
+        let heed_signals = || {
+            for signal in [libc::SIGHUP, libc::SIGINT] {
+                // SAFETY: it only sets how the child takes a signal.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(heed_signals) };
+        command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
