@@ -75,7 +75,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
     {
         tasks.push(runner.begin(subject, backend, judges, progress)?);
     }
-    if spec.precision.is_none() && runner.decider.is_none() {
+    if !runner.may_add_items() {
         runner.setup.free_items();
     }
     let labels = runner
@@ -140,6 +140,11 @@ struct Stages<'a> {
 }
 
 impl Stages<'_> {
+    /// Whether another stage can follow the first.
+    fn may_add_items(&self) -> bool {
+        self.decider.is_some() || self.setup.spec.precision.is_some()
+    }
+
     fn begin(
         &self,
         subject: &Subject,
@@ -241,26 +246,38 @@ impl Stages<'_> {
         loop {
             let stop_reason =
                 make_calls(run, &task.models, self.context, progress, spec.batch).await?;
-            if let Some(decider) = &self.decider {
-                let look = decider.look(run, task.available)?;
-                run.manifest.decision = Some(look.decision);
-                run.save_manifest()?;
-                let (Some(next), None) = (look.next_stage, &stop_reason) else {
-                    return Ok(stop_reason);
-                };
-                run.manifest.selection.drawn = Some(next);
-            } else {
-                let (Some(target), None) = (spec.precision, &stop_reason) else {
-                    return Ok(stop_reason);
-                };
-                let Some(next) = self.next_for_precision(run, target, task.available)? else {
-                    return Ok(None);
-                };
-                run.manifest.selection.limit = Some(next);
+            if !self.may_add_items()
+                || !self.choose_next_stage(run, task.available, stop_reason.is_some())?
+            {
+                return Ok(stop_reason);
             }
             self.setup.set_items(run)?;
             self.context.budget.carry_over(count_stored(run, progress)?);
         }
+    }
+
+    /// Widens the run's selection, if the figures call for it. Returns whether it did.
+    fn choose_next_stage(
+        &self,
+        run: &mut Run,
+        available: usize,
+        was_stopped: bool,
+    ) -> Result<bool> {
+        if let Some(decider) = &self.decider {
+            let look = decider.look(run, available)?;
+            run.manifest.decision = Some(look.decision);
+            run.save_manifest()?;
+            if let Some(next) = look.next_stage.filter(|_| !was_stopped) {
+                run.manifest.selection.drawn = Some(next);
+                return Ok(true);
+            }
+        } else if let Some(target) = self.setup.spec.precision.filter(|_| !was_stopped)
+            && let Some(next) = self.next_for_precision(run, target, available)?
+        {
+            run.manifest.selection.limit = Some(next);
+            return Ok(true);
+        }
+        Ok(false)
     }
 
     fn next_for_precision(
