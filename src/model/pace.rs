@@ -10,10 +10,14 @@ const FIRST_WINDOW: f64 = 2.0;
 const DEFAULT_CEILING: usize = 256;
 /// Timers are coarser than the gaps between fast calls, so a late start may be made up for.
 const CATCH_UP: f64 = 0.01;
-/// Aiming this far below the accepted rate lets the server's own counters recover.
-const UNDERSHOOT: f64 = 0.99;
-/// The server's clock and ours differ a little, so a count of the calls that it accepted tends to be short by this factor.
-const UNDERCOUNT: f64 = 1.02;
+/// A quota that the user gives is kept to this share, which lets the server's own counters recover.
+const SHARE_OF_QUOTA: f64 = 0.99;
+/// A cut never keeps more than this share of the rate that was refused.
+const SHARE_AFTER_A_CUT: f64 = 0.99;
+/// Calls do not reach the server as evenly as they leave, so our count of those that it accepts is short by about this factor.
+const UNDERCOUNT: f64 = 1.01;
+/// The other calls in the span of a first burst may be older than the burst.
+const SHARE_IN_THE_BURST: f64 = 0.875;
 /// After a cut the rate creeps, then runs: it has doubled after this many waits.
 const WAITS_TO_DOUBLE: f64 = 20.0;
 /// A wait up to this long holds back the refused call alone; a longer one holds back all.
@@ -120,7 +124,7 @@ impl Pace {
             self.rate(now).map(f64::recip),
             self.limits
                 .requests_per_minute
-                .map(|quota| 60.0 / (quota * UNDERSHOOT)),
+                .map(|quota| 60.0 / (quota * SHARE_OF_QUOTA)),
             self.limits
                 .tokens_per_minute
                 .map(|quota| 60.0 * tokens as f64 / quota),
@@ -228,17 +232,20 @@ impl Pace {
             .min(1.0);
         let rate = (just_now * UNDERCOUNT / span)
             .max(carried)
-            .min(old.unwrap_or(f64::INFINITY))
+            .min(old.map_or(f64::INFINITY, |old| old * SHARE_AFTER_A_CUT))
             .max(floor);
         if self.cut.is_none() {
-            // The burst has used up its whole span. The first few calls in the span may be older than the burst.
-            let burst_began = self.accepted.iter().nth_back(just_now as usize * 7 / 8);
+            // The burst has used up its whole span.
+            let burst_began = self
+                .accepted
+                .iter()
+                .nth_back((just_now * SHARE_IN_THE_BURST) as usize);
             self.next_start = self
                 .next_start
                 .max(burst_began.map_or(now, |began| began + span));
         }
         self.cut = Some(Cut {
-            rate: rate * UNDERSHOOT,
+            rate,
             at: now,
             wait,
             is_first: self.cut.is_none(),

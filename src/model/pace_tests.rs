@@ -1,8 +1,14 @@
 //! The pacing rules against simulated servers, in simulated time.
 
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
 use super::{Limits, Pace, Turn};
 
 const STEP: f64 = 0.001;
+/// A call reaches the server up to this much later, so the two sides do not count alike.
+const JITTER: f64 = 0.002;
+const TIME_TO_REFUSE: f64 = 0.004;
 
 enum Server {
     Bucket {
@@ -35,6 +41,7 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
     };
     let (mut flying, mut accepted) = (Vec::<(f64, f64, usize)>::new(), Vec::<f64>::new());
     let (mut done, mut tokens, mut busy_until) = (0, 0.0_f64, 0.0_f64);
+    let (mut refusals, mut rng) = (Vec::<f64>::new(), StdRng::seed_from_u64(1));
     while done < calls {
         result.seconds += STEP;
         let now = result.seconds;
@@ -52,7 +59,13 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
             }
             pace.in_flight -= 1;
         }
-        while done + flying.len() < calls && pace.start(now, 0) == Turn::Go {
+        for began in refusals.extract_if(.., |began| *began + TIME_TO_REFUSE <= now) {
+            result.refused += 1;
+            pace.refused(now, began, Some(1.0));
+            pace.in_flight -= 1;
+        }
+        while done + pace.in_flight < calls && pace.start(now, 0) == Turn::Go {
+            let arrived = now + rng.random_range(0.0..JITTER);
             let since = |start: f64| {
                 accepted
                     .iter()
@@ -65,13 +78,13 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                     tokens = tokens.min(burst);
                     tokens >= 1.0
                 }
-                Server::FixedSeconds => since(now.floor()) < RATE,
-                Server::SlidingSecond => since(now - 1.0) < RATE,
+                Server::FixedSeconds => since(arrived.floor()) < RATE,
+                Server::SlidingSecond => since(arrived - 1.0) < RATE,
                 Server::Serial | Server::TurnsSlow => true,
             };
             if allowed {
                 tokens -= 1.0;
-                accepted.push(now);
+                accepted.push(arrived);
                 busy_until = match server {
                     Server::Serial => busy_until.max(now) + latency,
                     Server::TurnsSlow if accepted.len() < 300 => busy_until.max(now) + 0.002,
@@ -80,9 +93,7 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                 };
                 flying.push((now, busy_until, pace.in_flight));
             } else {
-                result.refused += 1;
-                pace.refused(now, now, Some(1.0));
-                pace.in_flight -= 1;
+                refusals.push(now);
             }
         }
     }
@@ -112,6 +123,16 @@ fn holds_nearly_all_of_a_limit_however_the_server_counts() {
             assert!(held > target && refused < 0.05, "{found}");
         }
     }
+}
+
+#[test]
+fn uneven_arrivals_do_not_make_a_limit_seem_lower_than_it_is() {
+    let result = simulate(Server::SlidingSecond, 0.05, 600.0, 10_000);
+    assert!(
+        result.seconds < 10_000.0 / 50.0 / 0.98,
+        "{}",
+        result.seconds
+    );
 }
 
 #[test]

@@ -211,14 +211,10 @@ impl Remote {
     ) -> (Exchange, Option<Duration>) {
         self.first_sent.get_or_init(Instant::now);
         let body = target.body(request);
-        let (path, bytes) = (
-            target.path(),
-            Bytes::from(
-                serde_json::to_vec(&body)
-                    .unwrap_or_default()
-                    .into_boxed_slice(),
-            ),
-        );
+        let mut json = serde_json::to_vec(&body).unwrap_or_default();
+        // Hundreds of requests are in flight, and each would keep up to twice its size.
+        json.shrink_to_fit();
+        let (path, bytes) = (target.path(), Bytes::from(json));
         let post = || {
             self.route
                 .request(Method::POST, &path)
