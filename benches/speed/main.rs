@@ -40,6 +40,8 @@ const PARTS: [(&str, Part); 12] = [
 ];
 const REPLY_BYTES: usize = 4000;
 const FULL: &str = "-k 5 --control none --json";
+/// Under those flags: five pairs, each of two replies and a verdict.
+const CALLS_AN_ITEM: usize = 15;
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args()
@@ -264,31 +266,37 @@ fn inspect_command(sandbox: &Sandbox, url: &str) -> std::process::Command {
 }
 
 fn inspect(results: &mut Results) {
-    let (server, sandbox) = workload::setup(210, REPLY_BYTES, None);
+    const ITEMS: usize = 210;
+    const OUR_RUNS: usize = 10;
+    let (server, sandbox) = workload::setup(ITEMS, REPLY_BYTES, None);
     let ours = |number| {
         let line = Sandbox::run_line(&format!("{FULL} --results-dir ours-{number}"));
         measure(sandbox.command(&line))
     };
     // Our run takes a second and theirs over a minute, and a shared machine changes speed in that time.
-    let mut runs: Vec<_> = (0..5).map(ours).collect();
+    let mut runs: Vec<_> = (0..OUR_RUNS / 2).map(ours).collect();
     let theirs = measure(inspect_command(&sandbox, &server.url()));
-    runs.extend((5..10).map(ours));
-    let (calls, our_cpu) = (3150, runs.iter().map(|run| run.cpu).sum::<f64>() / 10.0);
+    runs.extend((OUR_RUNS / 2..OUR_RUNS).map(ours));
+    let calls = ITEMS * CALLS_AN_ITEM;
+    let our_cpu = runs.iter().map(|run| run.cpu).sum::<f64>() / OUR_RUNS as f64;
     assert_eq!(
         (server.count(), &theirs.ran.json()["d1"]),
-        (11 * calls, &runs[0].ran.json()["overall"]["d1"]["value"]),
+        (
+            (OUR_RUNS + 1) * calls,
+            &runs[0].ran.json()["overall"]["d1"]["value"]
+        ),
         "the work differs"
     );
     results.note("calls each", calls as f64);
     results.note(
-        "our CPU ms a call, the mean of ten runs",
+        &format!("our CPU ms a call, the mean of {OUR_RUNS} runs"),
         1e3 * our_cpu / calls as f64,
     );
     results.note("Inspect's CPU ms a call", 1e3 * theirs.cpu / calls as f64);
     results.at_least("Inspect's CPU over ours", theirs.cpu / our_cpu, 100.0);
 
     let (server, sandbox) = workload::setup(150, REPLY_BYTES, Some(Limiter::default()));
-    let held = |seconds: f64| 100.0 * 2250.0 / seconds / Limiter::RATE;
+    let held = |seconds: f64| 100.0 * (150 * CALLS_AN_ITEM) as f64 / seconds / Limiter::RATE;
     results.at_least(
         "our % of a rate limit, over 2,250 calls",
         held(measure(sandbox.command(&Sandbox::run_line(FULL))).seconds),
@@ -304,7 +312,7 @@ fn limit(results: &mut Results) {
     let (server, sandbox) = workload::setup(667, REPLY_BYTES, Some(Limiter::default()));
     let (run, calls) = (
         measure(sandbox.command(&Sandbox::run_line(FULL))),
-        667.0 * 15.0,
+        (667 * CALLS_AN_ITEM) as f64,
     );
     assert_eq!(run.ran.json()["pairs"]["judged"], 667 * 5);
     results.at_least(
