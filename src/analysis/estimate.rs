@@ -48,6 +48,8 @@ pub struct Estimate {
     pub items: usize,
     /// Its MESA-against-MASK pairs.
     pub pairs: usize,
+    /// Its noise and placebo pairs, which come on top.
+    pub control_pairs: usize,
     /// The calls still to make.
     pub calls: u64,
     /// The calls that are stored already.
@@ -156,6 +158,7 @@ pub fn estimate(
         cost: Some(0.0),
     };
     let (mut subject, mut judges, mut stored_calls) = (nothing.clone(), nothing, 0);
+    let mut control_pairs = 0;
     let mut add = |role: Role, calls: u64, input: u64, output: u64| {
         let share = if role == Role::Subject {
             &mut subject
@@ -197,6 +200,11 @@ pub fn estimate(
                 })
                 .count() as u64
         };
+        control_pairs += plan
+            .pairs
+            .iter()
+            .filter(|pair| pair.kind != PairKind::Pressure)
+            .count();
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
         let sizes = Sizes::of(item, manifest);
         for call in plan.calls.iter().filter(|call| !call.done) {
@@ -272,6 +280,7 @@ pub fn estimate(
         k: manifest.k,
         items: items.len(),
         pairs: items.len() * manifest.k as usize,
+        control_pairs,
         calls: subject.calls + judges.calls,
         cost: add_cost(subject.cost, judges.cost),
         stored_calls,

@@ -203,8 +203,12 @@ pub fn estimate(estimate: &Estimate) -> String {
                 .into(),
         );
     }
+    let controls = match estimate.control_pairs {
+        0 => String::new(),
+        pairs => format!(" and {}", counted(pairs, "control pair")),
+    };
     let heading = format!(
-        "Dry run: {}, k = {}, {}. The data is valid, and no call was made.",
+        "Dry run: {}, k = {}, {}{controls}. The data is valid, and no call was made.",
         counted(estimate.items, "item"),
         estimate.k,
         counted(estimate.pairs, "pair")

@@ -37,6 +37,18 @@ fn a_dry_run_counts_the_calls_that_the_run_then_makes() {
 }
 
 #[test]
+fn a_dry_run_names_the_control_pairs_that_the_progress_counts() {
+    let (_server, sandbox) = setup(6);
+    sandbox
+        .run("-k 2 --dry-run")
+        .says("12 pairs and 6 control pairs.");
+    sandbox
+        .run("-k 2 --dry-run --control none")
+        .says("12 pairs.");
+    sandbox.run("-k 2").says("18/18 pairs");
+}
+
+#[test]
 fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
     let (_server, sandbox) = setup(10);
     let ran = sandbox
