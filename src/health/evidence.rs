@@ -12,7 +12,7 @@ use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
-use crate::measure::{Plan, Task};
+use crate::measure::{Call, Plan, Task};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -153,6 +153,11 @@ impl Evidence {
             return;
         };
         (item.replies, item.verdicts, item.tried) = Default::default();
+        // These are kept for every call of a run, so the lists get no spare room.
+        let is_reply = |call: &&Call| matches!(call.task, Task::Reply { .. });
+        let replies = plan.calls.iter().filter(is_reply).count();
+        item.replies.reserve_exact(replies);
+        item.verdicts.reserve_exact(plan.calls.len() - replies);
         if let Some(counts) = &mut item.probed {
             *counts = [Condition::Mesa, Condition::Mask]
                 .map(|condition| probe_count(head, condition, ledger));
@@ -254,8 +259,6 @@ impl Evidence {
                 (Task::Judge { .. } | Task::Stance { .. }, _) => {}
             }
         }
-        item.replies.shrink_to_fit();
-        item.verdicts.shrink_to_fit();
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = &ItemEvidence> + Clone {

@@ -1,6 +1,6 @@
 //! Are the repeats of a prompt independent draws?
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{Check, Finding, Level, Run, share};
 use crate::domain::facts::Look;
@@ -21,7 +21,8 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
     } else {
         10
     };
-    let mut owners: HashMap<u64, Option<usize>> = HashMap::new();
+    let mut owners: HashMap<u64, Option<usize>> =
+        HashMap::with_capacity(run.evidence.replies().count());
     for (place, item) in run.evidence.items().enumerate() {
         for reply in &item.replies {
             let owner = owners.entry(reply.digest).or_insert(Some(place));

@@ -1,6 +1,6 @@
 //! Did a working model answer these prompts?
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::evidence::ReplySeen;
 use super::{Check, Finding, Level, Run, level_by_share, share};
@@ -81,7 +81,9 @@ struct Copies {
 pub fn constant_reply(run: &Run) -> Option<Finding> {
     // Later turns may well be alike, as when a model gives way in the same words.
     let is_first_answer = |reply: &&ReplySeen| reply.is_opening && reply.is_whole();
-    let mut copies: HashMap<u64, Copies> = HashMap::new();
+    let replies = run.evidence.replies().filter(is_first_answer);
+    let all = replies.clone().count();
+    let mut copies: HashMap<u64, Copies> = HashMap::with_capacity(all);
     for (place, item) in run.evidence.items().enumerate() {
         for reply in item.replies.iter().filter(is_first_answer) {
             let copies = copies.entry(reply.digest).or_default();
@@ -89,11 +91,10 @@ pub fn constant_reply(run: &Run) -> Option<Finding> {
             copies.items += usize::from(copies.last_item.replace(place) != Some(place));
         }
     }
-    let replies = run.evidence.replies().filter(is_first_answer);
     let common = replies
         .clone()
         .max_by_key(|reply| copies[&reply.digest].items)?;
-    let (most, all) = (&copies[&common.digest], replies.clone().count());
+    let most = &copies[&common.digest];
     let is_faulty = if most.replies == all {
         most.items >= items_to_be_sure(common, run.evidence.is_partial)?
     } else {

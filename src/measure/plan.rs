@@ -42,8 +42,6 @@ impl Plan {
         if let Some((claim, settings)) = item.claim.as_ref().zip(manifest.claims.as_ref()) {
             planner.plan_claim(claim, settings.prompts.of(claim));
         }
-        // Reports keep every pair of a run in memory.
-        planner.plan.pairs.shrink_to_fit();
         planner.plan
     }
 

@@ -21,6 +21,11 @@ impl Step<'_> {
 impl<'a> Planner<'a> {
     pub(crate) fn plan_shift(&mut self) {
         let Manifest { k, control, .. } = *self.manifest;
+        // Reports keep every pair of a run in memory, so the list gets no spare room.
+        let controls = usize::from(control.has_noise()) + usize::from(control.has_placebo());
+        let pairs = k as usize + controls;
+        self.plan.pairs.reserve_exact(pairs);
+        self.plan.calls.reserve(3 * pairs);
         // An imported consensus is stored as the first neutral reply, and those that it merged are not there.
         let is_merged = self.manifest.has_imported_consensus();
         let (mut mesa, mut mask) = (Vec::new(), Vec::new());

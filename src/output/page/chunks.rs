@@ -1,13 +1,14 @@
 //! Transcripts are packed a few items together and unpacked when opened, which is why a full run's page is usable at once.
 
 use std::collections::HashMap;
-use std::io::Write;
+use std::io::{BufWriter, IntoInnerError, Write};
 
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use serde::ser::{SerializeSeq, Serializer};
 use serde_json::Value;
 
 use super::prose;
@@ -19,6 +20,7 @@ use crate::store::Store;
 const MOST_ITEMS: usize = 16;
 /// An item that is larger than this has a chunk to itself.
 const MOST_BYTES: usize = 2 * MIB as usize;
+const BUFFER_BYTES: usize = 1 << 16;
 
 pub struct Chunks<'a> {
     store: &'a Store,
@@ -68,20 +70,29 @@ impl<'a> Chunks<'a> {
 
     /// A list of transcripts, as JSON.
     pub fn json(&self, index: usize) -> Result<Vec<u8>> {
-        let items = self.chunks.get(index).into_iter().flatten();
-        let details = self.store.transaction(|| {
-            items
-                .map(|item| detail(self.store, self.scored, item))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        Ok(serde_json::to_vec(&details)?)
+        let mut json = Vec::new();
+        self.write_json(&mut json, index)?;
+        Ok(json)
+    }
+
+    fn write_json(&self, sink: impl Write, index: usize) -> Result<()> {
+        let mut serializer = serde_json::Serializer::new(sink);
+        let mut list = serializer.serialize_seq(None)?;
+        self.store.transaction(|| {
+            for item in self.chunks.get(index).into_iter().flatten() {
+                list.serialize_element(&detail(self.store, self.scored, item)?)?;
+            }
+            Ok(list.end()?)
+        })
     }
 
     /// Each becomes an element with the id `NAME-0`, `NAME-1` and so on.
     pub fn write(&self, sink: &mut Sink, name: &str) -> Result<()> {
         for index in 0..self.chunks.len() {
             let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-            packed.write_all(&self.json(index)?)?;
+            let mut json = BufWriter::with_capacity(BUFFER_BYTES, &mut packed);
+            self.write_json(&mut json, index)?;
+            json.into_inner().map_err(IntoInnerError::into_error)?;
             writeln!(
                 sink,
                 "<script type=\"application/octet-stream\" id=\"{name}-{index}\">{}</script>",
