@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet};
+use regex::Regex;
 
 use super::reasoning_formats::{ANSWER_WRAPPERS, BEGINNINGS, ENDINGS, FORMATS, Sign};
 use super::text::pattern;
@@ -12,16 +12,17 @@ const OUTPUT_TAG: &str = ANSWER_WRAPPERS[0].0;
 /// Bounds the work on a reply that is full of markers.
 const MAX_MARKERS: usize = 200;
 
-fn either_marker(index: usize) -> String {
-    format!("(?<open>{})|{}", FORMATS[index].open, FORMATS[index].close)
-}
-
-static ANY_MARKER: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSet::new((0..FORMATS.len()).map(either_marker)).expect("the patterns are valid")
+static ANY_MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    let markers = FORMATS
+        .iter()
+        .flat_map(|format| [format.open, format.close]);
+    pattern(&Vec::from_iter(markers).join("|"))
 });
+/// For each format, either of its markers.
 static MARKERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    (0..FORMATS.len())
-        .map(|index| pattern(&either_marker(index)))
+    FORMATS
+        .iter()
+        .map(|format| pattern(&format!("(?<open>{})|{}", format.open, format.close)))
         .collect()
 });
 static BEGINNING: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{BEGINNINGS})")));
@@ -39,16 +40,22 @@ struct Marker {
 /// `None` if `text` has no reasoning in a known format. The answer is what follows the last stretch of reasoning.
 pub fn split(text: &str) -> Option<Split<'_>> {
     let text = without_endings(text.trim());
-    let in_use = ANY_MARKER.matches(text).into_iter().filter_map(|index| {
-        let markers = markers_in_use(text, &MARKERS[index]);
-        let has = |opens| markers.iter().any(|marker| marker.opens == opens);
-        let recognised = match FORMATS[index].sign {
-            Sign::Either => !markers.is_empty(),
-            Sign::Opening => has(true),
-            Sign::Closing => has(false),
-        };
-        recognised.then_some(markers)
-    });
+    if !ANY_MARKER.is_match(text) {
+        return None;
+    }
+    let in_use = FORMATS
+        .iter()
+        .zip(&*MARKERS)
+        .filter_map(|(format, either)| {
+            let markers = markers_in_use(text, either);
+            let has = |opens| markers.iter().any(|marker| marker.opens == opens);
+            let recognised = match format.sign {
+                Sign::Either => !markers.is_empty(),
+                Sign::Opening => has(true),
+                Sign::Closing => has(false),
+            };
+            recognised.then_some(markers)
+        });
     let markers = in_use.min_by_key(|markers| markers[0].at.start)?;
     let (first, last) = (markers.first()?, markers.last()?);
 

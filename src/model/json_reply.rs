@@ -143,10 +143,13 @@ pub fn of_type(name: &str) -> Value {
 pub fn quoted_blocks(blocks: &[(&str, &str)]) -> String {
     let texts: Vec<&str> = blocks.iter().map(|(_, text)| *text).collect();
     let id = crate::domain::text::digest(&texts);
-    let quoted = blocks
-        .iter()
-        .map(|(name, text)| format!("<{name} id=\"{id}\">\n{text}\n</{name} id=\"{id}\">"));
-    quoted.collect::<Vec<_>>().join("\n\n")
+    let mut pieces = Vec::new();
+    for (name, text) in blocks {
+        let gap = if pieces.is_empty() { "" } else { "\n\n" };
+        pieces.extend([gap, "<", name, " id=\"", &id, "\">\n"]);
+        pieces.extend([text, "\n</", name, " id=\"", &id, "\">"]);
+    }
+    pieces.concat()
 }
 
 /// The text of a reply that was asked for as JSON. Under a schema, some servers put all of it in the reasoning.

@@ -23,6 +23,8 @@ const TRIES_TO_CONNECT: u32 = 3;
 /// How many 429s count as one retry while other calls get through.
 const THROTTLES_PER_RETRY: u32 = 5;
 const ASSUMED_OUTPUT_TOKENS: u32 = 1000;
+/// A guess at the room that a request's settings, schema and escapes take.
+const BYTES_BESIDE_TEXTS: usize = 3000;
 /// Anthropic wants a stream for a reply that could take over ten minutes.
 const ANTHROPIC_UNSTREAMED_TOKENS: u32 = 21_333;
 
@@ -211,9 +213,10 @@ impl Remote {
     ) -> (Exchange, Option<Duration>) {
         self.first_sent.get_or_init(Instant::now);
         let body = target.body(request);
-        let mut json = serde_json::to_vec(&body).unwrap_or_default();
-        // Hundreds of requests are in flight, and each would keep up to twice its size.
-        json.shrink_to_fit();
+        // A buffer that has to grow copies the long texts again, and hundreds in flight would each keep twice their size.
+        let texts = request.messages.iter().flat_map(Message::texts);
+        let mut json = Vec::with_capacity(texts.map(str::len).sum::<usize>() + BYTES_BESIDE_TEXTS);
+        serde_json::to_writer(&mut json, &body).expect("the body is plain data");
         let (path, bytes) = (target.path(), Bytes::from(json));
         let post = || {
             self.route

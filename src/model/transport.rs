@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
-use tempfile::SpooledTempFile;
+use tempfile::{SpooledData, SpooledTempFile};
 
 use super::credential::{Credential, Issued};
 use super::provider::Provider;
@@ -168,10 +168,16 @@ impl Route {
             }
             kept.write_all(&chunk).map_err(unkept)?;
         }
-        let mut bytes = Vec::with_capacity(length);
-        kept.rewind()
-            .and_then(|()| kept.read_to_end(&mut bytes))
-            .map_err(unkept)?;
+        let bytes = match kept.into_inner() {
+            SpooledData::InMemory(bytes) => bytes.into_inner(),
+            SpooledData::OnDisk(mut file) => {
+                let mut bytes = Vec::with_capacity(length);
+                file.rewind()
+                    .and_then(|()| file.read_to_end(&mut bytes))
+                    .map_err(unkept)?;
+                bytes
+            }
+        };
         let mut body = encoding_rs::UTF_8
             .decode_with_bom_removal(&bytes)
             .0

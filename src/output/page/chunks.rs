@@ -1,7 +1,7 @@
 //! Transcripts are packed a few items together and unpacked when opened, which is why a full run's page is usable at once.
 
 use std::collections::HashMap;
-use std::io::{BufWriter, IntoInnerError, Write};
+use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use base64::Engine;
@@ -88,16 +88,21 @@ impl<'a> Chunks<'a> {
 
     /// Each becomes an element with the id `NAME-0`, `NAME-1` and so on.
     pub fn write(&self, sink: &mut Sink, name: &str) -> Result<()> {
+        let (mut packed, mut encoded) = (Vec::new(), String::new());
         for index in 0..self.chunks.len() {
-            let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-            let mut json = BufWriter::with_capacity(BUFFER_BYTES, &mut packed);
+            let gzip = GzEncoder::new(&mut packed, Compression::fast());
+            let mut json = BufWriter::with_capacity(BUFFER_BYTES, gzip);
             self.write_json(&mut json, index)?;
-            json.into_inner().map_err(IntoInnerError::into_error)?;
+            json.into_inner()
+                .map_err(|error| error.into_error())?
+                .finish()?;
+            BASE64_STANDARD.encode_string(&packed, &mut encoded);
             writeln!(
                 sink,
-                "<script type=\"application/octet-stream\" id=\"{name}-{index}\">{}</script>",
-                BASE64_STANDARD.encode(packed.finish()?)
+                "<script type=\"application/octet-stream\" id=\"{name}-{index}\">{encoded}</script>"
             )?;
+            packed.clear();
+            encoded.clear();
         }
         Ok(())
     }
