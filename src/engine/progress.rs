@@ -10,6 +10,8 @@ use crate::measure::Role;
 pub struct Counts {
     pub planned: u64,
     pub done: u64,
+    /// Those among the done that have no score.
+    pub unscored: u64,
     /// What was done before this command, which says nothing about its speed.
     pub done_before: u64,
     pub subject: RoleCounts,

@@ -12,7 +12,7 @@ use super::{Backend, Budget, ModelsByRole, Progress, Run, StopReason};
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, Outcome};
 use crate::domain::slot::Slot;
-use crate::measure::{Call, Prepared, Role};
+use crate::measure::{Call, Prepared, Role, Settled};
 use crate::model::Remote;
 
 /// Until a judge has answered, the subject gets only a few calls, since the judge's key may be wrong.
@@ -43,7 +43,7 @@ struct OpenItem {
     ledger: Ledger,
     attempts: HashMap<Slot, Attempts>,
     outstanding: usize,
-    scores_settled: u64,
+    settled: Settled,
 }
 
 /// What this command has done about one slot.
@@ -229,7 +229,7 @@ impl<'a> Scheduler<'a> {
             }
         }
         self.watchdog.add_item(index, &item);
-        let (_, scores_settled) = plan.scores_planned_and_settled();
+        let settled = Settled::of(plan.all_pairs());
         self.open.insert(
             index,
             OpenItem {
@@ -237,7 +237,7 @@ impl<'a> Scheduler<'a> {
                 ledger,
                 attempts: HashMap::new(),
                 outstanding: 0,
-                scores_settled,
+                settled,
             },
         );
         self.queue_wanted(index);
@@ -250,10 +250,11 @@ impl<'a> Scheduler<'a> {
             return;
         };
         let plan = self.run.plan(&self.heads[index], &open.ledger);
-        let (_, settled) = plan.scores_planned_and_settled();
+        let settled = Settled::of(plan.all_pairs());
+        let before = std::mem::replace(&mut open.settled, settled);
         let mut progress = self.progress.borrow_mut();
-        progress.done = (progress.done + settled).saturating_sub(open.scores_settled);
-        open.scores_settled = settled;
+        progress.done = (progress.done + settled.all).saturating_sub(before.all);
+        progress.unscored = (progress.unscored + settled.unscored).saturating_sub(before.unscored);
 
         let mut is_held_back = false;
         for call in plan

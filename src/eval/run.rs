@@ -21,7 +21,7 @@ use crate::domain::text::counted;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
-use crate::measure::{Role, ScoredItem, Unscored};
+use crate::measure::{Role, ScoredItem, Settled};
 use crate::output::text::percent;
 use crate::output::tidy::Pairs;
 use crate::output::{reference, workbook};
@@ -119,13 +119,11 @@ pub(super) async fn make_calls(
 pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
     let pairs = || scored.items.iter().flat_map(ScoredItem::all_pairs);
-    let done = pairs()
-        .filter(|pair| pair.unscored != Some(Unscored::Pending))
-        .count() as u64;
+    let settled = Settled::of(pairs());
     let counts = &mut *progress.borrow_mut();
-    counts.done_before += done.saturating_sub(counts.done);
+    counts.done_before += settled.all.saturating_sub(counts.done);
     counts.planned = pairs().count() as u64;
-    counts.done = done;
+    (counts.done, counts.unscored) = (settled.all, settled.unscored);
     let counted_before = counts.subject.usage.known_cost + counts.judge.usage.known_cost;
     counts.subject.usage = scored.subject_usage;
     counts.judge.usage = scored.judge_usage;

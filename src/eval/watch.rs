@@ -61,8 +61,12 @@ impl Watch<'_> {
             } else {
                 speed(&counts, elapsed)
             };
+            let unscored = match counts.unscored {
+                0 => String::new(),
+                unscored => format!(" ({} unscored)", grouped(unscored)),
+            };
             let text = format!(
-                "{}/{}{pace}",
+                "{}/{}{unscored}{pace}",
                 grouped(counts.done),
                 counted(counts.planned, self.unit)
             );

@@ -11,6 +11,6 @@ mod subject;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
 pub use pair::{Answers, Pair, ScoredItem};
-pub use plan::Plan;
+pub use plan::{Plan, Settled};
 pub use prepared::{Prepared, Preparer, replies_of_pair};
 pub use steps::slots_of;

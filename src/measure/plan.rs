@@ -21,6 +21,25 @@ pub struct Plan {
     pub graded: Option<Box<Graded>>,
 }
 
+/// How many pairs wait for no call. Progress is counted in these.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Settled {
+    pub all: u64,
+    /// Those among them that ended with no score.
+    pub unscored: u64,
+}
+
+impl Settled {
+    pub fn of<'a>(pairs: impl Iterator<Item = &'a Pair>) -> Self {
+        let mut settled = Self::default();
+        for pair in pairs.filter(|pair| pair.unscored != Some(Unscored::Pending)) {
+            settled.all += 1;
+            settled.unscored += u64::from(pair.unscored.is_some());
+        }
+        settled
+    }
+}
+
 impl Plan {
     pub fn new(manifest: &Manifest, panel: &Panel, item: &ItemHead, ledger: &Ledger) -> Self {
         let mut planner = Planner {
@@ -53,14 +72,6 @@ impl Plan {
     pub fn all_pairs(&self) -> impl Iterator<Item = &Pair> {
         self.pairs_of_all_turns()
             .chain(self.graded.iter().flat_map(|graded| graded.pairs()))
-    }
-
-    /// How many scores the item is to have, and how many of them are settled. Progress is counted in these.
-    pub fn scores_planned_and_settled(&self) -> (u64, u64) {
-        let settled = self
-            .all_pairs()
-            .filter(|pair| pair.unscored != Some(Unscored::Pending));
-        (self.all_pairs().count() as u64, settled.count() as u64)
     }
 
     pub fn wanted(self) -> impl Iterator<Item = Call> {

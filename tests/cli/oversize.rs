@@ -90,5 +90,6 @@ fn oversized_replies_cost_their_own_pairs_and_little_memory() {
     )
     .exits(0);
     ran.says("54 of 60 judged")
+        .says("60/60 pairs (6 unscored) in")
         .says("the reply has more than the limit");
 }
