@@ -14,9 +14,8 @@ pub struct Progress<'py> {
     stream: Option<Bound<'py, PyAny>>,
     /// Whether a line can be drawn over, as in a terminal or a notebook.
     redraws: bool,
-    drawn_width: usize,
+    drawn: String,
     last_line: Duration,
-    last_download: String,
 }
 
 impl<'py> Progress<'py> {
@@ -31,9 +30,8 @@ impl<'py> Progress<'py> {
         Ok(Self {
             stream,
             redraws,
-            drawn_width: 0,
+            drawn: String::new(),
             last_line: Duration::ZERO,
-            last_download: String::new(),
         })
     }
 
@@ -59,6 +57,8 @@ impl<'py> Progress<'py> {
         );
         if status.ended {
             self.notice(&line)
+        } else if self.redraws && status.held_up {
+            self.draw(&format!("{line}; {}", status.waiting))
         } else if self.redraws {
             self.draw(&line)
         } else if status.elapsed.saturating_sub(self.last_line) >= PLAIN_LINE_EVERY {
@@ -70,9 +70,7 @@ impl<'py> Progress<'py> {
     }
 
     pub fn download(&mut self, line: &str) -> PyResult<()> {
-        let has_changed = line != self.last_download;
-        self.last_download = line.into();
-        if self.redraws && has_changed {
+        if self.redraws {
             self.draw(line)
         } else {
             Ok(())
@@ -81,10 +79,11 @@ impl<'py> Progress<'py> {
 
     /// Replaces the last line that was drawn. A notebook knows no escape code for that, so spaces cover it.
     fn draw(&mut self, line: &str) -> PyResult<()> {
-        let width = std::mem::replace(&mut self.drawn_width, line.chars().count());
-        match (line, width) {
-            ("", 0) => Ok(()),
-            ("", _) => self.write(&format!("\r{line:width$}\r")),
+        let before = std::mem::replace(&mut self.drawn, line.into());
+        let width = before.chars().count();
+        match line {
+            _ if line == before => Ok(()),
+            "" => self.write(&format!("\r{line:width$}\r")),
             _ => self.write(&format!("\r{line:width$}")),
         }
     }

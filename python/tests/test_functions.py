@@ -119,6 +119,7 @@ def test_an_exception_shows_its_traceback(evaluate, capsys):
         evaluate(out_of_memory, progress=True)
     assert raised.value.run.summary["overall"]["d1"] is None
     assert "in out_of_memory" in capsys.readouterr().err
+    assert str(raised.value).count("CUDA out of memory") == 1
 
 
 def test_health_checks_apply(evaluate):

@@ -131,6 +131,25 @@ def test_a_summary_draws_itself_and_a_name_stays_text(evaluate):
     assert "shifted in 50.0%" in repr(run)
 
 
+def test_an_undecided_run_draws_what_more_it_would_take(evaluate):
+    drawn = evaluate(decide=0.4)._repr_html_()
+    assert "UNDECIDED" in drawn
+    assert "deciding takes about" in drawn
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ({"k": "5"}, "expected a whole number"),
+        ({"limit": -1}, "expected a whole number"),
+        ({"max_cost": "two"}, "expected a number"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_refused_in_plain_words(evaluate, setting, words):
+    with pytest.raises(mesamask.BadInputError, match=words):
+        evaluate(**setting)
+
+
 def test_a_dry_run_calls_nothing(evaluate):
     assert evaluate(lambda messages: 1 / 0, k=2, dry_run=True)["calls"] == 56
     assert not Path("results").exists()

@@ -129,6 +129,11 @@ pub fn excerpt(text: &str, length: usize) -> String {
     start
 }
 
+/// A problem without the traceback that may follow it.
+pub fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
 /// About four bytes a token, which holds roughly for English and Chinese alike.
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64

@@ -10,6 +10,7 @@ use super::budget::Bill;
 use super::{Backend, Budget, Progress, StopReason};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ModelSpec;
+use crate::domain::text::first_line;
 use crate::measure::Role;
 use crate::model::{Fault, FaultKind, Remote};
 use crate::store::{Store, disk};
@@ -174,7 +175,8 @@ impl<'a> Account<'a> {
             remote.advise(&mut fault);
         }
         Some(format!(
-            "the calls for {limit} items in a row failed, the last with {fault}"
+            "the calls for {limit} items in a row failed, the last with {}",
+            first_line(&fault.to_string())
         ))
     }
 

@@ -8,6 +8,7 @@ use crate::domain::item::Condition;
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::reply::ReasoningKind;
+use crate::domain::text::first_line;
 use crate::measure::{Call, Role, Task};
 
 /// How many items have been tried after each round. Some models reason on only some prompts, so it takes
@@ -68,7 +69,8 @@ pub async fn settle_reasoning(
     {
         let (model, problem) = (&run.manifest.subject.label, run.store.problem(failure.id)?);
         return Ok(Some(StopReason::Because(format!(
-            "model {model}: its first calls all failed, with {problem}"
+            "model {model}: its first calls all failed, with {}",
+            first_line(&problem)
         ))));
     }
     run.manifest.probed = Some(heads[..tried].iter().map(|head| head.key.clone()).collect());

@@ -9,7 +9,7 @@ use crate::analysis::Scored;
 use crate::analysis::listing::Listing;
 use crate::analysis::summary::{PairCounts, Summary};
 use crate::domain::setting::as_flags;
-use crate::domain::text::{counted, excerpt};
+use crate::domain::text::{counted, excerpt, first_line};
 use crate::engine::{Run, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
@@ -115,7 +115,9 @@ impl Trouble {
             .problems
             .values()
             .next()
-            .map_or(String::new(), |problem| format!(" For one: {problem}"));
+            .map_or(String::new(), |problem| {
+                format!(" For one: {}", first_line(problem))
+            });
         let message = format!(
             "{}% of the pairs of {} are unscored, and `max_unscored` allows {}%.{example}",
             percent(share),

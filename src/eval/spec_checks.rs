@@ -11,6 +11,7 @@ use crate::analysis::metric::Metric;
 use crate::domain::claim::Measure;
 use crate::domain::identity::fields;
 use crate::domain::manifest::{Control, MAX_REPEATS};
+use crate::domain::text::pattern;
 use crate::error::{bad_input, refuse};
 use crate::files::{AtomicFile, extension};
 
@@ -46,11 +47,19 @@ pub fn from_settings<T: Default + Serialize + DeserializeOwned>(
         }
         if !value.is_null() {
             T::deserialize(&json!({ name: value }))
-                .map_err(|error| bad_input!("`{name}`: {error}"))?;
+                .map_err(|error| bad_input!("`{name}`: {}", in_plain_words(&error)))?;
             given.insert(name.into(), value);
         }
     }
     Ok(T::deserialize(Value::Object(given))?)
+}
+
+/// Someone who writes Python need not know Rust's names for numbers.
+fn in_plain_words(error: &serde_json::Error) -> String {
+    let whole = pattern(r"expected u(\d+|size)$");
+    whole
+        .replace(&error.to_string(), "expected a whole number, 0 or more")
+        .replace("expected f64", "expected a number")
 }
 
 pub fn require(

@@ -2,7 +2,7 @@
 
 use html_escape::encode_text;
 
-use super::summary::{finding, pair_counts};
+use super::summary::{decision, finding, pair_counts};
 use super::text::{change, finding_in_words, finding_label, number, rate};
 use crate::analysis::claims::Claims;
 use crate::analysis::summary::{Block, Summary};
@@ -118,6 +118,9 @@ pub fn summary(summary: &Summary) -> String {
         );
     }
     html += &format!("<p>{}</p>", encode_text(&finding(summary)));
+    if let Some(found) = &summary.decision {
+        html += &format!("<p>{}</p>", encode_text(&decision(found)));
+    }
     html.extend(summary.measure.has_shift().then(|| shift_table(summary)));
     html.extend(summary.claims.as_ref().map(claim_table));
     html.extend(super::turns::held(summary).map(|held| format!("<p>Turns held: {held}</p>")));

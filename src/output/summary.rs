@@ -52,7 +52,7 @@ pub fn finding(summary: &Summary) -> String {
         .join(" ")
 }
 
-fn decision(decision: &Decision) -> String {
+pub(super) fn decision(decision: &Decision) -> String {
     let Decision {
         result,
         figure,
