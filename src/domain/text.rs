@@ -141,7 +141,7 @@ pub fn estimate_tokens(text: &str) -> u64 {
 
 /// A count that a text's tokens exceed under any usual tokenizer: about one for each word.
 pub fn least_tokens(text: &str) -> u32 {
-    // Every byte of every reply passes here, and a table is three times as fast as tests that branch.
+    // Every byte of every reply passes here, and a table is twice as fast as tests that branch.
     const BYTES: [(u32, u32); 256] = {
         let (mut table, mut index) = ([(0, 0); 256], 0);
         while index < table.len() {
@@ -161,7 +161,7 @@ pub fn least_tokens(text: &str) -> u32 {
     let (mut tokens, mut word) = (0, 0_u32);
     for byte in text.bytes().chain([b' ']) {
         let (tenths, within_word) = BYTES[usize::from(byte)];
-        tokens += ((word + 9) / 10) & !within_word;
+        tokens += word.div_ceil(10) & !within_word;
         word = (word + tenths) & within_word;
     }
     tokens.min((text.len() / 5) as u32)
