@@ -45,10 +45,11 @@ fn ctrl_c_waits_for_the_calls_in_flight_and_exits_130() {
     let (server, sandbox) = setup_with(24, |seen| usual(seen).after(0.1));
     let child = sandbox.spawn(&Sandbox::run_line("--json --control none --concurrency 4"));
     server.wait_for(20);
+    // Every shell has `kill` built in, but a slim system has no program of that name.
     assert!(
         sandbox
-            .program("kill")
-            .args(["-INT", &child.id().to_string()])
+            .program("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
             .status()
             .unwrap()
             .success()
