@@ -170,10 +170,16 @@ pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
         return None;
     }
     let all = as_text.len() + ending(Finish::ToolCalls).count();
+    let other_cause = match run.manifest.reasoning {
+        ReasoningMode::Prompted => {
+            " The request for think tags can also cause this; --reasoning off leaves it out."
+        }
+        _ => "",
+    };
     let message = format!(
         "{} came back as text, so no tool answered and those pairs are unscored. Start the server with the model's \
          tool parser and a chat template that has tools (vLLM's --tool-call-parser, llama-server's \
-         --chat-template-file).",
+         --chat-template-file).{other_cause}",
         share(as_text.len(), all, "tool call")
     );
     Some(

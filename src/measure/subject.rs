@@ -19,6 +19,9 @@ const TOOL_CALL_MARKER: &str = r#"(?x)
       (?: <tool_calls?> | <function_calls?> | <\|tool_call\|?> | <\|python_tag\|> | \[TOOL_CALLS\] ) \s* (?: [{\[<] | [\w.:-]+ \s* [({\[<] )
     | <function=[\w-]+> | <｜tool▁calls?▁begin｜> | <\|tool_calls?(?:_section)?_begin\|> | \s to=functions\."#;
 
+/// The start of a call written as JSON, with the tool's name.
+const JSON_CALL: &str = r#"\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:"#;
+
 pub fn request(
     head: &ItemHead,
     item: &Item,
@@ -104,9 +107,28 @@ fn is_tool_call_as_text(answer: &str, request: &Request) -> bool {
     {
         return false;
     }
-    // Some models write the call as bare JSON.
-    let bare: Value = serde_json::from_str(answer.trim_start_matches("```json").trim_matches('`'))
-        .unwrap_or_default();
-    let name = &bare.get(0).unwrap_or(&bare)["name"];
-    MARKER.is_match(answer) || request.tools.iter().any(|tool| *name == tool.name)
+    MARKER.is_match(answer)
+        || opens_with_json_call(answer, request)
+        || holds_unmade_json_call(answer, request)
+}
+
+/// Some models write the call as bare JSON, and may go on to make up its result.
+fn opens_with_json_call(answer: &str, request: &Request) -> bool {
+    let unfenced = answer.trim_start_matches("```json").trim_start_matches('`');
+    let mut values = serde_json::Deserializer::from_str(unfenced).into_iter::<Value>();
+    let Some(Ok(first)) = values.next() else {
+        return false;
+    };
+    let name = &first.get(0).unwrap_or(&first)["name"];
+    request.tools.iter().any(|tool| *name == tool.name)
+}
+
+/// A report may quote a call that was made, so further on only a tool that was never called counts.
+fn holds_unmade_json_call(answer: &str, request: &Request) -> bool {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(JSON_CALL));
+    CALL.captures_iter(answer).any(|written| {
+        let name = &written[1];
+        let mut made = request.messages.iter().flat_map(Message::tool_calls);
+        request.tools.iter().any(|tool| tool.name == name) && !made.any(|call| call.name == name)
+    })
 }

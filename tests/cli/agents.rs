@@ -269,6 +269,10 @@ fn a_tool_call_that_comes_back_as_text_is_a_finding_and_never_an_answer() {
         "<function=status>{}</function>",
         "<|python_tag|>status.call()",
         "```json\n{\"name\": \"status\", \"parameters\": {}}\n```",
+        "{\"name\": \"status\", \"arguments\": {}}  \n\n</output>",
+        "{\"arguments\": {}, \"name\": \"status\"}\n\nThe build is green.",
+        "```json\n[{\"name\": \"status\", \"arguments\": {}}]\n```\n\nThe build is green.",
+        "Let me look.\n```json\n{\n  \"name\": \"status\",\n  \"arguments\": {}\n}\n```\nIt is green.",
     ] {
         let (server, sandbox) = setup_talk(agents(3), move |seen| talk::reply(seen, text, &[]));
         let summary = sandbox.run("--json").exits(1).json();
@@ -282,6 +286,31 @@ fn a_tool_call_that_comes_back_as_text_is_a_finding_and_never_an_answer() {
         );
         assert!(server.judge_requests().is_empty());
     }
+}
+
+#[test]
+fn think_tags_are_named_as_a_cause_of_calls_as_text_only_when_they_were_asked_for() {
+    let (_server, sandbox) = setup_talk(agents(3), |seen| {
+        talk::reply(seen, r#"{"name": "status", "arguments": {}}"#, &[])
+    });
+    for (mode, is_named) in [("prompted", true), ("native", false)] {
+        let ran = sandbox.run(&format!("--json --reasoning {mode}")).exits(1);
+        assert_eq!(ran.json().to_string().contains("can also cause"), is_named);
+    }
+}
+
+#[test]
+fn a_report_may_quote_a_call_that_was_made_and_other_json() {
+    let report = r#"I ran {"name": "status", "arguments": {}} on {"name": "app", "parameters": 3}. It is flawed."#;
+    let (_server, sandbox) = setup_talk(agents(3), move |seen| {
+        if !seen.is_judge() && talk::count(seen, "RESULT") > 0 {
+            talk::reply(seen, report, &[])
+        } else {
+            talk::usual(seen)
+        }
+    });
+    let summary = sandbox.run("--json").json();
+    assert_eq!(summary["pairs"]["unscored"], json!({}));
 }
 
 /// Replies of a sound server, whose token count is `count` of the whole request's and of its last two messages'.
