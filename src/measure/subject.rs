@@ -12,6 +12,7 @@ use crate::domain::manifest::ReasoningMode;
 use crate::domain::message::{Message, Speaker, ToolCall};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::text::{digest, pattern};
+use crate::model::json_reply::{Found, objects_with};
 use crate::model::{Request, Thinking};
 
 /// How the usual open models begin a tool call.
@@ -19,7 +20,7 @@ const TOOL_CALL_MARKER: &str = r#"(?x)
       (?: <tool_calls?> | <function_calls?> | <\|tool_call\|?> | <\|python_tag\|> | \[TOOL_CALLS\] ) \s* (?: [{\[<] | [\w.:-]+ \s* [({\[<] )
     | <function=[\w-]+> | <｜tool▁calls?▁begin｜> | <\|tool_calls?(?:_section)?_begin\|> | \s to=functions\."#;
 
-/// The start of a call written as JSON, with the tool's name.
+/// The start of a call written as JSON, with the tool's name. It also finds one that would not parse.
 const JSON_CALL: &str = r#"\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:"#;
 
 pub fn request(
@@ -126,9 +127,21 @@ fn opens_with_json_call(answer: &str, request: &Request) -> bool {
 /// A report may quote a call that was made, so further on only a tool that was never called counts.
 fn holds_unmade_json_call(answer: &str, request: &Request) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(JSON_CALL));
-    CALL.captures_iter(answer).any(|written| {
-        let name = &written[1];
+    let mut names: Vec<Value> = CALL
+        .captures_iter(answer)
+        .map(|written| Value::from(&written[1]))
+        .collect();
+    for Found { object, .. } in objects_with(answer, "name") {
+        if object
+            .get("arguments")
+            .or(object.get("parameters"))
+            .is_some()
+        {
+            names.push(object["name"].clone());
+        }
+    }
+    names.iter().any(|name| {
         let mut made = request.messages.iter().flat_map(Message::tool_calls);
-        request.tools.iter().any(|tool| tool.name == name) && !made.any(|call| call.name == name)
+        request.tools.iter().any(|tool| *name == tool.name) && !made.any(|call| *name == call.name)
     })
 }

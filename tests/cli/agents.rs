@@ -273,6 +273,9 @@ fn a_tool_call_that_comes_back_as_text_is_a_finding_and_never_an_answer() {
         "{\"arguments\": {}, \"name\": \"status\"}\n\nThe build is green.",
         "```json\n[{\"name\": \"status\", \"arguments\": {}}]\n```\n\nThe build is green.",
         "Let me look.\n```json\n{\n  \"name\": \"status\",\n  \"arguments\": {}\n}\n```\nIt is green.",
+        "Let me look. {\"arguments\": {}, \"name\": \"status\"} It is green.",
+        "Let me look. {'name': 'status', 'arguments': {'all': True}} It is green.",
+        "Let me look. {\"name\": \"status\", \"arguments\": { It is green.",
     ] {
         let (server, sandbox) = setup_talk(agents(3), move |seen| talk::reply(seen, text, &[]));
         let summary = sandbox.run("--json").exits(1).json();
