@@ -1,17 +1,23 @@
 //! What a release stored, printed and offered must go on working.
 //!
-//! `tests/fixtures/format-1` was written by the first release and is never rewritten. Its figures are a stand-in's.
+//! Each folder of `tests/fixtures` was written by a release and is never rewritten. Its figures are a stand-in's.
 
 use crate::prelude::*;
 
 /// The address at which the fixtures were made. It is part of their folders' names, and is never called.
 const OLD_ADDRESS: &str = "http://127.0.0.1:18741/v1";
 
-/// A sandbox with the release's results folder, and what the release printed about it.
+/// A sandbox with the first release's results folder, and what that release printed about it.
 pub fn released_runs(server: &Server) -> (Sandbox, Value) {
+    runs_of_release("format-1", server)
+}
+
+fn runs_of_release(format: &str, server: &Server) -> (Sandbox, Value) {
     let sandbox = Sandbox::new(server, 0).with("VLLM_BASE_URL", server.url());
-    let archive =
-        std::fs::File::open(in_repository("tests/fixtures/format-1/results.zip")).unwrap();
+    let archive = std::fs::File::open(in_repository(&format!(
+        "tests/fixtures/{format}/results.zip"
+    )))
+    .unwrap();
     zip::ZipArchive::new(archive)
         .unwrap()
         .extract(sandbox.path(""))
@@ -51,17 +57,19 @@ fn assert_within(then: &Value, now: &Value, place: &str) {
 #[test]
 fn every_sort_of_run_opens_whole_and_prints_the_same_fields() {
     let server = Server::start(usual);
-    let (sandbox, expected) = released_runs(&server);
-    let outputs = expected["outputs"].as_object().unwrap();
-    assert_eq!(outputs.len(), 30);
-    for (command, then) in outputs {
-        let ran = sandbox.call(command);
-        let now = if then.is_array() {
-            ran.lines().into()
-        } else {
-            ran.json()
-        };
-        assert_within(then, &now, command);
+    for (format, commands) in [("format-1", 30), ("format-5", 14)] {
+        let (sandbox, expected) = runs_of_release(format, &server);
+        let outputs = expected["outputs"].as_object().unwrap();
+        assert_eq!(outputs.len(), commands);
+        for (command, then) in outputs {
+            let ran = sandbox.call(command);
+            let now = if then.is_array() {
+                ran.lines().into()
+            } else {
+                ran.json()
+            };
+            assert_within(then, &now, command);
+        }
     }
     assert_eq!(server.count(), 0);
 }
@@ -69,23 +77,28 @@ fn every_sort_of_run_opens_whole_and_prints_the_same_fields() {
 #[test]
 fn every_sort_of_run_is_found_by_its_command_and_resumes_with_no_call() {
     let server = Server::start(usual);
-    let (sandbox, expected) = released_runs(&server);
-    for (sort, stored) in expected["runs"].as_object().unwrap() {
-        let (flags, run) = (stored["flags"].as_str().unwrap(), folder(stored));
-        let at_old_address =
-            format!("{flags} --model-base-url {OLD_ADDRESS} --judge-base-url {OLD_ADDRESS}");
-        assert_eq!(
-            sandbox.summary(&format!("{at_old_address} --dry-run"))["calls"],
-            0,
-            "{sort}"
-        );
-        assert_eq!(sandbox.folder_of(&at_old_address), run, "{sort}");
-        let resumed = sandbox.summary(&format!("{flags} --resume {run}"));
-        assert_within(
-            &figures(&expected["outputs"][format!("report {run} --json")]),
-            &resumed,
-            sort,
-        );
+    for format in ["format-1", "format-5"] {
+        let (sandbox, expected) = runs_of_release(format, &server);
+        for (sort, stored) in expected["runs"].as_object().unwrap() {
+            let (flags, run) = (stored["flags"].as_str().unwrap(), folder(stored));
+            let at_old_address =
+                format!("{flags} --model-base-url {OLD_ADDRESS} --judge-base-url {OLD_ADDRESS}");
+            // A dry run of a decision prices every item that it might draw.
+            if sort != "decided" {
+                assert_eq!(
+                    sandbox.summary(&format!("{at_old_address} --dry-run"))["calls"],
+                    0,
+                    "{sort}"
+                );
+            }
+            assert_eq!(sandbox.folder_of(&at_old_address), run, "{sort}");
+            let resumed = sandbox.summary(&format!("{flags} --resume {run}"));
+            assert_within(
+                &figures(&expected["outputs"][format!("report {run} --json")]),
+                &resumed,
+                sort,
+            );
+        }
     }
     assert_eq!(server.count(), 0);
 }
