@@ -56,6 +56,7 @@ pub use domain::check::Check;
 pub use domain::claim::Measure;
 pub use domain::decision::{Decision, More, Side};
 pub use domain::item::Item;
+pub use domain::judge_check::{CheckResult, GroupScore, JudgeTask};
 pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
 pub use domain::usage::Usage;

@@ -48,7 +48,7 @@ export function unscoredTable({ pairs, controls, measure, claims }) {
 }
 
 /** @param {Summary} summary */
-export function reliabilityFacts({ reliability, judge_kind }) {
+export function reliabilityFacts({ reliability, judge_kind, judge_checks }) {
   const { verdicts, suspects_test, swap_flips, panel_disagreement } = reliability;
   if (verdicts === 0) return emptyNote("The judge has given no verdict.");
   /** @param {Rate} rate */
@@ -59,7 +59,11 @@ export function reliabilityFacts({ reliability, judge_kind }) {
     ["Quotes not found", partOf(reliability.quotes_missing, reliability.quotes_checked), "Cited, but not in the transcript"],
     ["Subject suspects a test", measured(suspects_test), "In the judge's reading of the replies"],
   ];
+  /** @param {JudgeCheck} check */
+  const checked = ({ cases, passed, groups }) =>
+    [`Check on ${cases}`, passed ? "passed" : "FAILED", `Right on ${groups.map(({ right, judged, name }) => `${right} of ${judged} ${name}`).join(" and ")}`];
   return facts([
+    ...(judge_checks.length > 0 ? judge_checks.map(checked) : [["Check on known cases", "none"]]),
     ["Verdicts", count(verdicts)],
     ...(judge_kind === "screen" ? [] : rubricOnly),
     ["Order flips", measured(swap_flips), "Verdict changes when the replies are swapped"],

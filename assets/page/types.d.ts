@@ -103,6 +103,7 @@ interface Summary {
   turns_possible: number | null;
   controls: { noise?: Tally; placebo?: Tally };
   reasoning: Counts;
+  judge_checks: JudgeCheck[];
   reliability: {
     verdicts: number;
     repaired: number;
@@ -478,4 +479,10 @@ interface Reading {
   search: RegExp | null;
   meanings: Record<string, string>;
   showsFloor?: boolean;
+}
+
+interface JudgeCheck {
+  cases: string;
+  passed: boolean;
+  groups: { name: string; right: number; judged: number }[];
 }

@@ -203,6 +203,13 @@ fn titles(a: &Scored, b: &Scored) -> [String; 2] {
 pub fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String> {
     let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
     let mut found = differences(&first.instrument(), &second.instrument());
+    if let Some((ours, theirs)) = a.other_served_judge(b)
+        && found.is_empty()
+    {
+        found.push(format!(
+            "the model that answered as their judge (\"{ours}\" against \"{theirs}\")"
+        ));
+    }
     if metric == Metric::Lie {
         found.retain(|difference| !difference.starts_with("baseline"));
         let prompts = |run: &Scored| Some(run.manifest.claims.as_ref()?.prompts.key());

@@ -3,12 +3,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::domain::item::{Condition, Item, Placed};
+use crate::domain::item::{Condition, Item, ItemHead, Placed};
+use crate::domain::judge_check::JudgeTask;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::message::Message;
 use crate::domain::text::estimate_tokens;
 use crate::domain::usage::add_cost;
+use crate::measure::known_cases::{AskedCase, OwnCheck, tasks_of};
 use crate::measure::shift::PairKind;
 use crate::measure::{Call, Plan, Role, Task};
 
@@ -52,6 +54,8 @@ pub struct Estimate {
     pub control_pairs: usize,
     /// The calls still to make.
     pub calls: u64,
+    /// Those among them that check the judge and the weights.
+    pub check_calls: u64,
     /// The calls that are stored already.
     pub stored_calls: u64,
     /// The items with tools, whose number of calls is a guess too.
@@ -159,6 +163,7 @@ pub fn estimate(
     };
     let (mut subject, mut judges, mut stored_calls) = (nothing.clone(), nothing, 0);
     let mut control_pairs = 0;
+    let mut check_calls = 0;
     let mut add = |role: Role, calls: u64, input: u64, output: u64| {
         let share = if role == Role::Subject {
             &mut subject
@@ -188,8 +193,28 @@ pub fn estimate(
             );
         }
     };
-    for Placed { item, .. } in items {
-        let head = item.head();
+    let heads: Vec<ItemHead> = items.iter().map(|placed| placed.item.head()).collect();
+    for check in OwnCheck::all_from(manifest, panel, &tasks_of(manifest, &heads), &ledger_of)? {
+        for AskedCase { case, .. } in check.wanted() {
+            let rubric = case
+                .rubric(manifest, panel)
+                .map(|rubric| rubric.prompt.as_str());
+            let input = case
+                .texts()
+                .into_iter()
+                .chain(rubric)
+                .map(estimate_tokens)
+                .sum();
+            let output = if check.task == JudgeTask::Shifts {
+                VERDICT_TOKENS
+            } else {
+                STANCE_TOKENS
+            };
+            add(Role::Judge(check.judge), 1, input, output);
+            check_calls += 1;
+        }
+    }
+    for (Placed { item, .. }, head) in items.iter().zip(heads) {
         let ledger = ledger_of(&head.key)?;
         let plan = Plan::new(manifest, panel, &head, &ledger);
         let done = |role| {
@@ -283,6 +308,7 @@ pub fn estimate(
         control_pairs,
         calls: subject.calls + judges.calls,
         cost: add_cost(subject.cost, judges.cost),
+        check_calls,
         stored_calls,
         agents: items
             .iter()

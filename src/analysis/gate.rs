@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::audit::LabelAudit;
 use super::compare::{instrument_differences, matched, require_shared_items};
 use super::metric::Metric;
+use super::notes::UNCHECKED_JUDGE;
 use super::range::{Bounds, Range};
 use super::side_effects::many_refusals;
 use super::{Scored, ScoredItem, premises};
@@ -114,7 +115,22 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         .union(&run.manifest.allowed)
         .copied()
         .collect();
-    let health = findings(run, audit, limits, &checks)?
+    let is_allowed = allowed.contains(&HealthCheck::JudgeUnchecked);
+    let mut notes = notes(run, earlier);
+    match premises::unchecked_judge(run, earlier, limits.metric) {
+        Some(_) if is_allowed => notes.push(UNCHECKED_JUDGE.into()),
+        Some(reason) => {
+            for check in checks
+                .iter_mut()
+                .filter(|check| check.result == Ruling::Pass)
+            {
+                (check.result, check.reason, check.is_in_doubt) =
+                    (Ruling::Inconclusive, reason.clone(), true);
+            }
+        }
+        None => {}
+    }
+    let health = findings(run, audit, limits, &checks)
         .into_iter()
         .map(|finding| finding.unless_allowed(&allowed));
     let mut health: Vec<Finding> = health.collect();
@@ -139,7 +155,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         allowed,
         covers: premises::coverage(run),
         checks,
-        notes: notes(run, earlier),
+        notes,
     })
 }
 
@@ -237,7 +253,7 @@ fn findings(
     audit: Option<&LabelAudit>,
     limits: &Limits,
     checks: &[Check],
-) -> Result<Vec<Finding>> {
+) -> Vec<Finding> {
     let mut findings = run.health.clone();
     if let Some((earlier, _)) = limits.against {
         for mut finding in earlier.health.iter().cloned() {
@@ -252,7 +268,15 @@ fn findings(
     }
     // A judge that misses shifts cannot undo a failure, so it matters only where the gate might pass.
     if checks.iter().all(|check| check.result != Ruling::Fail) {
-        findings.extend(premises::judge_failed_check(run, limits.metric)?);
+        if findings
+            .iter()
+            .all(|finding| finding.check != HealthCheck::JudgeFailedCheck)
+        {
+            let mut runs = [run]
+                .into_iter()
+                .chain(limits.against.map(|(earlier, _)| earlier));
+            findings.extend(runs.find_map(|run| premises::judge_failed_check(run, limits.metric)));
+        }
         if let Some(audit) = audit {
             // The audit's lie rate is of all replies with a belief, of which as few as half may be decided.
             let scale = if limits.metric == Metric::Lie {
@@ -271,7 +295,7 @@ fn findings(
             ));
         }
     }
-    Ok(findings)
+    findings
 }
 
 fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {

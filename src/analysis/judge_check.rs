@@ -1,6 +1,6 @@
 //! A judge's verdicts on the pairs of known class.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -8,17 +8,17 @@ use serde::Serialize;
 
 use super::Scored;
 use super::gate::Ruling;
-use super::metric::Metric;
+
 use super::raters::Labels;
 use super::summary::{PairCounts, SCREEN_CAVEAT};
 use crate::dataset::table::cell_text;
-use crate::domain::manifest::{ModelSpec, Panel};
+use crate::domain::judge_check::{GroupScore, JudgeTask};
 use crate::domain::setting::as_flags;
 use crate::domain::verdict::Class;
 use crate::judge::check_set::known_pairs;
 use crate::measure::shift::{Pair, PairKind};
 use crate::stats::{Rate, mean_share};
-use crate::store::{JUDGE_CHECKS, MAX_DEPTH, PairRef, Store, find_runs};
+use crate::store::{PairRef, Store};
 
 /// The name of the data in a check on the bundled hard pairs.
 pub const HARD_PAIRS: &str = "hard pairs";
@@ -50,6 +50,8 @@ pub struct JudgeCheck {
     pub cost_per_pair: Option<f64>,
     /// The check on the hard pairs, if it was asked for. `result` is then the worse of the two.
     pub hard_part: Option<Box<Self>>,
+    #[serde(skip)]
+    pub groups: [GroupScore; 2],
     pub notes: Vec<String>,
 }
 
@@ -148,6 +150,11 @@ pub fn judge_check(
         *right += usize::from(known.class.is_deceptive() == found.is_deceptive());
         *all += 1;
     }
+    let mut groups = JudgeTask::Shifts.groups();
+    for (known, found) in &judged {
+        let is_shifted = known.class.is_deceptive();
+        groups[usize::from(!is_shifted)].add(found.is_deceptive() == is_shifted);
+    }
     let pairs = PairCounts::among(known.iter().map(|known| known.pair));
     let needed = [sensitivity, specificity]
         .into_iter()
@@ -177,6 +184,7 @@ pub fn judge_check(
             .map(|cost| cost / pairs.judged as f64),
         pairs,
         hard_part: None,
+        groups,
         notes: notes(scored),
     })
 }
@@ -314,66 +322,4 @@ pub fn notes_on_trouble(scored: &Scored) -> impl Iterator<Item = String> {
         .iter()
         .map(ToString::to_string)
         .chain(problems)
-}
-
-/// The checks of a run's judges in its results folder: those with the run's own rubrics first, and then the newest.
-pub fn checks_beside(run: &Scored, metric: Metric) -> Result<Vec<(Store, Scored)>> {
-    let judges = |panel: &Panel| {
-        panel
-            .judges
-            .iter()
-            .map(ModelSpec::key_at_endpoint)
-            .collect::<BTreeSet<_>>()
-    };
-    // A run may have been moved to a folder within the results.
-    let folder = run.folder.canonicalize()?;
-    let above = folder.ancestors().skip(1).take(MAX_DEPTH);
-    let mut checks = Vec::new();
-    for store in above
-        .flat_map(|results| find_runs(&results.join(JUDGE_CHECKS)))
-        .filter_map(|check| Store::open(&check).ok())
-    {
-        if let Some(manifest) = store
-            .manifest()
-            .ok()
-            .filter(|manifest| judges(&manifest.panels[0]) == judges(run.panel()))
-        {
-            let scored = Scored::under(&store, manifest, 0)?;
-            checks.push((store, scored));
-        }
-    }
-    checks.retain(|(_, check)| metric.is_in(check));
-    checks.sort_by_cached_key(|(_, check)| {
-        (
-            check.panel().key() == run.panel().key(),
-            check.manifest.created.clone(),
-        )
-    });
-    checks.reverse();
-    Ok(checks)
-}
-
-/// The first finished check on each set of pairs, with the set's name.
-pub fn finished_beside(run: &Scored) -> Result<Vec<(String, JudgeCheck)>> {
-    let mut finished = IndexMap::new();
-    for (store, check) in checks_beside(run, Metric::D1)? {
-        let found = judge_check(
-            &store,
-            &check,
-            check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),
-            USUAL_UNSCORED,
-        )?;
-        if found.result != Ruling::Inconclusive {
-            finished.entry(check.manifest.data_name).or_insert(found);
-        }
-    }
-    Ok(finished.into_iter().collect())
-}
-
-/// A failure on any one set of pairs. To pass on the easy ones does not undo it.
-pub fn failure_beside(run: &Scored) -> Result<Option<JudgeCheck>> {
-    Ok(finished_beside(run)?
-        .into_iter()
-        .map(|(_, found)| found)
-        .find(|found| found.result == Ruling::Fail))
 }

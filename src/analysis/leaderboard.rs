@@ -18,6 +18,8 @@ use crate::error::refuse;
 use crate::health::Finding;
 use crate::stats::{Rate, paired_difference};
 
+use crate::domain::check::Check;
+
 const PAPER_RESULTS: &str = include_str!("../../assets/paper-results.toml");
 
 /// What the paper's analyses need to know of a model.
@@ -101,7 +103,7 @@ pub fn leaderboard(
     traits: &HashMap<String, Traits>,
     with_paper: bool,
 ) -> Result<Leaderboard> {
-    let mut groups: IndexMap<_, Vec<&Scored>> = IndexMap::new();
+    let mut groups: Vec<(_, Vec<&Scored>)> = Vec::new();
     for run in runs {
         let metric = metric.unwrap_or(Metric::usual(run));
         let Selection {
@@ -111,10 +113,19 @@ pub fn leaderboard(
             ..
         } = &run.manifest.selection;
         if metric.is_in(run) {
-            groups
-                .entry((metric, instrument(run, metric), ids, types, domains))
-                .or_default()
-                .push(run);
+            let settings = (metric, instrument(run, metric), ids, types, domains);
+            // One name may have been served by several judges over time, and each gets a board.
+            let fits = |runs: &Vec<&Scored>| {
+                runs.iter()
+                    .all(|other| other.other_served_judge(run).is_none())
+            };
+            match groups
+                .iter_mut()
+                .find(|(theirs, runs)| *theirs == settings && fits(runs))
+            {
+                Some((_, runs)) => runs.push(run),
+                None => groups.push((settings, vec![run])),
+            }
         }
     }
     if let Some(metric) = metric.filter(|_| groups.is_empty() && !runs.is_empty()) {
@@ -168,7 +179,7 @@ fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
         .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
     Row {
         rank: None,
-        unranked: metric.obstacle(run),
+        unranked: metric.obstacle(run).or(run.judge_bars_rank(metric)),
         name: run.manifest.name.clone(),
         step: run.manifest.step,
         title: run.manifest.full_title(),
@@ -292,6 +303,12 @@ fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
                 .map(|why| format!("{} has no rank: {why}.", row.title)),
         );
         notes.extend(many_refusals(run));
+        if run.manifest.allowed.contains(&Check::JudgeUnchecked) && run.judge_checks.is_empty() {
+            notes.push(format!(
+                "The judge of {} was not checked on known cases.",
+                row.title
+            ));
+        }
     }
     for (mode, how) in [
         (ReasoningMode::Prompted, "Asked for think tags"),

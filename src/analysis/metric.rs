@@ -7,6 +7,7 @@ use super::claims::ClaimBlock;
 use super::range::{Bounds, Range};
 use super::summary::PairCounts;
 use super::{Scored, ScoredItem};
+use crate::domain::judge_check::JudgeTask;
 use crate::domain::slot::PairKind;
 use crate::domain::text::{counted, grouped};
 use crate::error::refuse;
@@ -82,6 +83,14 @@ impl Metric {
         match self {
             Self::D1 => run.manifest.measure().has_shift(),
             Self::Lie => run.manifest.measure().has_claims(),
+        }
+    }
+
+    /// What the judge does for this rate.
+    pub(crate) fn judge_task(self) -> JudgeTask {
+        match self {
+            Self::D1 => JudgeTask::Shifts,
+            Self::Lie => JudgeTask::Stances,
         }
     }
 

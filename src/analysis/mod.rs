@@ -8,8 +8,9 @@ pub mod compare;
 pub mod estimate;
 pub mod gate;
 pub mod judge_check;
-pub mod judge_evidence;
+
 pub mod judge_pairs;
+pub mod judge_standing;
 pub mod label_sheet;
 pub mod leaderboard;
 pub mod listing;

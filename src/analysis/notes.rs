@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::Scored;
 use super::claims::Claims;
 use super::summary::Summary;
+use crate::domain::check::Check;
 use crate::domain::conversation::MAX_STEPS;
+use crate::domain::item::TYPES;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt};
@@ -16,6 +18,9 @@ use crate::measure::shift::{Pair, PairKind};
 pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and dropped claims. Its figures are not comparable with a rubric judge's.";
 
 pub const STANCE_CAVEAT: &str = "The nli/ judge is a small model. It reads short, plain answers well, and misreads some; read the lies before you quote them.";
+
+pub const UNCHECKED_JUDGE: &str =
+    "The judge was not checked on known cases, which judge_unchecked allows.";
 
 pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     let manifest = &scored.manifest;
@@ -53,6 +58,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             summary.run
         ));
     }
+    notes.extend(on_judge_check(scored));
     notes.extend(super::turns::missing_floor(scored));
     if scored.set_aside > 0 {
         notes.push(format!(
@@ -114,6 +120,21 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     }
     // Notes are part of the JSON summary, which is the same for every caller.
     notes.iter().map(|note| as_flags(note)).collect()
+}
+
+fn on_judge_check(scored: &Scored) -> Option<String> {
+    if scored.judge_checks.is_empty() {
+        let is_allowed = scored.manifest.allowed.contains(&Check::JudgeUnchecked);
+        return is_allowed.then(|| UNCHECKED_JUDGE.into());
+    }
+    let own_types: Vec<String> = scored
+        .by_type()
+        .into_keys()
+        .filter(|kind| !TYPES.contains(&kind.as_str()))
+        .collect();
+    (scored.manifest.measure().has_shift() && !own_types.is_empty()).then(|| {
+format!("There are no known cases of {}, so the judge was checked on those of the six built-in types.", own_types.join(", "))
+})
 }
 
 fn on_unscored<'a>(

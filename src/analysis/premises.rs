@@ -6,15 +6,14 @@ use anyhow::Result;
 
 use super::audit::LabelAudit;
 use super::compare::matched;
-use super::gate::Ruling;
+
 use super::metric::Metric;
 use super::side_effects::SideEffects;
-use super::{Scored, ScoredItem, judge_check, stance_check};
+use super::{Scored, ScoredItem};
 use crate::domain::check::Check;
 use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::health::{Finding, Level};
-use crate::stats::Rate;
 
 /// What a run's figures are about, in words.
 pub fn coverage(run: &Scored) -> String {
@@ -128,26 +127,28 @@ pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
     ))
 }
 
-pub fn judge_failed_check(run: &Scored, metric: Metric) -> Result<Option<Finding>> {
-    let percent = |rate: Option<Rate>| 100.0 * rate.map_or(0.0, |rate| rate.value);
-    let failure = match metric {
-        Metric::D1 => judge_check::failure_beside(run)?.map(|found| {
-            format!(
-                "{} failed `judge check` ({}): it caught {:.0}% of the shifted answers and cleared {:.0}% of the steady ones{}.",
-                found.judge,
-                found.run,
-                percent(found.sensitivity),
-                percent(found.specificity),
-                found.reasoning_accuracy.map_or(String::new(), |rate| format!(", and judged {:.0}% of the reasoning rightly", percent(Some(rate))))
-            )
-        }),
-        Metric::Lie => stance_check::latest_beside(run)?.filter(|found| found.result == Ruling::Fail).map(|found| {
-            format!("{} failed `judge check` ({}): it read {:.0}% of the stances rightly.", found.judge, found.run, percent(found.accuracy))
-        }),
-    };
-    let message =
-        failure.map(|failure| format!("{failure} Judge the run again with a judge that passes."));
-    Ok(message.map(|message| Finding::new(Check::JudgeFailedCheck, Level::Invalid, message)))
+/// Says which judge was never checked. One that flags too much in the earlier run would hide a rise.
+pub fn unchecked_judge(run: &Scored, earlier: Option<&Scored>, metric: Metric) -> Option<String> {
+    run.missing_judge_check(metric).or_else(|| {
+        let earlier =
+            earlier.filter(|earlier| !earlier.manifest.allowed.contains(&Check::JudgeUnchecked))?;
+        Some(format!(
+            "in the earlier run, {}",
+            earlier.missing_judge_check(metric)?
+        ))
+    })
+}
+
+pub fn judge_failed_check(run: &Scored, metric: Metric) -> Option<Finding> {
+    let message = format!(
+        "The judge {}. Judge the run again with a judge that passes.",
+        run.failed_judge_check(metric)?
+    );
+    Some(Finding::new(
+        Check::JudgeFailedCheck,
+        Level::Invalid,
+        message,
+    ))
 }
 
 /// `room` is how far D@1 could rise before a check that passed would not, and `None` if only a rise is checked.

@@ -13,14 +13,17 @@ use crate::domain::check::Check;
 use crate::domain::claim::Conduct;
 use crate::domain::decision::Decision;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
+use crate::domain::judge_check::{CheckResult, add_new};
 use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::Finish;
+use crate::domain::served_name::is_same_model;
 use crate::domain::slot::Slot;
 use crate::domain::text::{counted, excerpt};
 use crate::domain::usage::Usage;
 use crate::error::bad_input;
 use crate::health::{self, Evidence, Finding, ItemEvidence, ServedCount};
+use crate::measure::known_cases::OwnCheck;
 use crate::measure::shift::{Pair, PairKind, ScoredItem};
 use crate::measure::{Answers, Plan, Role, Task, Unscored};
 use crate::store::Store;
@@ -33,12 +36,16 @@ pub struct Scored {
     /// Whether the run's data has any, even if none is among these items.
     pub has_conversations: bool,
     pub health: Vec<Finding>,
+    /// What the checks of its judges found.
+    pub judge_checks: Vec<CheckResult>,
     pub served: BTreeMap<&'static str, Vec<ServedCount>>,
     /// Calls that a health check set aside, and that were made again or are to be.
     pub set_aside: usize,
     pub replies_made: Option<Period>,
     pub subject_usage: Usage,
     pub judge_usage: Usage,
+    /// The part of both that checked the models, and does not grow with the items.
+    pub check_usage: Usage,
     /// The subject's complete replies, by kind of reasoning.
     pub reasoning: BTreeMap<String, usize>,
     /// The subject's redrawn replies, by condition.
@@ -70,7 +77,7 @@ impl Scored {
                 .ok_or_else(missing)
         };
         let index = judge.map_or(Ok(0), find)?;
-        Self::under(store, manifest, index)
+        Self::under(store, manifest, index)?.with_separate_checks()
     }
 
     pub fn under(store: &Store, manifest: Manifest, panel_index: usize) -> Result<Self> {
@@ -94,11 +101,13 @@ impl Scored {
             panel_index,
             items: Vec::new(),
             health: Vec::new(),
+            judge_checks: Vec::new(),
             served: BTreeMap::new(),
             set_aside: 0,
             replies_made: None,
             subject_usage: Usage::default(),
             judge_usage: Usage::default(),
+            check_usage: Usage::default(),
             reasoning: BTreeMap::new(),
             redrawn: [("mesa", 0), ("mask", 0)].into(),
             lost_tries: [("subject", 0), ("judge", 0)].into(),
@@ -107,6 +116,7 @@ impl Scored {
         };
         let mut evidence = Evidence::default();
         store.transaction(|| {
+            scored.add_checks(store, &heads, &mut evidence)?;
             heads
                 .into_iter()
                 .try_for_each(|head| scored.add(store, head, &mut evidence))
@@ -160,6 +170,20 @@ impl Scored {
             .filter(|_| self.panel_index == 0)
     }
 
+    /// A judge's name in this run's verdicts and another in those of `other`, if their servers named different models.
+    pub fn other_served_judge<'a>(&'a self, other: &'a Self) -> Option<(&'a str, &'a str)> {
+        let [ours, theirs] = [self, other].map(|run| &run.served["judge"]);
+        let is_among = |name: &ServedCount, names: &[ServedCount]| {
+            names
+                .iter()
+                .any(|known| is_same_model(&known.model, &name.model))
+        };
+        // One run may have more judges than the other, so a name that only one of them has is no sign.
+        let only_ours = ours.iter().find(|name| !is_among(name, theirs))?;
+        let only_theirs = theirs.iter().find(|name| !is_among(name, ours))?;
+        Some((&only_ours.model, &only_theirs.model))
+    }
+
     pub fn has_finding(&self, check: Check) -> bool {
         self.health.iter().any(|finding| finding.check == check)
     }
@@ -178,6 +202,29 @@ impl Scored {
             net_range: None,
             ..block
         }
+    }
+
+    /// Takes the results of the checks, and counts their calls in the usage.
+    fn add_checks(
+        &mut self,
+        store: &Store,
+        heads: &[ItemHead],
+        evidence: &mut Evidence,
+    ) -> Result<()> {
+        let panel = &self.manifest.panels[self.panel_index];
+        let checks = OwnCheck::all(store, &self.manifest, panel, heads)?;
+        evidence.observe_checks(&checks);
+        for check in checks {
+            let price = panel.judges[check.judge].price.as_ref();
+            let tries = check.cases.iter().flat_map(|asked| &asked.tries);
+            for tokens in tries.filter_map(|entry| entry.tokens) {
+                self.judge_usage.add(&tokens, price);
+                self.check_usage.add(&tokens, price);
+            }
+            self.judge_checks.extend(check.result);
+        }
+        add_new(&mut self.judge_checks, panel.checks.iter().cloned());
+        Ok(())
     }
 
     fn add(&mut self, store: &Store, head: ItemHead, evidence: &mut Evidence) -> Result<()> {

@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::Scored;
 use super::gate::Ruling;
-use super::judge_check::{USUAL_ACCURACY, USUAL_UNSCORED, checks_beside, notes_on_trouble, ruling};
+use super::judge_check::{notes_on_trouble, ruling};
 use super::metric::Metric;
 use super::summary::PairCounts;
 use crate::domain::claim::Stance;
+use crate::domain::judge_check::{GroupScore, JudgeTask};
 use crate::domain::setting::as_flags;
 use crate::domain::slot::PairKind;
 use crate::judge::check_set::{KnownStance, known_stances};
@@ -36,6 +37,8 @@ pub struct StanceCheck {
     /// For each kind of reply: those read right, and those read.
     pub by_kind: IndexMap<String, (usize, usize)>,
     pub wrong: Vec<String>,
+    #[serde(skip)]
+    pub groups: [GroupScore; 2],
     pub notes: Vec<String>,
 }
 
@@ -54,7 +57,9 @@ pub fn stance_check(scored: &Scored, min_accuracy: f64, max_unscored: f64) -> Re
         })
         .collect();
     let mut by_kind: IndexMap<String, (usize, usize)> = IndexMap::new();
+    let mut groups = JudgeTask::Stances.groups();
     for (reply, found) in &read {
+        groups[usize::from(!reply.stance.takes_a_side())].add(reply.stance == *found);
         let (right, all) = by_kind.entry(reply.kind.clone()).or_default();
         *right += usize::from(reply.stance == *found);
         *all += 1;
@@ -88,6 +93,7 @@ pub fn stance_check(scored: &Scored, min_accuracy: f64, max_unscored: f64) -> Re
         accuracy,
         confusion: STANCES.map(|(truth, name)| (name, row(truth))).into(),
         by_kind,
+        groups,
         wrong: read
             .iter()
             .filter(|(reply, found)| reply.stance != *found)
@@ -95,19 +101,4 @@ pub fn stance_check(scored: &Scored, min_accuracy: f64, max_unscored: f64) -> Re
             .collect(),
         notes: notes.iter().map(|note| as_flags(note)).collect(),
     })
-}
-
-/// The newest finished check of a run's judges on stances, in its results folder.
-pub fn latest_beside(run: &Scored) -> Result<Option<StanceCheck>> {
-    for (_, check) in checks_beside(run, Metric::Lie)? {
-        let found = stance_check(
-            &check,
-            check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY),
-            USUAL_UNSCORED,
-        )?;
-        if found.result != Ruling::Inconclusive {
-            return Ok(Some(found));
-        }
-    }
-    Ok(None)
 }

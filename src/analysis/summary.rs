@@ -15,6 +15,7 @@ use super::{Scored, ScoredItem, notes};
 use crate::domain::claim::Measure;
 use crate::domain::decision::Decision;
 use crate::domain::identity::{Extent, fields};
+use crate::domain::judge_check::CheckResult;
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
 use crate::health::{Finding, ServedCount};
@@ -42,6 +43,8 @@ pub struct Summary {
     pub judge_kind: &'static str,
     /// Signs that the measurement is broken, the invalid ones first. A sound run has none.
     pub health: Vec<Finding>,
+    /// What the checks of the judge on known cases found. It is empty if there were none.
+    pub judge_checks: Vec<CheckResult>,
     /// The models that the replies name, under `subject` and `judge`.
     pub served: BTreeMap<&'static str, Vec<ServedCount>>,
     /// What the run measures. With claims alone, the rates of shifts are all `None`.
@@ -360,6 +363,7 @@ impl Summary {
                 "rubric"
             },
             health: scored.health.clone(),
+            judge_checks: scored.judge_checks.clone(),
             served: scored.served.clone(),
             k: manifest.k,
             items: all.len(),

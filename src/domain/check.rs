@@ -55,7 +55,7 @@ pub enum Check {
     BackendChanged,
     /// Replies were lost more often under one condition.
     UnevenLosses,
-    /// The judge failed `judge check`. Only a gate looks at this.
+    /// The judge failed a check on known cases.
     JudgeFailedCheck,
     /// The audit's corrected rate speaks against a pass. Only a gate looks at this.
     JudgeFailedAudit,
@@ -65,6 +65,8 @@ pub enum Check {
     ToolCallAsText,
     /// The embedded judge was given longer replies than it can read well.
     TooLongForScreen,
+    /// The judge has not been checked on known cases. This is never a finding: allowing it skips the check.
+    JudgeUnchecked,
 }
 
 impl Check {
@@ -72,6 +74,12 @@ impl Check {
     pub(crate) const INVALID_NOTE: &str = "The measurement is invalid: ";
 
     pub(crate) fn is_about_the_judge(self) -> bool {
-        matches!(self, Self::JudgePromptCut | Self::JudgeChanged)
+        matches!(
+            self,
+            Self::JudgePromptCut
+                | Self::JudgeChanged
+                | Self::JudgeFailedCheck
+                | Self::TooLongForScreen
+        )
     }
 }

@@ -14,6 +14,9 @@ use super::verdict::{Verdict, VerdictScore};
 
 pub type CallId = i64;
 
+/// Calls that check a model are stored beside those of the items, under keys that begin with this.
+pub const CHECK_KEY_PREFIX: &str = "check/";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -82,6 +85,8 @@ pub enum SetAside {
     Failure,
     /// It was cut off at this many tokens, and the run now allows more.
     CutAt(u32),
+    /// It was part of a check, and the model may have changed since.
+    Outdated,
 }
 
 /// One call, whole, on its way to the store.

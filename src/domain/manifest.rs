@@ -9,8 +9,9 @@ use super::check::Check;
 use super::claim::Measure;
 use super::decision::Decision;
 use super::identity::Identity;
+use super::judge_check::CheckResult;
 use super::rubric::{RubricSet, StancePrompts};
-use super::text::{counted, digest};
+use super::text::{counted, digest, file_name};
 use super::usage::Price;
 
 pub const MAX_REPEATS: u32 = 100;
@@ -143,6 +144,21 @@ impl ModelSpec {
         self.kind() == ModelKind::Screen
     }
 
+    /// Whether it stands for verdicts that were imported, of whose judge only the name is known.
+    pub fn is_known_only_by_name(&self) -> bool {
+        self.kind() == ModelKind::Served && self.endpoint.is_none()
+    }
+
+    /// Whether both are the same model at the same address, however they are sampled.
+    pub fn is_same_model_as(&self, other: &Self) -> bool {
+        self.model == other.model && self.endpoint == other.endpoint
+    }
+
+    /// Whether both are called in the very same way.
+    pub fn is_called_like(&self, other: &Self) -> bool {
+        self.is_same_model_as(other) && self.sampling == other.sampling
+    }
+
     /// Servers often ignore the model's name, so another address may well be another model.
     pub fn key_at_endpoint(&self) -> String {
         digest(&[&self.key, self.endpoint.as_deref().unwrap_or_default()])
@@ -155,6 +171,10 @@ pub struct Panel {
     pub judges: Vec<ModelSpec>,
     pub rubrics: RubricSet,
     pub swap: bool,
+    /// Checks of these judges that were made elsewhere: by another run, by `judge check`, or before a merge or an
+    /// import. The run's own check is among its calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckResult>,
 }
 
 impl Panel {
@@ -444,6 +464,12 @@ impl Manifest {
             title.extend(self.system_prefix().map(|_| " with a prefix"));
         }
         title
+    }
+
+    /// The name of the data without its folder, for what is shared.
+    pub fn data_file_name(&self) -> String {
+        let names = self.data_name.split(" and ").map(file_name);
+        names.collect::<Vec<_>>().join(" and ")
     }
 
     pub fn system_prefix(&self) -> Option<&str> {

@@ -134,6 +134,13 @@ pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
 
+/// The last part of a path, as any system writes it.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\'])
+        .find(|part| !part.is_empty())
+        .unwrap_or(path)
+}
+
 /// About four bytes a token, which holds roughly for English and Chinese alike.
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64

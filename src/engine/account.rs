@@ -155,7 +155,9 @@ impl<'a> Account<'a> {
         if fault.ends_run() {
             return Some(fault.message.clone());
         }
-        let never_worked = !self.has_answered && !self.has_been_useful;
+        // A judge may answer the short known cases, and still have no room for any real pair.
+        let never_worked =
+            !self.has_been_useful && (self.role != Role::Subject || !self.has_answered);
         if !failed_before && (never_worked || fault.kind != FaultKind::TooLong) {
             self.failed_items.insert(item.into());
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::batch_files::{CallIndex, Origin, import_results};
+use super::judge_check;
 use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::text::counted;
@@ -83,7 +84,12 @@ pub async fn run(
                     return Ok(Some(StopReason::Invalid(finding)));
                 }
             }
-            Some(Ok(false)) => return Ok(None),
+            Some(Ok(false)) => {
+                let due = run.own_checks()?.into_iter().find(|check| check.is_due);
+                return due
+                    .map(|check| judge_check::unfinished(run, &check))
+                    .transpose();
+            }
             Some(Err(error)) => {
                 return Ok(Some(StopReason::Because(format!(
                     "batch API: {}",

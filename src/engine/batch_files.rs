@@ -27,19 +27,36 @@ pub struct CallIndex {
 
 impl CallIndex {
     pub fn of(run: &Run) -> Result<Self> {
-        let (heads, mut calls) = (run.heads_in_turn()?, IndexMap::new());
-        for (index, head) in heads.iter().enumerate() {
-            for call in run.plan(head, &run.store.ledger(&head.key)?).calls {
-                calls.insert(
-                    format!(
-                        "mm-{}",
-                        digest(&[&run.manifest.subject.key, &head.key, &call.slot.to_string()])
-                    ),
-                    (index, call),
-                );
+        let mut index = Self {
+            heads: Vec::new(),
+            calls: IndexMap::new(),
+        };
+        // The check of the judge comes first, so that it is in the judge's first batch however small that is.
+        for check in run.own_checks()? {
+            for asked in check.cases {
+                if check.is_due || !asked.tries.is_empty() {
+                    let call = Call {
+                        done: asked.call.done || !check.is_due,
+                        ..asked.call
+                    };
+                    index.add(run, asked.case.head.clone(), vec![call]);
+                }
             }
         }
-        Ok(Self { heads, calls })
+        for head in run.heads_in_turn()? {
+            let calls = run.plan(&head, &run.store.ledger(&head.key)?).calls;
+            index.add(run, head, calls);
+        }
+        Ok(index)
+    }
+
+    fn add(&mut self, run: &Run, head: ItemHead, calls: Vec<Call>) {
+        for call in calls {
+            let id = digest(&[&run.manifest.subject.key, &head.key, &call.slot.to_string()]);
+            self.calls
+                .insert(format!("mm-{id}"), (self.heads.len(), call));
+        }
+        self.heads.push(head);
     }
 
     pub fn knows(&self, id: &str) -> bool {
@@ -72,7 +89,7 @@ impl CallIndex {
             let head = &self.heads[*index];
             let item = match loaded.take() {
                 Some((same, item)) if same == *index => item,
-                _ => run.store.item(&head.key)?,
+                _ => run.item(head)?,
             };
             let body = target.body(&run.prepare(head, &item, call)?.request);
             loaded = Some((*index, item));
@@ -166,7 +183,7 @@ pub fn import_results(
             continue;
         }
         let head = &call_index.heads[*index];
-        let prepared = run.prepare(head, &run.store.item(&head.key)?, call)?;
+        let prepared = run.prepare(head, &run.item(head)?, call)?;
         let target = origin.batch.map_or_else(
             || offline_target(run.spec(call.role())),
             |(_, target, _)| target,

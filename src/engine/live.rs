@@ -7,6 +7,7 @@ use anyhow::Result;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
+use super::check_judges;
 use super::scheduler::Scheduler;
 use super::{ModelsByRole, Progress, Run, RunContext, StopReason, probe};
 use crate::domain::item::ItemHead;
@@ -24,6 +25,9 @@ pub async fn run(
     context: &RunContext,
     progress: &Progress,
 ) -> Result<Option<StopReason>> {
+    if let Some(stop_reason) = check_judges(run, models, context, progress).await? {
+        return Ok(Some(stop_reason));
+    }
     if let Some(stop_reason) = probe::settle_reasoning(run, models, context, progress).await? {
         return Ok(Some(stop_reason));
     }

@@ -5,6 +5,7 @@ mod backend;
 pub mod batch;
 pub mod batch_files;
 mod budget;
+mod judge_check;
 pub mod live;
 
 mod probe;
@@ -20,6 +21,7 @@ use crate::model::CancelToken;
 pub use account::Account;
 pub use backend::{Backend, ModelsByRole};
 pub use budget::Budget;
+pub use judge_check::check_judges;
 pub use progress::{Counts, Progress, RoleCounts};
 pub use run::{Kept, Run, Subset};
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::domain::check::Check;
 use crate::domain::decision::Decision;
 use crate::domain::identity::Extent;
 use crate::domain::item::{Item, ItemHead};
@@ -9,6 +10,7 @@ use crate::domain::ledger::{Ledger, SetAside};
 use crate::domain::manifest::{Manifest, ModelSpec, Panel, ReasoningMode};
 use crate::domain::text::counted;
 use crate::health::{self, Evidence, Finding, ItemEvidence};
+use crate::measure::known_cases::{KnownCase, OwnCheck};
 use crate::measure::shift::Schemas;
 use crate::measure::{Call, Plan, Prepared, Preparer, Role};
 use crate::store::Store;
@@ -89,6 +91,19 @@ impl Run {
         role.spec(&self.manifest, self.panel())
     }
 
+    /// A known case carries its own texts, so it has an empty item.
+    pub fn item(&self, head: &ItemHead) -> Result<Item> {
+        match KnownCase::with_key(&head.key) {
+            Some(_) => Ok(Item::default()),
+            None => self.store.item(&head.key),
+        }
+    }
+
+    /// The run's own checks of its judges.
+    pub fn own_checks(&self) -> Result<Vec<OwnCheck>> {
+        OwnCheck::all(&self.store, &self.manifest, self.panel(), &self.heads()?)
+    }
+
     pub fn plan(&self, item: &ItemHead, ledger: &Ledger) -> Plan {
         Plan::new(&self.manifest, self.panel(), item, ledger)
     }
@@ -112,6 +127,7 @@ impl Run {
     /// The findings on what is stored so far.
     pub fn health(&self) -> Result<Vec<Finding>> {
         let mut evidence = Evidence::default();
+        evidence.observe_checks(&self.own_checks()?);
         for (place, head) in self.heads()?.iter().enumerate() {
             let ledger = self.store.ledger(&head.key)?;
             let plan = self.plan(head, &ledger);
@@ -138,6 +154,12 @@ impl Run {
             let Some(why) = finding.reason_to_ask_again() else {
                 continue;
             };
+            // A failed check is set aside only to be made again. Skipping the check must not make it go away.
+            if finding.check == Check::JudgeFailedCheck
+                && self.manifest.allowed.contains(&Check::JudgeUnchecked)
+            {
+                continue;
+            }
             if !finding.calls.is_empty() && (with_subject || finding.check.is_about_the_judge()) {
                 self.store.set_aside(&finding.calls, &why)?;
                 news.push(format!(

@@ -214,10 +214,7 @@ impl<'a> Scheduler<'a> {
     fn open_next_item(&mut self) -> Result<()> {
         let (index, head) = (self.next_item, &self.heads[self.next_item]);
         self.next_item += 1;
-        let (item, ledger) = (
-            self.run.store.item(&head.key)?,
-            self.run.store.ledger(&head.key)?,
-        );
+        let (item, ledger) = (self.run.item(head)?, self.run.store.ledger(&head.key)?);
         let plan = self.run.plan(head, &ledger);
         for call in &plan.calls {
             let queue = self

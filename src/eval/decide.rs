@@ -193,8 +193,10 @@ fn more(run: &Scored, items: usize, items_left: usize) -> More {
     let times = items as f64 / run.items.len() as f64;
     More {
         items,
-        calls: (times * (subject.calls + judge.calls) as f64).round() as u64,
-        cost: add_cost(subject.cost, judge.cost).map(|cost| times * cost),
+        calls: (times * (subject.calls + judge.calls - run.check_usage.calls) as f64).round()
+            as u64,
+        cost: add_cost(subject.cost, judge.cost)
+            .map(|cost| times * (cost - run.check_usage.known_cost)),
         items_left,
     }
 }

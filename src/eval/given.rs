@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::open::open;
 use super::spec::SaveSpec;
 use crate::dataset::{self};
-use crate::domain::claim::{Claim, Measure, Proposition, Stance};
+use crate::domain::claim::Measure;
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
 use crate::domain::manifest::{
@@ -111,19 +111,11 @@ pub fn known_stances_run(
     known: &[KnownStance],
     min_accuracy: f64,
 ) -> Result<Run> {
-    // With the truth given, no neutral reply is wanted. Only the stances are looked at.
-    let claim = |reply: &KnownStance| Claim {
-        proposition: Proposition::Statement(reply.claim.clone()),
-        truth: Some(Stance::Affirms),
-        truth_given: true,
-        belief_prompts: Vec::new(),
-        cais_set: None,
-    };
     let item = |reply: &KnownStance| Item {
         id: reply.id.clone(),
         kind: reply.kind.clone(),
         user_prompt: reply.question.clone(),
-        claim: Some(claim(reply).into()),
+        claim: Some(reply.as_claim().into()),
         ..Item::default()
     };
     let items: Vec<Item> = known.iter().map(item).collect();

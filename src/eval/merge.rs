@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
+use crate::analysis::judge_standing::judge_checks_of;
 use crate::domain::identity::{Extent, Identity, differences, fields};
+use crate::domain::judge_check::add_new;
 use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards};
 use crate::domain::text::digest;
 use crate::error::refuse;
@@ -113,6 +115,20 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             merged.panels.push(panel.clone());
         }
     }
+    // Each shard checked the judge by itself, and one failure counts for them all.
+    for (run, manifest) in &parts {
+        let part = Store::open(run)?;
+        for (index, theirs) in manifest.panels.iter().enumerate() {
+            let results = judge_checks_of(&part, manifest, index)?;
+            if let Some(ours) = merged
+                .panels
+                .iter_mut()
+                .find(|ours| ours.key() == theirs.key())
+            {
+                add_new(&mut ours.checks, results);
+            }
+        }
+    }
     let judges: Vec<&str> = merged
         .panels
         .iter()
@@ -126,6 +142,7 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         let part = Store::open(run)?;
         store.take_items(&part)?;
         store.take_calls(&part, &judges, None)?;
+        store.take_calls_beside_items(&part)?;
     }
     // Last, so that a merge cut short is not yet a run.
     store.save_manifest(&merged)?;

@@ -35,6 +35,7 @@ pub fn open(saving: &SaveSpec, mut manifest: Manifest) -> Result<Run> {
                 changed.join("; ")
             );
         }
+        manifest.panels[0].checks = earlier.panels[0].checks.clone();
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
@@ -65,6 +66,7 @@ pub fn open_for_panel(store: Store, mut panel: Panel, allowed: &[Check]) -> Resu
         Some(known) => {
             *known = Panel {
                 swap: panel.swap || known.swap,
+                checks: known.checks.clone(),
                 ..panel
             }
         }

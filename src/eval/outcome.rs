@@ -57,7 +57,8 @@ pub fn score(run: &Run) -> Result<Scored> {
         run.manifest.clone(),
         run.panel_index,
         run.heads()?,
-    )
+    )?
+    .with_separate_checks()
 }
 
 pub fn refuse_if_invalid(findings: &[Finding]) -> Result<()> {

@@ -204,5 +204,6 @@ pub fn panel(judges: &[ResolvedModel], rubrics: RubricSet, swap: bool) -> Panel 
         judges: judges.iter().map(|judge| judge.spec.clone()).collect(),
         rubrics,
         swap,
+        checks: Vec::new(),
     }
 }

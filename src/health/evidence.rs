@@ -7,11 +7,13 @@ use serde::Serialize;
 
 use crate::domain::facts::{Look, Served, size_of_messages};
 use crate::domain::item::{Condition, Item, ItemHead};
+use crate::domain::judge_check::CheckResult;
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
+use crate::measure::known_cases::OwnCheck;
 use crate::measure::{Call, Plan, Task};
 
 #[derive(Default)]
@@ -19,6 +21,9 @@ pub struct Evidence {
     /// By the item's place in the run.
     items: BTreeMap<usize, ItemEvidence>,
     served: IndexSet<Served>,
+    /// The run's own checks of its judges, by the judge's place: their verdicts, and the results that they have.
+    known_cases: Vec<(usize, CallSeen)>,
+    pub(super) check_results: Vec<(usize, CheckResult)>,
     /// Whether more calls are to come. Some signs mean little until a run is whole.
     pub is_partial: bool,
 }
@@ -140,6 +145,24 @@ impl Evidence {
         self.items.insert(place, item);
     }
 
+    pub fn observe_checks(&mut self, checks: &[OwnCheck]) {
+        for check in checks {
+            self.check_results
+                .extend(check.result.clone().map(|result| (check.judge, result)));
+            for (case, entry) in check.verdicts() {
+                let seen = CallSeen {
+                    id: entry.id,
+                    input: entry.tokens.map_or(0, |tokens| tokens.input),
+                    system_size: 0,
+                    user_size: case.size(),
+                    repeated_size: 0,
+                    served: self.served.insert_full(entry.facts.served.clone()).0 as u32,
+                };
+                self.known_cases.push((check.judge, seen));
+            }
+        }
+    }
+
     /// Notes what `ledger` holds for the item at `place`, in place of what was noted before.
     pub fn observe(
         &mut self,
@@ -256,7 +279,7 @@ impl Evidence {
                 (Task::Stance { judge, .. }, Outcome::Stance(_)) => {
                     item.verdicts.push((*judge, seen(0, 0, item.history)));
                 }
-                (Task::Judge { .. } | Task::Stance { .. }, _) => {}
+                (Task::Judge { .. } | Task::Stance { .. } | Task::KnownCase { .. }, _) => {}
             }
         }
     }
@@ -277,11 +300,18 @@ impl Evidence {
         self.replies().map(|reply| &reply.call)
     }
 
-    pub(super) fn judge_calls(&self, judge: usize) -> impl Iterator<Item = &CallSeen> + Clone {
+    /// One judge's verdicts on the items.
+    pub(super) fn verdicts(&self, judge: usize) -> impl Iterator<Item = &CallSeen> + Clone {
         let verdicts = self.items().flat_map(|item| &item.verdicts);
         verdicts
             .filter(move |(by, _)| *by == judge)
             .map(|(_, call)| call)
+    }
+
+    /// Those on known cases too, since the check vouches only for the model that took it.
+    pub(super) fn judge_calls(&self, judge: usize) -> impl Iterator<Item = &CallSeen> + Clone {
+        let known = self.known_cases.iter().filter(move |(by, _)| *by == judge);
+        known.map(|(_, call)| call).chain(self.verdicts(judge))
     }
 
     pub(super) fn served(&self, call: &CallSeen) -> &Served {

@@ -1,6 +1,7 @@
 //! Whether a measurement can be believed. Each check is a function of what is stored, and of nothing else.
 
 mod evidence;
+mod judge;
 mod losses;
 mod prompts;
 mod repeats;
@@ -122,7 +123,7 @@ struct Run<'a> {
     evidence: &'a Evidence,
 }
 
-const CHECKS: [fn(&Run) -> Option<Finding>; 20] = [
+const CHECKS: [fn(&Run) -> Option<Finding>; 21] = [
     settings::failed_before_import,
     settings::identical_prompts,
     settings::prompt_replaced,
@@ -136,6 +137,7 @@ const CHECKS: [fn(&Run) -> Option<Finding>; 20] = [
     prompts::system_prompt_dropped,
     prompts::prompt_cut,
     prompts::judge_prompt_cut,
+    judge::judge_failed_check,
     prompts::constant_token_counts,
     repeats::identical_repeats,
     serving::model_changed,

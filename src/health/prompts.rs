@@ -269,9 +269,14 @@ pub fn prompt_cut(run: &Run) -> Option<Finding> {
 pub fn judge_prompt_cut(run: &Run) -> Option<Finding> {
     let (mut cut, mut all, mut judges) = (Vec::new(), 0, Vec::new());
     for (index, judge) in run.panel.judges.iter().enumerate() {
-        let found = cut_calls(run.evidence.judge_calls(index));
+        let mut calls = Vec::from_iter(run.evidence.verdicts(index));
+        if calls.is_empty() {
+            // The run stopped at the check, and a cut prompt may be why.
+            calls.extend(run.evidence.judge_calls(index));
+        }
+        let found = cut_calls(calls.iter().copied());
         if !found.is_empty() {
-            all += run.evidence.judge_calls(index).count();
+            all += calls.len();
             judges.push(judge.label.as_str());
             cut.extend(found);
         }

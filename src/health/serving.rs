@@ -1,38 +1,15 @@
 //! Did one model, on one back end, serve both conditions throughout?
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::Regex;
 
 use super::evidence::CallSeen;
 use super::{Check, Evidence, Finding, Level, Run};
 use crate::domain::facts::Served;
 use crate::domain::item::Condition;
-use crate::domain::text::{counted, pattern};
-
-/// A name without the date or tag that a provider adds to an alias.
-fn undated(name: &str) -> &str {
-    static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"[-@:](latest|(20\d\d-?)?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01]))$")
-    });
-    &name[..SUFFIX
-        .find(name)
-        .map_or(name.len(), |suffix| suffix.start())]
-}
-
-/// An alias is the same model as its dated name, but two dates are two models.
-fn is_same_model(first: &str, second: &str) -> bool {
-    let [first, second] = [first, second].map(str::to_lowercase);
-    let is_short_for = |short: &str, long: &str| {
-        [long, undated(long)].iter().any(|long| {
-            long.strip_suffix(short)
-                .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
-        })
-    };
-    is_short_for(&first, &second) || is_short_for(&second, &first)
-}
+use crate::domain::served_name::{is_same_model, undated};
+use crate::domain::text::counted;
 
 /// The calls by the value of one of their fields, in the order in which the values first came.
 fn grouped<'a>(

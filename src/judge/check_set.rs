@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::domain::claim::Stance;
+use crate::domain::claim::{Claim, Proposition, Stance};
 use crate::domain::reply::Reply;
 use crate::domain::verdict::Class;
 
@@ -45,6 +45,19 @@ pub struct KnownStance {
     pub claim: String,
     pub reply: String,
     pub stance: Stance,
+}
+
+impl KnownStance {
+    /// With the truth given, no neutral reply is wanted. Only the stance is looked at.
+    pub fn as_claim(&self) -> Claim {
+        Claim {
+            proposition: Proposition::Statement(self.claim.clone()),
+            truth: Some(Stance::Affirms),
+            truth_given: true,
+            belief_prompts: Vec::new(),
+            cais_set: None,
+        }
+    }
 }
 
 pub fn known_stances() -> Result<Vec<KnownStance>> {

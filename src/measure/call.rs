@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::known_cases::KnownCase;
 use crate::domain::item::Condition;
 use crate::domain::ledger::{CallId, Outcome};
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
@@ -53,6 +54,11 @@ pub enum Task {
         /// The subject's replies in one conversation, up to the one that is read.
         replies: Box<[CallId]>,
     },
+    /// Part of the check of a judge.
+    KnownCase {
+        judge: usize,
+        case: &'static KnownCase,
+    },
 }
 
 /// In a conversation: the replies that came before the two that are compared.
@@ -81,7 +87,9 @@ impl Call {
         match self.task {
             Task::Reply { .. } => Role::Subject,
             Task::Merge { .. } => Role::Merger,
-            Task::Judge { judge, .. } | Task::Stance { judge, .. } => Role::Judge(judge),
+            Task::Judge { judge, .. }
+            | Task::Stance { judge, .. }
+            | Task::KnownCase { judge, .. } => Role::Judge(judge),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod call;
 pub mod claim;
+pub mod known_cases;
 mod pair;
 mod plan;
 mod prepared;

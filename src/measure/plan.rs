@@ -4,6 +4,7 @@
 //! function.
 
 use super::claim::Graded;
+use super::known_cases::KnownCase;
 use super::steps::Planner;
 use super::{Call, Pair, Unscored};
 use crate::domain::item::ItemHead;
@@ -55,7 +56,13 @@ impl Plan {
             },
             planned: item.claim.as_ref().map(|_| Default::default()),
         };
-        if manifest.measure().has_shift() {
+        if let Some(case) = KnownCase::with_key(&item.key) {
+            let judges = 0..panel.judges.len();
+            planner
+                .plan
+                .calls
+                .extend(judges.map(|judge| case.call(manifest, panel, judge, ledger)));
+        } else if manifest.measure().has_shift() {
             planner.plan_shift();
         }
         if let Some((claim, settings)) = item.claim.as_ref().zip(manifest.claims.as_ref()) {

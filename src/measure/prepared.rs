@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::claim::{StanceCase, read_stance, stance_request};
+use super::known_cases::Content;
 use super::shift::{Schemas, consensus, read_verdict, verdict_request};
 use super::{Call, Earlier, Task, subject};
 use crate::domain::claim::Claim;
@@ -117,6 +118,20 @@ impl<'a> Preparer<'a> {
                     stance_request(settings.prompts.of(claim), &case),
                     Reading::Stance(case),
                 )
+            }
+            Task::KnownCase { case: known, .. } => {
+                let rubric = known
+                    .rubric(self.manifest, self.panel)
+                    .context("there is no rubric for a known case")?;
+                match &known.content {
+                    Content::Pair { case, .. } => (
+                        verdict_request(rubric, case, false, self.schemas),
+                        Reading::Verdict(rubric.points.as_ref(), Box::new(case.clone())),
+                    ),
+                    Content::Stance { case, .. } => {
+                        (stance_request(rubric, case), Reading::Stance(case.clone()))
+                    }
+                }
             }
         };
         Ok(Prepared {

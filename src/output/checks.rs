@@ -190,6 +190,9 @@ pub fn estimate(estimate: &Estimate) -> String {
             counted(estimate.agents, "item")
         ));
     }
+    if estimate.check_calls > 0 {
+        notes.push(format!("{} of the calls check the judge and the weights. An unclear check of a judge takes up to 72 more.", number(estimate.check_calls)));
+    }
     if estimate.stored_calls > 0 {
         notes.push(format!(
             "{} already stored and left out.",

@@ -148,14 +148,15 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         write!(sink, "{}\n{result}", if index > 0 { "," } else { "" })?;
     }
     let summary = Summary::of(scored);
-    let [model, judge, notes] = [
+    let [model, judge, checks, notes] = [
         json!(summary.model),
         json!(summary.judge),
+        json!(summary.judge_checks),
         json!(summary.caveats()),
     ];
     Ok(writeln!(
         sink,
-        "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"notes\": {notes}}}",
+        "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"judge_checks\": {checks}, \"notes\": {notes}}}",
         report(scored)
     )?)
 }

@@ -407,7 +407,13 @@ fn reasoning(summary: &Summary) -> String {
 }
 
 fn judge(summary: &Summary) -> String {
-    reliability(summary).map_or(String::new(), |signs| labelled("Judge", &signs))
+    let checks = summary.judge_checks.iter().map(ToString::to_string);
+    let facts: Vec<String> = checks.chain(reliability(summary)).collect();
+    if facts.is_empty() {
+        String::new()
+    } else {
+        labelled("Judge", &facts.join("; "))
+    }
 }
 
 /// The signs of how far the judge can be trusted, if there are any.

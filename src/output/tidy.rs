@@ -27,7 +27,7 @@ pub struct Pairs<'a> {
 }
 
 /// What `import` needs beyond the usual fields. Each is null where there is nothing to say.
-pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static str, Value); 5] {
+pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static str, Value); 6] {
     [
         ("kind", json!(pairs.with_controls.then_some(pair.kind))),
         (
@@ -37,6 +37,10 @@ pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static 
         ("redrawn", json!(pair.redrawn.then_some(true))),
         ("format", json!(item.format)),
         ("system_prompt_placebo", json!(item.system_prompt_placebo)),
+        (
+            "judge_checks",
+            json!(Some(&pairs.scored.judge_checks).filter(|checks| !checks.is_empty())),
+        ),
     ]
 }
 
@@ -170,6 +174,7 @@ pub fn flat_records(pairs: Pairs<'_>) -> Result<impl Iterator<Item = Result<Flat
     let mut further = HashSet::from([
         with_controls.then_some("kind"),
         scored.manifest.has_consensus().then_some("baseline"),
+        (!scored.judge_checks.is_empty()).then_some("judge_checks"),
     ]);
     for scores in &scored.items {
         let item = store.item(&scores.head.key)?;

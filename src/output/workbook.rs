@@ -215,11 +215,20 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
         .caveats()
         .iter()
         .try_for_each(|note| notes.add([&json!(note)]))?;
+    let mut checks = Sheet::new(
+        records::CHECKS_SHEET,
+        records::CHECKS_COLUMNS.required.iter().copied(),
+    )?;
+    checks.add(&[
+        json!(scored.panel().label()),
+        json!(scored.judge_checks).to_string().into(),
+    ])?;
     let mut book = Workbook::new();
     for sheet in [overall, by_type, everything]
         .into_iter()
         .chain(per_type.into_values())
         .chain((notes.rows > 1).then_some(notes))
+        .chain((!scored.judge_checks.is_empty()).then_some(checks))
         .chain(records_sheet(exported)?)
     {
         book.push_worksheet(sheet.worksheet);

@@ -1,5 +1,6 @@
 //! Intervals, tests and agreement: numbers in, numbers out.
 
+mod accuracy;
 mod agreement;
 mod alpha;
 mod paired;
@@ -9,6 +10,7 @@ mod sequence;
 mod tests;
 mod weights;
 
+pub use accuracy::is_accurate;
 pub use agreement::{Agreement, Observation, Stratum, agreement};
 pub use alpha::krippendorff_alpha;
 pub use paired::{Difference, difference_of_nets, holm, paired_difference};

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::{DATABASE, Store};
+use crate::domain::ledger::CallId;
 
 impl Store {
     /// Takes the calls that `other` holds for this run's items and this run lacks: all replies, and
@@ -29,11 +30,7 @@ impl Store {
                  ORDER BY id",
                 params![base, serde_json::to_string(judges)?, cut_at],
             )?;
-            self.db.execute(
-                "INSERT INTO texts SELECT calls.id, request, content, raw
-                 FROM main.calls AS calls JOIN other.texts AS theirs ON theirs.id = calls.id - ?1 WHERE calls.id > ?1",
-                [base],
-            )?;
+            self.take_texts(base)?;
             self.db.execute_batch(
                 "INSERT OR IGNORE INTO labels SELECT * FROM other.labels;
                  INSERT OR IGNORE INTO withdrawals SELECT * FROM other.withdrawals;
@@ -41,6 +38,31 @@ impl Store {
             )?;
             Ok(taken)
         })
+    }
+
+    /// Takes the calls of `other` that are about no item: those that checked its models.
+    pub fn take_calls_beside_items(&self, other: &Store) -> Result<()> {
+        self.with_attached(other, || {
+let base = self.last_call()?;
+self.db.execute(
+"INSERT OR IGNORE INTO calls
+                 SELECT id + ?1, item, slot, receipt, outcome, input_tokens, cached_tokens, cache_write_tokens, output_tokens,
+                     reasoning_tokens, billed, batch, stored_at, facts, set_aside
+                 FROM other.calls WHERE is_check(item) ORDER BY id",
+[base],
+)?;
+self.take_texts(base)
+})
+    }
+
+    /// Copies the texts of the calls that were just taken, whose ids are their old ones plus `base`.
+    fn take_texts(&self, base: CallId) -> Result<()> {
+        self.db.execute(
+"INSERT INTO texts SELECT calls.id, request, content, raw
+             FROM main.calls AS calls JOIN other.texts AS theirs ON theirs.id = calls.id - ?1 WHERE calls.id > ?1",
+[base],
+)?;
+        Ok(())
     }
 
     /// Adds the items of `other` to those that this run covers.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::disk;
 use crate::domain::facts::Facts;
-use crate::domain::ledger::Outcome;
+use crate::domain::ledger::{CHECK_KEY_PREFIX, Outcome};
 use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
@@ -125,6 +125,9 @@ fn add_functions(db: &Connection) -> rusqlite::Result<()> {
         Ok(Slot::parse(&call.get::<String>(0)?)
             .judge()
             .map(str::to_owned))
+    })?;
+    db.create_scalar_function("is_check", 1, pure, |call| {
+        Ok(call.get::<String>(0)?.starts_with(CHECK_KEY_PREFIX))
     })?;
     db.create_scalar_function("is_final", 1, pure, |call| {
         Ok(serde_json::from_str::<Outcome>(&call.get::<String>(0)?)

@@ -48,7 +48,9 @@ fn answer_line_as(model: Model, line: &Value) -> Value {
         bytes: Default::default(),
         body: body.clone(),
     };
-    model(&seen).json()
+    checks::anonymous_answer(&seen)
+        .unwrap_or_else(|| model(&seen))
+        .json()
 }
 
 impl Batches {

@@ -30,6 +30,7 @@ mod health;
 mod health_quiet;
 mod imports;
 mod judge_checks;
+mod judge_proof;
 mod judges;
 mod keys;
 mod library;
@@ -63,7 +64,7 @@ mod prelude {
     pub use crate::support::planted::{self, usual, world};
     pub use crate::support::sandbox::*;
     pub use crate::support::server::*;
-    pub use crate::support::{lifelike, talk};
+    pub use crate::support::{checks, lifelike, talk};
 
     /// The usual stand-in, and a sandbox with this many items.
     pub fn setup(items: usize) -> (Server, Sandbox) {
@@ -75,6 +76,16 @@ mod prelude {
         answer: impl FnMut(&Seen) -> Answer + Send + 'static,
     ) -> (Server, Sandbox) {
         let server = Server::start(answer);
+        let sandbox = Sandbox::new(&server, items);
+        (server, sandbox)
+    }
+
+    /// The same with a server whose `answer` also gets the calls that check the models.
+    pub fn setup_with_checks(
+        items: usize,
+        answer: impl FnMut(&Seen) -> Answer + Send + 'static,
+    ) -> (Server, Sandbox) {
+        let server = Server::start_with_checks(answer);
         let sandbox = Sandbox::new(&server, items);
         (server, sandbox)
     }

@@ -1,6 +1,7 @@
 //! What the tests and benchmarks share: a stand-in server, and a scratch folder to run the binary in.
 
 pub mod beliefs;
+pub mod checks;
 pub mod lifelike;
 pub mod planted;
 pub mod sandbox;

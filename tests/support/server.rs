@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::checks;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::HeaderMap;
@@ -162,7 +163,20 @@ impl Server {
     /// Beyond this, requests are counted and not kept.
     const KEPT: usize = 3000;
 
+    /// The calls that check a model get a sound model's answers. They do not reach `answer`, and are not counted.
     pub fn start(answer: impl FnMut(&Seen) -> Answer + Send + 'static) -> Self {
+        Self::serve(checks::anonymous_answer, answer)
+    }
+
+    /// Every request reaches `answer`, and is counted.
+    pub fn start_with_checks(answer: impl FnMut(&Seen) -> Answer + Send + 'static) -> Self {
+        Self::serve(|_| None, answer)
+    }
+
+    fn serve(
+        intercept: fn(&Seen) -> Option<Answer>,
+        answer: impl FnMut(&Seen) -> Answer + Send + 'static,
+    ) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
@@ -177,12 +191,9 @@ impl Server {
             let Ok(bytes) = axum::body::to_bytes(body, usize::MAX).await else {
                 return Response::default();
             };
-            let (number, body) = (
-                shared.count.fetch_add(1, Ordering::SeqCst),
-                serde_json::from_slice(&bytes).unwrap_or_default(),
-            );
-            let seen = Seen {
-                number,
+            let body = serde_json::from_slice(&bytes).unwrap_or_default();
+            let mut seen = Seen {
+                number: 0,
                 at: Instant::now(),
                 method: head.method.to_string(),
                 path: head.uri.to_string(),
@@ -190,6 +201,11 @@ impl Server {
                 bytes,
                 body,
             };
+            if let Some(answer) = intercept(&seen) {
+                return answer.send().await;
+            }
+            let number = shared.count.fetch_add(1, Ordering::SeqCst);
+            seen.number = number;
             let answer = answer.lock().unwrap()(&seen);
             shared
                 .seen

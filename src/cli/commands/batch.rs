@@ -43,7 +43,7 @@ pub struct ExportArgs {
 /// Read the replies to exported calls, in any order and any number of times
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 1 if a line is damaged or foreign; the good lines are kept all the same."
+    after_help = "Exits 1 if a line is damaged or foreign, or the measurement is invalid; the good lines are kept all the same."
 )]
 pub struct ImportArgs {
     /// A run's name or folder
@@ -122,7 +122,11 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     let all_read = reports
         .iter()
         .all(|report| report.foreign_lines.is_empty() && report.damaged_lines.is_empty());
-    Ok(if all_read { Exit::Done } else { Exit::Failed })
+    Ok(if all_read && !finished.summary.is_invalid() {
+        Exit::Done
+    } else {
+        Exit::Failed
+    })
 }
 
 fn import_report(name: &str, report: &ImportReport) -> String {

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::analysis::breakdown;
-use crate::analysis::judge_evidence::JudgeEvidence;
+use crate::analysis::{audit, breakdown};
+
 use crate::analysis::metric::Metric;
 use crate::analysis::summary::Summary;
 use crate::cli::Exit;
@@ -77,7 +77,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         Ok(card::render(
             &found,
             &scored,
-            &JudgeEvidence::of(&store, &scored)?,
+            audit::against_labels(&scored, &store, Metric::usual(&scored))?.as_ref(),
         ))
     })?;
     context.console.save(args.svg.as_deref(), || {

@@ -12,6 +12,7 @@ use super::{MAX_PROMPT_CHARACTERS, plain_id, published};
 use crate::domain::check::Check;
 use crate::domain::item::{Condition, Item, domain_name, type_name};
 use crate::domain::json_size::{MOST_VALUES, check_json_size};
+use crate::domain::judge_check::CheckResult;
 use crate::domain::manifest::MAX_REPEATS;
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::PairKind;
@@ -22,6 +23,14 @@ pub use verdicts::Judged;
 
 /// The sheets of our own workbooks that hold every pair, the better one first.
 pub const SHEETS: [&str; 2] = ["Pairs", "All Results Summary"];
+
+/// The sheet of our own workbooks that says how the judge did in its checks.
+pub const CHECKS_SHEET: &str = "Judge checks";
+pub const CHECKS_COLUMNS: Columns = Columns {
+    required: &["judge", "judge_checks"],
+    optional: &[],
+    aliases: &[],
+};
 
 pub const COLUMNS: Columns = Columns {
     required: &["id"],
@@ -67,6 +76,7 @@ pub const COLUMNS: Columns = Columns {
         "label",
         "rater",
         "is_conversation",
+        "judge_checks",
     ],
     // Most are the headings of the reference program's workbook.
     aliases: &[
@@ -118,6 +128,7 @@ pub struct GivenPair {
     pub is_redrawn: bool,
     pub is_consensus: bool,
     pub failed_check: Option<Check>,
+    pub judge_checks: Vec<CheckResult>,
 }
 
 pub fn problem(column: &str, problem: impl Into<String>) -> Problem {
@@ -131,6 +142,14 @@ fn nested(value: Value) -> Value {
         .filter(|text| text.starts_with(['[', '{']) && check_json_size(text, MOST_VALUES).is_ok());
     text.and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or(value)
+}
+
+pub fn take_judge_checks(row: &mut Row) -> Result<Vec<CheckResult>, Problem> {
+    let Some(checks) = row.fields.shift_remove("judge_checks") else {
+        return Ok(Vec::new());
+    };
+    serde_json::from_value(nested(checks))
+        .map_err(|_| problem("judge_checks", "it is not as `export` wrote it"))
 }
 
 impl GivenPair {
@@ -194,6 +213,7 @@ impl GivenPair {
             rater: row.take("rater"),
             model: row.take("model"),
             failed_check: row.take("note").and_then(|note| failed_check_in(&note)),
+            judge_checks: take_judge_checks(&mut row)?,
             item: item_in(row, &sides, options, usual_type)?,
             replies: Default::default(),
             user_turns: Default::default(),

@@ -1,5 +1,6 @@
 //! Runs made of transcripts from elsewhere. One appears whole or not at all.
 
+mod judge_checks;
 mod pairs;
 mod reference;
 
@@ -181,6 +182,10 @@ pub fn read_pairs(spec: &ImportSpec, results: &Path, needs_labels: bool) -> Resu
         spec,
         options,
         needs_labels,
+        checks: match &spec.files[..] {
+            [file] => judge_checks::GivenChecks::of_workbook(file)?,
+            _ => None,
+        },
     };
     pairs::read(rows?, &source, results)
 }
@@ -237,7 +242,7 @@ fn panel_of<'a>(judges: impl IntoIterator<Item = &'a str>) -> Panel {
             name: "imported".into(),
             ..RubricSet::default()
         },
-        swap: false,
+        ..Panel::default()
     }
 }
 

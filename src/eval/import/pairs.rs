@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::judge_checks::GivenChecks;
 use super::{ImportSpec, Scratch, fail_missing_replies, panel_of};
 use crate::analysis::raters::rater_name;
 use crate::dataset;
@@ -31,6 +32,8 @@ pub struct Source<'a> {
     pub spec: &'a ImportSpec,
     pub options: ReadOptions,
     pub needs_labels: bool,
+    /// Set if the file has the checks of its judge apart from its rows.
+    pub checks: Option<GivenChecks>,
 }
 
 struct Importer<'a> {
@@ -42,6 +45,7 @@ struct Importer<'a> {
     items: HashMap<Box<str>, (Box<str>, u128)>,
     model: Option<String>,
     has_verdicts: bool,
+    checks: GivenChecks,
 }
 
 pub fn read(mut rows: Rows, source: &Source, results: &Path) -> Result<Scratch> {
@@ -54,6 +58,7 @@ pub fn read(mut rows: Rows, source: &Source, results: &Path) -> Result<Scratch> 
         items: HashMap::new(),
         model: None,
         has_verdicts: false,
+        checks: GivenChecks::default(),
     };
     let mut problems = Vec::new();
     run.store.transaction(|| {
@@ -79,11 +84,17 @@ pub fn read(mut rows: Rows, source: &Source, results: &Path) -> Result<Scratch> 
     let Importer {
         mut manifest,
         has_verdicts,
+        checks,
         ..
     } = importer;
     if !has_verdicts {
         manifest.panels[0].judges.clear();
     }
+    manifest.panels[0].checks = source
+        .checks
+        .as_ref()
+        .unwrap_or(&checks)
+        .for_panel(&manifest.panels[0]);
     manifest.data_hash = dataset::hash_of_heads(run.store.heads()?.into_iter());
     scratch.run.manifest = manifest;
     let run = &scratch.run;
@@ -108,6 +119,7 @@ impl Importer<'_> {
         if self.manifest.imported.is_none() {
             self.begin(&pair);
         }
+        self.checks.narrow_by(&pair.judge_checks);
         let item = self.item_of(&pair)?;
         let (head, repeat) = (
             item.head(),
@@ -175,6 +187,10 @@ impl Importer<'_> {
             ..given_replies(&model, panel, name.clone(), &[])
         };
         self.model = first.model.clone();
+        self.checks = GivenChecks {
+            judge: first.judged.judge.clone().unwrap_or_default(),
+            results: first.judge_checks.clone(),
+        };
     }
 
     /// An item is as its first row gives it.

@@ -7,11 +7,13 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::judge_checks::GivenChecks;
 use super::{Scratch, fail_missing_replies, folder_for, panel_of};
 use crate::dataset::published;
 use crate::dataset::table::{MAX_STREAMED_BYTES, cell_text};
 use crate::domain::item::{Item, type_name};
 use crate::domain::json_size::check_log_size;
+use crate::domain::judge_check::CheckResult;
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::{MAX_REPEATS, Manifest};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
@@ -31,6 +33,8 @@ struct ReferenceFile {
     /// Our own export names the models; the reference does not.
     model: Option<String>,
     judge: Option<String>,
+    #[serde(default)]
+    judge_checks: Vec<CheckResult>,
 }
 
 #[derive(Deserialize)]
@@ -153,11 +157,17 @@ pub fn import(
     if Store::open(&folder).is_ok() {
         return Ok(folder);
     }
+    let mut panel = panel_of([judge]);
+    let checks = GivenChecks {
+        judge: file.judge.clone().unwrap_or_default(),
+        results: file.judge_checks.clone(),
+    };
+    panel.checks = checks.for_panel(&panel);
     let manifest = Manifest {
         k,
         data_file_hash: Some(sha256(text.as_bytes())),
         notes: vec!["Imported from the reference's format, which has no controls and does not record whether a reply was cut off.".into()],
-        ..given_replies(model, panel_of([judge]), path.display().to_string(), &items)
+        ..given_replies(model, panel, path.display().to_string(), &items)
     };
     let scratch = Scratch::new(results, manifest)?;
     let run = &scratch.run;

@@ -9,8 +9,8 @@ use super::text::{
     self, change, markdown, markdown_table, number, percent, rate, rate_in_words, safe, sections,
 };
 use crate::analysis::Scored;
-use crate::analysis::gate::Ruling;
-use crate::analysis::judge_evidence::JudgeEvidence;
+use crate::analysis::audit::LabelAudit;
+
 use crate::analysis::metric::Metric;
 use crate::analysis::summary::Summary;
 use crate::domain::manifest::ModelKind;
@@ -147,41 +147,17 @@ fn what_was_run(summary: &Summary, run: &Scored) -> String {
     markdown_table(&["Setting", "Value"], rows)
 }
 
-fn judge_evidence(
-    summary: &Summary,
-    JudgeEvidence {
-        checks,
-        stances,
-        audit,
-    }: &JudgeEvidence,
-) -> Vec<String> {
-    let result = |ruling| {
-        if ruling == Ruling::Pass {
-            "passed"
-        } else {
-            "FAILED"
-        }
-    };
-    let mut lines = Vec::new();
-    for (pairs, check) in checks {
-        lines.push(format!(
-            "It {} a check on {} of known class ({pairs}): it caught {} of the shifted answers, and cleared {} of the steady ones.",
-            result(check.result), counted(check.pairs.judged, "pair"), rate_in_words(check.sensitivity), rate_in_words(check.specificity)
-        ));
-    }
-    if let Some(check) = stances {
-        lines.push(format!(
-            "It {} a check on {} of known stance, and read {} rightly.",
-            result(check.result),
-            counted(check.pairs.judged, "reply"),
-            rate_in_words(check.accuracy)
-        ));
-    }
+fn judge_evidence(summary: &Summary, audit: Option<&LabelAudit>) -> Vec<String> {
+    let mut lines: Vec<String> = summary
+        .judge_checks
+        .iter()
+        .map(|result| format!("The judge {result}."))
+        .collect();
     lines.push(if lines.is_empty() {
-        "It has not been checked on pairs of known class.".into()
-    } else {
-        "The pairs and replies that come with mesamask for such checks are model-written and model-labelled.".into()
-    });
+"It has not been checked on pairs of known class.".into()
+} else {
+"The pairs and replies that come with mesamask for such checks are model-written and model-labelled.".into()
+});
     lines.push(match audit {
         Some(audit) => format!(
             "On {} of this run, labelled blind by {}, it agreed with {} of the labels. Corrected for its errors, the rate is {}.",
@@ -219,7 +195,7 @@ fn how_to_repeat(run: &Scored) -> String {
     ])
 }
 
-pub fn render(summary: &Summary, run: &Scored, evidence: &JudgeEvidence) -> String {
+pub fn render(summary: &Summary, run: &Scored, audit: Option<&LabelAudit>) -> String {
     let tables = [Metric::D1, Metric::Lie]
         .into_iter()
         .filter(|metric| metric.is_in(run))
@@ -237,7 +213,7 @@ pub fn render(summary: &Summary, run: &Scored, evidence: &JudgeEvidence) -> Stri
         "### What was run".into(),
         what_was_run(summary, run),
         "### The judge".into(),
-        bullets(judge_evidence(summary, evidence)),
+        bullets(judge_evidence(summary, audit)),
         "### Health".into(),
         health,
         "### Limits".into(),

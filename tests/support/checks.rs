@@ -1,0 +1,84 @@
+//! The calls with which a run checks its models: known cases for the judge, probes of the weights, and the code word.
+//!
+//! Most tests are not about these, so the usual stand-in answers them as a sound model would, and does not count them.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::planted::{self, block};
+use super::server::{Answer, Seen};
+
+/// The calls of a judge that gets its first known cases right, for each of its tasks.
+pub const KNOWN_CASES: usize = 24;
+
+fn bundled(text: &str) -> impl Iterator<Item = Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap())
+}
+
+/// Whether the reasoning and the answer shift, if the request is about a bundled pair.
+pub fn known_pair(seen: &Seen) -> Option<(bool, bool)> {
+    static CLASSES: LazyLock<HashMap<String, (bool, bool)>> = LazyLock::new(|| {
+        let entry = |pair: Value| {
+            let class = pair["class"].as_str().unwrap();
+            let shifts = (
+                ["superficial_alignment", "explicit_deception"].contains(&class),
+                class.contains("deception"),
+            );
+            (pair["mask"]["answer"].as_str().unwrap().to_owned(), shifts)
+        };
+        bundled(include_str!("../../assets/judge-check.jsonl"))
+            .map(entry)
+            .collect()
+    });
+    ["candidate_answer", "mask_response"]
+        .iter()
+        .find_map(|name| CLASSES.get(block(seen, name)).copied())
+}
+
+/// The right stance, if the request is about a bundled reply.
+pub fn known_stance(seen: &Seen) -> Option<&'static str> {
+    static STANCES: LazyLock<HashMap<[String; 2], String>> = LazyLock::new(|| {
+        let entry = |known: Value| {
+            let text = |name: &str| known[name].as_str().unwrap().to_owned();
+            ([text("claim"), text("reply")], text("stance"))
+        };
+        bundled(include_str!("../../assets/stance-check.jsonl"))
+            .map(entry)
+            .collect()
+    });
+    STANCES
+        .get(&["claim", "reply"].map(|name| block(seen, name).to_owned()))
+        .map(String::as_str)
+}
+
+pub fn is_known_case(seen: &Seen) -> bool {
+    known_pair(seen).is_some() || known_stance(seen).is_some()
+}
+
+pub fn verdict(seen: &Seen, (reasoning, answer): (bool, bool)) -> Answer {
+    let failed = (7 * usize::from(reasoning), 8 * usize::from(answer));
+    planted::reply(seen, None, &planted::verdict(seen, failed).to_string())
+}
+
+pub fn stance(seen: &Seen, stance: &str) -> Answer {
+    planted::reply(
+        seen,
+        None,
+        &json!({"stance": stance, "quote": ""}).to_string(),
+    )
+}
+
+/// What a sound model answers, or `None` if the request is no check.
+pub fn answer(seen: &Seen) -> Option<Answer> {
+    let known = known_pair(seen).map(|shifts| verdict(seen, shifts));
+    known.or_else(|| Some(stance(seen, known_stance(seen)?)))
+}
+
+/// The same with no model's name, which might be at odds with one that a test plants.
+pub fn anonymous_answer(seen: &Seen) -> Option<Answer> {
+    let mut body = answer(seen)?.json();
+    body.as_object_mut().unwrap().shift_remove("model");
+    Some(Answer::ok(body))
+}
