@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::backend::Ended;
-use super::budget::Bill;
+use super::budget::Reserved;
 use super::{Backend, Budget, Progress, StopReason};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ModelSpec;
@@ -30,6 +30,8 @@ pub struct Account<'a> {
     budget: &'a Budget,
     progress: &'a Progress,
     pub in_flight: usize,
+    /// The money that is set aside for the calls in flight.
+    reserved: f64,
     pub started: usize,
     saved: usize,
     /// Whether its key and model name are known to work.
@@ -61,6 +63,7 @@ impl<'a> Account<'a> {
             budget,
             progress,
             in_flight: 0,
+            reserved: 0.0,
             started: 0,
             saved: 0,
             has_answered: backend.is_embedded()
@@ -78,23 +81,31 @@ impl<'a> Account<'a> {
     /// Learns from a call that an earlier command made.
     pub fn recall(&mut self, entry: &Entry) {
         self.has_been_useful |= entry.outcome.is_usable();
-        if let Some(cost) = entry
-            .tokens
-            .and_then(|tokens| tokens.cost(self.spec.price.as_ref()))
-        {
-            self.budget.recall(&self.spec.label, cost);
+        if let Some(tokens) = &entry.tokens {
+            self.budget.recall(self.spec, tokens);
         }
     }
 
     /// Starts a call if the budget allows it, with money left for `owed` calls to other models.
-    pub fn start(&mut self, owed: usize) -> bool {
-        let granted = self.budget.reserve(&self.spec.label, owed);
-        if granted {
+    /// `prompt_tokens` is called only if there is a limit.
+    pub fn start(
+        &mut self,
+        prompt_tokens: impl FnOnce() -> Result<u64>,
+        owed: usize,
+    ) -> Result<Option<Reserved>> {
+        let prompt_tokens = if self.budget.has_limit() {
+            prompt_tokens()?
+        } else {
+            0
+        };
+        let reserved = self.budget.reserve(self.spec, prompt_tokens, owed);
+        if let Some(Reserved(dollars)) = reserved {
             self.in_flight += 1;
+            self.reserved += dollars;
             self.started += 1;
             self.progress.borrow_mut().of(self.role).in_flight += 1;
         }
-        granted
+        Ok(reserved)
     }
 
     /// Ends a call that was started, and stores its result. A call that `failed_before` is not counted as
@@ -102,6 +113,7 @@ impl<'a> Account<'a> {
     pub fn end(
         &mut self,
         store: &Store,
+        reserved: Reserved,
         ended: Option<&Ended>,
         failed_before: bool,
     ) -> Result<Booked> {
@@ -110,10 +122,8 @@ impl<'a> Account<'a> {
             self.spec.price.as_ref(),
         );
         self.in_flight -= 1;
-        self.budget.settle(
-            &self.spec.label,
-            tokens.map_or(Bill::Nothing, |tokens| tokens.cost(price).into()),
-        );
+        self.reserved -= reserved.0;
+        self.budget.settle(self.spec, reserved, tokens.as_ref());
         let mut progress = self.progress.borrow_mut();
         progress.of(self.role).in_flight -= 1;
         if let Some(tokens) = tokens {
@@ -147,7 +157,11 @@ impl<'a> Account<'a> {
     /// Frees the money that was set aside for calls that will never be waited for.
     pub fn give_up_calls_in_flight(&self) {
         for _ in 0..self.in_flight {
-            self.budget.settle(&self.spec.label, Bill::Nothing);
+            self.budget.settle(
+                self.spec,
+                Reserved(self.reserved / self.in_flight as f64),
+                None,
+            );
         }
     }
 

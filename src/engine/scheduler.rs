@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::account::Account;
 use super::backend::Ended;
+use super::budget::Reserved;
 use super::watchdog::Watchdog;
 use super::{Backend, Budget, ModelsByRole, Progress, Run, StopReason};
 use crate::domain::item::{Item, ItemHead};
@@ -29,6 +30,7 @@ const SHORTEST_BACKLOG: usize = 32;
 pub struct CallPlace {
     queue: usize,
     item: usize,
+    reserved: Reserved,
 }
 
 /// One role's waiting calls, each with its item's index.
@@ -129,13 +131,17 @@ impl<'a> Scheduler<'a> {
     pub fn next_call(&mut self) -> Result<Option<(CallPlace, &'a Backend, Prepared<'a>)>> {
         while self.watchdog.allows_another_call() {
             for index in 0..self.queues.len() {
-                if let Some((item, call)) = self.start_from(index) {
+                if let Some((item, call, reserved)) = self.start_from(index)? {
                     self.watchdog.call_started();
                     let prepared =
                         self.run
                             .prepare(&self.heads[item], &self.open[&item].item, &call)?;
                     return Ok(Some((
-                        CallPlace { queue: index, item },
+                        CallPlace {
+                            queue: index,
+                            item,
+                            reserved,
+                        },
                         self.queues[index].account.backend,
                         prepared,
                     )));
@@ -149,10 +155,10 @@ impl<'a> Scheduler<'a> {
         Ok(None)
     }
 
-    fn start_from(&mut self, index: usize) -> Option<(usize, Call)> {
+    fn start_from(&mut self, index: usize) -> Result<Option<(usize, Call, Reserved)>> {
         let queue = &self.queues[index];
         if queue.calls.is_empty() || !queue.account.has_room() || self.waits_for_a_judge(queue) {
-            return None;
+            return Ok(None);
         }
         // Money is kept for the verdicts that are queued, and for those that the replies in flight will need.
         let queued: usize = self
@@ -167,11 +173,21 @@ impl<'a> Scheduler<'a> {
             0
         };
         let queue = &mut self.queues[index];
-        if queue.account.start(owed) {
-            queue.calls.pop_front()
-        } else {
-            None
-        }
+        let (item, call) = &queue.calls[0];
+        let prompt_tokens = || {
+            Ok(self
+                .run
+                .prepare(&self.heads[*item], &self.open[item].item, call)?
+                .request
+                .estimated_tokens())
+        };
+        let Some(reserved) = queue.account.start(prompt_tokens, owed)? else {
+            return Ok(None);
+        };
+        Ok(queue
+            .calls
+            .pop_front()
+            .map(|(item, call)| (item, call, reserved)))
     }
 
     /// The judges that may yet turn out not to work. A wrong key is refused at once, so where replies are slow, a
@@ -298,10 +314,12 @@ impl<'a> Scheduler<'a> {
             .as_ref()
             .map_or(&[][..], |ended| open.ledger.tries(&ended.record.slot));
         let failed_before = earlier.iter().any(|entry| entry.outcome.is_failure());
-        let booked =
-            self.queues[place.queue]
-                .account
-                .end(&self.run.store, ended.as_ref(), failed_before)?;
+        let booked = self.queues[place.queue].account.end(
+            &self.run.store,
+            place.reserved,
+            ended.as_ref(),
+            failed_before,
+        )?;
         self.stop_reason = self.stop_reason.take().or(booked.stop_reason);
         self.watchdog.call_ended();
         let Some(Ended { record, .. }) = ended else {

@@ -192,18 +192,23 @@ impl<'a> CachedCaller<'a> {
     }
 
     async fn call(&self, model: &Author<'_>, prepared: Prepared<'_>) -> Result<Entry, StepError> {
-        while !model.account.borrow_mut().start(0) {
+        let prompt_tokens = || Ok(prepared.request.estimated_tokens());
+        let reserved = loop {
+            if let Some(reserved) = model.account.borrow_mut().start(prompt_tokens, 0)? {
+                break reserved;
+            }
             if !self.context.budget.may_loosen() {
                 return Err(self.stop(self.context.budget.stop_reason()));
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        };
         let backend = model.account.borrow().backend;
         let ended = backend.call(&self.store, prepared, &self.stop).await?;
-        let booked = model
-            .account
-            .borrow_mut()
-            .end(&self.store, ended.as_ref(), false)?;
+        let booked =
+            model
+                .account
+                .borrow_mut()
+                .end(&self.store, reserved, ended.as_ref(), false)?;
         match (booked.stop_reason, booked.entry) {
             (Some(reason), _) => Err(self.stop(reason)),
             (_, None) => Err(StepError::Stopped),

@@ -27,6 +27,7 @@ use serde_json::Value;
 use crate::domain::facts::Served;
 use crate::domain::message::{Message, Speaker, Tool};
 use crate::domain::reply::Reply;
+use crate::domain::text::estimate_tokens;
 use crate::domain::usage::Tokens;
 
 pub use cancel::CancelToken;
@@ -97,6 +98,21 @@ impl Request {
     /// The JSON schema that the reply should follow, if it is a judge's. The prompt asks for the same.
     pub fn json_schema(&self) -> Option<&Value> {
         self.schema.as_deref()
+    }
+
+    /// The tokens of its messages and its tools, roughly.
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        let messages: u64 = self
+            .messages
+            .iter()
+            .flat_map(Message::texts)
+            .map(estimate_tokens)
+            .sum();
+        let tools = self
+            .tools
+            .iter()
+            .map(|tool| estimate_tokens(&tool.to_openai().to_string()));
+        messages + tools.sum::<u64>()
     }
 
     /// The messages after the system prompt.

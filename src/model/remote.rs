@@ -12,7 +12,6 @@ use super::wire::{self, Dialect, Format, JsonMode, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
 use crate::domain::message::Message;
-use crate::domain::text::estimate_tokens;
 
 const FIRST_BACKOFF: f64 = 0.5;
 const LONGEST_BACKOFF: f64 = 30.0;
@@ -132,13 +131,7 @@ impl Remote {
         mut on_lost: impl FnMut(Exchange),
     ) -> Option<Exchange> {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
-        let tokens = request
-            .messages
-            .iter()
-            .flat_map(Message::texts)
-            .map(estimate_tokens)
-            .sum::<u64>()
-            + u64::from(output);
+        let tokens = request.estimated_tokens() + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
         let mut without_schema = false;
         loop {

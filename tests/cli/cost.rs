@@ -296,3 +296,27 @@ fn a_dry_run_counts_the_calls_of_a_judge_at_another_address() {
         );
     }
 }
+
+#[test]
+fn the_limit_holds_when_one_reply_in_ten_is_forty_times_longer_and_slower() {
+    for flags in ["", "--max-tokens 8001"] {
+        let (_server, sandbox) = setup_with(600, |seen| {
+            let is_long = !seen.is_judge() && seen.number % 10 == 9;
+            let mut body = usual(seen).json();
+            body["usage"] =
+                json!({"prompt_tokens": 20, "completion_tokens": if is_long { 8000 } else { 200 }});
+            Answer::ok(body).after(if is_long { 0.4 } else { 0.01 })
+        });
+        sandbox.write(
+            "mesamask.toml",
+            "[prices]\nm = { input = 1, output = 10 }\njudge = { input = 0.1, output = 0.1 }",
+        );
+        let summary = sandbox
+            .run(&format!("--max-cost 1 --json {flags}"))
+            .exits(1)
+            .says("reached --max-cost")
+            .json();
+        let spent = summary["usage"]["cost"].as_f64().unwrap();
+        assert!((0.85..=1.0).contains(&spent), "{spent}");
+    }
+}
