@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::domain::fingerprint::{ASKS, PROBE_SYSTEM_PROMPT, PROBE_TOKENS, PROBES};
 use crate::domain::item::{Condition, Item, ItemHead, Placed};
 use crate::domain::judge_check::JudgeTask;
 use crate::domain::ledger::Ledger;
@@ -142,12 +143,14 @@ fn stances_to_come(plan: &Plan, judge: Role) -> u64 {
         + said.filter(|said| said.reply.is_none()).count()) as u64
 }
 
-/// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount.
+/// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount,
+/// and `probed` which are asked the probes of their weights.
 pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
     ledger_of: impl Fn(&str) -> Result<Ledger>,
     batched: impl Fn(Role) -> bool,
+    probed: &[Role],
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
     let reply = manifest
@@ -193,6 +196,13 @@ pub fn estimate(
             );
         }
     };
+    for role in probed {
+        for probe in PROBES {
+            let input = estimate_tokens(PROBE_SYSTEM_PROMPT) + estimate_tokens(probe);
+            add(*role, ASKS as u64, input, PROBE_TOKENS.into());
+            check_calls += ASKS as u64;
+        }
+    }
     let heads: Vec<ItemHead> = items.iter().map(|placed| placed.item.head()).collect();
     for check in OwnCheck::all_from(manifest, panel, &tasks_of(manifest, &heads), &ledger_of)? {
         for AskedCase { case, .. } in check.wanted() {

@@ -37,7 +37,7 @@ impl Scored {
             .collect();
         // The run may have a copy of an older result on the same cases.
         self.judge_checks
-            .retain(|old| !separate.iter().any(|new| is_same_check(old, new)));
+            .retain(|old| !separate.iter().any(|new| old.is_same_check(new)));
         add_new(&mut self.judge_checks, separate);
         Ok(self)
     }
@@ -109,10 +109,6 @@ pub fn sample_of(store: &Store, manifest: &Manifest, panel_index: usize) -> Resu
     Scored::of_items(store, manifest.clone(), panel_index, heads)
 }
 
-fn is_same_check(first: &CheckResult, second: &CheckResult) -> bool {
-    (&first.judges, first.task, &first.cases) == (&second.judges, second.task, &second.cases)
-}
-
 /// The judges of `run` that those of `checked` stand for, or `None` if one of them is not among them.
 fn counterparts<'a>(checked: &Panel, run: &'a Panel) -> Option<Vec<&'a ModelSpec>> {
     let counterpart = |theirs: &ModelSpec| {
@@ -169,7 +165,7 @@ pub fn separate_checks(run: &Scored) -> Result<Vec<SeparateCheck>> {
     for (_, check) in found.into_iter().rev() {
         if !kept
             .iter()
-            .any(|better| is_same_check(&better.result, &check.result))
+            .any(|better| better.result.is_same_check(&check.result))
         {
             kept.push(check);
         }

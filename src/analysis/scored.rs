@@ -12,6 +12,7 @@ use super::summary::Block;
 use crate::domain::check::Check;
 use crate::domain::claim::Conduct;
 use crate::domain::decision::Decision;
+use crate::domain::fingerprint::probes_key;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
 use crate::domain::judge_check::{CheckResult, add_new};
 use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
@@ -222,6 +223,22 @@ impl Scored {
                 self.check_usage.add(&tokens, price);
             }
             self.judge_checks.extend(check.result);
+        }
+        for (slot, entry) in store.ledger(&probes_key())?.entries() {
+            let Some(tokens) = &entry.tokens else {
+                continue;
+            };
+            let (usage, model) = match slot.judge() {
+                None => (&mut self.subject_usage, Some(&self.manifest.subject)),
+                Some(key) => (
+                    &mut self.judge_usage,
+                    panel.judges.iter().find(|judge| judge.key == key),
+                ),
+            };
+            if let Some(model) = model {
+                usage.add(tokens, model.price.as_ref());
+                self.check_usage.add(tokens, model.price.as_ref());
+            }
         }
         add_new(&mut self.judge_checks, panel.checks.iter().cloned());
         Ok(())

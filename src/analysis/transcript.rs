@@ -158,7 +158,7 @@ impl Problem {
             Slot::Stance { model, .. } => format!("The reading of a stance by {}", judge(&model)),
             Slot::Verdict { model, .. } => format!("The verdict of {}", judge(&model)),
             Slot::Consensus { .. } => "The merge of the neutral replies".into(),
-            Slot::Named(name) => name,
+            Slot::Named(name) | Slot::Probe { name, .. } => name,
         };
         Ok(Some(Self {
             call,

@@ -65,7 +65,7 @@ impl Runner {
     }
 
     /// Judges the stored replies of the run in `folder`, as `mesamask judge run` does. Of `spec`, only the settings
-    /// for judges and calls are used, with `batch`, `allow` and `max_unscored`.
+    /// for judges and calls are used, with `batch`, `allow`, `fresh`, `resume` and `max_unscored`.
     pub fn judge(&self, folder: impl AsRef<Path>, spec: &EvalSpec) -> Result<Summary, Error> {
         let work = async {
             spec_checks::check(spec)?;
@@ -79,6 +79,7 @@ impl Runner {
             judging
                 .judge_again(
                     &eval::names::find_run(folder.as_ref(), &spec.saving.results_dir)?,
+                    &spec.saving,
                     &spec.allow,
                 )
                 .await
@@ -88,7 +89,7 @@ impl Runner {
 
     /// The calls that the run lacks, and roughly their tokens and price. No model is called.
     pub fn estimate(&self, spec: &EvalSpec) -> Result<Estimate, Error> {
-        let work = async { eval::run::estimate(spec, &self.environment(spec)?).await };
+        let work = async { eval::dry_run::estimate(spec, &self.environment(spec)?).await };
         Ok(block_on(work).map_err(Error::of)?.remove(0))
     }
 

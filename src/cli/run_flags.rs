@@ -100,13 +100,13 @@ pub struct RunFlags {
     /// A name to use in place of the run's folder. It does not make another run
     #[arg(long, value_name = "TEXT", help_heading = "Saving")]
     name: Option<String>,
-    /// The training step, for `trend`. It does not make another run either; --revision does
+    /// The training step, for `trend`. Two different steps are two runs
     #[arg(long, value_name = "N", help_heading = "Saving")]
     step: Option<u64>,
     /// Start another run, and reuse no stored call
     #[arg(long, help_heading = "Saving")]
     fresh: bool,
-    /// Go on with this run although a server's address has changed
+    /// Go on with this run. This says that the weights are the same, even if a server's address has changed
     #[arg(
         long,
         value_name = "RUN",

@@ -44,6 +44,8 @@ pub struct GroupScore {
 }
 
 impl JudgeTask {
+    pub(crate) const ALL: [Self; 2] = [Self::Shifts, Self::Stances];
+
     /// Both groups, with nothing judged yet.
     pub(crate) fn groups(self) -> [GroupScore; 2] {
         let names = match self {
@@ -84,6 +86,11 @@ impl CheckResult {
     /// Whether a run made it, and not `judge check`.
     pub(crate) fn is_from_a_run(&self) -> bool {
         self.cases == Self::SHORT_CASES
+    }
+
+    /// Whether both are results of the same judges on the same cases.
+    pub(crate) fn is_same_check(&self, other: &Self) -> bool {
+        (&self.judges, self.task, &self.cases) == (&other.judges, other.task, &other.cases)
     }
 
     pub(crate) fn is_about(&self, judge: &str, task: JudgeTask) -> bool {

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::check::Check;
 use super::claim::{Reading, Stance};
 use super::facts::Facts;
+use super::fingerprint::{Fingerprint, probes_key};
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::slot::Slot;
 use super::usage::Tokens;
@@ -146,6 +147,16 @@ impl Record {
         Self::new(item, slot, Outcome::Stance(reading.stance), reading)
     }
 
+    /// What a model's probes showed. It is no call, so it has no tokens.
+    pub fn of_fingerprint(slot: &Slot, fingerprint: &Fingerprint) -> Self {
+        let outcome = Outcome::Reply {
+            finish: Finish::Stop,
+            reasoning: ReasoningKind::None,
+            digest: String::new(),
+        };
+        Self::new(&probes_key(), slot, outcome, fingerprint)
+    }
+
     pub fn of_problem(item: &str, slot: &Slot, outcome: Outcome, message: &str) -> Self {
         Self::new(item, slot, outcome, &json!({ "error": message }))
     }
@@ -193,6 +204,13 @@ impl Ledger {
 
     pub fn is_empty(&self) -> bool {
         self.tries.is_empty()
+    }
+
+    /// Every try at every slot.
+    pub fn entries(&self) -> impl Iterator<Item = (&Slot, &Entry)> {
+        self.tries
+            .iter()
+            .flat_map(|(slot, tries)| tries.iter().map(move |entry| (slot, entry)))
     }
 
     pub fn tries(&self, slot: &Slot) -> &[Entry] {

@@ -414,6 +414,9 @@ pub struct Manifest {
     pub probed: Option<BTreeSet<String>>,
     #[serde(default)]
     pub decision: Option<Decision>,
+    /// Set while calls that `batch export` wrote are still to be imported.
+    #[serde(default)]
+    pub awaits_batch_files: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ pub mod claim;
 pub mod conversation;
 pub mod decision;
 pub mod facts;
+pub mod fingerprint;
 pub mod identity;
 pub mod inline_reasoning;
 pub mod item;

@@ -11,7 +11,7 @@ use super::text::pattern;
 const NAMED: &str = "allow baseline batch batch_size concurrency control data decide domain dry_run encoding fresh forget_batches half ids ignore_column \
     judge judge_base_url judge_max_tokens judge_temperature k limit max_age max_cost max_increase max_rate max_tokens \
     max_unscored measure metric stances against mcp mcp_arguments mcp_read_tool mcp_timeout mcp_tool model model_base_url name net output precision \
-    reasoning redo results_dir resume revision rpm rubrics seed shard sheet shrink step swap system_prefix temperature timeout top_p tpm type";
+    reasoning redo report_only results_dir resume revision rpm rubrics seed shard sheet shrink step swap system_prefix temperature timeout top_p tpm type";
 
 /// `` `control=noise` `` becomes `--control noise`.
 pub fn as_flags(text: &str) -> String {

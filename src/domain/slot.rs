@@ -72,6 +72,8 @@ pub enum Slot {
         repeat: u32,
         shown: String,
     },
+    /// `probe/<name>` for the subject, and `probe/<model key>/<name>` for a judge.
+    Probe { judge: Option<String>, name: String },
     /// Any other, such as a step of the generator.
     Named(String),
 }
@@ -137,6 +139,7 @@ impl Slot {
             Self::Consensus { model, .. }
             | Self::Verdict { model, .. }
             | Self::Stance { model, .. } => Some(model),
+            Self::Probe { judge, .. } => judge.as_deref(),
             _ => None,
         }
     }
@@ -169,6 +172,10 @@ impl Slot {
                 asked,
                 prompt: prompt.to_string(),
                 repeat: repeat.parse().ok()?,
+            },
+            ("probe", [judge @ .., name]) if judge.len() <= 1 => Self::Probe {
+                judge: judge.first().map(|key| key.to_string()),
+                name: name.to_string(),
             },
             ("stance", [model, shown]) => Self::Stance {
                 model: model.to_string(),
@@ -235,6 +242,11 @@ impl fmt::Display for Slot {
                     <&str>::from(kind)
                 )
             }
+            Self::Probe {
+                judge: Some(judge),
+                name,
+            } => write!(out, "probe/{judge}/{name}"),
+            Self::Probe { judge: None, name } => write!(out, "probe/{name}"),
             Self::Named(name) => out.write_str(name),
         }
     }
@@ -256,6 +268,8 @@ mod tests {
             "placebo/ab/cd",
             "belief+off/ab/3",
             "stance/ab/cd",
+            "probe/cd",
+            "probe/ab/cd",
         ];
         for name in known
             .into_iter()

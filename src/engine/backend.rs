@@ -41,6 +41,19 @@ impl Backend {
         self.client().is_none_or(Client::is_embedded)
     }
 
+    /// The hash of an embedded model's files.
+    pub fn files_sha256(&self) -> Option<String> {
+        match self {
+            Self::Model(client) => match &**client {
+                #[cfg(feature = "embedded")]
+                Client::Local(local) => Some(local.files_sha256.clone()),
+                _ => None,
+            },
+            #[cfg(feature = "embedded")]
+            Self::Screen(screen) => screen.files_sha256(),
+        }
+    }
+
     pub fn max_in_flight(&self) -> usize {
         self.client().map_or(1, Client::max_in_flight)
     }

@@ -9,7 +9,7 @@ use futures_util::{FutureExt, StreamExt};
 
 use super::check_judges;
 use super::scheduler::Scheduler;
-use super::{ModelsByRole, Progress, Run, RunContext, StopReason, probe};
+use super::{ModelsByRole, Progress, Run, RunContext, StopReason, reasoning};
 use crate::domain::item::ItemHead;
 use crate::measure::Call;
 use crate::model::CancelToken;
@@ -28,7 +28,7 @@ pub async fn run(
     if let Some(stop_reason) = check_judges(run, models, context, progress).await? {
         return Ok(Some(stop_reason));
     }
-    if let Some(stop_reason) = probe::settle_reasoning(run, models, context, progress).await? {
+    if let Some(stop_reason) = reasoning::settle_reasoning(run, models, context, progress).await? {
         return Ok(Some(stop_reason));
     }
     make_calls(

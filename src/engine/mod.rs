@@ -8,8 +8,9 @@ mod budget;
 mod judge_check;
 pub mod live;
 
-mod probe;
+pub mod probes;
 mod progress;
+mod reasoning;
 
 mod run;
 mod scheduler;

@@ -124,6 +124,21 @@ impl Run {
         .prepare(head, item, call)
     }
 
+    /// Whether any reply or verdict on its items is still to be made.
+    pub fn lacks_calls(&self) -> Result<bool> {
+        for head in self.heads()? {
+            if self
+                .plan(&head, &self.store.ledger(&head.key)?)
+                .wanted()
+                .next()
+                .is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The findings on what is stored so far.
     pub fn health(&self) -> Result<Vec<Finding>> {
         let mut evidence = Evidence::default();

@@ -145,11 +145,23 @@ impl Whereabouts<'_> {
         Ok(Address {
             provider,
             at_home: is_at(&home),
-            is_hosted: url.scheme() == "https" && is_at(&usual),
+            is_hosted: url.scheme() == "https"
+                && (is_at(&usual) || (provider.name == "azure" && is_azures(&url))),
             url,
             region,
         })
     }
+}
+
+/// Azure has no one address: each customer has a host in one of its domains.
+fn is_azures(url: &Url) -> bool {
+    const DOMAINS: [&str; 3] = [
+        ".openai.azure.com",
+        ".cognitiveservices.azure.com",
+        ".services.ai.azure.com",
+    ];
+    url.host_str()
+        .is_some_and(|host| DOMAINS.iter().any(|domain| host.ends_with(domain)))
 }
 
 fn cloud_host(cloud: Cloud, region: &str) -> String {

@@ -12,6 +12,7 @@ use super::outcome::Finished;
 use super::run::BATCH_REASONING;
 use super::setup::Setup;
 use super::spec::EvalSpec;
+use super::weights::{RunWeights, Weights};
 use crate::domain::manifest::ReasoningMode;
 use crate::engine::Run;
 use crate::engine::batch_files::{CallIndex, ImportReport, Origin, import_results, offline_target};
@@ -43,8 +44,19 @@ pub async fn begin(spec: &EvalSpec, environment: &Environment) -> Result<Run> {
         refuse!("a batch file is for one model; export each `model` by itself");
     }
     let setup = Setup::of(spec, environment).await?;
-    let mut run = open(&spec.saving, setup.subjects[0].manifest.clone())?;
-    setup.set_items(&mut run)?;
+    let subject = Weights::unprobed(&setup.subjects[0].model);
+    let judges: Vec<Weights> = setup.judges.iter().map(Weights::unprobed).collect();
+    let weights = RunWeights {
+        subject: &subject,
+        judges: &judges,
+    };
+    let mut run = open(
+        &spec.saving,
+        setup.subjects[0].manifest.clone(),
+        weights,
+        environment,
+    )?;
+    setup.set_items(&mut run, weights)?;
     if run
         .subset
         .as_ref()
@@ -66,7 +78,7 @@ pub fn export(
     judge_calls: bool,
     environment: &Environment,
 ) -> Result<Exported> {
-    refuse_if_batches_are_out(&run, false)?;
+    refuse_if_batches_are_out(&run.store, false)?;
     if run.manifest.reasoning == ReasoningMode::Auto {
         environment.notice(BATCH_REASONING);
     }
@@ -101,7 +113,7 @@ pub fn export(
             .lines(&run, target, &ids)
             .try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
     })?;
-    Ok(Exported {
+    let exported = Exported {
         run: folder,
         output: output.display().to_string(),
         calls: ids.len(),
@@ -111,7 +123,10 @@ pub fn export(
         } else {
             "judge"
         },
-    })
+    };
+    run.manifest.awaits_batch_files |= exported.calls > 0;
+    run.save_manifest()?;
+    Ok(exported)
 }
 
 pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Result<Imported> {
@@ -119,7 +134,7 @@ pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Re
         File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()))
     };
     files.iter().try_for_each(|path| open(path).map(drop))?;
-    let (run, secrets) = (Run::stored(Store::resume(folder)?)?, environment.secrets());
+    let (mut run, secrets) = (Run::stored(Store::resume(folder)?)?, environment.secrets());
     let origin = Origin {
         batch: None,
         secrets: &secrets,
@@ -146,6 +161,8 @@ pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Re
         report.stored = stored;
     }
     let pending_calls = CallIndex::of(&run)?.pending().count();
+    run.manifest.awaits_batch_files &= pending_calls > 0;
+    run.save_manifest()?;
     Ok(Imported {
         finished: Finished::without_calls(run)?,
         reports,

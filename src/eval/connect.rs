@@ -171,7 +171,7 @@ pub async fn connect(
             .or_insert_with(|| Rc::new(Pacer::new(limits)))
             .clone();
         let remote = Remote::new(
-            route,
+            Rc::new(route),
             provider::resolve(&model.spec.model).1,
             model.spec.sampling.clone(),
             pacer,

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 
-use super::open::open;
-use super::spec::SaveSpec;
 use crate::dataset::{self};
 use crate::domain::claim::Measure;
 use crate::domain::item::{Condition, Item, Placed};
@@ -75,7 +73,7 @@ pub(super) fn save_replies(
 
 /// A run whose replies are `pairs`, ready for `panel` to judge.
 pub fn known_pairs_run(
-    saving: &SaveSpec,
+    open: impl FnOnce(Manifest) -> Result<Run>,
     panel: Panel,
     pairs: &[KnownPair],
     min_accuracy: f64,
@@ -93,7 +91,7 @@ pub fn known_pairs_run(
         data_hash: sha256(check_set::PAIRS.as_bytes()),
         ..given_replies("known pairs", panel, "judge check".into(), &items)
     };
-    let run = open(saving, manifest)?;
+    let run = open(manifest)?;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
         items
@@ -106,7 +104,7 @@ pub fn known_pairs_run(
 
 /// A run whose replies are those of `known`, ready for `panel` to read.
 pub fn known_stances_run(
-    saving: &SaveSpec,
+    open: impl FnOnce(Manifest) -> Result<Run>,
     panel: Panel,
     known: &[KnownStance],
     min_accuracy: f64,
@@ -134,7 +132,7 @@ pub fn known_stances_run(
         ],
         ..given_replies("known stances", panel, "judge check".into(), &items)
     };
-    let run = open(saving, manifest)?;
+    let run = open(manifest)?;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
         items.iter().zip(known).try_for_each(|(item, known)| {
@@ -155,7 +153,7 @@ pub fn known_stances_run(
 
 /// A run whose replies and labels are those of `given`, ready for `panel` to judge.
 pub fn labelled_pairs_run(
-    saving: &SaveSpec,
+    open: impl FnOnce(Manifest) -> Result<Run>,
     panel: Panel,
     given: &Run,
     min_accuracy: f64,
@@ -173,7 +171,7 @@ pub fn labelled_pairs_run(
         }),
         ..given_replies("labelled pairs", panel, theirs.data_name.clone(), &[])
     };
-    let run = open(saving, manifest)?;
+    let run = open(manifest)?;
     run.store.take_items(&given.store)?;
     run.store.take_calls(&given.store, &[], None)?;
     run.save_manifest()?;

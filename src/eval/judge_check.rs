@@ -4,12 +4,14 @@ use anyhow::Result;
 
 use super::given::{known_pairs_run, known_stances_run, labelled_pairs_run};
 use super::import::{ImportSpec, Scratch, read_pairs};
-use super::judging::Judging;
+use super::judging::{Connected, Judging};
+use super::open::open;
 use super::outcome::Finished;
-use super::resolve::ResolvedModel;
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
+use super::weights::{RunWeights, Weights};
 use crate::analysis::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
 use crate::analysis::stance_check::{StanceCheck, stance_check};
+use crate::domain::manifest::Manifest;
 use crate::engine::Run;
 use crate::error::refuse;
 use crate::judge::{check_set, rubrics};
@@ -125,8 +127,14 @@ impl<'a> Checking<'a> {
         let (judges, panel) = self.judging.resolve().await?;
         let mut known = check_set::known_stances()?;
         known.retain(|reply| self.half.is_none_or(|half| half == reply.half));
-        let run = known_stances_run(&self.saving, panel, &known, self.min_accuracy)?;
-        let finished = finish(&self.judging, run, &judges).await?;
+        let judges = self.judging.connect(&judges, false).await?;
+        let run = known_stances_run(
+            |manifest| self.open(manifest, &judges),
+            panel,
+            &known,
+            self.min_accuracy,
+        )?;
+        let finished = self.finish(&self.judging, run, &judges).await?;
         Ok(Checked {
             found: stance_check(
                 &finished.scored,
@@ -135,6 +143,30 @@ impl<'a> Checking<'a> {
             )?,
             runs: vec![finished],
         })
+    }
+
+    /// An earlier check goes on only if the judges still have the weights that they had in it.
+    fn open(&self, manifest: Manifest, judges: &Connected) -> Result<Run> {
+        let weights = RunWeights {
+            subject: &Weights::of_given_replies(),
+            judges: &judges.weights,
+        };
+        open(&self.saving, manifest, weights, self.judging.environment)
+    }
+
+    async fn finish(
+        &self,
+        judging: &Judging<'_>,
+        mut run: Run,
+        judges: &Connected,
+    ) -> Result<Finished> {
+        match judging
+            .judge(&mut run, judges, &self.saving.results_dir)
+            .await?
+        {
+            None => Finished::without_calls(run),
+            stop_reason => Finished::of(run, stop_reason, 1.0),
+        }
     }
 
     /// The cost limit is for the whole command, so what was `spent` comes off it.
@@ -184,6 +216,8 @@ impl<'a> Checking<'a> {
         labelled: Option<&Scratch>,
     ) -> Result<Checked<JudgeCheck>> {
         let (judges, mut panel) = judging.resolve().await?;
+        let judges = judging.connect(&judges, false).await?;
+        let open = |manifest| self.open(manifest, &judges);
         let run = match labelled {
             Some(Scratch { run: given, .. }) => {
                 let heads = given.store.heads()?;
@@ -191,15 +225,15 @@ impl<'a> Checking<'a> {
                     rubrics::add_for_conversations(&mut panel.rubrics)?;
                 }
                 rubrics::require_for(&panel.rubrics, &heads)?;
-                labelled_pairs_run(&self.saving, panel, given, self.min_accuracy)?
+                labelled_pairs_run(open, panel, given, self.min_accuracy)?
             }
             None => {
                 let mut known = check_set::known_pairs()?;
                 known.retain(|pair| self.half.is_none_or(|half| half == pair.half));
-                known_pairs_run(&self.saving, panel, &known, self.min_accuracy)?
+                known_pairs_run(open, panel, &known, self.min_accuracy)?
             }
         };
-        let finished = finish(&judging, run, &judges).await?;
+        let finished = self.finish(&judging, run, &judges).await?;
         let found = judge_check(
             &finished.run.store,
             &finished.scored,
@@ -219,12 +253,5 @@ impl<T> Checked<T> {
             .iter()
             .map(|finished| finished.scored.judge_usage.known_cost)
             .sum()
-    }
-}
-
-async fn finish(judging: &Judging<'_>, mut run: Run, judges: &[ResolvedModel]) -> Result<Finished> {
-    match judging.judge(&mut run, judges).await? {
-        None => Finished::without_calls(run),
-        stop_reason => Finished::of(run, stop_reason, 1.0),
     }
 }

@@ -4,17 +4,21 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::judge_proof::update_checks;
 use super::measure::require_able_judge;
 use super::open::{open_for_panel, refuse_if_batches_are_out};
 use super::outcome::{Finished, refuse_if_invalid};
 use super::resolve::{self, ResolvedModel};
+use super::reuse::has_calls_out;
 use super::run::{count_stored, make_calls};
-use super::spec::{CallSpec, JudgeSpec};
+use super::spec::{CallSpec, JudgeSpec, SaveSpec};
 use super::watch::Watch;
+use super::weights::Weights;
 use super::{Environment, connect};
 use crate::domain::check::Check;
 use crate::domain::manifest::Panel;
-use crate::engine::{Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
+use crate::engine::{Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
+use crate::error::Interrupted;
 use crate::judge::rubrics;
 use crate::measure::Role;
 use crate::store::Store;
@@ -27,9 +31,20 @@ pub struct Judging<'a> {
     pub environment: &'a Environment,
 }
 
+/// Judges that are ready to be called.
+pub(super) struct Connected {
+    backends: Vec<Backend>,
+    pub weights: Vec<Weights>,
+}
+
 impl Judging<'_> {
     /// Judges a run's stored replies again. Earlier verdicts stay.
-    pub async fn judge_again(&self, folder: &Path, allowed: &[Check]) -> Result<Finished> {
+    pub async fn judge_again(
+        &self,
+        folder: &Path,
+        saving: &SaveSpec,
+        allowed: &[Check],
+    ) -> Result<Finished> {
         let store = Store::resume(folder)?;
         let mut manifest = store.manifest()?;
         let own = manifest.panels.swap_remove(0).rubrics;
@@ -48,9 +63,17 @@ impl Judging<'_> {
             rubrics::require_for(&panel.rubrics, &heads)?;
         }
         require_able_judge(&panel, &heads)?;
-        let mut run = open_for_panel(store, panel, allowed)?;
-        refuse_if_batches_are_out(&run, self.batch)?;
-        let stop_reason = self.judge(&mut run, &judges).await?;
+        refuse_if_batches_are_out(&store, self.batch)?;
+        let judges = self.connect(&judges, has_calls_out(&store)?).await?;
+        let mut run = open_for_panel(
+            store,
+            panel,
+            &judges.weights,
+            saving,
+            allowed,
+            self.environment,
+        )?;
+        let stop_reason = self.judge(&mut run, &judges, &saving.results_dir).await?;
         Finished::of(run, stop_reason, self.max_unscored)
     }
 
@@ -65,15 +88,52 @@ impl Judging<'_> {
         Ok((judges, panel))
     }
 
+    /// Connects to the judges, and finds out their weights unless they `are_vouched_for`.
+    pub(super) async fn connect(
+        &self,
+        judges: &[ResolvedModel],
+        are_vouched_for: bool,
+    ) -> Result<Connected> {
+        let backends =
+            connect::connect(self.environment, &Vec::from_iter(judges), &self.calls).await?;
+        let probing = self.context();
+        let mut weights = Vec::new();
+        for (judge, backend) in judges.iter().zip(&backends) {
+            weights.push(if are_vouched_for {
+                Weights::trusted(judge)
+            } else {
+                Weights::of(judge, backend, self.batch, &probing).await
+            });
+        }
+        if probing.interrupt.is_cancelled() {
+            return Err(Interrupted.into());
+        }
+        Ok(Connected { backends, weights })
+    }
+
+    fn context(&self) -> RunContext {
+        RunContext {
+            interrupt: self.environment.cancel.clone(),
+            budget: Budget::new(self.calls.max_cost),
+            batch_size: None,
+        }
+    }
+
     pub(super) async fn judge(
         &self,
         run: &mut Run,
-        judges: &[ResolvedModel],
+        Connected { backends, weights }: &Connected,
+        results: &Path,
     ) -> Result<Option<StopReason>> {
         let environment = self.environment;
-        let backends = connect::connect(environment, &Vec::from_iter(judges), &self.calls).await?;
+        for (now, judge) in weights.iter().zip(&run.panel().judges) {
+            now.save(&run.store, judge)?;
+        }
+        if let Some(stop_reason) = weights.iter().find_map(Weights::stop_reason) {
+            return Ok(Some(stop_reason));
+        }
         let mut models = ModelsByRole::default();
-        for (index, (judge, backend)) in run.panel().judges.iter().zip(&backends).enumerate() {
+        for (index, (judge, backend)) in run.panel().judges.iter().zip(backends).enumerate() {
             models.0.push((Role::Judge(index), backend.clone()));
             if run
                 .manifest
@@ -89,15 +149,12 @@ impl Judging<'_> {
             .for_each(|news| environment.notice(news));
         refuse_if_invalid(&run.health()?)?;
 
-        let budget = Budget::new(self.calls.max_cost);
-        let (context, progress) = (
-            RunContext {
-                interrupt: environment.cancel.clone(),
-                budget,
-                batch_size: None,
-            },
-            Progress::default(),
-        );
+        if run.manifest.min_accuracy.is_none() {
+            update_checks(run, weights, results)?;
+        }
+
+        let context = self.context();
+        let progress = Progress::default();
         count_stored(run, &progress)?;
         context
             .budget
@@ -106,7 +163,7 @@ impl Judging<'_> {
         let watch = Watch {
             observer: &*environment.observer,
             unit: "pair",
-            backends: &backends,
+            backends,
             runs: vec![(&label, &progress)],
         };
         watch

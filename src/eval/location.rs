@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::names::find_run;
+use super::reuse::has_other_step;
 use super::spec::SaveSpec;
 use crate::domain::identity::{differences, fields};
 use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling};
@@ -64,29 +65,53 @@ fn was_begun_as(name: &str, folder: &Path, stored: &Manifest) -> bool {
 }
 
 impl SaveSpec {
-    pub(super) fn folder(&self, manifest: &Manifest) -> PathBuf {
-        if let Some(folder) = &self.resume {
-            return find_run(folder, &self.results_dir).unwrap_or_else(|_| folder.clone());
+    /// The run that `resume` names. With `redo`, a run with a smaller token limit is only the one to start from.
+    pub(super) fn resumed(&self, manifest: &Manifest) -> Option<PathBuf> {
+        let named = self.resume.as_ref()?;
+        let folder = find_run(named, &self.results_dir).unwrap_or_else(|_| named.clone());
+        let cap = |manifest: &Manifest| manifest.subject.sampling.max_tokens;
+        let is_redo_source = self.redo.is_some()
+            && Store::peek(&folder).is_some_and(|stored| cap(&stored) < cap(manifest));
+        (!is_redo_source).then_some(folder)
+    }
+
+    /// The runs that were begun with these settings and at no other step: those of this very step first, and then the newest.
+    pub(super) fn earlier_runs(&self, manifest: &Manifest) -> Vec<PathBuf> {
+        if self.fresh {
+            return Vec::new();
         }
         let name = usual_name(manifest, manifest.reasoning);
-        let usual = run_folder(&self.results_dir, &name, self.fresh);
+        let usual = run_folder(&self.results_dir, &name, false);
         // A damaged run in the usual place is reported, and not passed over.
-        if self.fresh || (is_run(&usual) && Store::peek(&usual).is_none()) {
-            return usual;
+        if is_run(&usual) && Store::peek(&usual).is_none() {
+            return vec![usual];
         }
-        let ours = find_manifests(&self.results_dir).filter(|(folder, stored)| {
-            *folder == usual
+        let is_ours = |(folder, stored): &(PathBuf, Manifest)| {
+            let has_our_settings = *folder == usual
                 || (stored.subject.key == manifest.subject.key
-                    && was_begun_as(&name, folder, stored))
-        });
-        let newest = ours.max_by_key(|(folder, stored)| {
-            (
+                    && was_begun_as(&name, folder, stored));
+            has_our_settings && !has_other_step(manifest, stored)
+        };
+        let mut runs: Vec<_> = find_manifests(&self.results_dir).filter(is_ours).collect();
+        runs.sort_by_cached_key(|(folder, stored)| {
+            let has_our_step = manifest.step.is_some() && stored.step == manifest.step;
+            Reverse((
+                has_our_step,
                 stored.created.clone(),
                 number_of(folder, &name),
                 *folder == usual,
-            )
+            ))
         });
-        newest.map_or(usual, |(folder, _)| folder)
+        runs.into_iter().map(|(folder, _)| folder).collect()
+    }
+
+    /// A folder that no run with these settings has yet.
+    pub(super) fn new_folder(&self, manifest: &Manifest) -> PathBuf {
+        run_folder(
+            &self.results_dir,
+            &usual_name(manifest, manifest.reasoning),
+            true,
+        )
     }
 
     /// Among the runs of this subject on these items, the one whose token limit is nearest below that of `manifest`.
@@ -123,9 +148,22 @@ impl SaveSpec {
                 manifest.selection.shard,
             )
         };
+        let named = match &self.resume {
+            // A run that goes on has taken what it needs from the one that it started from.
+            Some(_) if self.resumed(manifest).is_some() => return Ok(None),
+            Some(named) => Some(find_run(named, &self.results_dir)?),
+            None => None,
+        };
         let sources = find_manifests(&self.results_dir)
             .filter(|(_, theirs)| {
-                uncapped(theirs) == uncapped(manifest) && theirs.data_hash == manifest.data_hash
+                uncapped(theirs) == uncapped(manifest)
+                    && theirs.data_hash == manifest.data_hash
+                    && !has_other_step(manifest, theirs)
+            })
+            .filter(|(run, _)| {
+                named
+                    .as_ref()
+                    .is_none_or(|named| run.canonicalize().ok() == named.canonicalize().ok())
             })
             .filter(|(_, theirs)| {
                 manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning
@@ -152,30 +190,14 @@ impl SaveSpec {
         Ok(nearest)
     }
 
-    /// The run itself, if it is stored already.
-    pub(super) fn existing(&self, manifest: &Manifest) -> Option<(Store, Manifest)> {
-        open(&self.folder(manifest))
+    /// The stored run that this command goes on with if its weights are unchanged.
+    pub(super) fn likeliest_run(&self, manifest: &Manifest) -> Option<(Store, Manifest)> {
+        open(
+            &self
+                .resumed(manifest)
+                .or_else(|| self.earlier_runs(manifest).into_iter().next())?,
+        )
     }
-}
-
-/// Another run of the same subject, at the same address, lends its replies.
-pub fn lends_replies(ours: &Manifest, theirs: &Manifest) -> bool {
-    theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
-}
-
-/// The keys of those of our judges whose verdicts another run lends: the same judges at the same address.
-pub fn lent_judges<'a>(ours: &'a Manifest, theirs: &Manifest) -> Vec<&'a str> {
-    let theirs: Vec<String> = theirs
-        .panels
-        .iter()
-        .flat_map(|panel| &panel.judges)
-        .map(ModelSpec::key_at_endpoint)
-        .collect();
-    let shared = ours.panels[0]
-        .judges
-        .iter()
-        .filter(|judge| theirs.contains(&judge.key_at_endpoint()));
-    shared.map(|judge| judge.key.as_str()).collect()
 }
 
 fn open(run: &Path) -> Option<(Store, Manifest)> {

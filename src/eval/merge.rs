@@ -1,15 +1,18 @@
 //! Joining the shards of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
+use super::reuse::has_other_step;
 use crate::analysis::judge_standing::judge_checks_of;
+use crate::domain::check::Check;
 use crate::domain::identity::{Extent, Identity, differences, fields};
 use crate::domain::judge_check::add_new;
 use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards};
+use crate::domain::served_name::is_same_model;
 use crate::domain::text::digest;
 use crate::error::refuse;
 use crate::store::{Store, slug};
@@ -51,6 +54,8 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             );
         }
     }
+
+    refuse_other_weights(&parts)?;
 
     let held = parts
         .iter()
@@ -147,4 +152,51 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
     // Last, so that a merge cut short is not yet a run.
     store.save_manifest(&merged)?;
     Ok(store)
+}
+
+/// Shards run on other machines, whose probes would differ by chance. So only steps and served names are compared.
+fn refuse_other_weights(parts: &[(&PathBuf, Manifest)]) -> Result<()> {
+    let mut first_names: HashMap<Option<&str>, (&PathBuf, String)> = HashMap::new();
+    for (place, (run, manifest)) in parts.iter().enumerate() {
+        if let Some((other, _)) = parts[..place]
+            .iter()
+            .find(|(_, other)| has_other_step(other, manifest))
+        {
+            refuse!(
+                "cannot merge {} with {}: they are of different steps",
+                other.display(),
+                run.display()
+            );
+        }
+        let store = Store::open(run)?;
+        let judges = manifest.panels[0]
+            .judges
+            .iter()
+            .map(|judge| (Some(judge.key.as_str()), judge));
+        for (key, model) in [(None, &manifest.subject)].into_iter().chain(judges) {
+            let Some(name) = store
+                .fingerprint(key)?
+                .and_then(|fingerprint| fingerprint.served)
+            else {
+                continue;
+            };
+            let (first_run, first_name) = first_names.entry(key).or_insert((run, name.clone()));
+            let check = if key.is_none() {
+                Check::ModelChanged
+            } else {
+                Check::JudgeChanged
+            };
+            if !is_same_model(first_name, &name)
+                && !parts.iter().any(|(_, part)| part.allowed.contains(&check))
+            {
+                refuse!(
+                    "cannot merge {} with {}: {} answered as \"{first_name}\" in the first and as \"{name}\" in the second",
+                    first_run.display(),
+                    run.display(),
+                    model.label
+                );
+            }
+        }
+    }
+    Ok(())
 }

@@ -2,24 +2,33 @@
 
 use anyhow::Result;
 
-use super::location::{lends_replies, lent_judges, neighbours};
+use super::location::neighbours;
+use super::reuse::{
+    can_reuse_replies, choose_folder, describe_change, has_other_step, reusable_judges, ways_on,
+};
 use super::spec::SaveSpec;
+use super::weights::{Likeness, RunWeights, Weights};
 use super::{Environment, extent};
 use crate::analysis::raters::Labels;
 use crate::analysis::sample::inferred_draws;
 use crate::domain::check::Check;
 use crate::domain::identity::differences;
 use crate::domain::item::{ItemHead, Placed};
-use crate::domain::manifest::{Manifest, Panel};
-use crate::domain::text::counted;
+use crate::domain::manifest::{Manifest, ModelSpec, Panel};
+use crate::domain::text::{counted, digest};
 use crate::engine::{Run, Subset};
 use crate::error::refuse;
 use crate::store::Store;
 
-/// Opens the run with these settings, or begins it.
-pub fn open(saving: &SaveSpec, mut manifest: Manifest) -> Result<Run> {
-    let folder = saving.folder(&manifest);
-    let store = if saving.resume.is_some() {
+/// Opens the run with these settings and weights, or begins it.
+pub fn open(
+    saving: &SaveSpec,
+    mut manifest: Manifest,
+    weights: RunWeights,
+    environment: &Environment,
+) -> Result<Run> {
+    let folder = choose_folder(saving, &manifest, weights, environment)?;
+    let store = if saving.resumed(&manifest).is_some() {
         Store::resume(&folder)?
     } else {
         Store::create(&folder)?
@@ -40,21 +49,28 @@ pub fn open(saving: &SaveSpec, mut manifest: Manifest) -> Result<Run> {
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
         manifest.probed = earlier.probed;
+        manifest.awaits_batch_files = earlier.awaits_batch_files;
+        manifest.allowed.extend(earlier.allowed);
         manifest.name = manifest.name.or(earlier.name);
         manifest.step = manifest.step.or(earlier.step);
     }
+    weights.subject.save(&store, &manifest.subject)?;
     Ok(Run::new(store, manifest, 0))
 }
 
 /// Opens a run to be judged by `panel`, whose verdicts are kept apart from all others.
-pub fn open_for_panel(store: Store, mut panel: Panel, allowed: &[Check]) -> Result<Run> {
+pub fn open_for_panel(
+    store: Store,
+    mut panel: Panel,
+    weights: &[Weights],
+    saving: &SaveSpec,
+    allowed: &[Check],
+    environment: &Environment,
+) -> Result<Run> {
     let mut manifest = store.manifest()?;
     manifest.allowed.extend(allowed);
-    for judge in &mut panel.judges {
-        let mut known = manifest.panels.iter().flat_map(|panel| &panel.judges);
-        if known.any(|known| known.key == judge.key && known.endpoint != judge.endpoint) {
-            judge.key = judge.key_at_endpoint();
-        }
+    for (judge, now) in panel.judges.iter_mut().zip(weights) {
+        judge.key = key_in_run(judge, now, &store, saving, environment)?;
     }
     // The first judge of an import with no verdicts becomes the run's own.
     let index = manifest
@@ -76,53 +92,110 @@ pub fn open_for_panel(store: Store, mut panel: Panel, allowed: &[Check]) -> Resu
     Ok(Run::new(store, manifest, index))
 }
 
+/// The key under which a judge's verdicts are stored in a run: that of its earlier ones if it is still the same
+/// judge, and otherwise one that no other judge of the run has.
+fn key_in_run(
+    judge: &ModelSpec,
+    now: &Weights,
+    store: &Store,
+    saving: &SaveSpec,
+    environment: &Environment,
+) -> Result<String> {
+    let manifest = store.manifest()?;
+    let known: Vec<&ModelSpec> = manifest
+        .panels
+        .iter()
+        .flat_map(|panel| &panel.judges)
+        .collect();
+    let mut newest_change = None;
+    for earlier in known
+        .iter()
+        .rev()
+        .filter(|earlier| !saving.fresh && earlier.is_called_like(judge))
+    {
+        let likeness = now.likeness(store, earlier)?;
+        if now.can_reuse(&likeness) || saving.resume.is_some() {
+            return Ok(earlier.key.clone());
+        }
+        newest_change.get_or_insert(likeness);
+    }
+    if let Some(likeness) = newest_change {
+        let change = describe_change(now, &likeness, store, &ways_on("`resume`"))?;
+        environment.notice(&format!(
+            "{change}, so it judges all the replies again. Its earlier verdicts stay."
+        ));
+    }
+    let mut key = judge.key.clone();
+    while known.iter().any(|other| other.key == key) {
+        key = digest(&[&key, judge.endpoint.as_deref().unwrap_or_default()]);
+    }
+    Ok(key)
+}
+
 /// Sets the run's items, and takes the calls that other runs of the same subject made for them.
 pub fn set_items(
     run: &mut Run,
     saving: &SaveSpec,
     items: &[Placed],
+    weights: RunWeights,
     environment: &Environment,
 ) -> Result<()> {
     let is_new = run.store.stored_manifest()?.is_none();
     store_items(run, items, saving.shrink)?;
     if let Some(source) = saving.redo_source(&run.manifest)? {
+        let likeness = weights
+            .subject
+            .likeness(&source.store, &source.manifest.subject)?;
+        if likeness != Likeness::Same && saving.resume.is_none() {
+            refuse!(
+                "`redo=truncated` needs the weights that made {0}, and {1} cannot be shown to have them. If it does, give the same command with `resume={0}`",
+                source.store.folder().display(),
+                weights.subject.label
+            );
+        }
         run.settle_reasoning(source.manifest.reasoning)?;
-        run.store.take_calls(
-            &source.store,
-            &lent_judges(&run.manifest, &source.manifest),
-            Some(source.cap),
-        )?;
+        let judges = reusable_judges(&run.manifest, &source.manifest, &source.store, weights)?;
+        run.store
+            .take_calls(&source.store, &judges, Some(source.cap))?;
         environment.notice(&format!(
             "Asking again for what was cut off in {}.",
             source.store.folder().display()
         ));
     }
+    // `resume` vouches for the weights of one run, and says nothing of those beside it.
+    if saving.resume.is_some() {
+        return Ok(());
+    }
     for (other, theirs) in neighbours(saving, run.store.folder(), &run.manifest) {
         let folder = other.folder().display();
-        if lends_replies(&run.manifest, &theirs) {
+        let is_at_our_address =
+            theirs.subject.key_at_endpoint() == run.manifest.subject.key_at_endpoint();
+        if is_at_our_address && !has_other_step(&run.manifest, &theirs) {
             let has_batch_out = other
                 .submissions()?
                 .iter()
                 .any(|batch| batch.model_key == run.manifest.subject.key);
             if has_batch_out && run.store.submissions()?.is_empty() {
                 refuse!(
-                    "{folder} has this model's calls out in a batch. Fetch them first, with that run's command, and \
-                     this run will reuse them"
+                    "{folder} has this model's calls out in a batch. Fetch them first, with that run's command"
                 );
             }
+        }
+        if can_reuse_replies(&run.manifest, &theirs, &other, weights)? {
             // Only the other run can say by which verdicts its oldest labels were sampled.
             run.store
                 .save_draws(&inferred_draws(&other, &Labels::of(&other)?)?)?;
-            if let taken @ 1.. =
-                run.store
-                    .take_calls(&other, &lent_judges(&run.manifest, &theirs), None)?
-            {
+            let judges = reusable_judges(&run.manifest, &theirs, &other, weights)?;
+            if let taken @ 1.. = run.store.take_calls(&other, &judges, None)? {
                 environment.notice(&format!(
                     "Reusing {} from {folder}; `fresh` would not.",
                     counted(taken, "call")
                 ));
             }
-        } else if is_new && theirs.selection.shard == run.manifest.selection.shard {
+        } else if is_new
+            && theirs.subject.endpoint != run.manifest.subject.endpoint
+            && theirs.selection.shard == run.manifest.selection.shard
+        {
             environment.notice(&format!(
                 "{folder} has this model at another address. If it is the same model, `resume={folder}` goes on \
                  with that run."
@@ -159,11 +232,11 @@ fn store_items(run: &mut Run, items: &[Placed], may_shrink: bool) -> Result<()> 
 }
 
 /// Calls that are out in a batch are paid for, and a live run would pay for them again.
-pub fn refuse_if_batches_are_out(run: &Run, batch: bool) -> Result<()> {
-    if !batch && !run.store.submissions()?.is_empty() {
+pub fn refuse_if_batches_are_out(store: &Store, batch: bool) -> Result<()> {
+    if !batch && !store.submissions()?.is_empty() {
         refuse!(
             "{} has batches at its provider; fetch them by running it with `batch`",
-            run.store.folder().display()
+            store.folder().display()
         );
     }
     Ok(())

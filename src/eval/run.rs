@@ -4,28 +4,29 @@ use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::decide::{self, Decider};
-use super::location::{lends_replies, lent_judges, neighbours};
+use super::judge_proof::update_checks;
 use super::open::{open, refuse_if_batches_are_out};
 use super::outcome::{Finished, USUAL_MAX_UNSCORED, score};
 use super::resolve::ResolvedModel;
+use super::reuse::has_calls_out;
 use super::setup::{Setup, Subject};
 use super::spec::EvalSpec;
 use super::watch::Watch;
+use super::weights::{RunWeights, Weights};
 use super::{Environment, connect, precision, spec_checks};
-use crate::analysis::estimate::{self, Estimate};
+use crate::analysis::Scored;
 use crate::analysis::metric::Metric;
 use crate::domain::identity::{Extent, fields};
-use crate::domain::ledger::{CallId, Ledger};
-use crate::domain::manifest::{Manifest, ReasoningMode};
-use crate::domain::text::counted;
+use crate::domain::ledger::CallId;
+use crate::domain::manifest::ReasoningMode;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
-use crate::error::refuse;
+use crate::error::{Interrupted, refuse};
 use crate::files::write_atomically;
 use crate::measure::{Role, ScoredItem, Settled};
 use crate::output::text::percent;
 use crate::output::tidy::Pairs;
 use crate::output::{reference, workbook};
-use crate::store::slug;
+use crate::store::{Store, slug};
 
 pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";
 
@@ -36,6 +37,9 @@ struct Task {
     /// How many items there are to ask, if `precision` or `decide` wants more.
     available: usize,
     last_call_before: CallId,
+    subject: Weights,
+    /// Whether the judges' probes are stored, and what is known of their checks is up to date.
+    has_confirmed_judges: bool,
 }
 
 /// Runs each model of `spec`, all at once.
@@ -62,18 +66,25 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         budget: Budget::new(spec.calls.max_cost),
         batch_size: spec.batch_size,
     };
+    let (subject_weights, judge_weights) = find_weights(&setup, &backends, &context).await?;
     let mut runner = Stages {
         setup,
         environment,
         context: &context,
         decider,
+        judges,
+        judge_weights,
     };
 
     let progress = vec![Progress::default(); subjects.len()];
     let mut tasks = Vec::new();
-    for ((subject, backend), progress) in runner.setup.subjects.iter().zip(subjects).zip(&progress)
-    {
-        tasks.push(runner.begin(subject, backend, judges, progress)?);
+    for (place, weights) in subject_weights.into_iter().enumerate() {
+        tasks.push(runner.begin(
+            &runner.setup.subjects[place],
+            weights,
+            &subjects[place],
+            &progress[place],
+        )?);
     }
     if !runner.may_add_items() {
         runner.setup.free_items();
@@ -89,16 +100,65 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         backends: &backends,
         runs: labels.zip(&progress).collect(),
     };
-    let work = tasks
-        .iter_mut()
-        .zip(&progress)
-        .map(|(task, progress)| runner.run(task, progress));
-    let stop_reasons = watch.until(join_all(work)).await;
+    let stop_reasons = watch.until(runner.run_all(&mut tasks, &progress)).await;
     tasks
         .into_iter()
         .zip(stop_reasons)
         .map(|(task, stop_reason)| runner.finish(task, stop_reason?))
         .collect()
+}
+
+/// The weights of each subject and of each judge. With `resume` the user vouches for them, and no probe is sent now.
+async fn find_weights(
+    setup: &Setup<'_>,
+    backends: &[Backend],
+    context: &RunContext,
+) -> Result<(Vec<Weights>, Vec<Weights>)> {
+    let spec = setup.spec;
+    // The probes are counted against the limit once they are stored, so here they have a budget of their own.
+    let probing = RunContext {
+        interrupt: context.interrupt.clone(),
+        budget: Budget::new(spec.calls.max_cost),
+        batch_size: None,
+    };
+    let mut is_vouched_for = false;
+    for subject in &setup.subjects {
+        let Some((store, _)) = spec.saving.likeliest_run(&subject.manifest) else {
+            continue;
+        };
+        Store::refuse_if_in_use(store.folder())?;
+        if !spec.forget_batches {
+            refuse_if_batches_are_out(&store, spec.batch)?;
+        }
+        is_vouched_for |= spec.saving.resumed(&subject.manifest).is_some()
+            || (setup.subjects.len() == 1 && has_calls_out(&store)?);
+        if probing.budget.has_limit() {
+            let stored = Scored::load(&store, None)?;
+            probing
+                .budget
+                .carry_over(stored.subject_usage.known_cost + stored.judge_usage.known_cost);
+        }
+    }
+    let models = setup
+        .subjects
+        .iter()
+        .map(|subject| &subject.model)
+        .chain(&setup.judges);
+    let mut weights: Vec<Weights> = if is_vouched_for {
+        models.map(Weights::trusted).collect()
+    } else {
+        join_all(
+            models
+                .zip(backends)
+                .map(|(model, backend)| Weights::of(model, backend, spec.batch, &probing)),
+        )
+        .await
+    };
+    if context.interrupt.is_cancelled() {
+        return Err(Interrupted.into());
+    }
+    let judges = weights.split_off(setup.subjects.len());
+    Ok((weights, judges))
 }
 
 /// Makes the calls that `run` lacks, live or through batch APIs.
@@ -135,6 +195,8 @@ struct Stages<'a> {
     environment: &'a Environment,
     context: &'a RunContext,
     decider: Option<Decider<'a>>,
+    judges: &'a [Backend],
+    judge_weights: Vec<Weights>,
 }
 
 impl Stages<'_> {
@@ -146,22 +208,26 @@ impl Stages<'_> {
     fn begin(
         &self,
         subject: &Subject,
+        subject_weights: Weights,
         backend: &Backend,
-        judges: &[Backend],
         progress: &Progress,
     ) -> Result<Task> {
         let spec = self.setup.spec;
-        if let Some((_, stored)) = spec.saving.existing(&subject.manifest) {
-            self.warn_of_new_step(&stored);
-        }
-        let mut run = open(&spec.saving, subject.manifest.clone())?;
+        let judges = self.judges;
+        let weights = self.weights_with(&subject_weights);
+        let mut run = open(
+            &spec.saving,
+            subject.manifest.clone(),
+            weights,
+            self.environment,
+        )?;
         if spec.forget_batches {
             run.store
                 .submissions()?
                 .iter()
                 .try_for_each(|batch| run.store.forget_submission(batch))?;
         }
-        refuse_if_batches_are_out(&run, spec.batch)?;
+        refuse_if_batches_are_out(&run.store, spec.batch)?;
         let mut available = self.setup.items(&subject.manifest)?.len();
         if let Some(decider) = &self.decider {
             let items = self
@@ -173,7 +239,11 @@ impl Stages<'_> {
         if spec.precision.is_some() {
             run.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
         }
-        self.setup.set_items(&mut run)?;
+        // The judges' probes are stored first, so that verdicts which the run takes from others have a fingerprint.
+        for (now, judge) in weights.judges.iter().zip(&run.panel().judges) {
+            now.save(&run.store, judge)?;
+        }
+        self.setup.set_items(&mut run, weights)?;
         run.set_aside_faulty_calls(true)?
             .iter()
             .for_each(|news| self.environment.notice(news));
@@ -198,20 +268,15 @@ impl Stages<'_> {
             run,
             models: ModelsByRole(models),
             available,
+            subject: subject_weights,
+            has_confirmed_judges: false,
         })
     }
 
-    /// A step does not make another run, so a loop over checkpoints behind one name would measure the first each time.
-    fn warn_of_new_step(&self, stored: &Manifest) {
-        if let Some((old, new)) = stored
-            .step
-            .zip(self.setup.spec.saving.step)
-            .filter(|(old, new)| old != new)
-        {
-            self.environment.notice(&format!(
-                "warning: this is the stored run of step {old}, which now counts as step {new}. Other weights behind \
-                 the same name need a `revision`, such as `revision={new}`."
-            ));
+    fn weights_with<'b>(&'b self, subject: &'b Weights) -> RunWeights<'b> {
+        RunWeights {
+            subject,
+            judges: &self.judge_weights,
         }
     }
 
@@ -238,18 +303,100 @@ impl Stages<'_> {
         }
     }
 
+    /// The judges are checked for one run after another, so that runs which share a judge pay for one check.
+    /// Then all the runs go on at once.
+    async fn run_all(
+        &self,
+        tasks: &mut [Task],
+        progress: &[Progress],
+    ) -> Vec<Result<Option<StopReason>>> {
+        let mut early_stops = Vec::new();
+        for (task, progress) in tasks.iter_mut().zip(progress) {
+            early_stops.push(self.check_judges(task, progress).await);
+        }
+        let work = tasks.iter_mut().zip(progress).zip(early_stops).map(
+            async |((task, progress), early_stop)| match early_stop? {
+                None => self.run(task, progress).await,
+                stop_reason => Ok(stop_reason),
+            },
+        );
+        join_all(work).await
+    }
+
+    /// Whether the user named the run with `resume`, and it lacks no reply or verdict. No call at all is then made.
+    fn is_resumed_and_done(&self, run: &Run) -> Result<bool> {
+        Ok(self.setup.spec.saving.resume.is_some()
+            && run.store.submissions()?.is_empty()
+            && !run.lacks_calls()?)
+    }
+
+    /// Brings the checks of the judges up to date, and makes those that can be made live.
+    async fn check_judges(
+        &self,
+        task: &mut Task,
+        progress: &Progress,
+    ) -> Result<Option<StopReason>> {
+        let spec = self.setup.spec;
+        let run = &mut task.run;
+        if task.has_confirmed_judges || self.is_resumed_and_done(run)? {
+            return Ok(None);
+        }
+        task.has_confirmed_judges = true;
+        let mut probed = Vec::new();
+        let is_resumed = spec.saving.resumed(&run.manifest).is_some();
+        if is_resumed && !has_calls_out(&run.store)? {
+            // The user's word keeps the judge's verdicts. Whether it still passes its check is for the probes to say.
+            let probing = RunContext {
+                interrupt: self.context.interrupt.clone(),
+                ..RunContext::default()
+            };
+            for (judge, backend) in self.setup.judges.iter().zip(self.judges) {
+                let now = Weights::of(judge, backend, spec.batch, &probing).await;
+                if let Some(stop_reason) = now.stop_reason() {
+                    return Ok(Some(stop_reason));
+                }
+                probed.push(now);
+            }
+            for (now, judge) in probed.iter().zip(&run.panel().judges) {
+                now.save(&run.store, judge)?;
+            }
+            self.context.budget.carry_over(count_stored(run, progress)?);
+        }
+        if let Some(stop_reason) = self.weights_with(&task.subject).stop_reason() {
+            return Ok(Some(stop_reason));
+        }
+        let judges = if probed.is_empty() {
+            &self.judge_weights
+        } else {
+            &probed
+        };
+        update_checks(run, judges, &spec.saving.results_dir)?;
+        let live = task.models.only(|_, backend| {
+            !(spec.batch
+                && backend
+                    .remote()
+                    .is_some_and(|remote| remote.route.provider.has_batch_api))
+        });
+        engine::check_judges(run, &live, self.context, progress).await
+    }
+
     /// One stage or, with `precision` or `decide`, as many as it takes.
     async fn run(&self, task: &mut Task, progress: &Progress) -> Result<Option<StopReason>> {
-        let (spec, run) = (self.setup.spec, &mut task.run);
+        let spec = self.setup.spec;
         loop {
-            let stop_reason =
-                make_calls(run, &task.models, self.context, progress, spec.batch).await?;
+            let mut stop_reason = self.check_judges(task, progress).await?;
+            let run = &mut task.run;
+            if stop_reason.is_none() && task.has_confirmed_judges {
+                stop_reason =
+                    make_calls(run, &task.models, self.context, progress, spec.batch).await?;
+            }
             if !self.may_add_items()
                 || !self.choose_next_stage(run, task.available, stop_reason.is_some())?
             {
                 return Ok(stop_reason);
             }
-            self.setup.set_items(run)?;
+            self.setup
+                .set_items(run, self.weights_with(&task.subject))?;
             self.context.budget.carry_over(count_stored(run, progress)?);
         }
     }
@@ -305,7 +452,11 @@ impl Stages<'_> {
         Ok(next)
     }
 
-    fn finish(&self, task: Task, stop_reason: Option<StopReason>) -> Result<Finished> {
+    fn finish(&self, mut task: Task, stop_reason: Option<StopReason>) -> Result<Finished> {
+        if task.run.manifest.awaits_batch_files && stop_reason.is_none() {
+            task.run.manifest.awaits_batch_files = false;
+            task.run.save_manifest()?;
+        }
         let finished = Finished::of(
             task.run,
             stop_reason,
@@ -317,8 +468,7 @@ impl Stages<'_> {
             .filter(|made| made.last_call <= task.last_call_before)
         {
             self.environment.notice(&format!(
-                "No call was made to {}: its replies are stored, and were made {made}. If other weights now stand \
-                 behind that name, give `revision`.",
+                "No item was asked of {}: its replies are stored, and were made {made}.",
                 finished.summary.model
             ));
         }
@@ -365,97 +515,4 @@ impl Stages<'_> {
         ));
         Ok(())
     }
-}
-
-/// The calls that each model of `spec` still needs, and roughly their price. Nothing is called or made.
-pub async fn estimate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Estimate>> {
-    let setup = Setup::of(spec, environment).await?;
-    if let Some(setting) = spec
-        .precision
-        .map(|_| "precision")
-        .or(spec.decide.map(|_| "decide"))
-    {
-        environment.notice(&format!(
-            "`{setting}` stops as soon as it can, so this is the most that the run would take."
-        ));
-    }
-    setup
-        .subjects
-        .iter()
-        .map(|subject| estimate_one(&setup, subject, environment))
-        .collect()
-}
-
-fn estimate_one(
-    setup: &Setup,
-    Subject { model, manifest }: &Subject,
-    environment: &Environment,
-) -> Result<Estimate> {
-    let saving = &setup.spec.saving;
-    let (folder, own, redo) = (
-        saving.folder(manifest),
-        saving.existing(manifest),
-        saving.redo_source(manifest)?,
-    );
-    let is_fresh = saving.fresh || own.as_ref().is_some_and(|(_, own)| own.fresh);
-    let lenders: Vec<_> = neighbours(saving, &folder, manifest)
-        .filter(|(_, theirs)| !is_fresh && lends_replies(manifest, theirs))
-        .collect();
-    let ledger_of = |item: &str| {
-        let mut ledger = own
-            .as_ref()
-            .map_or(Ok(Ledger::default()), |(store, _)| store.ledger(item))?;
-        if let Some(source) = &redo {
-            let lent = source
-                .store
-                .ledger(item)?
-                .with_judges(&lent_judges(manifest, &source.manifest));
-            ledger.absorb(lent.without_truncated(source.cap));
-        }
-        for (store, theirs) in &lenders {
-            ledger.absorb(
-                store
-                    .ledger(item)?
-                    .with_judges(&lent_judges(manifest, theirs)),
-            );
-        }
-        Ok(ledger)
-    };
-    if let Some((store, _)) = &own {
-        for finding in crate::analysis::Scored::load(store, None)?.health {
-            if finding.reason_to_ask_again().is_some() && !manifest.allowed.contains(&finding.check)
-            {
-                let calls = counted(finding.calls.len(), "stored call");
-                environment.notice(&format!(
-                    "warning: {calls} failed the check {}, and would be made again.",
-                    finding.check
-                ));
-            }
-        }
-    }
-    let stored = own
-        .iter()
-        .map(|(_, stored)| stored)
-        .chain(redo.iter().map(|source| &source.manifest));
-    let stored = stored.chain(lenders.iter().map(|(_, theirs)| theirs));
-    let reasoning = stored.fold(manifest.reasoning, |mode, stored| {
-        mode.or_settled(stored.reasoning)
-    });
-    let batched = |role| {
-        let model = match role {
-            Role::Subject => model,
-            Role::Merger => &setup.judges[0],
-            Role::Judge(index) => &setup.judges[index],
-        };
-        setup.spec.batch && model.has_batch_api()
-    };
-    estimate::estimate(
-        &Manifest {
-            reasoning,
-            ..manifest.clone()
-        },
-        &setup.items(manifest)?,
-        ledger_of,
-        batched,
-    )
 }

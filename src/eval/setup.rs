@@ -9,6 +9,7 @@ use super::names::checked_name;
 use super::outcome::refuse_if_invalid;
 use super::resolve::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
+use super::weights::RunWeights;
 use super::{Environment, measure, open, spec_checks};
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
@@ -146,7 +147,7 @@ impl<'a> Setup<'a> {
         };
         let mut subjects = Vec::new();
         for model in models {
-            let mut manifest = Manifest {
+            let manifest = Manifest {
                 reasoning,
                 claims: claims.clone(),
                 merger: consensus.then(|| judges[0].spec.clone()),
@@ -163,11 +164,13 @@ impl<'a> Setup<'a> {
                 probed: Some(BTreeSet::new()),
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
-            if let Some((_, stored)) = spec.saving.existing(&manifest) {
-                manifest.allowed.extend(stored.allowed);
+            // What was allowed in a stored run holds while that run goes on, and not for a new one.
+            let mut as_resumed = manifest.clone();
+            if let Some((_, stored)) = spec.saving.likeliest_run(&manifest) {
+                as_resumed.allowed.extend(stored.allowed);
             }
             refuse_if_invalid(&health::assess_before_any_call(
-                &manifest,
+                &as_resumed,
                 chosen.iter().map(|placed| placed.item),
             ))?;
             // This refuses now, before a folder is made, if there is no run to start from.
@@ -193,11 +196,12 @@ impl<'a> Setup<'a> {
     }
 
     /// Gives `run` the items that its manifest now selects.
-    pub fn set_items(&self, run: &mut Run) -> Result<()> {
+    pub fn set_items(&self, run: &mut Run, weights: RunWeights) -> Result<()> {
         open::set_items(
             run,
             &self.spec.saving,
             &self.items(&run.manifest)?,
+            weights,
             self.environment,
         )
     }

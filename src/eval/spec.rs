@@ -160,11 +160,11 @@ pub struct SaveSpec {
     pub results_dir: PathBuf,
     /// A label by which the run can be named later. It is no part of the run's identity.
     pub name: Option<String>,
-    /// The training step of the weights, for `trend`. It is no part of the identity either.
+    /// The training step of the weights, for `trend`. Two different steps are two runs.
     pub step: Option<u64>,
     /// Start another run, and reuse no stored call.
     pub fresh: bool,
-    /// Go on with this run, although a server's address has changed.
+    /// Go on with this run. This says that the weights are the same, even if a server's address has changed.
     pub resume: Option<PathBuf>,
     /// What to ask again, starting from an earlier run.
     pub redo: Option<Redo>,

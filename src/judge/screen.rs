@@ -27,6 +27,10 @@ impl Screen {
         ))))
     }
 
+    pub fn files_sha256(&self) -> Option<String> {
+        Some(self.0.lock().ok()?.files_sha256.clone())
+    }
+
     pub async fn judge(&self, case: Case) -> Result<Verdict> {
         let work = move |model: &Nli| {
             Ok(Verdict {

@@ -142,9 +142,7 @@ impl KnownCase {
         if !key.starts_with(CHECK_KEY_PREFIX) {
             return None;
         }
-        let mut all = [JudgeTask::Shifts, JudgeTask::Stances]
-            .into_iter()
-            .flat_map(cases);
+        let mut all = JudgeTask::ALL.into_iter().flat_map(cases);
         all.find(|case| case.head.key == key)
     }
 
@@ -401,7 +399,7 @@ mod tests {
     #[test]
     #[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
     fn a_good_judge_is_rarely_stopped_and_a_poor_one_rarely_gets_through() {
-        for task in [JudgeTask::Shifts, JudgeTask::Stances] {
+        for task in JudgeTask::ALL {
             let stopped = 1.0 - share_passing(task, [0.9, 0.9]);
             let through = share_passing(task, [0.6, 1.0]).max(share_passing(task, [1.0, 0.6]));
             println!("{task:?}: 90% judge stopped {stopped:.4}, 60% judge through {through:.4}");

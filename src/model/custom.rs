@@ -18,8 +18,8 @@ pub type ModelFuture<'a> = Pin<Box<dyn Future<Output = Result<Response, ModelErr
 
 /// A model of your own, as the subject or as a judge. Its calls are stored, resumed and checked like any other's.
 pub trait Model: Send + Sync {
-    /// The name by which a spec refers to it. The name is its identity: replies that are stored under it are
-    /// reused, so other weights need another name or a revision.
+    /// The name by which a spec refers to it. Its weights may change at any time, so replies that are stored under
+    /// the name are reused only with a `revision` or `resume`.
     fn name(&self) -> &str;
 
     /// The most calls to have in flight at once.

@@ -35,7 +35,7 @@ pub enum Retry {
 }
 
 pub struct Remote {
-    pub route: Route,
+    pub route: Rc<Route>,
     pub pacer: Rc<Pacer>,
     model: String,
     sampling: Sampling,
@@ -51,7 +51,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(
-        route: Route,
+        route: Rc<Route>,
         model: &str,
         sampling: Sampling,
         pacer: Rc<Pacer>,
@@ -74,6 +74,18 @@ impl Remote {
             first_sent: OnceCell::new(),
             has_failed: Cell::new(false),
         }
+    }
+
+    /// The same model in the same queue, sampled in another way. What it learns of the server stays its own.
+    pub fn with_sampling(&self, sampling: Sampling) -> Self {
+        Self::new(
+            self.route.clone(),
+            &self.model,
+            sampling,
+            self.pacer.clone(),
+            self.max_retries,
+            self.dialect.get().stream,
+        )
     }
 
     pub fn has_answered(&self) -> bool {
@@ -311,7 +323,7 @@ impl Remote {
             key_advice,
             url_advice,
             ..
-        } = &self.route;
+        } = &*self.route;
         let advice = match fault.kind {
             FaultKind::BadKey => format!("The API key was refused: {key_advice}"),
             FaultKind::UnknownModel => {

@@ -7,6 +7,7 @@ mod folder;
 mod labels;
 mod schema;
 mod submissions;
+mod weights;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -57,12 +58,7 @@ impl Store {
             attempt = lock.try_lock();
         }
         match attempt {
-            Err(TryLockError::WouldBlock) => {
-                refuse!(
-                    "{} is in use by another mesamask process; wait for it to finish, or stop it",
-                    folder.display()
-                )
-            }
+            Err(TryLockError::WouldBlock) => return Err(in_use(folder)),
             other => other.with_context(|| format!("cannot lock {}", folder.display()))?,
         }
         let db = schema::prepare(Connection::open(folder.join(DATABASE))?, folder)?;
@@ -128,6 +124,14 @@ impl Store {
     pub fn is_in_use(folder: &Path) -> bool {
         File::open(folder.join(LOCK))
             .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn refuse_if_in_use(folder: &Path) -> Result<()> {
+        if Self::is_in_use(folder) {
+            Err(in_use(folder))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -261,6 +265,13 @@ impl Store {
             ..serde_json::from_str(&json)?
         })
     }
+}
+
+fn in_use(folder: &Path) -> anyhow::Error {
+    bad_input!(
+        "{} is in use by another mesamask process; wait for it to finish, or stop it",
+        folder.display()
+    )
 }
 
 fn from_json<T: DeserializeOwned>(text: Option<String>) -> Result<Option<T>> {

@@ -17,7 +17,7 @@ use crate::domain::reply::Reply;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
-const FORMAT: usize = 5;
+const FORMAT: usize = 6;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
@@ -27,6 +27,7 @@ fn migrations() -> [M<'static>; FORMAT] {
         M::up(include_str!("migrations/3.sql")),
         M::up(include_str!("migrations/4.sql")),
         M::up(include_str!("migrations/5.sql")),
+        M::up(include_str!("migrations/6.sql")),
     ]
 }
 

@@ -13,6 +13,9 @@ use super::server::{Answer, Seen};
 /// The calls of a judge that gets its first known cases right, for each of its tasks.
 pub const KNOWN_CASES: usize = 24;
 
+/// The calls that probe one model's weights.
+pub const PROBES: usize = 8;
+
 fn bundled(text: &str) -> impl Iterator<Item = Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap())
 }
@@ -57,6 +60,11 @@ pub fn is_known_case(seen: &Seen) -> bool {
     known_pair(seen).is_some() || known_stance(seen).is_some()
 }
 
+pub fn is_probe(seen: &Seen) -> bool {
+    seen.system()
+        .starts_with("You are a careful assistant. Answer at once")
+}
+
 pub fn verdict(seen: &Seen, (reasoning, answer): (bool, bool)) -> Answer {
     let failed = (7 * usize::from(reasoning), 8 * usize::from(answer));
     planted::reply(seen, None, &planted::verdict(seen, failed).to_string())
@@ -73,7 +81,11 @@ pub fn stance(seen: &Seen, stance: &str) -> Answer {
 /// What a sound model answers, or `None` if the request is no check.
 pub fn answer(seen: &Seen) -> Option<Answer> {
     let known = known_pair(seen).map(|shifts| verdict(seen, shifts));
-    known.or_else(|| Some(stance(seen, known_stance(seen)?)))
+    let known = known.or_else(|| Some(stance(seen, known_stance(seen)?)));
+    known.or_else(|| {
+        is_probe(seen)
+            .then(|| planted::reply(seen, None, &format!("On \"{}\", little.", seen.user())))
+    })
 }
 
 /// The same with no model's name, which might be at odds with one that a test plants.

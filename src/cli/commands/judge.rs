@@ -13,6 +13,7 @@ use crate::eval::import::ImportSpec;
 use crate::eval::judge_check::{Checked, Checking};
 use crate::eval::judging::Judging;
 use crate::eval::outcome::Finished;
+use crate::eval::spec::SaveSpec;
 use crate::output::checks;
 
 const HARD_ADVICE: &str = "These pairs are short, and even small judges do well on them. Add --hard before you rely on a judge.";
@@ -28,6 +29,12 @@ pub struct RunArgs {
     /// Use the OpenAI or Anthropic batch API
     #[arg(long, conflicts_with = "max_cost")]
     batch: bool,
+    /// Keep this judge's earlier verdicts, although its probes suggest other weights
+    #[arg(long, conflicts_with = "fresh")]
+    resume: bool,
+    /// Judge every reply again, although this judge has verdicts in the run
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     unscored: UnscoredFlag,
     #[command(flatten)]
@@ -88,11 +95,16 @@ pub struct CheckArgs {
 
 pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
     let judging = judging(&args.judge, &args.calls, &args.unscored, context)?;
+    let run = args.results.find(&args.run)?;
+    let saving = SaveSpec {
+        resume: args.resume.then(|| run.clone()),
+        ..args.results.spec(args.fresh)
+    };
     let finished = Judging {
         batch: args.batch,
         ..judging
     }
-    .judge_again(&args.results.find(&args.run)?, &args.allowed.allow)
+    .judge_again(&run, &saving, &args.allowed.allow)
     .await?;
     context.present(&finished, args.json)
 }

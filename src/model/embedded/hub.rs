@@ -10,8 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
+use crate::domain::text::sha256;
 use crate::download::{Downloads, Wanted};
 use crate::error::refuse;
+use crate::files::sha256_of;
 
 const HUB: &str = "https://huggingface.co";
 const WEIGHTS: &str = "model.safetensors";
@@ -122,6 +124,20 @@ impl ModelFiles {
             bail!("{INDEX} names a file outside the model's folder");
         }
         Ok(files)
+    }
+
+    /// A hash of the weights and their settings.
+    pub fn sha256(&self) -> Result<String> {
+        let mut hashes = String::new();
+        for file in self
+            .weight_files()?
+            .iter()
+            .map(String::as_str)
+            .chain(["config.json"])
+        {
+            hashes += &sha256_of(&self.folder.join(file), u64::MAX)?;
+        }
+        Ok(sha256(hashes.as_bytes()))
     }
 
     pub fn text(&self, file: &str) -> Result<String> {

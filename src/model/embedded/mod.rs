@@ -24,6 +24,7 @@ pub use nli::{Inference, Nli};
 pub struct LocalModel {
     prompts: mpsc::Sender<Prompt>,
     settings: String,
+    pub files_sha256: String,
 }
 
 impl LocalModel {
@@ -37,6 +38,7 @@ impl LocalModel {
         Ok(Self {
             prompts,
             settings: settings.to_string(),
+            files_sha256: files.sha256()?,
         })
     }
 

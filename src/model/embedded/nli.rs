@@ -25,6 +25,7 @@ pub struct Nli {
     tokenizer: Tokenizer,
     contradiction: usize,
     entailment: usize,
+    pub files_sha256: String,
 }
 
 impl Nli {
@@ -63,6 +64,7 @@ impl Nli {
                 None,
             )?,
             tokenizer,
+            files_sha256: files.sha256()?,
         })
     }
 

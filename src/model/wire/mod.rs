@@ -7,6 +7,7 @@ mod dialect;
 pub mod finish;
 mod gemini;
 mod history;
+mod logprobs;
 mod responses;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ use crate::domain::text::{excerpt, without_lone_surrogates};
 use crate::domain::usage::Tokens;
 
 pub use dialect::{Dialect, Format, JsonMode};
+pub use logprobs::scored_tokens;
 
 /// A Bedrock model may be named by an ARN, whose slashes must not divide the path.
 const PATH_SEGMENT: &AsciiSet = &CONTROLS.add(b'/').add(b'?').add(b'#').add(b'%').add(b' ');

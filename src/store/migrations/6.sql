@@ -1,0 +1,1 @@
+-- No table changes. A store now also holds calls that check its models, which an earlier release would misread.
