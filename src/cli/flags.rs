@@ -64,8 +64,37 @@ pub fn at_least_one(text: &str) -> Result<usize, String> {
 }
 
 pub fn json_object(text: &str) -> Result<Map<String, Value>, String> {
-    serde_json::from_str(text)
-        .map_err(|error| format!("give a JSON object, such as '{{\"top_k\": 20}}': {error}"))
+    let problem = match serde_json::from_str(text) {
+        Ok(Value::Object(fields)) => return Ok(fields),
+        Ok(_) => "this is another kind of value".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!(
+        "give a JSON object, such as '{{\"top_k\": 20}}': {problem}"
+    ))
+}
+
+/// Reads an extra body. Unlike clap's own errors, this one does not repeat the value, which may hold a key.
+#[derive(Clone)]
+struct ExtraBody;
+
+impl TypedValueParser for ExtraBody {
+    type Value = Map<String, Value>;
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        flag: Option<&clap::Arg>,
+        text: &std::ffi::OsStr,
+    ) -> Result<Self::Value, clap::Error> {
+        json_object(&text.to_string_lossy()).map_err(|problem| {
+            let flag = flag.and_then(clap::Arg::get_long).unwrap_or_default();
+            clap::Error::raw(
+                clap::error::ErrorKind::InvalidValue,
+                format!("--{flag}: {problem}\n"),
+            )
+        })
+    }
 }
 
 pub fn choice<
@@ -207,7 +236,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "LEVEL")]
     reasoning_effort: Option<String>,
     /// Fields to add to each request; null removes one
-    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    #[arg(long, value_name = "JSON", value_parser = ExtraBody)]
     extra_body: Option<Map<String, Value>>,
 }
 
@@ -256,7 +285,7 @@ pub struct JudgeFlags {
     #[arg(long, value_name = "LEVEL")]
     judge_reasoning_effort: Option<String>,
     /// Fields to add to each of the judge's requests
-    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    #[arg(long, value_name = "JSON", value_parser = ExtraBody)]
     judge_extra_body: Option<Map<String, Value>>,
 }
 

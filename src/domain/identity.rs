@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::claim::Measure;
 use super::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
-use super::text::sha256;
+use super::text::{digest, sha256};
 
 /// A run's folder is named after the JSON form of this, so its fields keep their names and their order.
 /// A field that is added later must be `None` at its default.
@@ -32,6 +32,7 @@ pub struct Identity {
     claims_sha256: Option<String>,
     stance_prompts: Option<String>,
     system_prefix_sha256: Option<String>,
+    pub headers_and_query: Option<String>,
 }
 
 /// The part of an identity that says how the replies were judged, apart from the rubrics.
@@ -55,12 +56,13 @@ pub struct Extent {
 
 impl Identity {
     /// The fields that the first release did not have.
-    pub const ADDED_LATER: [&str; 5] = [
+    pub const ADDED_LATER: [&str; 6] = [
         "revision",
         "measure",
         "claims_sha256",
         "stance_prompts",
         "system_prefix_sha256",
+        "headers_and_query",
     ];
 
     pub(super) fn of(manifest: &Manifest, panel: &Panel) -> Self {
@@ -83,6 +85,10 @@ impl Identity {
         let has_judge_settings = judge_settings
             .iter()
             .any(|sampling| **sampling != Sampling::default());
+        let models = [subject].into_iter().chain(judges.iter().copied());
+        let routing: Vec<&str> = models
+            .map(|model| model.routing.as_deref().unwrap_or_default())
+            .collect();
         let joined = |list: &[String]| (!list.is_empty()).then(|| list.join(", "));
         Self {
             model: subject.model.clone(),
@@ -117,6 +123,10 @@ impl Identity {
                 .system_prefix
                 .as_ref()
                 .map(|prefix| sha256(prefix.as_bytes())),
+            headers_and_query: routing
+                .iter()
+                .any(|digest| !digest.is_empty())
+                .then(|| digest(&routing)),
         }
     }
 

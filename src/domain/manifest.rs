@@ -85,6 +85,9 @@ pub struct ModelSpec {
     /// Names this model's calls in the store. It leaves the endpoint out, so shards from different machines merge.
     pub key: String,
     pub endpoint: Option<String>,
+    /// A digest of the headers and the query that hold no secret, if there are any. They may choose the weights.
+    #[serde(default)]
+    pub routing: Option<String>,
     pub price: Option<Price>,
     /// Names the weights behind the model's name.
     #[serde(default)]
@@ -156,12 +159,19 @@ impl ModelSpec {
 
     /// Whether both are called in the very same way.
     pub fn is_called_like(&self, other: &Self) -> bool {
-        self.is_same_model_as(other) && self.sampling == other.sampling
+        self.is_same_model_as(other)
+            && self.sampling == other.sampling
+            && self.routing == other.routing
     }
 
     /// Servers often ignore the model's name, so another address may well be another model.
     pub fn key_at_endpoint(&self) -> String {
-        digest(&[&self.key, self.endpoint.as_deref().unwrap_or_default()])
+        let mut parts = vec![
+            self.key.as_str(),
+            self.endpoint.as_deref().unwrap_or_default(),
+        ];
+        parts.extend(self.routing.as_deref());
+        digest(&parts)
     }
 }
 

@@ -18,6 +18,7 @@ pub mod message;
 mod reasoning_formats;
 pub mod reply;
 pub mod rubric;
+pub mod secret;
 pub mod served_name;
 pub mod setting;
 pub mod slot;

@@ -225,7 +225,9 @@ async fn submit_all(
     newest_before: Option<String>,
 ) -> Result<()> {
     let (most_lines, most_bytes) = client.api.limits();
-    let mut rest = call_index.lines(run, client.target(), ids).peekable();
+    let mut rest = call_index
+        .lines(run, client.target(), ids, &client.remote.route.secrets)
+        .peekable();
     while rest.peek().is_some() {
         let mut submission = Submission {
             token: format!("{:016x}", rand::random::<u64>()),

@@ -11,6 +11,7 @@ use super::Run;
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::manifest::ModelSpec;
+use crate::domain::secret::remove_hidden;
 use crate::domain::text::{digest, without_lone_surrogates};
 use crate::files::MIB;
 use crate::measure::{Call, Role};
@@ -82,6 +83,7 @@ impl CallIndex {
         run: &'a Run,
         target: Target<'a>,
         ids: &'a [&'a str],
+        secrets: &'a Secrets,
     ) -> impl Iterator<Item = Result<(&'a str, String, String)>> {
         let mut loaded: Option<(usize, Item)> = None;
         ids.iter().map(move |id| {
@@ -91,12 +93,13 @@ impl CallIndex {
                 Some((same, item)) if same == *index => item,
                 _ => run.item(head)?,
             };
-            let body = target.body(&run.prepare(head, &item, call)?.request);
+            let mut body = target.body(&run.prepare(head, &item, call)?.request);
+            remove_hidden(&mut body);
             loaded = Some((*index, item));
             Ok((
                 *id,
                 batch::request_line(&target, id, &body),
-                wire::settings(body),
+                wire::settings(body, secrets),
             ))
         })
     }
@@ -190,7 +193,7 @@ pub fn import_results(
         );
         let mut exchange = batch::read_line(&target, &prepared.request, &line);
         exchange.request = origin.batch.map_or_else(
-            || wire::settings(target.body(&prepared.request)),
+            || wire::settings(target.body(&prepared.request), origin.secrets),
             |(.., settings)| settings.into(),
         );
         match &mut exchange.result {

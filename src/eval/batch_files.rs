@@ -110,7 +110,7 @@ pub fn export(
     let target = offline_target(model);
     write_atomically(output, |sink| {
         index
-            .lines(&run, target, &ids)
+            .lines(&run, target, &ids, &environment.secrets())
             .try_for_each(|line| Ok(writeln!(sink, "{}", line?.1)?))
     })?;
     let exported = Exported {

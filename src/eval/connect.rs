@@ -111,6 +111,9 @@ pub async fn connect(
     calls: &CallSpec,
 ) -> Result<Vec<Backend>> {
     let secrets = environment.secrets();
+    for secret in models.iter().flat_map(|model| &model.secrets) {
+        secrets.add(secret);
+    }
     let routes = environment
         .unless_cancelled(routes(environment, models, calls, &secrets))
         .await?;
@@ -173,7 +176,7 @@ pub async fn connect(
         let remote = Remote::new(
             Rc::new(route),
             provider::resolve(&model.spec.model).1,
-            model.spec.sampling.clone(),
+            model.sampling.clone(),
             pacer,
             calls.max_retries,
             calls.stream,

@@ -7,20 +7,24 @@ use regex::{Captures, Regex};
 use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use serde::Deserialize;
 
+use crate::domain::secret::{is_secret_name, looks_like_a_secret};
 use crate::domain::text::{excerpt, pattern};
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{(\w+)\}"));
-static SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i)auth|key|token|secret|cookie|passw|signature|credential|jwt"));
 
 /// A value may take parts from the environment, as in `Bearer ${TEAM_TOKEN}`.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Headers(BTreeMap<String, toml::Value>);
 
+fn variables_in(value: &toml::Value) -> impl Iterator<Item = &str> {
+    let found = VARIABLE.captures_iter(value.as_str().unwrap_or_default());
+    found.filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
 impl Headers {
     /// Whether one of them may stand in for a key.
     pub fn may_hold_a_key(&self) -> bool {
-        self.0.keys().any(|name| SECRET_NAME.is_match(name))
+        self.0.keys().any(|name| is_secret_name(name))
     }
 
     /// What comes from the environment, and the words of any header that is named like a key.
@@ -33,11 +37,34 @@ impl Headers {
                     .captures_iter(value)
                     .filter_map(|found| variable(&found[1])),
             );
-            if SECRET_NAME.is_match(name) {
+            if is_secret_name(name) || looks_like_a_secret(value) {
                 secrets.extend(value.split_whitespace().map(str::to_owned));
             }
         }
         secrets
+    }
+
+    /// The variables that its values are made from.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.0.values().flat_map(variables_in)
+    }
+
+    /// The headers that hold no secret, as `name: value`. They may choose the weights.
+    pub fn without_secrets(&self, variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (name, value) in &self.0 {
+            let text = VARIABLE
+                .replace_all(value.as_str().unwrap_or_default(), |found: &Captures| {
+                    variable(&found[1]).unwrap_or_default()
+                });
+            if !is_secret_name(name)
+                && !variables_in(value).any(is_secret_name)
+                && !looks_like_a_secret(&text)
+            {
+                lines.push(format!("{}: {}", name.to_lowercase(), text.trim()));
+            }
+        }
+        lines
     }
 
     /// A problem never quotes a value, which may be a secret.

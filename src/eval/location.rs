@@ -133,6 +133,7 @@ impl SaveSpec {
                 sampling,
                 revision,
                 endpoint,
+                routing,
                 system_prefix,
                 ..
             } = manifest.subject.clone();
@@ -144,6 +145,7 @@ impl SaveSpec {
                 },
                 revision,
                 endpoint,
+                routing,
                 system_prefix,
                 manifest.selection.shard,
             )

@@ -36,7 +36,11 @@ pub fn open(
     manifest.fresh = saving.fresh;
     if let Some(earlier) = store.stored_manifest()? {
         manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
-        let changed = differences(&earlier.own_identity(), &manifest.own_identity());
+        let mut theirs = earlier.own_identity();
+        let ours = manifest.own_identity();
+        // A server that has moved may be behind a gateway now, and older runs did not record their headers.
+        theirs.headers_and_query = theirs.headers_and_query.or(ours.headers_and_query.clone());
+        let changed = differences(&theirs, &ours);
         if !changed.is_empty() {
             refuse!(
                 "{} was made with other settings: {}",
@@ -44,6 +48,20 @@ pub fn open(
                 changed.join("; ")
             );
         }
+        // The same judge keeps the key that its verdicts are stored under.
+        for judge in manifest.panels[0]
+            .judges
+            .iter_mut()
+            .chain(&mut manifest.merger)
+        {
+            let mut stored = earlier.panels[0].judges.iter();
+            if let Some(stored) = stored
+                .find(|stored| stored.model == judge.model && stored.sampling == judge.sampling)
+            {
+                judge.key = stored.key.clone();
+            }
+        }
+        manifest.subject.key = earlier.subject.key.clone();
         manifest.panels[0].checks = earlier.panels[0].checks.clone();
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
         manifest.created = earlier.created;

@@ -10,6 +10,8 @@ use super::environment::{Environment, JUDGE_KEY, MODEL_KEY};
 use super::spec::JudgeSpec;
 use crate::domain::manifest::{ModelKind, ModelSpec, Panel, Sampling};
 use crate::domain::rubric::RubricSet;
+use crate::domain::secret::{hide_in_fields, is_secret_name, looks_like_a_secret};
+use crate::domain::text::digest;
 use crate::domain::usage::Price;
 use crate::error::refuse;
 use crate::model::Model;
@@ -34,6 +36,10 @@ pub struct ResolvedModel {
     pub spec: ModelSpec,
     pub side: Side,
     pub named: NamedModel,
+    /// The sampling that is sent. That of `spec` is stored, so any secret in its extra body is hidden.
+    pub sampling: Sampling,
+    /// The secrets in its extra body and its address.
+    pub secrets: Vec<String>,
     /// `None` for a model in this process.
     pub address: Option<Address>,
     pub custom: Option<Arc<dyn Model>>,
@@ -139,15 +145,42 @@ impl ResolvedModel {
             .find_map(|name| environment.config.prices.get(*name))
             .copied()
             .or(embedded.then(Price::default));
-        let endpoint = address
-            .as_ref()
-            .map(|address| environment.secrets().address(&address.url));
+        let known_secrets = environment.secrets();
+        let mut stored_sampling = sampling.clone();
+        let mut secrets = hide_in_fields(&mut stored_sampling.extra_body, &|text| {
+            known_secrets.is_in(text)
+        });
+        let mut routing = Vec::new();
+        if let Some(Address { url, .. }) = &address {
+            routing = named
+                .headers
+                .without_secrets(|name| environment.variable(name));
+            secrets.extend(url.password().map(str::to_owned));
+            for (name, value) in url.query_pairs() {
+                // Azure Functions call their key `code`.
+                if is_secret_name(&name)
+                    || name == "code"
+                    || looks_like_a_secret(&value)
+                    || known_secrets.is_in(&value)
+                {
+                    secrets.push(value.into());
+                } else {
+                    routing.push(format!("{name}={value}"));
+                }
+            }
+        }
+        routing.sort();
         Ok(Self {
             spec: ModelSpec {
-                endpoint,
+                endpoint: address
+                    .as_ref()
+                    .map(|address| known_secrets.address(&address.url)),
+                routing: (!routing.is_empty()).then(|| digest(&[&routing.join("\n")])),
                 price,
-                ..ModelSpec::new(label, &full_name, sampling)
+                ..ModelSpec::new(label, &full_name, stored_sampling)
             },
+            sampling,
+            secrets,
             side,
             named,
             address,

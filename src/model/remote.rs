@@ -229,7 +229,7 @@ impl Remote {
                 .header("content-type", "application/json")
                 .body(bytes.clone())
         };
-        let settings = wire::settings(body);
+        let settings = wire::settings(body, &self.route.secrets);
         let answer = permit.run(self.route.send(post)).await.flatten();
         self.reached.set(self.reached.get() || answer.is_ok());
         let mut answer = match answer {

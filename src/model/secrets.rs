@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use crate::domain::secret::HIDDEN;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -48,12 +49,19 @@ impl Secrets {
         shown
     }
 
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0
+            .borrow()
+            .iter()
+            .any(|key| text.contains(key.expose_secret()))
+    }
+
     /// Returns whether it found any.
     pub fn hide(&self, text: &mut String) -> bool {
         let mut found = false;
         for key in self.0.borrow().iter().map(ExposeSecret::expose_secret) {
             if text.contains(key) {
-                *text = text.replace(key, "[key hidden]");
+                *text = text.replace(key, HIDDEN);
                 found = true;
             }
         }

@@ -1,19 +1,24 @@
 //! The store's format. A released migration is never edited; a change is a new one at the end.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
+};
 use rusqlite_migration::{HookResult, M, Migrations};
 use serde_json::{Value, json};
 
 use super::disk;
 use crate::domain::facts::Facts;
 use crate::domain::ledger::{CHECK_KEY_PREFIX, Outcome};
+use crate::domain::manifest::Manifest;
 use crate::domain::reply::Reply;
+use crate::domain::secret::{HIDDEN, hide_in_fields};
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
@@ -27,7 +32,7 @@ fn migrations() -> [M<'static>; FORMAT] {
         M::up(include_str!("migrations/3.sql")),
         M::up(include_str!("migrations/4.sql")),
         M::up(include_str!("migrations/5.sql")),
-        M::up(include_str!("migrations/6.sql")),
+        M::up_with_hook(include_str!("migrations/6.sql"), hide_secrets),
     ]
 }
 
@@ -58,6 +63,41 @@ fn fill_in_facts(db: &Transaction) -> HookResult {
             facts.served.absorb(&event);
         }
         update.execute(params![json!(facts).to_string(), row.get::<_, i64>(0)?])?;
+    }
+    Ok(())
+}
+
+/// Earlier releases stored an extra body as it was given, in the manifest and with each call.
+fn hide_secrets(db: &Transaction) -> HookResult {
+    let stored: Option<String> = db
+        .query_row("SELECT json FROM manifest", [], |row| row.get(0))
+        .optional()?;
+    let Some(mut manifest) = stored.and_then(|json| serde_json::from_str::<Manifest>(&json).ok())
+    else {
+        return Ok(());
+    };
+    let judges = manifest
+        .panels
+        .iter_mut()
+        .flat_map(|panel| &mut panel.judges);
+    let models = judges
+        .chain([&mut manifest.subject])
+        .chain(&mut manifest.merger);
+    let secrets: BTreeSet<String> = models
+        .flat_map(|model| hide_in_fields(&mut model.sampling.extra_body, &|_| false))
+        .collect();
+    // Otherwise the old bytes would stay in the file's free pages.
+    db.pragma_update(None, "secure_delete", !secrets.is_empty())?;
+    for secret in secrets {
+        let [secret, hidden] = [secret.as_str(), HIDDEN].map(|text| json!(text).to_string());
+        db.execute(
+            "UPDATE manifest SET json = replace(json, ?1, ?2)",
+            [&secret, &hidden],
+        )?;
+        db.execute(
+            "UPDATE texts SET request = replace(request, ?1, ?2) WHERE instr(request, ?1)",
+            [&secret, &hidden],
+        )?;
     }
     Ok(())
 }

@@ -19,6 +19,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
+use super::Secrets;
 use super::provider::{Cloud, Provider};
 use super::{Completion, Fault, FaultKind, Request, echo};
 use crate::domain::facts::Served;
@@ -26,6 +27,7 @@ use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::manifest::Sampling;
 use crate::domain::message::ToolCall;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
+use crate::domain::secret::hide_in_fields;
 use crate::domain::text::{excerpt, without_lone_surrogates};
 use crate::domain::usage::Tokens;
 
@@ -246,8 +248,8 @@ enum Delivery {
     OpenStream,
 }
 
-/// The request's settings: its body without the messages, which the store can rebuild.
-pub fn settings(mut body: Value) -> String {
+/// The request's settings: its body without the messages, which the store can rebuild, and without any secret.
+pub fn settings(mut body: Value, secrets: &Secrets) -> String {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|name, _| {
             ![
@@ -272,6 +274,9 @@ pub fn settings(mut body: Value) -> String {
         if let Some(schema) = body.pointer_mut(schema) {
             *schema = "omitted".into();
         }
+    }
+    if let Some(fields) = body.as_object_mut() {
+        hide_in_fields(fields, &|text| secrets.is_in(text));
     }
     body.to_string()
 }

@@ -1,1 +1,2 @@
 -- No table changes. A store now also holds calls that check its models, which an earlier release would misread.
+-- The migration hides any key that was given in an extra body.
