@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
 use crate::domain::text::sha256;
+use crate::error::refuse;
 use crate::files::AtomicFile;
 use crate::network::{self, Network};
 
@@ -26,6 +27,8 @@ pub struct Downloads {
     pub dataset_url: Option<String>,
     pub hub_url: Option<String>,
     pub hub_token: Option<String>,
+    /// Why no download may start, if one would send a secret where it should not go.
+    pub refusal: Option<String>,
     pub report: Rc<dyn Fn(&Download)>,
 }
 
@@ -58,6 +61,9 @@ impl Downloads {
             |expected| std::fs::read(wanted.path).is_ok_and(|bytes| sha256(&bytes) == expected);
         if wanted.sha256.map_or(wanted.path.is_file(), intact) {
             return Ok(true);
+        }
+        if let Some(refusal) = &self.refusal {
+            refuse!("{refusal}");
         }
         let mut request = self
             .network

@@ -10,7 +10,7 @@ use crate::error::{bad_input, refuse};
 use crate::files::{MIB, read_limited};
 
 /// In order of preference. Each is also read in lower case.
-const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
+pub const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 
 #[derive(Clone, Default)]
 pub struct Network {

@@ -220,7 +220,7 @@ pub struct AllowFlag {
 
 #[derive(Debug, Clone, Args)]
 pub struct ModelFlags {
-    /// The model's address, in place of its provider's; its key is MESAMASK_MODEL_API_KEY, or else the provider's
+    /// The model's address, in place of its provider's; its key is MESAMASK_MODEL_API_KEY
     #[arg(long, value_name = "URL")]
     pub model_base_url: Option<String>,
     /// Sampling temperature [default: the provider's]
@@ -272,7 +272,7 @@ pub struct JudgeFlags {
     /// Also judge each pair with its replies in the other order, and report how often the verdict flips
     #[arg(long)]
     pub swap: bool,
-    /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY, or else the provider's
+    /// The judge's address, in place of its provider's; its key is MESAMASK_JUDGE_API_KEY
     #[arg(long, value_name = "URL")]
     pub judge_base_url: Option<String>,
     /// The judge's sampling temperature

@@ -19,7 +19,7 @@ use crate::analysis::gate::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
-    run, runs, show, trend, view,
+    run, runs, show, trend, trust, view,
 };
 use console::Console;
 use context::Context;
@@ -67,6 +67,7 @@ enum Command {
     #[command(subcommand)]
     Batch(BatchCommand),
     Merge(merge::Args),
+    Trust(trust::Args),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  mesamask completions bash > ~/.local/share/bash-completion/completions/mesamask"
@@ -181,6 +182,7 @@ async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Res
         Command::Batch(BatchCommand::Export(args)) => batch::export(&args, context).await,
         Command::Batch(BatchCommand::Import(args)) => batch::import(&args, context),
         Command::Merge(args) => merge::main(&args, context),
+        Command::Trust(args) => trust::main(&args, context),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mesamask", &mut script);

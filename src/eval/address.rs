@@ -23,6 +23,16 @@ pub struct Address {
     /// Whether this is the provider's public service, which is known to need a key.
     pub is_hosted: bool,
     pub region: Option<String>,
+    pub origin: Origin,
+}
+
+/// What gave an address.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    BuiltIn,
+    Flag,
+    Config,
+    Variable(&'static str),
 }
 
 /// All that says where one model is.
@@ -32,6 +42,8 @@ pub struct Whereabouts<'a> {
     pub named: &'a NamedModel,
     /// The address that was given for this model alone.
     pub chosen: Option<&'a str>,
+    /// Whether that was in the model's entry in `mesamask.toml`, and not in a flag.
+    pub is_from_config: bool,
 }
 
 impl Whereabouts<'_> {
@@ -142,8 +154,19 @@ impl Whereabouts<'_> {
         }
         let is_at =
             |other: &str| Url::parse(other).is_ok_and(|other| other.origin() == url.origin());
+        let origin = match provider
+            .url_variables
+            .iter()
+            .find(|name| self.environment.variable(name).is_some())
+        {
+            _ if self.is_from_config => Origin::Config,
+            _ if self.chosen.is_some() => Origin::Flag,
+            Some(name) => Origin::Variable(name),
+            None => Origin::BuiltIn,
+        };
         Ok(Address {
             provider,
+            origin,
             at_home: is_at(&home),
             is_hosted: url.scheme() == "https"
                 && (is_at(&usual) || (provider.name == "azure" && is_azures(&url))),

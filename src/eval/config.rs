@@ -12,7 +12,6 @@ use crate::analysis::leaderboard::Traits;
 use crate::domain::text::pattern;
 use crate::domain::usage::Price;
 use crate::error::{bad_input, refuse};
-use crate::files::{MIB, read_text};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -47,10 +46,10 @@ pub struct NamedModel {
 }
 
 impl Config {
-    pub fn read(path: &Path) -> Result<Self> {
-        let text = read_text(path, MIB)?;
+    /// `path` is for messages.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
         // The parser's full message quotes the line, which may hold a key put there by mistake.
-        let config: Self = toml::from_str(&text).map_err(|error| {
+        let config: Self = toml::from_str(text).map_err(|error| {
             let line = error
                 .span()
                 .map_or(1, |span| 1 + text[..span.start].matches('\n').count());

@@ -1,6 +1,6 @@
 //! What all work has at hand: environment variables, the settings file, and what the caller supplied.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,11 +14,12 @@ use crate::dataset::{self, DataSource, Dataset};
 use crate::domain::rubric::RubricSet;
 use crate::download::Downloads;
 use crate::error::Interrupted;
-use crate::files::{MIB, read_text};
+
+use super::settings_files::{SettingsFiles, needs_trust, shell_variable};
 use crate::judge::rubrics;
 use crate::model::provider::PROVIDERS;
 use crate::model::{CancelToken, Model, Secrets, aws};
-use crate::network::Network;
+use crate::network::{Network, PROXY_VARIABLES};
 
 pub const MODEL_KEY: &str = "MESAMASK_MODEL_API_KEY";
 pub const JUDGE_KEY: &str = "MESAMASK_JUDGE_API_KEY";
@@ -30,6 +31,13 @@ pub struct Environment {
     pub models: Vec<Arc<dyn Model>>,
     pub config: Config,
     dotenv: HashMap<String, String>,
+    /// What the files of this folder may not do, since the user has not approved them.
+    untrusted: Option<Untrusted>,
+}
+
+struct Untrusted {
+    config: Option<PathBuf>,
+    drawn_from_shell: HashSet<String>,
 }
 
 impl Environment {
@@ -38,20 +46,80 @@ impl Environment {
         cancel: CancelToken,
         models: Vec<Arc<dyn Model>>,
     ) -> Result<Self> {
-        let mut environment = Self {
-            dotenv: read_dotenv(&*observer)?,
+        let files = SettingsFiles::of_working_folder()?;
+        if files.has_unreadable_line {
+            // The parser's own message quotes the line, which may hold a key.
+            observer.notice("warning: a line of .env is not NAME=value and was passed over; put quotes round a value with spaces");
+        }
+        let is_trusted = files.are_trusted();
+        Ok(Self {
             observer,
             cancel,
             models,
-            config: Config::default(),
-        };
-        let named = environment.variable("MESAMASK_CONFIG").map(PathBuf::from);
-        if let Some(path) =
-            named.or_else(|| Some(PathBuf::from("mesamask.toml")).filter(|path| path.exists()))
+            config: files.config,
+            dotenv: files.dotenv,
+            untrusted: (!is_trusted).then_some(Untrusted {
+                config: files.found_config,
+                drawn_from_shell: files.drawn_from_shell,
+            }),
+        })
+    }
+
+    /// The settings file, if it was merely found and is not approved.
+    pub fn untrusted_config(&self) -> Option<&Path> {
+        self.untrusted.as_ref()?.config.as_deref()
+    }
+
+    /// Whether the variable's value is that of a `.env` which is not approved.
+    pub fn is_from_untrusted_dotenv(&self, name: &str) -> bool {
+        self.untrusted.is_some() && shell_variable(name).is_none() && self.variable(name).is_some()
+    }
+
+    /// Whether any of the variable's value comes from the shell.
+    pub fn is_from_shell(&self, name: &str) -> bool {
+        shell_variable(name).is_some()
+            || self
+                .untrusted
+                .as_ref()
+                .is_some_and(|files| files.drawn_from_shell.contains(name))
+    }
+
+    /// The proxy variables that such a `.env` sets. A proxy sees all that is sent, so it is an address like any other.
+    pub fn untrusted_proxies(&self) -> Vec<String> {
+        let names = PROXY_VARIABLES
+            .iter()
+            .flat_map(|name| [name.to_string(), name.to_lowercase()]);
+        names
+            .filter(|name| self.is_from_untrusted_dotenv(name))
+            .collect()
+    }
+
+    /// Why nothing may be downloaded, if `.env` would send a secret along.
+    fn refusal_of_downloads(&self) -> Option<String> {
+        let mut addresses = self.untrusted_proxies();
+        addresses.push("HF_ENDPOINT".into());
+        addresses.retain(|name| self.is_from_untrusted_dotenv(name));
+        if let Some(address) = addresses.first()
+            && self.is_from_shell("HF_TOKEN")
         {
-            environment.config = Config::read(&path)?;
+            return Some(needs_trust(
+                ".env",
+                &format!("send HF_TOKEN to the address in its {address}"),
+            ));
         }
-        Ok(environment)
+        addresses.extend(["MESAMASK_REPOSITORY_URL", "MESAMASK_DATA_URL"].map(String::from));
+        self.refusal_of_addresses(&addresses)
+    }
+
+    /// Why none of these variables may be used as an address, if `.env` builds one of them from the shell's variables.
+    pub fn refusal_of_addresses(&self, names: &[String]) -> Option<String> {
+        let name = names
+            .iter()
+            .find(|name| self.is_from_untrusted_dotenv(name) && self.is_from_shell(name))?;
+        Some(needs_trust(
+            ".env",
+            &format!("put a variable of your shell into the address in its {name}"),
+        ))
     }
 
     pub fn notice(&self, message: &str) {
@@ -95,12 +163,9 @@ impl Environment {
 
     /// From the environment, or else from `.env`. An empty value counts as none.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let values = [std::env::var(name).ok(), self.dotenv.get(name).cloned()];
-        values
-            .into_iter()
-            .flatten()
-            .map(|value| value.trim().to_owned())
-            .find(|value| !value.is_empty())
+        shell_variable(name).or_else(|| {
+            Some(self.dotenv.get(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+        })
     }
 
     /// Every variable that may hold a model's key.
@@ -152,25 +217,8 @@ impl Environment {
             dataset_url: self.variable("MESAMASK_DATA_URL"),
             hub_url: self.variable("HF_ENDPOINT"),
             hub_token: self.variable("HF_TOKEN"),
+            refusal: self.refusal_of_downloads(),
             report: Rc::new(move |download| observer.download(download)),
         }
     }
-}
-
-fn read_dotenv(observer: &dyn Observer) -> Result<HashMap<String, String>> {
-    let path = Path::new(".env");
-    let text = if path.is_file() {
-        read_text(path, MIB)?
-    } else {
-        String::new()
-    };
-    let (entries, unreadable): (Vec<_>, Vec<_>) =
-        dotenvy::from_read_iter(text.as_bytes()).partition(Result::is_ok);
-    if !unreadable.is_empty() {
-        // The parser's own message quotes the line, which may hold a key.
-        observer.notice(
-            "warning: a line of .env is not NAME=value and was passed over; put quotes round a value with spaces",
-        );
-    }
-    Ok(entries.into_iter().flatten().collect())
 }

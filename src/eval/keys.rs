@@ -5,22 +5,32 @@ use std::time::Duration;
 use anyhow::Result;
 use secrecy::ExposeSecret;
 
-use super::address::Address;
+use super::address::{Address, Origin};
 use super::environment::Environment;
 use super::resolve::ResolvedModel;
+use super::settings_files::needs_trust;
 use crate::error::{bad_input, refuse};
 use crate::model::Secrets;
 use crate::model::aws::AwsAccount;
 use crate::model::credential::{Credential, KeyCommand, Source};
-use crate::model::provider::{Cloud, ENTRA_TOKEN};
+use crate::model::provider::{Cloud, ENTRA_TOKEN, PROVIDERS};
 
 const COMMAND_DEADLINE: Duration = Duration::from_secs(30);
 
-/// The key for `model`, and what to say if it is missing or refused.
+/// Whether the provider's own key may go to `address`. A service's goes only to that service, or to an address that
+/// the user's environment or settings file gives for it.
+fn takes_the_providers_key(address: &Address) -> bool {
+    !address.provider.is_a_service()
+        || address.at_home
+        || address.is_hosted
+        || address.origin == Origin::Config
+}
+
+/// The variable that holds the key for `model`, and what to say if that key is missing or refused.
 ///
 /// A provider's key always goes to that provider's own address. It goes to another address only
 /// if no other model of the command would send it somewhere else.
-fn key_for(
+fn key_variable(
     environment: &Environment,
     model: &ResolvedModel,
     address: &Address,
@@ -56,6 +66,14 @@ fn key_for(
             .any(is_rival);
     let variable = match own_variable(model) {
         Some(variable) => variable,
+        None if !takes_the_providers_key(address) => {
+            let advice = format!(
+                "{} goes only to its provider's address, so set {} for this one",
+                usual[0],
+                model.side.key_variable()
+            );
+            return (None, advice);
+        }
         None if contested => {
             return (
                 None,
@@ -72,12 +90,88 @@ fn key_for(
             .unwrap_or(&usual[0])
             .to_string(),
     };
-    let key = environment.variable(&variable);
+    let is_set = environment.variable(&variable).is_some();
     let advice = format!(
         "{} {variable}, in the environment or in .env",
-        if key.is_some() { "check" } else { "set" }
+        if is_set { "check" } else { "set" }
     );
-    (key, advice)
+    (is_set.then_some(variable), advice)
+}
+
+/// The file that chose where the model's calls go, if that file is not approved.
+fn untrusted_source(environment: &Environment, address: &Address) -> Option<String> {
+    if !environment.untrusted_proxies().is_empty() {
+        return Some(".env".into());
+    }
+    // Anyone can have a host at Azure.
+    if address.is_hosted && address.provider.name != "azure" {
+        return None;
+    }
+    match address.origin {
+        Origin::Config => Some(environment.untrusted_config()?.display().to_string()),
+        Origin::Variable(name) => environment
+            .is_from_untrusted_dotenv(name)
+            .then(|| ".env".into()),
+        Origin::BuiltIn | Origin::Flag => None,
+    }
+}
+
+/// Refuses to send `secret` to an address that a file of this folder chose, unless the file is approved.
+fn require_trusted_address(
+    environment: &Environment,
+    address: &Address,
+    secret: &str,
+) -> Result<()> {
+    let Some(file) = untrusted_source(environment, address) else {
+        return Ok(());
+    };
+    let mut place = environment.secrets().address(&address.url);
+    if let Some(proxy) = environment.untrusted_proxies().first() {
+        place += &format!(" through the proxy in its {proxy}");
+    }
+    refuse!(
+        "{}",
+        needs_trust(&file, &format!("send {secret} to {place}"))
+    )
+}
+
+/// Refuses what a file of this folder may not do with the model's address and headers until it is approved.
+fn require_trusted_route(
+    environment: &Environment,
+    model: &ResolvedModel,
+    address: &Address,
+) -> Result<()> {
+    let mut addresses = environment.untrusted_proxies();
+    if let Origin::Variable(name) = address.origin {
+        addresses.push(name.into());
+    }
+    if let Some(refusal) = environment.refusal_of_addresses(&addresses) {
+        refuse!("{refusal}");
+    }
+    let headers = &model.named.headers;
+    if let Some(variable) = headers
+        .variables()
+        .find(|name| is_the_users_secret(environment, address, name))
+    {
+        require_trusted_address(environment, address, variable)?;
+    }
+    if headers.may_hold_a_key() && environment.untrusted_config().is_none() {
+        require_trusted_address(
+            environment,
+            address,
+            &format!("the headers of {}", model.spec.label),
+        )?;
+    }
+    Ok(())
+}
+
+/// A file may send its own key to its own address. A service's key in `.env` is not that of `mesamask.toml`: the user
+/// may well have put it beside a stranger's file.
+fn is_the_users_secret(environment: &Environment, address: &Address, variable: &str) -> bool {
+    let is_a_services_key = PROVIDERS
+        .iter()
+        .any(|provider| provider.is_a_service() && provider.key_variables.contains(&variable));
+    environment.is_from_shell(variable) || (address.origin == Origin::Config && is_a_services_key)
 }
 
 /// Where the key for `model` comes from, and what to say if it is refused.
@@ -89,7 +183,18 @@ pub fn source_for(
     timeout: Duration,
 ) -> Result<(Source, String)> {
     let label = &model.spec.label;
+    require_trusted_route(environment, model, address)?;
     if let Some([program, arguments @ ..]) = model.named.api_key_command.as_deref() {
+        if let Some(file) = environment.untrusted_config() {
+            refuse!(
+                "{}",
+                needs_trust(
+                    &file.display().to_string(),
+                    &format!("run \"{program}\" for the key of {label}")
+                )
+            );
+        }
+        require_trusted_address(environment, address, &format!("the key of {label}"))?;
         let command = KeyCommand {
             program: program.clone(),
             arguments: arguments.to_vec(),
@@ -100,8 +205,13 @@ pub fn source_for(
             "check the account that its api_key_command uses".into(),
         ));
     }
-    let (key, advice) = key_for(environment, model, address, all);
-    if let Some(key) = key {
+    let (variable, advice) = key_variable(environment, model, address, all);
+    if let Some(variable) = variable
+        && let Some(key) = environment.variable(&variable)
+    {
+        if is_the_users_secret(environment, address, &variable) {
+            require_trusted_address(environment, address, &variable)?;
+        }
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             refuse!("the API key for {label} has a space or a character that no key has: {advice}");
         }
@@ -114,8 +224,10 @@ pub fn source_for(
         ));
     }
     if let Some((Cloud::Bedrock, region)) = address.provider.cloud.zip(address.region.as_deref())
+        && takes_the_providers_key(address)
         && let Some(account) = AwsAccount::find(region, |name| environment.variable(name))
     {
+        require_trusted_address(environment, address, "your AWS credentials")?;
         return Ok((
             Source::Aws(account),
             "check your AWS credentials, and that they may invoke this model in this region".into(),

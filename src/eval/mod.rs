@@ -27,6 +27,7 @@ pub mod precision;
 mod resolve;
 mod reuse;
 pub mod run;
+pub mod settings_files;
 mod setup;
 pub mod spec;
 pub mod spec_checks;

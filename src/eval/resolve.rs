@@ -94,6 +94,7 @@ impl ResolvedModel {
             side,
             named: &named,
             chosen: base_url.or(named.base_url.as_deref()),
+            is_from_config: base_url.is_none() && named.base_url.is_some(),
         };
         let (mut provider, mut model) = provider::resolve(name);
         if custom.is_none() && whereabouts.means_a_gateway(provider) {

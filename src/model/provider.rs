@@ -209,6 +209,13 @@ pub static PROVIDERS: [Provider; 16] = [
     },
 ];
 
+impl Provider {
+    /// Whether it is a company's service, whose key is good for that service alone. The others are servers of one's own.
+    pub fn is_a_service(&self) -> bool {
+        self.base_url.starts_with("https://") || self.cloud.is_some() || self.name == "azure"
+    }
+}
+
 /// Splits `provider/model`. Any other name goes unchanged to Chat Completions.
 pub fn resolve<'a>(name: &'a str) -> (&'static Provider, &'a str) {
     let known = |(prefix, model): (&str, &'a str)| {

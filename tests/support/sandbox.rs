@@ -33,6 +33,8 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 pub struct Sandbox {
     folder: tempfile::TempDir,
+    /// Where the approval of settings files goes.
+    home: tempfile::TempDir,
     pub variables: Vec<(String, String)>,
 }
 
@@ -93,6 +95,7 @@ impl Sandbox {
     pub fn empty() -> Self {
         Self {
             folder: tempfile::tempdir().unwrap(),
+            home: tempfile::tempdir().unwrap(),
             variables: Vec::new(),
         }
     }
@@ -118,6 +121,12 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Writes `mesamask.toml`, and approves it.
+    pub fn write_trusted_config(&self, content: impl AsRef<[u8]>) {
+        self.write("mesamask.toml", content);
+        self.call("trust").exits(0);
     }
 
     pub fn write_lines(&self, name: &str, rows: impl IntoIterator<Item = Value>) {
@@ -159,6 +168,7 @@ impl Sandbox {
             .env_clear()
             .envs(kept)
             .env("MESAMASK_CACHE_DIR", self.path("cache"))
+            .env("HOME", self.home.path())
             .envs(self.variables.iter().cloned())
             .args(shlex::split(line).unwrap());
         command

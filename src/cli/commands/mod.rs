@@ -16,4 +16,5 @@ pub mod run;
 pub mod runs;
 pub mod show;
 pub mod trend;
+pub mod trust;
 pub mod view;
