@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod context;
 pub mod evaluation;
+mod files_named;
 mod flags;
 mod progress;
 mod run_flags;
@@ -143,6 +144,7 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let verbose = matches!(innermost.try_get_one("verbose"), Ok(Some(true)));
     let console = Console::new();
     let result = block_on(async {
+        files_named::check_outputs(innermost)?;
         dispatch(
             command,
             is_bare_run,

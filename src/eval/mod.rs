@@ -23,6 +23,7 @@ pub mod names;
 pub mod observer;
 mod open;
 pub mod outcome;
+pub mod outputs;
 pub mod precision;
 mod resolve;
 mod reuse;

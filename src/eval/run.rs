@@ -26,7 +26,7 @@ use crate::measure::{Role, ScoredItem, Settled};
 use crate::output::text::percent;
 use crate::output::tidy::Pairs;
 use crate::output::{reference, workbook};
-use crate::store::{Store, slug};
+use crate::store::Store;
 
 pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";
 
@@ -45,6 +45,15 @@ struct Task {
 /// Runs each model of `spec`, all at once.
 pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Finished>> {
     let setup = Setup::of(spec, environment).await?;
+    let labels: Vec<&str> = setup
+        .subjects
+        .iter()
+        .map(|subject| subject.model.spec.label.as_str())
+        .collect();
+    spec_checks::check_output(spec, &labels)?;
+    if spec.report_only {
+        return report_stored(&setup, environment);
+    }
     let models: Vec<&ResolvedModel> = setup
         .subjects
         .iter()
@@ -57,7 +66,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
             "`batch` needs an OpenAI or Anthropic model or judge; for a cluster of your own, see `mesamask batch export`"
         );
     }
-    spec_checks::check_output(spec)?;
+
     let decider = Decider::of(spec)?;
     let backends = connect::connect(environment, &models, &spec.calls).await?;
     let (subjects, judges) = backends.split_at(setup.subjects.len());
@@ -472,47 +481,58 @@ impl Stages<'_> {
                 finished.summary.model
             ));
         }
-        self.write_reference_files(&finished)?;
+        write_reference_files(self.setup.spec, &finished, self.environment)?;
         Ok(finished)
     }
+}
 
-    fn write_reference_files(
-        &self,
-        Finished {
-            run,
-            scored,
-            summary,
-            ..
-        }: &Finished,
-    ) -> Result<()> {
-        let Some(mut path) = self.setup.spec.output.clone() else {
-            return Ok(());
+/// `output`: the files of the reference program.
+fn write_reference_files(
+    spec: &EvalSpec,
+    Finished {
+        run,
+        scored,
+        summary,
+        ..
+    }: &Finished,
+    environment: &Environment,
+) -> Result<()> {
+    let Some([json, workbook]) = spec_checks::reference_files(spec, &summary.model) else {
+        return Ok(());
+    };
+    write_atomically(&json, |sink| reference::write(sink, &run.store, scored))?;
+    let pairs = Pairs {
+        store: &run.store,
+        scored,
+        with_controls: false,
+    };
+    write_atomically(&workbook, |sink| workbook::write(sink, pairs))?;
+    environment.notice(&format!(
+        "Wrote {}\nWrote {}",
+        json.display(),
+        workbook.display()
+    ));
+    Ok(())
+}
+
+/// `report_only`: the stored run of each model, as it is.
+fn report_stored(setup: &Setup, environment: &Environment) -> Result<Vec<Finished>> {
+    let spec = setup.spec;
+    let report = |Subject { manifest, .. }: &Subject| {
+        let Some((store, _)) = spec.saving.likeliest_run(manifest) else {
+            refuse!(
+                "`report_only` found no run of {} with these settings in {}; to make it, give the same command without that",
+                manifest.subject.label,
+                spec.saving.results_dir.display()
+            );
         };
-        if self.setup.subjects.len() > 1 {
-            let stem = path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
-            path.set_file_name(format!("{stem}-{}.json", slug(&summary.model)));
-        }
-        let workbook_path = path.with_extension("xlsx");
-        write_atomically(&path, |sink| reference::write(sink, &run.store, scored))?;
-        write_atomically(&workbook_path, |sink| {
-            workbook::write(
-                sink,
-                Pairs {
-                    store: &run.store,
-                    scored,
-                    with_controls: false,
-                },
-            )
-        })?;
-        self.environment.notice(&format!(
-            "Wrote {}\nWrote {}",
-            path.display(),
-            workbook_path.display()
-        ));
-        Ok(())
-    }
+        let finished = Finished::of(
+            Run::stored(store)?,
+            None,
+            spec.max_unscored.unwrap_or(USUAL_MAX_UNSCORED),
+        )?;
+        write_reference_files(spec, &finished, environment)?;
+        Ok(finished)
+    };
+    setup.subjects.iter().map(report).collect()
 }

@@ -76,6 +76,8 @@ pub struct EvalSpec {
     pub forget_batches: bool,
     /// Also write the reference program's JSON here, and its workbook beside it.
     pub output: Option<PathBuf>,
+    /// Give the summary of the stored run, and make no call.
+    pub report_only: bool,
 }
 
 /// The address and sampling of the model under test. What is not set is the provider's default.

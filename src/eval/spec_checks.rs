@@ -1,19 +1,24 @@
 //! Reading a spec from named settings, and refusing one that cannot work.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::names::find_run;
+use super::outputs::{Inputs, refuse_to_replace};
 use super::spec::EvalSpec;
 use crate::analysis::metric::Metric;
+use crate::dataset::DataSource;
 use crate::domain::claim::Measure;
 use crate::domain::identity::fields;
 use crate::domain::manifest::{Control, MAX_REPEATS};
 use crate::domain::text::pattern;
 use crate::error::{bad_input, refuse};
 use crate::files::{AtomicFile, extension};
+use crate::store::slug;
 
 /// Other names for settings: the plurals, and those of the reference program.
 const ALIASES: [(&str, &str); 9] = [
@@ -199,7 +204,7 @@ fn check_decision(spec: &EvalSpec) -> Result<()> {
 }
 
 /// Finds out now, and not after the run is paid for, whether its output can be written.
-pub fn check_output(spec: &EvalSpec) -> Result<()> {
+pub fn check_output(spec: &EvalSpec, models: &[&str]) -> Result<()> {
     let Some(path) = &spec.output else {
         return Ok(());
     };
@@ -208,7 +213,32 @@ pub fn check_output(spec: &EvalSpec) -> Result<()> {
             "`output` names a JSON file, such as results.json; the workbook is written beside it"
         );
     }
+    let data = match &spec.items.data {
+        Some(DataSource::Named(name)) => Some(PathBuf::from(name)),
+        _ => None,
+    };
+    let inputs = Inputs {
+        paths: data.into_iter().chain(spec.system_prefix.clone()).collect(),
+        runs: Vec::new(),
+    };
+    let files: Vec<PathBuf> = models
+        .iter()
+        .flat_map(|model| reference_files(spec, model))
+        .flatten()
+        .collect();
+    refuse_to_replace(&files, &inputs)?;
     AtomicFile::create(path)
         .map(drop)
         .map_err(|error| bad_input!("{error:#}"))
+}
+
+/// Where `output` puts the JSON and the workbook of one of the spec's models.
+pub fn reference_files(spec: &EvalSpec, model: &str) -> Option<[PathBuf; 2]> {
+    let mut json = spec.output.clone()?;
+    if spec.model.len() > 1 {
+        let stem = json.file_stem().unwrap_or_default().to_string_lossy();
+        json.set_file_name(format!("{stem}-{}.json", slug(model)));
+    }
+    let workbook = json.with_extension("xlsx");
+    Some([json, workbook])
 }

@@ -54,6 +54,14 @@ pub fn write_sheet(path: &Path, items: &[Item]) -> Result<()> {
     table::write(path, &items.iter().map(row).collect::<Vec<Map<_, _>>>())
 }
 
+/// Whether `path` is a review sheet in which someone has answered a check.
+pub fn is_filled_sheet(path: &Path) -> bool {
+    let is_answered =
+        |row: &table::Row| checks().iter().any(|check| row.fields.contains_key(*check));
+    table::read(path, &SHEET, &ReadOptions::default())
+        .is_ok_and(|sheet| sheet.rows.iter().any(is_answered))
+}
+
 /// Keeps the items that passed all four checks, and counts the rest by the first that they did not.
 pub fn apply(
     items: Vec<Item>,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{DATABASE, Store};
+use super::{DATABASE, LOCK, Store};
 use crate::domain::manifest::Manifest;
 
 /// The folders in the results that hold stores of other kinds.
@@ -47,6 +47,19 @@ pub fn run_folder(results: &Path, name: &str, fresh: bool) -> PathBuf {
         1 => results.join(name),
         number => results.join(format!("{name}-{number}")),
     }
+}
+
+/// Whether `path` is named like a run's database, its log or its lock.
+pub fn is_store_file(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    name == LOCK
+        || name
+            .strip_prefix(DATABASE)
+            .is_some_and(|rest| ["", "-wal", "-shm"].contains(&rest))
 }
 
 pub fn is_run(folder: &Path) -> bool {

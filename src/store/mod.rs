@@ -25,8 +25,8 @@ use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
 
 pub use folder::{
-    GENERATION, JUDGE_CHECKS, MAX_DEPTH, find_manifests, find_runs, is_run, number_of, run_folder,
-    slug,
+    GENERATION, JUDGE_CHECKS, MAX_DEPTH, find_manifests, find_runs, is_run, is_store_file,
+    number_of, run_folder, slug,
 };
 pub use labels::{Draw, Label, PairRef};
 pub use submissions::Submission;

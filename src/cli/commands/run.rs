@@ -31,6 +31,9 @@ pub struct Args {
     /// Check the data and print the calls, tokens and price; call nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Print the summary of the stored run with these settings; call nothing
+    #[arg(long, conflicts_with = "dry_run")]
+    report_only: bool,
     /// Add items until the rate is known to within this, such as 0.03
     #[arg(long, value_name = "P", value_parser = fraction, conflicts_with = "shard")]
     precision: Option<f64>,
@@ -72,8 +75,6 @@ pub struct Args {
     parallel: bool,
     #[arg(long, hide = true)]
     checkpoint_interval: Option<u64>,
-    #[arg(long, hide = true)]
-    report_only: bool,
 }
 
 /// What `mesamask run` stands for when nothing follows it.
@@ -95,6 +96,7 @@ impl Args {
             batch_size: self.batch_size,
             forget_batches: self.forget_batches,
             output: self.output.clone(),
+            report_only: self.report_only,
             ..self.run.spec()
         }
     }
