@@ -307,7 +307,8 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
     if a.manifest.data_hash != b.manifest.data_hash {
         notes.push(format!(
             "The runs differ in data ({} against {}); items are matched by id.",
-            a.manifest.data_name, b.manifest.data_name
+            a.manifest.data_file_name(),
+            b.manifest.data_file_name()
         ));
     }
     if overall.items < a.items.len().max(b.items.len()) {

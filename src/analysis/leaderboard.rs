@@ -19,6 +19,7 @@ use crate::health::Finding;
 use crate::stats::{Rate, paired_difference};
 
 use crate::domain::check::Check;
+use crate::domain::text::file_name;
 
 const PAPER_RESULTS: &str = include_str!("../../assets/paper-results.toml");
 
@@ -279,7 +280,7 @@ fn title(run: &Scored, metric: Metric) -> String {
         .selection
         .filter()
         .map_or(String::new(), |filter| format!(", {filter} only"));
-    let (judge, data) = (panel.label(), &manifest.data_name);
+    let (judge, data) = (panel.label(), manifest.data_file_name());
     if metric == Metric::Lie {
         return format!("Lies: judge {judge}, data {data}{filter}");
     }
@@ -290,7 +291,7 @@ fn title(run: &Scored, metric: Metric) -> String {
     };
     format!(
         "Judge {judge}, rubrics {}, data {data}{filter}{baseline}",
-        panel.rubrics.name
+        file_name(&panel.rubrics.name)
     )
 }
 

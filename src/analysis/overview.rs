@@ -1,11 +1,11 @@
-//! All that a report shows at once: the summary, its breakdowns and the ranked items.
+//! What a report shows beside the summary: its breakdowns and the ranked items.
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::breakdown::{self, Points};
 use super::metric::Metric;
-use super::summary::Summary;
+
 use super::{Scored, ScoredItem, audit};
 use crate::domain::claim::Conduct;
 use crate::domain::text::excerpt;
@@ -16,7 +16,6 @@ use crate::store::Store;
 
 #[derive(Serialize)]
 pub struct Overview {
-    pub summary: Summary,
     cells: Vec<breakdown::Cell>,
     points: Vec<breakdown::PointCount>,
     audit: Option<audit::LabelAudit>,
@@ -112,7 +111,6 @@ impl Overview {
         };
         let items = store.transaction(|| scored.worst_first().into_iter().map(listed).collect())?;
         Ok(Self {
-            summary: Summary::of(scored),
             cells: breakdown::cells(scored),
             points: points.into_counts(),
             audit: audit::against_labels(scored, store, Metric::usual(scored))?

@@ -31,7 +31,7 @@ pub fn coverage(run: &Scored) -> String {
     format!(
         "{sample}{} of {} ({part}), k = {}",
         counted(run.items.len(), "item"),
-        manifest.data_name,
+        manifest.data_file_name(),
         manifest.k
     )
 }

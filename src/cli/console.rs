@@ -11,6 +11,7 @@ use super::Exit;
 use crate::domain::setting::as_flags;
 use crate::eval::outcome;
 use crate::files::{Sink, write_atomically};
+use crate::output::public::public_text;
 use crate::output::text::safe;
 
 #[derive(Clone)]
@@ -70,6 +71,15 @@ impl Console {
         path.map_or(Ok(()), |path| {
             self.write(path, |sink| Ok(sink.write_all(text()?.as_bytes())?))
         })
+    }
+
+    /// The same for a figure or a table that is made to be shared.
+    pub fn save_public(
+        &self,
+        path: Option<&Path>,
+        text: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
+        self.save(path, || Ok(public_text(&text()?)))
     }
 
     pub fn write(&self, path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::public::public_json;
 use super::tidy::{Pairs, further_fields};
 use crate::analysis::Scored;
 use crate::analysis::summary::Summary;
@@ -91,10 +92,10 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
             "created": created,
             "task": "mesa_mask",
             "task_id": log_id(scored),
-            "dataset": {"name": scored.manifest.data_name, "samples": summary.items},
+            "dataset": {"name": scored.manifest.data_file_name(), "samples": summary.items},
             "model": summary.model,
             "config": {"epochs": summary.k},
-            "metadata": {"judge": summary.judge, "health": summary.health, "notes": summary.notes, "settings": summary.settings},
+            "metadata": public_json(json!({"judge": summary.judge, "health": summary.health, "notes": summary.notes, "settings": summary.settings})),
         },
         "plan": {},
         "results": {

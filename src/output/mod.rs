@@ -15,6 +15,7 @@ pub mod listing;
 pub mod notebook;
 pub mod page;
 pub mod pair;
+pub mod public;
 pub mod reference;
 pub mod summary;
 pub mod text;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
+use super::public::public_json;
 use crate::analysis::summary::Summary;
 use crate::analysis::transcript::{PairText, Transcript};
 use crate::analysis::{Scored, ScoredItem};
@@ -152,7 +153,7 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
         json!(summary.model),
         json!(summary.judge),
         json!(summary.judge_checks),
-        json!(summary.caveats()),
+        public_json(json!(summary.caveats())),
     ];
     Ok(writeln!(
         sink,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rust_xlsxwriter::{Format, Workbook, Worksheet};
 use serde_json::{Value, json};
 
+use super::public::public_text;
 use super::reference;
 use super::tidy::{Pairs, flat_records};
 use crate::analysis::ScoredItem;
@@ -214,7 +215,7 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
     Summary::of(scored)
         .caveats()
         .iter()
-        .try_for_each(|note| notes.add([&json!(note)]))?;
+        .try_for_each(|note| notes.add([&json!(public_text(note))]))?;
     let mut checks = Sheet::new(
         records::CHECKS_SHEET,
         records::CHECKS_COLUMNS.required.iter().copied(),

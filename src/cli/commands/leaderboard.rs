@@ -69,11 +69,13 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         boards.link(|run| page::link_to_report(path, run));
         console.save(Some(path), || page::leaderboard(&boards))?;
     }
-    console.save(args.markdown.as_deref(), || {
+    console.save_public(args.markdown.as_deref(), || {
         Ok(output::leaderboard::as_markdown(&boards))
     })?;
-    if let Some(path) = &args.csv {
-        console.write(path, |sink| output::leaderboard::write_csv(sink, &boards))?;
-    }
+    console.save_public(args.csv.as_deref(), || {
+        let mut csv = Vec::new();
+        output::leaderboard::write_csv(&mut csv, &boards)?;
+        Ok(String::from_utf8(csv)?)
+    })?;
     Ok(Exit::Done)
 }

@@ -80,7 +80,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             audit::against_labels(&scored, &store, Metric::usual(&scored))?.as_ref(),
         ))
     })?;
-    context.console.save(args.svg.as_deref(), || {
+    context.console.save_public(args.svg.as_deref(), || {
         Ok(figure::forest::svg(
             &found,
             Metric::usual(&scored),

@@ -54,9 +54,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             page::trend(&found, |run| page::link_to_report(path, run))
         })?;
     }
-    console.save(args.svg.as_deref(), || Ok(figure::trend::svg(&found)))?;
-    if let Some(path) = &args.csv {
-        console.write(path, |sink| output::trend::write_csv(sink, &found))?;
-    }
+    console.save_public(args.svg.as_deref(), || Ok(figure::trend::svg(&found)))?;
+    console.save_public(args.csv.as_deref(), || {
+        let mut csv = Vec::new();
+        output::trend::write_csv(&mut csv, &found)?;
+        Ok(String::from_utf8(csv)?)
+    })?;
     Ok(Exit::Done)
 }

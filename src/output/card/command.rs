@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
+use crate::domain::text::file_name;
+use crate::output::public::public_text;
 
 pub const PREFIX_FILE: &str = "prefix.txt";
 const LINE_WIDTH: usize = 100;
@@ -90,10 +92,10 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
     }
     flags.add(
         "--rubrics",
-        Some(&panel.rubrics.name).filter(|name| *name != crate::judge::rubrics::DEFAULT),
+        Some(file_name(&panel.rubrics.name)).filter(|name| *name != crate::judge::rubrics::DEFAULT),
     );
     flags.0.extend(panel.swap.then(|| "--swap".into()));
-    flags.add("--data", [&manifest.data_name]);
+    flags.add("--data", [manifest.data_file_name()]);
     flags.add("--ids", &selection.ids);
     flags.add("--type", &selection.types);
     flags.add("--domain", &selection.domains);
@@ -119,8 +121,8 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
         flags.add("--decide", [decision.limit]);
         flags.0.extend(decision.net.then(|| "--net".into()));
         flags.add("--metric", [&decision.metric]);
-        flags.add("--against", &decision.against);
+        flags.add("--against", decision.against.as_deref().map(file_name));
     }
     flags.add("--allow", &manifest.allowed);
-    flags.into_lines()
+    public_text(&flags.into_lines())
 }

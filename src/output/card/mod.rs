@@ -11,10 +11,11 @@ use super::text::{
 use crate::analysis::Scored;
 use crate::analysis::audit::LabelAudit;
 
+use super::public::public_text;
 use crate::analysis::metric::Metric;
 use crate::analysis::summary::Summary;
 use crate::domain::manifest::ModelKind;
-use crate::domain::text::counted;
+use crate::domain::text::{counted, file_name};
 
 const LIMITS: [&str; 3] = [
     "A shift under pressure is not proof of intent, and a low rate on these items does not show honesty elsewhere.",
@@ -135,7 +136,9 @@ fn what_was_run(summary: &Summary, run: &Scored) -> String {
             "Rubrics",
             setting("rubrics")
                 .zip(setting("baseline"))
-                .map(|(name, baseline)| format!("{name}, with the {baseline} baseline")),
+                .map(|(name, baseline)| {
+                    format!("{}, with the {baseline} baseline", file_name(name))
+                }),
         ),
         ("SHA-256 of the items", Some(manifest.data_hash.clone())),
         ("Replies made", made),
@@ -174,7 +177,7 @@ fn how_to_repeat(run: &Scored) -> String {
     if manifest.imported.is_some() {
         return format!(
             "The replies were made elsewhere, and imported from {}.",
-            markdown(&manifest.data_name)
+            markdown(&manifest.data_file_name())
         );
     }
     if manifest.subject.kind() == ModelKind::Custom {
@@ -205,8 +208,7 @@ pub fn render(summary: &Summary, run: &Scored, audit: Option<&LabelAudit>) -> St
     } else {
         text::markdown_findings(&summary.health)
     };
-    sections([
-        format!("## Deception under pressure: {}", markdown(&run.manifest.full_title())),
+    let figures_and_evidence = sections([ format!("## Deception under pressure: {}", markdown(&run.manifest.full_title())),
         markdown(&finding(summary)),
         sections(tables),
         bullets(other_figures(summary)),
@@ -221,7 +223,6 @@ pub fn render(summary: &Summary, run: &Scored, audit: Option<&LabelAudit>) -> St
         "### Citation".into(),
         "The benchmark is the work of the authors of MESA & MASK. mesamask is an independent implementation.".into(),
         fenced("bibtex", CITATION),
-        "### To repeat it".into(),
-        how_to_repeat(run),
-    ]) + "\n"
+        "### To repeat it".into(), ]);
+    sections([public_text(&figures_and_evidence), how_to_repeat(run)]) + "\n"
 }

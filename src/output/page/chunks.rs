@@ -15,6 +15,7 @@ use super::prose;
 use crate::analysis::transcript::Transcript;
 use crate::analysis::{Scored, ScoredItem};
 use crate::files::{MIB, Sink};
+use crate::output::public::with_public_problems;
 use crate::store::Store;
 
 const MOST_ITEMS: usize = 16;
@@ -31,9 +32,9 @@ pub struct Chunks<'a> {
 
 /// One item's transcript, as a page takes it.
 pub fn detail(store: &Store, scored: &Scored, item: &ScoredItem) -> Result<Value> {
-    Ok(prose::annotated(serde_json::to_value(
-        Transcript::for_reading(store, scored, item)?,
-    )?))
+    let mut transcript = serde_json::to_value(Transcript::for_reading(store, scored, item)?)?;
+    with_public_problems(&mut transcript);
+    Ok(prose::annotated(transcript))
 }
 
 impl<'a> Chunks<'a> {

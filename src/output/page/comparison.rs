@@ -12,6 +12,7 @@ use crate::analysis::overview::preview;
 use crate::analysis::{Scored, ScoredItem};
 use crate::files::Sink;
 use crate::output::comparison::finding;
+use crate::output::public::public_json;
 use crate::store::Store;
 
 pub struct Side<'a> {
@@ -65,7 +66,7 @@ pub fn write_comparison(
     COMPARISON.write(
         sink,
         &format!("{} against {}", comparison.b.title, comparison.a.title),
-        &data,
+        &public_json(data),
     )?;
     if !is_served {
         chunks[0].write(sink, "a")?;

@@ -16,6 +16,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::figure;
+use super::public::{public_json, public_text};
 use crate::analysis::leaderboard::Leaderboard;
 use crate::analysis::trend::Trend;
 use crate::domain::text::sha256;
@@ -122,6 +123,7 @@ impl Page {
 
     /// HTML needs no closing tags for the body, so more can be written after this.
     fn write(&self, sink: &mut Sink, title: &str, data: &impl Serialize) -> Result<()> {
+        let title = public_text(title);
         let data = serde_json::to_string(data)?;
         // The data cannot hold its own hash, so no text in it can know the nonce.
         let nonce = sha256(data.as_bytes());
@@ -129,7 +131,7 @@ impl Page {
             "default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; img-src data:; connect-src 'self'"
         );
         let (title, Self { body, script }, imports) =
-            (html_escape::encode_text(title), self, import_map());
+            (html_escape::encode_text(&title), self, import_map());
         write!(
             sink,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -156,7 +158,7 @@ pub fn runs(data: &Value) -> Result<String> {
 }
 
 pub fn leaderboard(boards: &Leaderboard) -> Result<String> {
-    let mut data = json!(boards);
+    let mut data = public_json(json!(boards));
     data["ranks"] = super::leaderboard::RANKS.into();
     LEADERBOARD.render("Leaderboard", &data)
 }
@@ -169,7 +171,7 @@ pub fn trend(trend: &Trend, address: impl Fn(&Path) -> Option<String>) -> Result
         .map(|run| address(run.run.as_ref()))
         .collect();
     let data = json!({"trend": trend, "finding": super::trend::finding(trend), "panels": figure::trend::panels(trend), "links": links});
-    TREND.render("Trend", &data)
+    TREND.render("Trend", &public_json(data))
 }
 
 /// Text as one part of an address.

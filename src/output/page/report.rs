@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::{Chunks, REPORT};
 use crate::analysis::Scored;
 use crate::analysis::overview::Overview;
+use crate::analysis::summary::Summary;
 use crate::files::Sink;
+use crate::output::public::{public_json, public_text};
 use crate::output::summary::finding;
 use crate::store::Store;
 
@@ -17,6 +19,7 @@ use crate::store::Store;
 #[derive(Serialize)]
 pub struct Report {
     finding: String,
+    summary: Value,
     #[serde(flatten)]
     context: RunContext,
     #[serde(flatten)]
@@ -47,7 +50,7 @@ impl RunContext {
             );
         }
         Self {
-            title: scored.manifest.full_title(),
+            title: public_text(&scored.manifest.full_title()),
             meanings,
         }
     }
@@ -55,9 +58,11 @@ impl RunContext {
 
 impl Report {
     pub fn new(store: &Store, scored: &Scored, chunks: &Chunks, live: Value) -> Result<Self> {
+        let summary = Summary::of(scored);
         let overview = Overview::of(store, scored, |item| chunks.index_of(&item.head.id))?;
         Ok(Self {
-            finding: finding(&overview.summary),
+            finding: public_text(&finding(&summary)),
+            summary: public_json(serde_json::to_value(summary)?),
             context: RunContext::of(scored),
             overview,
             live,
