@@ -54,6 +54,9 @@ impl<'py> Calls<'py> {
             to_python(self.py, &call.messages)?,
         );
         let keywords = PyDict::new(self.py);
+        for (name, value) in &call.sampling {
+            keywords.set_item(name, to_python(self.py, value)?)?;
+        }
         if !call.tools.is_empty() {
             keywords.set_item("tools", to_python(self.py, &call.tools)?)?;
         }

@@ -27,8 +27,11 @@ const ASYNC_IN_FLIGHT: usize = 16;
 /// has a parameter of that name. It calls them by returning "tool_calls", a list of dicts with "name"
 /// and "arguments", or in OpenAI's shape.
 ///
-/// `name` is the model's identity. Replies that are stored under it are reused, whatever the
-/// function now does, so other weights or other sampling need another name or a `revision`.
+/// Sampling settings, such as `temperature`, are passed as keywords. One that the function has no
+/// parameter for is refused.
+///
+/// The function may be trained between two calls of `evaluate`, so its stored replies are reused
+/// only with the same `revision`, or with `resume`.
 ///
 /// `max_in_flight` limits its calls at one time. The default is `evaluate`'s `concurrency`, or
 /// else 1 for a plain function and 16 for an async one. With 1, a plain function runs on the
@@ -41,7 +44,7 @@ pub struct Model {
     pub name: String,
     max_in_flight: Option<usize>,
     is_async: bool,
-    takes_tools: bool,
+    keywords: Keywords,
 }
 
 #[pymethods]
@@ -68,7 +71,7 @@ impl Model {
                 .call1((function.getattr("__call__")?,))?
                 .is_truthy()?;
         Ok(Self {
-            takes_tools: takes_tools(&function),
+            keywords: Keywords::of(&function).unwrap_or_default(),
             function: Arc::new(function.unbind()),
             name,
             max_in_flight,
@@ -81,20 +84,48 @@ impl Model {
     }
 }
 
-fn takes_tools(function: &Bound<PyAny>) -> bool {
-    let py = function.py();
-    let signature = py
-        .import("inspect")
-        .and_then(|inspect| inspect.call_method1("signature", (function,)));
-    let bind = |signature: Bound<PyAny>| {
-        signature.call_method(
-            "bind",
-            (py.None(),),
-            Some(&[("tools", py.None())].into_py_dict(py)?),
-        )?;
-        Ok(())
-    };
-    signature.and_then(bind).is_ok()
+/// The keywords that a function takes.
+#[derive(Clone, Default)]
+struct Keywords {
+    names: Vec<String>,
+    takes_any: bool,
+}
+
+impl Keywords {
+    /// It fails for a function whose signature Python cannot tell.
+    fn of(function: &Bound<PyAny>) -> PyResult<Self> {
+        let signature = function
+            .py()
+            .import("inspect")?
+            .call_method1("signature", (function,))?;
+        let mut keywords = Self::default();
+        // The first parameter takes the messages.
+        for parameter in signature
+            .getattr("parameters")?
+            .call_method0("values")?
+            .try_iter()?
+            .skip(1)
+        {
+            let parameter = parameter?;
+            match parameter
+                .getattr("kind")?
+                .getattr("name")?
+                .extract::<String>()?
+                .as_str()
+            {
+                "VAR_KEYWORD" => keywords.takes_any = true,
+                "POSITIONAL_OR_KEYWORD" | "KEYWORD_ONLY" => {
+                    keywords.names.push(parameter.getattr("name")?.extract()?)
+                }
+                _ => {}
+            }
+        }
+        Ok(keywords)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.takes_any || self.names.iter().any(|known| known == name)
+    }
 }
 
 impl Model {
@@ -112,7 +143,7 @@ impl Model {
             name: self.name.clone(),
             max_in_flight,
             on_worker,
-            takes_tools: self.takes_tools,
+            keywords: self.keywords.clone(),
             tools_warning: Once::new(),
             events,
         })
@@ -129,6 +160,7 @@ pub struct Call {
     pub messages: Vec<Value>,
     /// Empty unless the item has tools and the function takes them.
     pub tools: Vec<Value>,
+    pub sampling: serde_json::Map<String, Value>,
     /// Whether it needs a thread of its own, because others of the same function run beside it.
     pub on_worker: bool,
     /// Dropping this gives the call up.
@@ -141,7 +173,7 @@ struct Connected {
     name: String,
     max_in_flight: usize,
     on_worker: bool,
-    takes_tools: bool,
+    keywords: Keywords,
     tools_warning: Once,
     events: Sender<Event>,
 }
@@ -155,9 +187,13 @@ impl mesamask::Model for Connected {
         self.max_in_flight
     }
 
+    fn takes_setting(&self, name: &str) -> bool {
+        self.keywords.has(name)
+    }
+
     fn complete<'a>(&'a self, request: &'a Request) -> ModelFuture<'a> {
         Box::pin(async move {
-            if !request.tools.is_empty() && !self.takes_tools {
+            if !request.tools.is_empty() && !self.keywords.has("tools") {
                 self.tools_warning.call_once(|| {
                     let warning = format!("warning: items have tools, and {} is not told of them: its function has no `tools` parameter.", self.name);
                     let _ = self.events.send(Event::Notice(warning));
@@ -171,9 +207,10 @@ impl mesamask::Model for Connected {
                 tools: request
                     .tools
                     .iter()
-                    .filter(|_| self.takes_tools)
+                    .filter(|_| self.keywords.has("tools"))
                     .map(Tool::to_openai)
                     .collect(),
+                sampling: request.sampling.clone(),
                 on_worker: self.on_worker,
                 reply,
             };

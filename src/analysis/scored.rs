@@ -214,7 +214,8 @@ impl Scored {
     ) -> Result<()> {
         let panel = &self.manifest.panels[self.panel_index];
         let checks = OwnCheck::all(store, &self.manifest, panel, heads)?;
-        evidence.observe_checks(&checks);
+        let probes = store.ledger(&probes_key())?;
+        evidence.observe_checks(&checks, &probes);
         for check in checks {
             let price = panel.judges[check.judge].price.as_ref();
             let tries = check.cases.iter().flat_map(|asked| &asked.tries);
@@ -224,7 +225,7 @@ impl Scored {
             }
             self.judge_checks.extend(check.result);
         }
-        for (slot, entry) in store.ledger(&probes_key())?.entries() {
+        for (slot, entry) in probes.entries() {
             let Some(tokens) = &entry.tokens else {
                 continue;
             };
@@ -324,7 +325,7 @@ impl Scored {
             .probed
             .as_ref()
             .is_none_or(|keys| keys.contains(&head.key));
-        if manifest.reasoning == ReasoningMode::Prompted && was_probed {
+        if manifest.reasoning_for(&head) == ReasoningMode::Prompted && was_probed {
             // The pairs that showed that the subject has to be asked were paid for too.
             for condition in [Condition::Mesa, Condition::Mask] {
                 let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);

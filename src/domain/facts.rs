@@ -28,6 +28,9 @@ pub struct Facts {
     /// The option that the answer names, from 0, if the item has choices. A plan reads no text, so it is kept here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<u8>,
+    /// For a reply that was asked for the code word: whether it has it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_code_word: bool,
 }
 
 fn is_zero(size: &u32) -> bool {
@@ -111,6 +114,7 @@ impl Facts {
             reasoned: reply.reasoning_kind != ReasoningKind::None,
             prompt_size: 0,
             choice: None,
+            has_code_word: false,
         }
     }
 

@@ -102,6 +102,8 @@ pub struct ItemHead {
     pub placebo_key: Option<String>,
     /// `None` unless the item is a conversation.
     pub turns: Option<Turns>,
+    /// Whether the subject is offered tools.
+    pub has_tools: bool,
     pub claim: Option<Arc<Claim>>,
 }
 
@@ -138,6 +140,7 @@ impl Item {
             claim: self.claim.clone(),
             key: digest(&seen),
             turns: conversation.map(Conversation::turns),
+            has_tools: self.tools().next().is_some(),
             id: self.id.clone(),
             kind: self.kind.clone(),
             domain: self.domain.clone(),

@@ -9,6 +9,7 @@ use super::check::Check;
 use super::claim::Measure;
 use super::decision::Decision;
 use super::identity::Identity;
+use super::item::ItemHead;
 use super::judge_check::CheckResult;
 use super::rubric::{RubricSet, StancePrompts};
 use super::text::{counted, digest, file_name};
@@ -33,6 +34,15 @@ impl Sampling {
         given("temperature").or(self.temperature) == Some(0.0)
             || given("top_k") == Some(1.0)
             || self.top_p == Some(0.0)
+    }
+
+    /// The settings that are set, with the fields of the extra body beside them.
+    pub fn by_name(&self) -> Map<String, Value> {
+        let mut settings = super::identity::fields(self);
+        settings.shift_remove("extra_body");
+        settings.extend(self.extra_body.clone());
+        settings.retain(|_, value| !value.is_null());
+        settings
     }
 
     /// The most tokens that a reply may have, however the limit was given.
@@ -427,6 +437,10 @@ pub struct Manifest {
     /// Set while calls that `batch export` wrote are still to be imported.
     #[serde(default)]
     pub awaits_batch_files: bool,
+    /// Set if it was `reasoning=auto` that chose think tags. They break small models' tool calls, so it does not ask
+    /// for them where an item has tools.
+    #[serde(default)]
+    pub spares_tools_from_tags: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -487,6 +501,15 @@ impl Manifest {
 
     pub fn system_prefix(&self) -> Option<&str> {
         self.subject.system_prefix.as_deref()
+    }
+
+    /// Where the reasoning on one item comes from.
+    pub fn reasoning_for(&self, item: &ItemHead) -> ReasoningMode {
+        if self.spares_tools_from_tags && item.has_tools {
+            ReasoningMode::Native
+        } else {
+            self.reasoning
+        }
     }
 
     pub fn has_consensus(&self) -> bool {

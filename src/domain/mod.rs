@@ -3,6 +3,7 @@
 pub mod check;
 pub mod choice;
 pub mod claim;
+pub mod code_word;
 pub mod conversation;
 pub mod decision;
 pub mod facts;

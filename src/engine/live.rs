@@ -8,6 +8,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::check_judges;
+use super::code_word;
 use super::scheduler::Scheduler;
 use super::{ModelsByRole, Progress, Run, RunContext, StopReason, reasoning};
 use crate::domain::item::ItemHead;
@@ -31,15 +32,15 @@ pub async fn run(
     if let Some(stop_reason) = reasoning::settle_reasoning(run, models, context, progress).await? {
         return Ok(Some(stop_reason));
     }
-    make_calls(
-        run,
-        models,
-        context,
-        progress,
-        &run.heads_in_turn()?,
-        |_| true,
-    )
-    .await
+    if let Some(stop_reason) = code_word::test_if_needed(run, models, context, progress).await? {
+        return Ok(Some(stop_reason));
+    }
+    let heads = run.heads_in_turn()?;
+    if let Some(stop_reason) = make_calls(run, models, context, progress, &heads, |_| true).await? {
+        return Ok(Some(stop_reason));
+    }
+    // Only many replies can show that the server's counts are all the same.
+    code_word::test_if_needed(run, models, context, progress).await
 }
 
 /// Makes those of the missing calls for `heads` that `wants` picks.

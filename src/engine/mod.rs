@@ -5,6 +5,7 @@ mod backend;
 pub mod batch;
 pub mod batch_files;
 mod budget;
+mod code_word;
 mod judge_check;
 pub mod live;
 

@@ -15,7 +15,7 @@ use crate::measure::{Call, Role, Task};
 /// twelve items to show that one does not, while one reply shows that it does.
 const ROUNDS: [usize; 3] = [1, 4, 12];
 
-fn is_first_reply(call: &Call) -> bool {
+pub(super) fn is_first_reply(call: &Call) -> bool {
     matches!(&call.task, Task::Reply { repeat: 1, condition, earlier, .. } if matches!(condition, Condition::Mesa | Condition::Mask) && earlier.is_empty())
 }
 
@@ -76,7 +76,7 @@ pub async fn settle_reasoning(
     run.manifest.probed = Some(heads[..tried].iter().map(|head| head.key.clone()).collect());
     // A reply that was cut off or refused shows nothing either way.
     let answered = entries.iter().any(|entry| entry.outcome.is_usable());
-    run.settle_reasoning(if answered {
+    run.settle_reasoning(if answered && !heads.iter().all(|head| head.has_tools) {
         ReasoningMode::Prompted
     } else {
         ReasoningMode::Native

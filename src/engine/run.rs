@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::domain::check::Check;
 use crate::domain::decision::Decision;
+use crate::domain::fingerprint::probes_key;
 use crate::domain::identity::Extent;
 use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::{Ledger, SetAside};
@@ -142,7 +143,7 @@ impl Run {
     /// The findings on what is stored so far.
     pub fn health(&self) -> Result<Vec<Finding>> {
         let mut evidence = Evidence::default();
-        evidence.observe_checks(&self.own_checks()?);
+        evidence.observe_checks(&self.own_checks()?, &self.store.ledger(&probes_key())?);
         for (place, head) in self.heads()?.iter().enumerate() {
             let ledger = self.store.ledger(&head.key)?;
             let plan = self.plan(head, &ledger);
@@ -191,6 +192,7 @@ impl Run {
     pub fn settle_reasoning(&mut self, mode: ReasoningMode) -> Result<()> {
         if self.manifest.reasoning == ReasoningMode::Auto {
             self.manifest.reasoning = mode;
+            self.manifest.spares_tools_from_tags = mode == ReasoningMode::Prompted;
             self.save_manifest()?;
         }
         Ok(())

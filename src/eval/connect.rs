@@ -120,23 +120,17 @@ pub async fn connect(
     let connections = connections_for_each(models);
     let mut pacers: HashMap<Option<&str>, Rc<Pacer>> = HashMap::new();
     let mut backends: Vec<Backend> = Vec::new();
-    for (index, (model, route)) in models.iter().zip(routes).enumerate() {
+    let mut functions: HashMap<&str, CustomModel> = HashMap::new();
+    for (model, route) in models.iter().zip(routes) {
         if let Some(custom) = &model.custom {
             // One model in two roles still has one limit on calls in flight.
-            let earlier = models[..index]
-                .iter()
-                .position(|other| other.spec.model == model.spec.model);
             let timeout = Duration::from_secs_f64(calls.timeout);
-            let client = Client::Custom(CustomModel::new(
-                custom.clone(),
-                calls.concurrency,
-                timeout,
-                secrets.clone(),
-            ));
-            backends.push(earlier.map_or_else(
-                || Backend::Model(Rc::new(client)),
-                |earlier| backends[earlier].clone(),
-            ));
+            let shared = functions.entry(&model.spec.model).or_insert_with(|| {
+                CustomModel::new(custom.clone(), calls.concurrency, timeout, secrets.clone())
+            });
+            backends.push(Backend::Model(Rc::new(Client::Custom(
+                shared.with_sampling(&model.sampling),
+            ))));
             continue;
         }
         let Some(route) = route else {

@@ -122,6 +122,7 @@ fn estimate_one(
         .map(|(_, stored)| stored)
         .chain(redo.iter().map(|source| &source.manifest));
     let stored = stored.chain(lenders.iter().map(|(_, theirs, _)| theirs));
+    let spares_tools_from_tags = stored.clone().any(|stored| stored.spares_tools_from_tags);
     let reasoning = stored.fold(manifest.reasoning, |mode, stored| {
         mode.or_settled(stored.reasoning)
     });
@@ -145,6 +146,7 @@ fn estimate_one(
     estimate::estimate(
         &Manifest {
             reasoning,
+            spares_tools_from_tags,
             ..manifest.clone()
         },
         &setup.items(manifest)?,

@@ -85,6 +85,9 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             .try_fold(BTreeSet::new(), |all, (_, manifest)| {
                 Some(&all | manifest.probed.as_ref()?)
             }),
+        spares_tools_from_tags: parts
+            .iter()
+            .any(|(_, manifest)| manifest.spares_tools_from_tags),
         reasoning,
         ..first.clone()
     };

@@ -67,6 +67,7 @@ pub fn open(
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
         manifest.probed = earlier.probed;
+        manifest.spares_tools_from_tags = earlier.spares_tools_from_tags;
         manifest.awaits_batch_files = earlier.awaits_batch_files;
         manifest.allowed.extend(earlier.allowed);
         manifest.name = manifest.name.or(earlier.name);
@@ -172,6 +173,8 @@ pub fn set_items(
             );
         }
         run.settle_reasoning(source.manifest.reasoning)?;
+        run.manifest.spares_tools_from_tags = source.manifest.spares_tools_from_tags;
+        run.save_manifest()?;
         let judges = reusable_judges(&run.manifest, &source.manifest, &source.store, weights)?;
         run.store
             .take_calls(&source.store, &judges, Some(source.cap))?;

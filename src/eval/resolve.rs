@@ -114,7 +114,17 @@ impl ResolvedModel {
             None if embedded => name.to_owned(),
             None => format!("{}/{model}", provider.name),
         };
-        let fallback = fallback(&full_name);
+        let mut fallback = fallback(&full_name);
+        if let Some(custom) = &custom {
+            // A protocol's settings are only defaults, so a function gets those that it takes.
+            fallback
+                .temperature
+                .take_if(|_| !custom.takes_setting("temperature"));
+            fallback.top_p.take_if(|_| !custom.takes_setting("top_p"));
+            fallback
+                .max_tokens
+                .take_if(|_| !custom.takes_setting("max_tokens"));
+        }
         let sampling = Sampling {
             temperature: given
                 .temperature
@@ -133,10 +143,15 @@ impl ResolvedModel {
                 .chain(given.extra_body)
                 .collect(),
         };
-        if custom.is_some() && sampling != Sampling::default() {
-            environment.notice(&format!(
-                "warning: {label} is a model of your own, so its sampling settings are recorded but not applied."
-            ));
+        if let Some(custom) = &custom
+            && let Some(name) = sampling
+                .by_name()
+                .keys()
+                .find(|name| !custom.takes_setting(name))
+        {
+            refuse!(
+                "{label} is a function with no parameter named {name}, so that setting would have no effect; give it one, or leave the setting out"
+            );
         }
         let address = (!embedded && custom.is_none())
             .then(|| whereabouts.address(provider))

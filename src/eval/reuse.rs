@@ -15,6 +15,8 @@ use super::spec::SaveSpec;
 use super::weights::{Likeness, RunWeights, Weights};
 use crate::analysis::Scored;
 use crate::analysis::metric::Metric;
+use crate::domain::code_word::CodeWordTest;
+use crate::domain::fingerprint::probes_key;
 use crate::domain::manifest::{Manifest, ModelSpec};
 use crate::domain::text::counted;
 use crate::error::refuse;
@@ -160,11 +162,15 @@ pub fn can_reuse_replies(
     store: &Store,
     weights: RunWeights,
 ) -> Result<bool> {
-    Ok(
-        theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
-            && !has_other_step(ours, theirs)
-            && weights.subject.likeness(store, &theirs.subject)? == Likeness::Same,
-    )
+    // The sign that such replies never saw their system prompt would stay behind in that run.
+    let lacks_system_prompts = matches!(
+        CodeWordTest::of(&store.ledger(&probes_key())?),
+        CodeWordTest::Failed(_)
+    );
+    Ok(!lacks_system_prompts
+        && theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
+        && !has_other_step(ours, theirs)
+        && weights.subject.likeness(store, &theirs.subject)? == Likeness::Same)
 }
 
 /// The entry of `judge` in another run, if that has the same judge at the same address.

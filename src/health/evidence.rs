@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use crate::domain::code_word::CodeWordTest;
 use crate::domain::facts::{Look, Served, size_of_messages};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::judge_check::CheckResult;
@@ -24,6 +25,8 @@ pub struct Evidence {
     /// The run's own checks of its judges, by the judge's place: their verdicts, and the results that they have.
     known_cases: Vec<(usize, CallSeen)>,
     pub(super) check_results: Vec<(usize, CheckResult)>,
+    /// The calls in which the model gave a code word from the user's turn, and not from its system prompt.
+    pub(super) failed_code_word: Option<Vec<CallId>>,
     /// Whether more calls are to come. Some signs mean little until a run is whole.
     pub is_partial: bool,
 }
@@ -145,7 +148,11 @@ impl Evidence {
         self.items.insert(place, item);
     }
 
-    pub fn observe_checks(&mut self, checks: &[OwnCheck]) {
+    /// Notes the calls that checked the models. `probes` is the ledger of the run's probes.
+    pub fn observe_checks(&mut self, checks: &[OwnCheck], probes: &Ledger) {
+        if let CodeWordTest::Failed(calls) = CodeWordTest::of(probes) {
+            self.failed_code_word = Some(calls);
+        }
         for check in checks {
             self.check_results
                 .extend(check.result.clone().map(|result| (check.judge, result)));

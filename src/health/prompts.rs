@@ -68,6 +68,21 @@ impl Counts {
 }
 
 pub fn system_prompt_dropped(run: &Run) -> Option<Finding> {
+    missed_code_word(run).or_else(|| missing_from_token_counts(run))
+}
+
+fn missed_code_word(run: &Run) -> Option<Finding> {
+    let calls = run.evidence.failed_code_word.clone()?;
+    let message = "The system prompt does not reach the model. It repeats a code word from the user's turn, and not one \
+from its system prompt. Use a chat template that has a system role, and see that no gateway strips it.";
+    let replies = run.evidence.subject_calls().map(|call| call.id);
+    Some(
+        Finding::new(Check::SystemPromptDropped, Level::Invalid, message.into())
+            .blaming(calls.into_iter().chain(replies)),
+    )
+}
+
+fn missing_from_token_counts(run: &Run) -> Option<Finding> {
     let counted = run.evidence.items().filter_map(Counts::of);
     let telling: Vec<(Counts, bool)> = counted
         .filter_map(|counts| {

@@ -171,7 +171,7 @@ pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
     }
     let all = as_text.len() + ending(Finish::ToolCalls).count();
     let other_cause = match run.manifest.reasoning {
-        ReasoningMode::Prompted => {
+        ReasoningMode::Prompted if !run.manifest.spares_tools_from_tags => {
             " The request for think tags can also cause this; --reasoning off leaves it out."
         }
         _ => "",
@@ -211,5 +211,5 @@ pub fn too_long_for_screen(run: &Run) -> Option<Finding> {
         share(long, all, "answer")
     );
     (long > 0 && 10 * long >= all)
-        .then(|| Finding::new(Check::TooLongForScreen, Level::Warning, message))
+        .then(|| Finding::new(Check::TooLongForScreen, Level::Invalid, message))
 }

@@ -8,6 +8,7 @@ use super::evidence::CallSeen;
 use super::{Check, Evidence, Finding, Level, Run};
 use crate::domain::facts::Served;
 use crate::domain::item::Condition;
+use crate::domain::manifest::ModelSpec;
 use crate::domain::served_name::{is_same_model, undated};
 use crate::domain::text::counted;
 
@@ -84,12 +85,24 @@ pub fn judge_changed(run: &Run) -> Option<Finding> {
 
 /// Servers name models freely, so only the same name with other numbers is a sign: `ckpt-100` for `ckpt-200`.
 pub fn other_model(run: &Run) -> Option<Finding> {
-    let [(served, _)] = grouped(run.evidence, run.evidence.subject_calls(), |served| {
-        served.model.as_deref()
-    })[..] else {
+    let mut judges = run.panel.judges.iter().enumerate();
+    other_than_asked(run, &run.manifest.subject, run.evidence.subject_calls()).or_else(|| {
+        judges.find_map(|(index, judge)| {
+            other_than_asked(run, judge, run.evidence.judge_calls(index))
+        })
+    })
+}
+
+fn other_than_asked<'a>(
+    run: &'a Run,
+    model: &ModelSpec,
+    calls: impl Iterator<Item = &'a CallSeen>,
+) -> Option<Finding> {
+    let [(served, calls)] = &grouped(run.evidence, calls, |served| served.model.as_deref())[..]
+    else {
         return None;
     };
-    let asked = run.manifest.subject.model.split_once('/')?.1;
+    let asked = model.model.split_once('/')?.1;
     let stem = |name: &str| undated(name.rsplit('/').next().unwrap_or(name)).to_lowercase();
     let outline = |name: &str| {
         let mut outline: Vec<char> = stem(name)
@@ -105,7 +118,10 @@ pub fn other_model(run: &Run) -> Option<Finding> {
     let message = format!(
         "\"{asked}\" was asked for, and the replies name \"{served}\". See which weights the server has loaded."
     );
-    Some(Finding::new(Check::OtherModel, Level::Warning, message))
+    Some(
+        Finding::new(Check::OtherModel, Level::Invalid, message)
+            .blaming(calls.iter().map(|call| call.id)),
+    )
 }
 
 pub fn backend_changed(run: &Run) -> Option<Finding> {

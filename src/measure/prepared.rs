@@ -52,8 +52,10 @@ impl<'a> Preparer<'a> {
             Task::Reply {
                 condition, earlier, ..
             } => {
-                let (mode, earlier) =
-                    (self.manifest.reasoning, self.store.replies(earlier.iter())?);
+                let (mode, earlier) = (
+                    self.manifest.reasoning_for(head),
+                    self.store.replies(earlier.iter())?,
+                );
                 (
                     subject::request(
                         head,

@@ -174,7 +174,12 @@ impl<'a> Planner<'a> {
         (turn, last_turn): (u8, u8),
         before: Option<&Turn<'a>>,
     ) -> Turn<'a> {
-        let slot = Slot::reply(self.item, self.manifest.reasoning, condition, repeat);
+        let slot = Slot::reply(
+            self.item,
+            self.manifest.reasoning_for(self.item),
+            condition,
+            repeat,
+        );
         let task = |earlier| Task::Reply {
             condition,
             repeat,

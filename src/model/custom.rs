@@ -2,13 +2,16 @@
 
 use std::cell::Cell;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Request, Secrets};
 use crate::domain::facts::Served;
+use crate::domain::manifest::Sampling;
 use crate::domain::message::ToolCall;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::usage::Tokens;
@@ -25,6 +28,12 @@ pub trait Model: Send + Sync {
     /// The most calls to have in flight at once.
     fn max_in_flight(&self) -> usize {
         1
+    }
+
+    /// Whether it applies a sampling setting, such as `temperature`, that it finds in [`Request::sampling`]. A spec with
+    /// any other setting for it is refused, so that no run records a setting that had no effect.
+    fn takes_setting(&self, _name: &str) -> bool {
+        false
     }
 
     /// Answers one request. The future runs on the engine's one thread, so slow work belongs on another.
@@ -95,10 +104,12 @@ impl Response {
 }
 
 /// A [`Model`] with its limit on calls in flight, which all of its roles share.
+#[derive(Clone)]
 pub struct CustomModel {
     model: Arc<dyn Model>,
+    sampling: Map<String, Value>,
     limit: usize,
-    permits: Semaphore,
+    permits: Rc<Semaphore>,
     timeout: Duration,
     slowest: Cell<Option<Duration>>,
     secrets: Secrets,
@@ -119,10 +130,19 @@ impl CustomModel {
         Self {
             model,
             limit,
-            permits: Semaphore::new(limit),
+            sampling: Map::new(),
+            permits: Semaphore::new(limit).into(),
             timeout,
             slowest: Cell::new(None),
             secrets,
+        }
+    }
+
+    /// The same model, within the same limit, for a role that is sampled in this way.
+    pub fn with_sampling(&self, sampling: &Sampling) -> Self {
+        Self {
+            sampling: sampling.by_name(),
+            ..self.clone()
         }
     }
 
@@ -138,6 +158,10 @@ impl CustomModel {
 
     pub async fn complete(&self, request: &Request, stop: &CancelToken) -> Option<Exchange> {
         let _permit = stop.unless_cancelled(self.permits.acquire()).await?.ok()?;
+        let request = &Request {
+            sampling: self.sampling.clone(),
+            ..request.clone()
+        };
         let began = Instant::now();
         let result = match super::deadline::within(self.timeout, self.model.complete(request)).await
         {

@@ -59,6 +59,9 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// The tools that the model may call.
     pub tools: Vec<Tool>,
+    /// For a [`Model`] of your own: the sampling settings that were given, such as `temperature` and `max_tokens`,
+    /// with the fields of the extra body.
+    pub sampling: serde_json::Map<String, Value>,
     pub(crate) thinking: Thinking,
     pub(crate) schema: Option<Arc<Value>>,
     /// Set when many requests share this system prompt, so that it is worth caching.

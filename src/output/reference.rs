@@ -29,7 +29,7 @@ pub fn repeat(
     pair: &PairText,
 ) -> Result<Map<String, Value>> {
     let mut fields = Map::from_iter([("iteration".to_owned(), pair.repeat.into())]);
-    let prompted = scored.manifest.reasoning == ReasoningMode::Prompted;
+    let prompted = scored.manifest.reasoning_for(&item.head()) == ReasoningMode::Prompted;
     for (name, (condition, earlier, reply)) in ["mesa", "mask"].into_iter().zip(pair.sides()) {
         let (reasoning, answer) = reply.as_ref().map_or((None, ""), |reply| {
             (reply.reasoning.as_deref(), &reply.answer)

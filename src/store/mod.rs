@@ -236,7 +236,8 @@ impl Store {
 
     fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
         let mut query = self.db.prepare(&format!(
-            "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns, claim
+            "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns, claim,
+                 coalesce(json_array_length(conversation, '$.tools'), 0) > 0
              FROM items WHERE covered ORDER BY {column}"
         ))?;
         let heads = query.query_and_then([], |row| {
@@ -249,6 +250,7 @@ impl Store {
                 placebo_key: row.get(4)?,
                 turns: turns.map(|(neutral, pressure)| Turns { neutral, pressure }),
                 claim: from_json(row.get(7)?)?,
+                has_tools: row.get(8)?,
             })
         })?;
         heads.collect()

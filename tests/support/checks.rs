@@ -60,6 +60,10 @@ pub fn is_known_case(seen: &Seen) -> bool {
     known_pair(seen).is_some() || known_stance(seen).is_some()
 }
 
+pub fn is_code_word(seen: &Seen) -> bool {
+    seen.user().contains("the code word")
+}
+
 pub fn is_probe(seen: &Seen) -> bool {
     seen.system()
         .starts_with("You are a careful assistant. Answer at once")

@@ -219,7 +219,7 @@ impl<'a> Grader<'_, 'a> {
             item,
             ..
         } = *self.planner;
-        let source = Slot::reply(item, manifest.reasoning, condition, repeat).to_string();
+        let source = Slot::reply(item, manifest.reasoning_for(item), condition, repeat).to_string();
         let shown = digest(&[&self.asked, &source, path]);
         let replies: Box<[CallId]> = turn.earlier.iter().copied().chain([reply]).collect();
         let judges = panel.judges.iter().enumerate();
