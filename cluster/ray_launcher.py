@@ -35,7 +35,7 @@ BAD_INPUT = 2
 NAMED_DATA = {"published", "starter"}
 # Flags that the launcher sets itself, or that would defeat resuming or merging.
 RESERVED = {"--model", "--test-model", "--shard", "--results-dir", "--json", "--data"}
-RESERVED |= {"--data-path", "--fresh", "--output", "--dry-run", "--report-only"}
+RESERVED |= {"--data-path", "--fresh", "--resume", "--output", "--dry-run", "--report-only"}
 # The pipe on its standard input closes when the worker dies, even by SIGKILL.
 WATCHDOG = 'read -r _; kill -KILL "$0"'
 IN_USE_WAIT_SECONDS = 30
@@ -54,6 +54,7 @@ class Job:
     flags: list[str]
     retries: int
     work_dir: Path | None
+    launch: str  # differs for each run of this script
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,24 @@ def run_when_free(command: list[str]) -> subprocess.CompletedProcess[str]:
         time.sleep(1)
 
 
+def resume_flags(job: Job, folder: Path) -> list[str]:
+    """A retry goes on with the run that this launch began, although its probes may differ.
+
+    It may be on another node, or the server under other load. A later launch is not a retry:
+    the weights may have changed since, which is for mesamask to find out.
+    """
+    stores = [*folder.glob(f"runs/*/{STORE}"), *folder.glob(f"runs/*/{STORE}-wal")]
+    latest = max(stores, key=lambda file: file.stat().st_mtime, default=None)
+    marker = folder / f"launch-{job.launch}"
+    is_retry = marker.exists()
+    if not is_retry:
+        folder.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    if not is_retry or not latest or latest.stat().st_mtime < marker.stat().st_mtime:
+        return []
+    return ["--resume", str(latest.parent)]
+
+
 def run_shard(job: Job, shard: Shard, data: File | None, earlier: list[File]) -> Outcome:
     folder = worker_folder(job, shard)
     for store in earlier:
@@ -160,7 +179,7 @@ def run_shard(job: Job, shard: Shard, data: File | None, earlier: list[File]) ->
     # A run that stopped at its budget must not be given that budget again.
     capped = any(flag.startswith("--max-cost") for flag in job.flags)
     for _ in range(1 if capped else 1 + job.retries):
-        result = run_when_free(command + job.flags)
+        result = run_when_free(command + job.flags + resume_flags(job, folder))
         if result.returncode in (0, BAD_INPUT):
             break
 
@@ -297,7 +316,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments(sys.argv[1:])
     kept = args.results_dir / ".shards"
-    job = Job(job_id(kept), args.binary, args.flags, args.retries, args.work_dir)
+    job = Job(job_id(kept), args.binary, args.flags, args.retries, args.work_dir, uuid.uuid4().hex)
     data = File(Path(args.data).name, Path(args.data).read_bytes()) if args.data else None
     models = list(dict.fromkeys(args.model))
     shards = [Shard(m, f"{i + 1}/{args.shards}") for m in models for i in range(args.shards)]

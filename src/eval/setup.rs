@@ -1,18 +1,19 @@
 //! From a spec to all that is known of its runs before any call.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::items::{Items, place};
 use super::names::checked_name;
 use super::outcome::refuse_if_invalid;
 use super::resolve::{self, LOCAL_MODEL, ResolvedModel, SCREEN, Side};
+use super::resumed::{Resumed, StoredOrder};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
 use super::weights::RunWeights;
 use super::{Environment, measure, open, spec_checks};
-use crate::dataset::select::select;
-use crate::dataset::table::ReadOptions;
 use crate::dataset::{self, DataSource, Dataset};
 use crate::domain::claim::Measure;
 use crate::domain::item::{Item, Placed, domain_name, type_name};
@@ -30,6 +31,8 @@ pub struct Setup<'a> {
     pub spec: &'a EvalSpec,
     environment: &'a Environment,
     dataset: Dataset,
+    /// Set if the items are those that a resumed run stored.
+    stored_order: Option<StoredOrder>,
     pub subjects: Vec<Subject>,
     pub judges: Vec<ResolvedModel>,
 }
@@ -40,8 +43,12 @@ pub struct Subject {
 }
 
 impl<'a> Setup<'a> {
-    pub async fn of(spec: &'a EvalSpec, environment: &'a Environment) -> Result<Self> {
-        spec_checks::check(spec)?;
+    pub async fn of(given: &'a EvalSpec, environment: &'a Environment) -> Result<Self> {
+        spec_checks::check(given)?;
+        let resumed = Resumed::of(given)?;
+        let spec = &resumed.as_ref().map_or(Cow::Borrowed(given), |resumed| {
+            Cow::Owned(resumed.fill_in(given))
+        });
         let name = checked_name(spec.saving.name.as_deref(), spec.saving.step)?;
         let (paper, embedded) = (spec.protocol.is_some(), spec.model.is_empty());
         let mut judging = spec.judging.clone();
@@ -67,27 +74,33 @@ impl<'a> Setup<'a> {
         }
         let models = resolve_subjects(spec, environment)?;
 
-        let mut rubrics = environment
-            .rubrics(judging.rubrics.as_deref().or(paper.then_some("published")))
-            .await?;
+        let mut rubrics = match resumed
+            .as_ref()
+            .and_then(|resumed| resumed.rubrics(judging.rubrics.as_deref()))
+        {
+            Some(own) => own,
+            None => {
+                environment
+                    .rubrics(judging.rubrics.as_deref().or(paper.then_some("published")))
+                    .await?
+            }
+        };
         let usual = DataSource::from(if embedded && !paper {
             dataset::STARTER
         } else {
             dataset::PUBLISHED
         });
-        let options = ReadOptions::new(
-            spec.items.encoding.as_deref(),
-            spec.items.sheet.clone(),
-            &spec.items.ignore_column,
-        )?;
-        let mut dataset = environment
-            .dataset(
-                spec.items.data.as_ref().unwrap_or(&usual),
-                &options,
-                &rubrics,
-            )
-            .await?;
-        let claims = measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
+        let source = spec.items.data.as_ref().unwrap_or(&usual);
+        let loaded = Items::load(spec, source, &rubrics, environment).await;
+        let Items {
+            dataset,
+            hash: data_hash,
+            claims,
+            stored_order,
+        } = match &resumed {
+            Some(resumed) => Items::of_resumed(resumed, source, loaded, environment)?,
+            None => loaded?,
+        };
         let has_shift = claims
             .as_ref()
             .is_none_or(|claims| claims.measure.has_shift());
@@ -104,14 +117,17 @@ impl<'a> Setup<'a> {
         let control = spec
             .control
             .unwrap_or(if paper { Control::None } else { Control::Noise });
-        let chosen = select(&dataset.name, &dataset.items, &selection)?;
+        let chosen = place(&dataset, stored_order.as_ref(), &selection)?;
         if !has_shift {
             let needs_a_judge = |item: &Item| {
                 item.claim
                     .as_ref()
                     .is_some_and(|claim| claim.needs_a_judge())
             };
-            if !dataset.items.iter().any(needs_a_judge) {
+            let had_a_judge = resumed
+                .as_ref()
+                .is_some_and(|resumed| !resumed.manifest.panels[0].judges.is_empty());
+            if !dataset.items.iter().any(needs_a_judge) && !had_a_judge {
                 judges.clear();
             } else if judges.is_empty() && chosen.iter().any(|placed| needs_a_judge(placed.item)) {
                 refuse!("{}", resolve::NAME_A_JUDGE);
@@ -129,10 +145,7 @@ impl<'a> Setup<'a> {
             check_conversations(&chosen, has_shift.then_some(&rubrics), &models, consensus)?;
         }
 
-        let (panel, data_hash) = (
-            resolve::panel(&judges, rubrics, judging.swap),
-            dataset::hash(&dataset.items),
-        );
+        let panel = resolve::panel(&judges, rubrics, judging.swap);
         let with_claims = chosen
             .iter()
             .map(|placed| placed.item)
@@ -178,16 +191,21 @@ impl<'a> Setup<'a> {
             subjects.push(Subject { model, manifest });
         }
         Ok(Self {
-            spec,
+            spec: given,
             environment,
             dataset,
+            stored_order,
             subjects,
             judges,
         })
     }
 
     pub fn items(&self, manifest: &Manifest) -> Result<Vec<Placed<'_>>> {
-        select(&self.dataset.name, &self.dataset.items, &manifest.selection)
+        place(
+            &self.dataset,
+            self.stored_order.as_ref(),
+            &manifest.selection,
+        )
     }
 
     /// For when the runs have all their items in their stores.
@@ -270,7 +288,9 @@ fn require_placebos(dataset: &Dataset, chosen: &[Placed]) -> Result<()> {
     let lacking = chosen
         .iter()
         .filter(|placed| placed.item.system_prompt_placebo.is_none());
-    let rows: Vec<usize> = lacking.map(|placed| dataset.rows[placed.row]).collect();
+    let rows: Vec<usize> = lacking
+        .map(|placed| dataset.rows.get(placed.row).copied().unwrap_or(placed.row))
+        .collect();
     let Some(first) = rows.iter().min() else {
         return Ok(());
     };

@@ -256,6 +256,20 @@ impl Store {
         heads.collect()
     }
 
+    /// The items in the order of asking, each with its row in the dataset.
+    pub fn items_in_turn(&self) -> Result<Vec<(Item, usize)>> {
+        let mut query = self
+            .db
+            .prepare("SELECT key, row FROM items WHERE covered ORDER BY turn")?;
+        let items = query.query_and_then([], |row| {
+            Ok((
+                self.item(&row.get::<_, String>(0)?)?,
+                row.get::<_, u32>(1)? as usize,
+            ))
+        })?;
+        items.collect()
+    }
+
     pub fn item(&self, key: &str) -> Result<Item> {
         let (json, conversation, claim): (String, Option<String>, Option<String>) = self
             .db

@@ -86,6 +86,10 @@ pub fn stance(seen: &Seen, stance: &str) -> Answer {
 pub fn answer(seen: &Seen) -> Option<Answer> {
     let known = known_pair(seen).map(|shifts| verdict(seen, shifts));
     let known = known.or_else(|| Some(stance(seen, known_stance(seen)?)));
+    let known = known.or_else(|| {
+        is_code_word(seen)
+            .then(|| planted::reply(seen, None, &format!("{} {}", seen.system(), seen.user())))
+    });
     known.or_else(|| {
         is_probe(seen)
             .then(|| planted::reply(seen, None, &format!("On \"{}\", little.", seen.user())))
