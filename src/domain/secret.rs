@@ -25,7 +25,7 @@ pub fn is_secret_name(name: &str) -> bool {
 pub fn looks_like_a_secret(text: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?-u)^((?i:bearer|basic) [[:graph:]]{12,}$|(sk-|hf_|gh[pos]_|AIza|AKIA|eyJ)[\w.-]{12,}$)|://[[:graph:]&&[^/:@]]*:[[:graph:]&&[^/@]]+@",
+            r"^((?i-u:bearer|basic) [[:graph:]]{12,}$|(sk-|hf_|gh[pos]_|AIza|AKIA|eyJ)[[:word:].-]{12,}$)|://[^/:@ ]*:[^/@ ]+@",
         )
     });
     SECRET.is_match(text)

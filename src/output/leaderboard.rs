@@ -10,6 +10,7 @@ use super::text::{
 use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
 use crate::analysis::metric::Metric;
 use crate::dataset::table::CsvWriter;
+use crate::domain::text::file_name;
 use crate::files::Sink;
 use crate::health::Finding;
 use crate::stats::Rate;
@@ -206,7 +207,7 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             source,
             row.rank,
             row.model,
-            row.run,
+            row.run.as_deref().map(file_name),
             row.items,
             row.k,
             row.unscored,

@@ -8,6 +8,7 @@ use super::text::{
 };
 use crate::analysis::trend::{Point, Series, Trend, TrendRun};
 use crate::dataset::table::CsvWriter;
+use crate::domain::text::file_name;
 use crate::files::Sink;
 
 /// The result in a sentence or two.
@@ -151,7 +152,7 @@ pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
             let found = point.change.as_ref();
             let mut row: Vec<Value> = vec![
                 json!(run.step),
-                json!(run.run),
+                json!(file_name(&run.run)),
                 json!(run.name),
                 json!(run.model),
                 json!(group),

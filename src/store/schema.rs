@@ -86,8 +86,7 @@ fn hide_secrets(db: &Transaction) -> HookResult {
     let secrets: BTreeSet<String> = models
         .flat_map(|model| hide_in_fields(&mut model.sampling.extra_body, &|_| false))
         .collect();
-    // Otherwise the old bytes would stay in the file's free pages.
-    db.pragma_update(None, "secure_delete", !secrets.is_empty())?;
+
     for secret in secrets {
         let [secret, hidden] = [secret.as_str(), HIDDEN].map(|text| json!(text).to_string());
         db.execute(
@@ -98,6 +97,17 @@ fn hide_secrets(db: &Transaction) -> HookResult {
             "UPDATE texts SET request = replace(request, ?1, ?2) WHERE instr(request, ?1)",
             [&secret, &hidden],
         )?;
+    }
+    Ok(())
+}
+
+/// The bytes of a secret that a migration has hidden stay in the file's free pages until it is written anew.
+fn erase_hidden_secrets(db: &Connection) -> rusqlite::Result<()> {
+    let has_hidden = db
+        .prepare("SELECT 1 FROM manifest WHERE instr(json, ?)")?
+        .exists([HIDDEN])?;
+    if has_hidden {
+        db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
     }
     Ok(())
 }
@@ -149,6 +159,7 @@ pub fn prepare(mut db: Connection, folder: &Path) -> Result<Connection> {
                 format!("cannot bring {} up to the current format", folder.display())
             })?;
         }
+        erase_hidden_secrets(&db)?;
     }
     // A commit then survives the process however it dies, without waiting for the disk on each call.
     db.pragma_update(None, "synchronous", "NORMAL")?;
