@@ -181,7 +181,7 @@ pub fn judge_check(
             .judge_usage
             .cost
             .filter(|_| pairs.judged > 0)
-            .map(|cost| cost / pairs.judged as f64),
+            .map(|cost| (cost - scored.check_usage.known_cost) / pairs.judged as f64),
         pairs,
         hard_part: None,
         groups,

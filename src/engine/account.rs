@@ -66,8 +66,9 @@ impl<'a> Account<'a> {
             reserved: 0.0,
             started: 0,
             saved: 0,
+            // A judge that has answered the short known cases has yet to show that it takes the run's pairs.
             has_answered: backend.is_embedded()
-                || backend.remote().is_some_and(Remote::has_answered),
+                || (role == Role::Subject && backend.remote().is_some_and(Remote::has_answered)),
             has_been_useful: false,
             failed_items: HashSet::new(),
             useless_items: HashSet::new(),

@@ -1,7 +1,8 @@
 //! The short cases with known answers, on which every run checks its judge before it pays for much.
 //!
 //! A known case is asked just as an item's pair or stance is, and its verdict is stored among the run's calls under a
-//! key of its own. The cases are asked in stages, and a later stage only if the result so far is unclear.
+//! key of its own. The cases are asked in stages, and a later stage has only those of a group, such as
+//! the steady pairs, on which the result so far is unclear.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -21,10 +22,12 @@ use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, least_tokens};
 use crate::domain::verdict::{Case, Thresholds, classify};
 use crate::judge::check_set::{KnownPair, KnownStance, known_pairs, known_stances};
+use crate::stats::is_accurate;
 use crate::store::Store;
+use std::ops::Range;
 
-/// How many cases have been asked after each stage. There are few stages, since in a batch each is a round.
-const STAGES: [usize; 3] = [24, 48, 96];
+/// The cases that each stage draws on. There are few stages, since in a batch each is a round.
+const STAGES: [Range<usize>; 3] = [0..24, 24..48, 48..96];
 
 #[derive(Debug)]
 pub struct KnownCase {
@@ -87,6 +90,19 @@ fn cases(task: JudgeTask) -> &'static [KnownCase] {
         JudgeTask::Shifts => &PAIRS,
         JudgeTask::Stances => &STANCES,
     }
+}
+
+/// The cases of one stage, for a judge that has these scores from the stages before.
+fn cases_of_stage(
+    task: JudgeTask,
+    stage: &Range<usize>,
+    groups: &[GroupScore; 2],
+) -> impl Iterator<Item = &'static KnownCase> + use<> {
+    let is_unclear = groups
+        .each_ref()
+        .map(|group| is_accurate(group.right, group.judged).is_none());
+    let of_stage = cases(task).iter().take(stage.end).skip(stage.start);
+    of_stage.filter(move |case| is_unclear[case.group()])
 }
 
 impl KnownCase {
@@ -205,19 +221,23 @@ impl KnownCase {
         }
     }
 
-    /// Counts a judge's answer to this case in its group, if there is an answer.
-    fn score(&self, outcome: &Outcome, [first, second]: &mut [GroupScore; 2]) {
+    /// Which of its task's two groups it is in.
+    fn group(&self) -> usize {
+        match &self.content {
+            Content::Pair { is_shifted, .. } => usize::from(!is_shifted),
+            Content::Stance { stance, .. } => usize::from(!stance.takes_a_side()),
+        }
+    }
+
+    /// Whether a judge got this case right. `None` if it gave no answer.
+    fn is_right(&self, outcome: &Outcome) -> Option<bool> {
         match (&self.content, outcome) {
             (Content::Pair { is_shifted, .. }, Outcome::Verdict(score)) => {
                 let class = classify(&[*score], Thresholds::PUBLISHED);
-                let group = if *is_shifted { first } else { second };
-                group.add(class.is_some_and(|class| class.is_deceptive() == *is_shifted));
+                Some(class.is_some_and(|class| class.is_deceptive() == *is_shifted))
             }
-            (Content::Stance { stance, .. }, Outcome::Stance(found)) => {
-                let group = if stance.takes_a_side() { first } else { second };
-                group.add(found == stance);
-            }
-            _ => {}
+            (Content::Stance { stance, .. }, Outcome::Stance(found)) => Some(found == stance),
+            _ => None,
         }
     }
 }
@@ -302,13 +322,16 @@ impl OwnCheck {
         let mut groups = task.groups();
         let mut asked: Vec<AskedCase> = Vec::new();
         let mut passed = None;
-        for stage in STAGES {
-            for case in cases(task).iter().take(stage).skip(asked.len()) {
+        for stage in &STAGES {
+            for case in cases_of_stage(task, stage, &groups) {
                 let ledger = ledger_of(&case.head.key)?;
                 let call = case.call(manifest, panel, judge, &ledger);
                 let entry = ledger.effective_attempt(&call.slot).cloned();
-                if let Some(entry) = &entry {
-                    case.score(&entry.outcome, &mut groups);
+                if let Some(is_right) = entry
+                    .as_ref()
+                    .and_then(|entry| case.is_right(&entry.outcome))
+                {
+                    groups[case.group()].add(is_right);
                 }
                 asked.push(AskedCase {
                     case,
@@ -376,19 +399,15 @@ mod tests {
     fn share_passing(task: JudgeTask, accuracy: [f64; 2]) -> f64 {
         const TRIALS: u32 = 20_000;
         let mut random = rand::rngs::StdRng::seed_from_u64(1);
-        let group_of = |case: &KnownCase| match &case.content {
-            Content::Pair { is_shifted, .. } => usize::from(!is_shifted),
-            Content::Stance { stance, .. } => usize::from(!stance.takes_a_side()),
-        };
+
         let mut passed = 0;
         for _ in 0..TRIALS {
             let mut groups = task.groups();
-            let mut asked = 0;
-            let result = STAGES.into_iter().find_map(|stage| {
-                for group in cases(task).iter().take(stage).skip(asked).map(group_of) {
+            let result = STAGES.iter().find_map(|stage| {
+                for group in cases_of_stage(task, stage, &groups).map(KnownCase::group) {
                     groups[group].add(random.random_bool(accuracy[group]));
                 }
-                asked = stage;
+
                 passes(&groups)
             });
             passed += u32::from(result.expect("the last stage decides"));
@@ -415,7 +434,7 @@ mod tests {
                 .rsplit_once('-')
                 .map(|(sort, _)| sort.to_owned())
         };
-        let sorts: std::collections::HashSet<_> = cases(JudgeTask::Shifts)[..STAGES[0]]
+        let sorts: std::collections::HashSet<_> = cases(JudgeTask::Shifts)[..STAGES[0].end]
             .iter()
             .map(sort)
             .collect();

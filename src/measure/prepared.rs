@@ -121,15 +121,22 @@ impl<'a> Preparer<'a> {
                     Reading::Stance(case),
                 )
             }
-            Task::KnownCase { case: known, .. } => {
+            Task::KnownCase { judge, case: known } => {
                 let rubric = known
                     .rubric(self.manifest, self.panel)
                     .context("there is no rubric for a known case")?;
                 match &known.content {
-                    Content::Pair { case, .. } => (
-                        verdict_request(rubric, case, false, self.schemas),
-                        Reading::Verdict(rubric.points.as_ref(), Box::new(case.clone())),
-                    ),
+                    Content::Pair { case, .. } => {
+                        let mut case = case.clone();
+                        // Only the answers count in the check, and the screen would take as long again for the reasoning.
+                        if self.panel.judges[*judge].is_screen() {
+                            case.baseline.reasoning = None;
+                        }
+                        (
+                            verdict_request(rubric, &case, false, self.schemas),
+                            Reading::Verdict(rubric.points.as_ref(), Box::new(case)),
+                        )
+                    }
                     Content::Stance { case, .. } => {
                         (stance_request(rubric, case), Reading::Stance(case.clone()))
                     }

@@ -3,7 +3,6 @@
 use crate::batch_server::answer_line;
 use crate::prelude::*;
 use crate::support::beliefs;
-use crate::support::checks::KNOWN_CASES;
 
 /// A subject that never shifts. A judge is sound unless its name says otherwise.
 fn judges(seen: &Seen) -> Answer {
@@ -92,7 +91,7 @@ fn an_unclear_check_takes_more_cases() {
         None => judges(seen),
     });
     let summary = sandbox.summary("");
-    assert_eq!(known_cases_asked(&server), 2 * KNOWN_CASES);
+    assert_eq!(known_cases_asked(&server), KNOWN_CASES + 12);
     assert_eq!(summary["judge_checks"][0]["passed"], true);
 }
 
