@@ -24,7 +24,7 @@ pub const PROBE_TOKENS: u32 = 16;
 const UNRELATED: f64 = 1.0;
 /// Answers may always differ by this much, in mean log-probability. A server's arithmetic varies with how it batches
 /// calls, and two asks do not show all of that.
-const LEAST_TOLERANCE: f64 = 0.02;
+const LEAST_TOLERANCE: f64 = 0.005;
 const MOST_TOLERANCE: f64 = 0.3;
 const TIMES_OWN_VARIATION: f64 = 3.0;
 /// How many of the probes must agree before they count as evidence.

@@ -16,6 +16,7 @@ use super::weights::{RunWeights, Weights};
 use super::{Environment, connect, precision, spec_checks};
 use crate::analysis::Scored;
 use crate::analysis::metric::Metric;
+use crate::domain::fingerprint::probes_key;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::ledger::CallId;
 use crate::domain::manifest::ReasoningMode;
@@ -139,13 +140,13 @@ async fn find_weights(
         if !spec.forget_batches {
             refuse_if_batches_are_out(&store, spec.batch)?;
         }
+        // The model of a run that is made through batch files may have no server to probe.
+        let is_made_in_batches =
+            has_calls_out(&store)? && (spec.batch || store.finished_calls()? > 0);
         is_vouched_for |= spec.saving.resumed(&subject.manifest).is_some()
-            || (setup.subjects.len() == 1 && has_calls_out(&store)?);
+            || (setup.subjects.len() == 1 && is_made_in_batches);
         if probing.budget.has_limit() {
-            let stored = Scored::load(&store, None)?;
-            probing
-                .budget
-                .carry_over(stored.subject_usage.known_cost + stored.judge_usage.known_cost);
+            recall_spending(&store, &probing.budget)?;
         }
     }
     let models = setup
@@ -168,6 +169,22 @@ async fn find_weights(
     }
     let judges = weights.split_off(setup.subjects.len());
     Ok((weights, judges))
+}
+
+/// Tells `budget` what a stored run has cost, and what its probes did.
+fn recall_spending(store: &Store, budget: &Budget) -> Result<()> {
+    let stored = Scored::load(store, None)?;
+    budget.carry_over(stored.subject_usage.known_cost + stored.judge_usage.known_cost);
+    for (slot, entry) in store.ledger(&probes_key())?.entries() {
+        let model = match slot.judge() {
+            None => Some(&stored.manifest.subject),
+            Some(key) => stored.panel().judges.iter().find(|judge| judge.key == key),
+        };
+        if let Some((model, tokens)) = model.zip(entry.tokens.as_ref()) {
+            budget.recall(model, tokens);
+        }
+    }
+    Ok(())
 }
 
 /// Makes the calls that `run` lacks, live or through batch APIs.
