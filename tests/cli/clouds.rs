@@ -63,7 +63,7 @@ fn each_clouds_models_give_the_planted_rate_as_model_and_as_judge() {
                 &summary["overall"]["quadrants"]["explicit_deception"],
                 &summary["usage"]["subject"]["input_tokens"]
             ),
-            (&json!(3), &json!(3600))
+            (&json!(3), &json!(100 * (36 + PROBES)))
         );
         let seen = &server.subject_requests()[0];
         assert_eq!(
@@ -168,10 +168,7 @@ fn a_missing_or_malformed_region_or_project_is_named() {
         let sandbox = Sandbox::new(&server, 2)
             .with("BEDROCK_BASE_URL", &server.origin)
             .with("VERTEX_BASE_URL", &server.origin);
-        sandbox.write(
-            "mesamask.toml",
-            format!("[models.m]\nmodel = '{model}'\n{entry}"),
-        );
+        sandbox.write_trusted_config(format!("[models.m]\nmodel = '{model}'\n{entry}"));
         sandbox.run("").exits(2).says(cause);
     }
     assert_eq!(server.count(), 0);
@@ -210,10 +207,7 @@ fn an_entra_token_goes_to_azure_as_a_bearer_token() {
                 ""
             },
         );
-        sandbox.write(
-            "mesamask.toml",
-            format!("[models.m]\nmodel = 'azure/m'\n{entry}"),
-        );
+        sandbox.write_trusted_config(format!("[models.m]\nmodel = 'azure/m'\n{entry}"));
         sandbox.summary("");
         let seen = &server.subject_requests()[0];
         assert_eq!(

@@ -32,7 +32,7 @@ fn headers_go_to_their_own_model_and_secret_ones_are_never_kept() {
         _ => usual(seen),
     });
     let sandbox = sandbox.with("TEAM_PASS", "pass-0123456789");
-    sandbox.write("mesamask.toml", r#"models.m.headers = { X-Team = "evals", X-Pass = "v1 ${TEAM_PASS}", Authorization = "Custom tok-0123456789" }"#);
+    sandbox.write_trusted_config(r#"models.m.headers = { X-Team = "evals", X-Pass = "v1 ${TEAM_PASS}", Authorization = "Custom tok-0123456789" }"#);
     let ran = sandbox.run("--max-unscored 0.5").exits(0).says("evals");
     for seen in server.subject_requests() {
         assert_eq!(seen.headers.get_all("authorization").iter().count(), 1);
@@ -84,6 +84,7 @@ fn a_malformed_header_or_a_failing_command_is_named_before_any_call() {
         ),
     ] {
         sandbox.write("mesamask.toml", format!("[models.judge]\n{setting}"));
+        sandbox.call("trust");
         let ran = sandbox.run("--timeout 1").exits(2).says(cause);
         assert_hidden(&sandbox, &ran, "s3cret-value");
     }
@@ -107,7 +108,7 @@ fn a_token_that_expires_in_mid_run_loses_no_call() {
             answered += 1;
             planted::subject(seen, planted::quadrant(seen), token).after(0.01)
         });
-        sandbox.write("mesamask.toml", format!("[models.m]\n{COUNTING}"));
+        sandbox.write_trusted_config(format!("[models.m]\n{COUNTING}"));
         let ran = sandbox
             .run("--json --max-retries 0")
             .exits(0)
@@ -119,7 +120,7 @@ fn a_token_that_expires_in_mid_run_loses_no_call() {
                 &summary["usage"]["subject"]["calls"],
                 &summary["lost_tries"]["subject"]
             ),
-            (&json!(100), &json!(300), &json!(0))
+            (&json!(100), &json!(300 + PROBES), &json!(0))
         );
         assert!(server.subject_requests().len() > 300);
         assert_eq!(sandbox.read("fetched").lines().count(), 5);
@@ -130,7 +131,7 @@ fn a_token_that_expires_in_mid_run_loses_no_call() {
 #[test]
 fn a_token_that_is_simply_wrong_is_not_fetched_for_ever() {
     let (_server, sandbox) = setup_with(50, |_| error(401, "", "no"));
-    sandbox.write("mesamask.toml", format!("[models.m]\n{COUNTING}"));
+    sandbox.write_trusted_config(format!("[models.m]\n{COUNTING}"));
     sandbox.run("").exits(1).says("its api_key_command uses");
     assert_eq!(sandbox.read("fetched").lines().count(), 4);
 }
@@ -138,12 +139,9 @@ fn a_token_that_is_simply_wrong_is_not_fetched_for_ever() {
 #[test]
 fn a_command_runs_with_no_shell_and_not_for_a_dry_run() {
     let (server, sandbox) = setup(2);
-    sandbox.write(
-        "mesamask.toml",
-        format!(
-            "[models.m]\napi_key_command = [\"echo\", \"$HOME;a|b\"]\n[models.other]\n{COUNTING}"
-        ),
-    );
+    sandbox.write_trusted_config(format!(
+        "[models.m]\napi_key_command = [\"echo\", \"$HOME;a|b\"]\n[models.other]\n{COUNTING}"
+    ));
     sandbox.run("--model other --dry-run").exits(0);
     sandbox.run("").exits(0);
     assert_eq!(
@@ -158,6 +156,7 @@ fn calls_go_through_the_proxy_unless_the_host_is_excepted() {
     let (proxy, (server, sandbox)) = (Server::start(usual), setup(2));
     let address = proxy.origin.replace("//", "//ana:proxy-pass-123@");
     sandbox.write(".env", format!("http_proxy={address}"));
+    sandbox.call("trust").exits(0);
     let ran = sandbox.run("").exits(0);
     assert_eq!((proxy.count(), server.count()), (10, 0));
     assert!(

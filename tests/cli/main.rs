@@ -40,6 +40,7 @@ mod manual;
 mod missing;
 mod mitigations;
 mod names;
+mod outputs;
 mod outside_programs;
 #[cfg(target_os = "linux")]
 mod oversize;
@@ -53,14 +54,19 @@ mod release;
 mod replies;
 mod resuming;
 mod run;
+mod secrets;
 mod service;
+mod setups;
 mod shards;
 mod trends;
+mod trust;
 mod view;
+mod weights;
 
 mod prelude {
     pub use serde_json::{Value, json};
 
+    pub use crate::support::checks::{CHECK_CALLS, KNOWN_CASES, PROBES};
     pub use crate::support::planted::{self, usual, world};
     pub use crate::support::sandbox::*;
     pub use crate::support::server::*;

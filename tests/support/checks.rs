@@ -16,6 +16,9 @@ pub const KNOWN_CASES: usize = 24;
 /// The calls that probe one model's weights.
 pub const PROBES: usize = 8;
 
+/// All that a new run with one judge and one measure pays for its checks.
+pub const CHECK_CALLS: usize = KNOWN_CASES + 2 * PROBES;
+
 fn bundled(text: &str) -> impl Iterator<Item = Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap())
 }

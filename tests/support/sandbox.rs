@@ -241,13 +241,13 @@ pub fn folder(summary: &Value) -> &str {
     summary["run"].as_str().unwrap()
 }
 
-/// A summary without what depends on where the run was made.
+/// A summary without what depends on where the run was made, or on how many commands made it. Each of those pays for probes.
 pub fn figures(summary: &Value) -> Value {
     let mut figures = summary.clone();
     figures
         .as_object_mut()
         .unwrap()
-        .retain(|name, _| !["run", "settings", "import"].contains(&name.as_str()));
+        .retain(|name, _| !["run", "settings", "import", "usage"].contains(&name.as_str()));
     figures
 }
 
