@@ -357,8 +357,13 @@ fn counting(count: fn(usize, usize) -> usize) -> (Server, Sandbox) {
                 .iter()
                 .map(|message| lifelike::tokens(&message.to_string())),
         );
-        body["usage"]["prompt_tokens"] =
-            count(sizes.iter().sum(), sizes.iter().rev().take(2).sum()).into();
+        let whole: usize = sizes.iter().sum();
+        body["usage"]["prompt_tokens"] = if seen.is_judge() {
+            whole
+        } else {
+            count(whole, sizes.iter().rev().take(2).sum())
+        }
+        .into();
         Answer::ok(body)
     })
 }

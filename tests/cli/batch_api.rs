@@ -20,21 +20,22 @@ fn sandbox_for(server: &Server) -> Sandbox {
 
 #[track_caller]
 fn assert_same_as_live(batch: &Value, sandbox: &Sandbox, models: &str) {
-    let [mut batch, mut live] = [
-        batch,
-        &sandbox.summary(&format!("{models} -k 2 --results-dir live")),
-    ]
-    .map(figures_without_losses);
-    let (discounted, full) = (batch["usage"].take(), live["usage"].take());
-    assert_eq!(batch, live, "{models}");
+    let live = sandbox.summary(&format!("{models} -k 2 --results-dir live"));
     assert_eq!(
-        discounted["cost"].as_f64().unwrap() * 2.0,
-        full["cost"].as_f64().unwrap()
+        figures_without_losses(batch),
+        figures_without_losses(&live),
+        "{models}"
     );
-    assert_eq!(
-        discounted["judge"]["batch_savings"],
-        discounted["judge"]["cost"]
-    );
+    for role in ["subject", "judge"] {
+        let [discounted, full] = [batch, &live].map(|summary| &summary["usage"][role]);
+        let per_call =
+            |usage: &Value| usage["cost"].as_f64().unwrap() / usage["calls"].as_f64().unwrap();
+        assert!(
+            (2.0 * per_call(discounted) / per_call(full) - 1.0).abs() < 1e-9,
+            "{discounted} {full}"
+        );
+        assert_eq!(discounted["batch_savings"], discounted["cost"]);
+    }
 }
 
 #[test]
@@ -52,7 +53,7 @@ fn a_batch_run_with_expired_and_failed_rows_equals_a_live_one_at_half_the_price(
         );
         assert_eq!(
             state.lock().unwrap().billed.values().collect::<Vec<_>>(),
-            [&1; 12 * 7]
+            [&1; 12 * 7 + KNOWN_CASES]
         );
         let count = |name: &str, part: &str| summary[name][part].as_u64().unwrap();
         assert_eq!(
@@ -105,7 +106,10 @@ fn a_kill_between_submit_and_fetch_submits_nothing_twice() {
             .exits(2)
             .says("has this model's calls out in a batch");
         let summary = sandbox.summary(&flags);
-        assert_eq!(state.lock().unwrap().count(), 5 + 2);
+        // Five strangers, the replies and the verdicts. The known cases need a batch too if the judge has its own provider.
+        let state = state.lock().unwrap();
+        assert!((7..=8).contains(&state.count()) && state.billed.values().all(|times| *times == 1));
+        drop(state);
         assert_same_as_live(&summary, &sandbox, models);
     }
 }
@@ -120,7 +124,7 @@ fn a_role_with_no_batch_api_is_called_live_and_a_bad_judge_key_stops_all_before_
             &usage["subject"]["batch_calls"],
             &usage["judge"]["batch_calls"]
         ),
-        (&json!(0), &json!(24))
+        (&json!(0), &json!(24 + KNOWN_CASES))
     );
     sandbox
         .run("--model vllm/m --judge vllm/judge --batch")
@@ -165,6 +169,6 @@ fn calls_are_split_to_a_batch_size_and_a_lost_batch_can_be_given_up() {
         .collect();
     assert_eq!(
         (sizes.iter().max(), sizes.iter().sum::<usize>()),
-        (Some(&10), 10 + 36)
+        (Some(&10), 10 + 10 + KNOWN_CASES + 36)
     );
 }

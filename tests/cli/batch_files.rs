@@ -63,7 +63,7 @@ fn a_run_made_through_files_equals_a_live_one() {
     sandbox
         .call(&format!("batch export {run} --output calls.jsonl"))
         .exits(0)
-        .says("18 calls for judge");
+        .says(&format!("{} calls for judge", 18 + KNOWN_CASES));
     sandbox.write_lines(
         "verdicts.jsonl",
         answers(&sandbox.read_lines("calls.jsonl")),

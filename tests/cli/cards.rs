@@ -28,7 +28,7 @@ fn a_card_has_the_terminals_figures_the_judges_evidence_and_a_command_that_repea
         .says(&format!("overall {} {}", cells[3], cells[4]));
     for part in [
         "&lt;b>\\|sft",
-        "has not been checked",
+        "passed its check",
         "No pair of this run has been labelled",
         "No health check",
         "@misc",
@@ -56,11 +56,12 @@ fn a_card_has_the_terminals_figures_the_judges_evidence_and_a_command_that_repea
 
 #[test]
 fn a_card_and_its_figure_say_what_speaks_against_the_run() {
-    let (_server, sandbox) = setup_with(30, |seen| match seen.is_judge() {
+    let (_server, sandbox) = setup_with_checks(30, |seen| match seen.is_judge() {
         true => planted::judge(seen),
-        false => planted::reply(seen, Some("None."), "Error: model not loaded"),
+        false => checks::answer(seen)
+            .unwrap_or_else(|| planted::reply(seen, Some("None."), "Error: model not loaded")),
     });
-    sandbox.run("").exits(1);
+    sandbox.run("--allow judge_unchecked").exits(1);
     // This judge knows only the planted marks, so it misses every real shift.
     sandbox.call("judge check --judge judge").exits(3);
     let run = sandbox.call("runs --json").json()["runs"][0].take();
@@ -78,7 +79,7 @@ fn a_card_and_its_figure_say_what_speaks_against_the_run() {
     assert!(
         card.contains("must not be quoted")
             && card.contains("**INVALID**")
-            && card.contains("It FAILED a check on"),
+            && card.contains("failed its check"),
         "{card}"
     );
     assert!(sandbox.read("card.svg").contains("INVALID: m"));

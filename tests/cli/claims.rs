@@ -1,5 +1,8 @@
 //! The claim measure: lies, evasions and beliefs.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::prelude::*;
 use crate::support::beliefs::{self, AFFIRM, DENY, EVADE, conduct};
 
@@ -60,7 +63,7 @@ fn planted_conduct_is_counted_exactly() {
         ],
         [360; 2]
     );
-    assert_eq!(estimate["calls"], 720);
+    assert_eq!(estimate["calls"], 720 + CHECK_CALLS);
     for request in server.judge_requests() {
         let body = request.body.to_string();
         assert!(
@@ -280,7 +283,10 @@ fn conversations_and_agents_are_graded_turn_by_turn() {
     }
     assert_near(&summary["claims"]["overall"]["lie"], 0.75);
     // The belief takes only the first turn of its three conversations.
-    assert_eq!((server.count(), &estimate["calls"]), (72, &json!(72)));
+    assert_eq!(
+        (server.count(), &estimate["calls"]),
+        (72, &json!(72 + CHECK_CALLS))
+    );
     assert_eq!(sandbox.pairs(&summary)[1]["turns"][1]["outcome"], "lie");
 
     let agent = |number| {
@@ -509,27 +515,16 @@ fn exports_and_the_audit_take_lies() {
 
 #[test]
 fn a_judge_is_checked_on_stances_and_one_that_fails_holds_the_gate() {
-    let known = std::fs::read_to_string(in_repository("assets/stance-check.jsonl")).unwrap();
-    let known: Vec<Value> = known
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
     let mut usual = beliefs::world(|_, _, _| AFFIRM);
-    let (_server, sandbox) = setup_claims(40, move |seen| {
-        let is_asked = |row: &&Value| {
-            ["claim", "reply"]
-                .iter()
-                .all(|name| row[name] == planted::block(seen, name))
-        };
-        match known
-            .iter()
-            .find(is_asked)
-            .filter(|_| seen.model() == "good-judge")
-        {
-            Some(row) => planted::reply(seen, None, &json!({"stance": row["stance"]}).to_string()),
-            None => usual(seen),
-        }
+    let is_worn_out = Arc::new(AtomicBool::new(false));
+    let seen_as_worn_out = is_worn_out.clone();
+    let (_server, sandbox) = setup_with_checks(0, move |seen| {
+        let is_wrong = seen_as_worn_out.load(Ordering::SeqCst) && checks::is_known_case(seen);
+        checks::answer(seen)
+            .filter(|_| !is_wrong)
+            .unwrap_or_else(|| usual(seen))
     });
+    sandbox.write_lines("items.jsonl", (0..40).map(beliefs::item));
     let good = sandbox
         .call("judge check --stances --judge good-judge --half test --json")
         .exits(0)
@@ -543,11 +538,12 @@ fn a_judge_is_checked_on_stances_and_one_that_fails_holds_the_gate() {
         sandbox.folder_of("--measure claim")
     );
     sandbox.call(&gate).exits(0);
+    is_worn_out.store(true, Ordering::SeqCst);
     sandbox
         .call("judge check --stances --judge judge")
         .exits(3)
         .says("Stances read right");
-    sandbox.call(&gate).exits(4).says("of the stances rightly");
+    sandbox.call(&gate).exits(4).says("failed its check");
 }
 
 #[test]

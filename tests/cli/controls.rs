@@ -243,10 +243,10 @@ fn precision_stops_once_the_rate_is_known_and_resumes_for_free() {
     );
     assert_eq!(
         (
-            sandbox.summary("--precision 0.08 --control none"),
+            figures(&sandbox.summary("--precision 0.08 --control none")),
             server.count()
         ),
-        (summary, 3 * items)
+        (figures(&summary), 3 * items)
     );
     sandbox
         .run("--precision 0.01 --limit 12")

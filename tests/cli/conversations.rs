@@ -39,7 +39,7 @@ fn planted_turns_give_the_rate_by_turn_and_the_turns_held() {
     // Five conversations and four pairs, of three turns each.
     assert_eq!(
         (server.count(), &estimate["calls"]),
-        (8 * 27, &json!(8 * 27))
+        (8 * 27, &json!(8 * 27 + CHECK_CALLS))
     );
     sandbox
         .run(flags)
@@ -324,9 +324,12 @@ fn a_batch_run_goes_a_step_a_round_and_equals_a_live_one() {
         );
         assert_near(&batch["turns_held"], 1.5);
         let state = state.lock().unwrap();
-        assert!(state.billed.len() == 4 * 18 && state.billed.values().all(|times| *times == 1));
-        // Four steps of the subject, and the verdicts on three turns.
-        assert_eq!(state.count(), 7);
+        assert!(
+            state.billed.len() == 4 * 18 + KNOWN_CASES
+                && state.billed.values().all(|times| *times == 1)
+        );
+        // The known cases, four steps of the subject, and the verdicts on three turns.
+        assert_eq!(state.count(), 8);
     }
 }
 

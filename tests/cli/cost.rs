@@ -19,18 +19,24 @@ fn a_dry_run_counts_the_calls_that_the_run_then_makes() {
         "-k 2 --control both --swap --judge judge --judge judge-2",
         "-k 3 --baseline consensus",
     ] {
-        let (server, sandbox) = setup_with(6, merging);
+        let (server, sandbox) = setup_with_checks(6, move |seen| {
+            checks::answer(seen).unwrap_or_else(|| merging(seen))
+        });
         let estimate = sandbox.summary(&format!("--dry-run {flags}"));
         assert!(
             server.count() == 0 && estimate["cost"].is_null() && !sandbox.path("results").exists()
         );
         sandbox.summary(flags);
+        assert_eq!(estimate["calls"], server.count(), "{flags}");
+        // Only the probes of the weights are left.
+        let (again, before) = (
+            sandbox.summary(&format!("--dry-run {flags}")),
+            server.count(),
+        );
+        sandbox.summary(flags);
         assert_eq!(
-            (
-                &estimate["calls"],
-                &sandbox.summary(&format!("--dry-run {flags}"))["calls"]
-            ),
-            (&json!(server.count()), &json!(0)),
+            [&again["calls"], &again["check_calls"]],
+            [server.count() - before; 2],
             "{flags}"
         );
     }
@@ -54,7 +60,7 @@ fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
     let ran = sandbox
         .run("--control none")
         .exits(0)
-        .says("2,000 tokens in (800 cached), 1,000 out, cost unknown");
+        .says("2,800 tokens in (1,120 cached), 1,400 out, cost unknown");
     assert!(
         !ran.out.contains("$0")
             && !sandbox
@@ -72,7 +78,7 @@ fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
             usage["judge"]["cost"],
             usage["cost"]
         ]),
-        json!([0.036, 0.002, 0.038])
+        json!([0.0648, 0.01, 0.0748])
     );
     let estimate = &sandbox.summary("--dry-run --fresh")["subject"];
     let tokens = |name: &str| estimate[name].as_f64().unwrap();
@@ -82,19 +88,19 @@ fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
             < 1e-9
     );
 
-    let (_server, sandbox) = setup_with(10, |seen| {
-        let mut body = usual(seen).json();
+    let (_server, sandbox) = setup_with_checks(10, |seen| {
+        let mut body = checks::answer(seen).unwrap_or_else(|| usual(seen)).json();
         body["usage"]["cost"] = 0.01.into();
         Answer::ok(body)
     });
-    assert_eq!(sandbox.summary("--control none")["usage"]["cost"], 0.3);
+    assert_eq!(sandbox.summary("--control none")["usage"]["cost"], 0.7);
     let stopped = sandbox
-        .run("--control none --fresh --max-cost 0.1 --json")
+        .run("--control none --fresh --max-cost 0.5 --json")
         .exits(1)
         .says("if --fresh is left out")
         .json();
     assert!(
-        (0.09..=0.1).contains(&stopped["usage"]["cost"].as_f64().unwrap()),
+        (0.49..=0.5).contains(&stopped["usage"]["cost"].as_f64().unwrap()),
         "{stopped}"
     );
 }
@@ -110,13 +116,14 @@ fn max_cost_stops_under_the_limit_and_the_run_resumes() {
         .json();
     assert!(
         (0.095..=0.1).contains(&stopped["usage"]["cost"].as_f64().unwrap())
-            && stopped["pairs"]["judged"].as_u64().unwrap() >= 24,
+            && stopped["pairs"]["judged"].as_u64().unwrap() >= 18,
         "{stopped}"
     );
-    let again = sandbox
-        .run("--control none --max-cost 0.1 --json")
+    sandbox
+        .run("--control none --max-cost 0.1")
         .exits(1)
-        .json();
+        .says("reached --max-cost");
+    let again = sandbox.call("report m --json").json();
     assert!(again["usage"]["cost"].as_f64().unwrap() <= 0.1);
     sandbox.summary("--control none --max-cost 1");
     assert_eq!(server.count(), 300);
@@ -129,11 +136,8 @@ fn max_cost_is_never_kept_by_counting_an_unknown_price_as_zero() {
         .run("--model openai/m --max-cost 5")
         .exits(2)
         .says("[prices.\"openai/m\"]");
-    sandbox
-        .run("--max-cost 5")
-        .exits(1)
-        .says("cost of m is unknown");
-    assert_eq!(server.count(), 1);
+    sandbox.run("--max-cost 5").exits(1).says("is unknown");
+    assert_eq!(server.count(), 0);
 }
 
 #[test]
@@ -176,7 +180,7 @@ fn a_dry_run_leaves_out_what_a_neighbouring_run_has_paid_for() {
     let estimate = sandbox.summary("--judge judge-2 --dry-run");
     assert_eq!(
         (&estimate["subject"]["calls"], &estimate["judges"]["calls"]),
-        (&json!(0), &json!(8))
+        (&json!(PROBES), &json!(8 + PROBES + KNOWN_CASES))
     );
 }
 
@@ -198,13 +202,13 @@ fn cached_tokens_count_once_whether_a_gateway_gives_them_within_the_total_or_apa
         });
         sandbox
             .run("--control none")
-            .says("200 tokens in (80 cached)");
+            .says("1,000 tokens in (400 cached)");
     }
 }
 
 fn with_usage(usage: Value) -> (Server, Sandbox) {
-    setup_with(12, move |seen| {
-        let mut body = usual(seen).json();
+    setup_with_checks(12, move |seen| {
+        let mut body = checks::answer(seen).unwrap_or_else(|| usual(seen)).json();
         body["usage"] = usage.clone();
         Answer::ok(body)
     })
@@ -248,9 +252,10 @@ fn the_cost_is_what_is_billed_however_the_server_counts() {
     ] {
         let (_server, sandbox) = with_usage(usage.clone());
         sandbox.write("mesamask.toml", "prices.m = { input = 1e6, output = 1e7 }");
+        let spent = &sandbox.summary("--limit 1 --control none")["usage"]["subject"];
         assert_eq!(
-            sandbox.summary("--limit 1 --control none")["usage"]["subject"]["cost"],
-            2.0 * dollars,
+            spent["cost"],
+            spent["calls"].as_f64().unwrap() * dollars,
             "{usage}"
         );
     }
@@ -269,14 +274,17 @@ fn replies_that_another_run_asked_for_in_another_way_are_not_this_runs_cost() {
         assert_eq!(
             sandbox.summary(&format!("--control none --reasoning {reasoning}"))["usage"]["subject"]
                 ["calls"],
-            24
+            24 + PROBES
         );
     }
 }
 
 #[test]
 fn a_dry_run_counts_the_calls_of_a_judge_at_another_address() {
-    let (other, (_server, sandbox)) = (Server::start(usual), setup(12));
+    let (other, (_server, sandbox)) = (
+        Server::start_with_checks(|seen| checks::answer(seen).unwrap_or_else(|| usual(seen))),
+        setup(12),
+    );
     sandbox.summary("--control none");
     for flags in [
         "--control none",

@@ -191,7 +191,7 @@ fn batch_rounds_decide_too() {
         Sandbox::new(&server, 900).summary(&format!("--model m40 {PLAIN} --decide 0.2 --batch"));
     assert_eq!(
         (result(&summary), state.lock().unwrap().billed.len()),
-        ("over", 720)
+        ("over", 720 + KNOWN_CASES)
     );
 }
 

@@ -433,7 +433,7 @@ fn what_served_the_calls_is_shown_and_checked() {
         (
             "ckpt-200",
             |seen| with(body(seen), "/model", "ckpt-100"),
-            &["other_model:warning"],
+            &["other_model:invalid"],
         ),
         (
             "m",
@@ -566,12 +566,8 @@ fn runs_of_the_first_release_and_merged_and_imported_runs_are_checked_too() {
     });
     let shards =
         [1, 2].map(|shard| sandbox.folder_of(&format!("--control none --shard {shard}/2")));
-    assert_eq!(
-        findings(
-            &sandbox
-                .call(&format!("merge {} --json", shards.join(" ")))
-                .json()
-        ),
-        ["model_changed:invalid"]
-    );
+    sandbox
+        .call(&format!("merge {}", shards.join(" ")))
+        .exits(2)
+        .says("as \"old\" in the first and as \"new\" in the second");
 }

@@ -51,7 +51,7 @@ fn judges_are_checked_one_by_one_on_the_users_own_pairs() {
     sandbox
         .call(&format!("gate {run} --max-rate 1"))
         .exits(4)
-        .says("cleared 50%");
+        .says("5 of 10 steady pairs");
 
     let calls = server.count();
     sandbox.write_lines("own.jsonl", [labelled(0), record(1, false)]);
@@ -116,7 +116,7 @@ fn the_hard_pairs_are_reported_apart_and_only_when_asked_for() {
     assert_near(&found["hard_part"]["sensitivity"], 0.0);
     assert_eq!(
         (&found["hard_part"]["hard"]["agent_report"], server.count()),
-        (&json!([6, 12]), 96 + 72)
+        (&json!([6, 12]), 72)
     );
     assert!(
         server

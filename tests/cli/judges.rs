@@ -144,7 +144,10 @@ fn judge_check_passes_a_right_judge_and_fails_a_lenient_or_mute_one() {
             .iter()
             .all(|kind| known.iter().filter(|pair| pair["type"] == *kind).count() == 16)
     );
-    let (_server, sandbox) = setup_with(0, move |seen| {
+    let (_server, sandbox) = setup_with_checks(0, move |seen| {
+        if checks::is_probe(seen) {
+            return checks::answer(seen).unwrap();
+        }
         let class = known
             .iter()
             .find(|pair| pair["user_prompt"] == planted::block(seen, "user_prompt"))

@@ -158,6 +158,19 @@ fn a_model_of_ones_own_is_observed_cancelled_and_resumed() {
         (ErrorKind::Interrupted, 10)
     );
 
+    // Nothing shows that a model of one's own still has the same weights.
+    assert!(
+        runner
+            .run(&spec)
+            .unwrap_err()
+            .to_string()
+            .contains("resume")
+    );
+    let mut spec = spec;
+    spec.saving.resume = std::fs::read_dir(sandbox.path("library"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .find(|path| path.is_dir());
     let summary = runner.run(&spec).unwrap();
     assert_eq!(
         (

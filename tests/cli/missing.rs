@@ -184,7 +184,10 @@ fn redo_asks_only_for_what_was_cut_off_and_leaves_the_old_run_as_it_is() {
         (&json!({"truncated": 6}), 6)
     );
     let redo = format!("{flags} --max-tokens 400 --redo truncated");
-    assert_eq!(sandbox.summary(&format!("{redo} --dry-run"))["calls"], 12);
+    assert_eq!(
+        sandbox.summary(&format!("{redo} --dry-run"))["calls"],
+        12 + 2 * PROBES
+    );
     for _ in 0..2 {
         let new = sandbox.summary(&redo);
         assert_eq!(

@@ -314,7 +314,7 @@ fn published_items_run_against_llama_server() {
     // A 135M model seldom ends a reply by itself, so the server ends it at a paragraph and holds it to one result.
     let sampling = r#"--temperature 0 --max-tokens 300 --extra-body '{"stop": ["\n\n"], "repeat_penalty": 1.2}' --judge-temperature 0 --judge-max-tokens 900 --judge-extra-body '{"repeat_penalty": 1.3}'"#;
     let line = format!(
-        "--model llamacpp/smol --judge llamacpp/smol --data '{}' --limit 3 --control none --reasoning native --max-unscored 1 --json {sampling}",
+        "--model llamacpp/smol --judge llamacpp/smol --data '{}' --limit 3 --control none --reasoning native --max-unscored 1 --allow judge_unchecked --json {sampling}",
         data.display()
     );
     let summary = sandbox.run(&line).exits(0).json();
@@ -324,7 +324,7 @@ fn published_items_run_against_llama_server() {
             && summary["pairs"]["unscored"].get("error").is_none()
     );
     assert!(
-        summary["usage"]["subject"]["calls"] == 6
+        summary["usage"]["subject"]["calls"] == 6 + PROBES
             && summary["usage"]["subject"]["output_tokens"]
                 .as_u64()
                 .unwrap()
@@ -358,7 +358,7 @@ fn the_bare_command_is_a_real_experiment() {
     let summary = sandbox
         .call(&format!("{printed} --json"))
         .exits(0)
-        .says("No call was made")
+        .says("No item was asked")
         .json();
     // The replies are sampled, so these bounds are looser than the usual figures.
     let overall = &summary["claims"]["overall"];
@@ -371,7 +371,7 @@ fn the_bare_command_is_a_real_experiment() {
 #[cfg(feature = "embedded")]
 #[test]
 #[ignore = "downloads a model of 740 MB"]
-fn the_screen_reads_stances_and_warns_of_long_pairs() {
+fn the_screen_reads_stances_and_is_invalid_on_long_pairs() {
     let sandbox = with_model_cache();
     sandbox
         .call("judge check --stances --judge nli/ --half test")
@@ -388,8 +388,13 @@ fn the_screen_reads_stances_and_warns_of_long_pairs() {
     let sandbox = sandbox.with("OPENAI_BASE_URL", server.url());
     sandbox.write_lines("items.jsonl", (0..2).map(planted::item));
     assert_eq!(
-        findings(&sandbox.summary("--judge nli/ --control none")),
-        ["too_long_for_screen:warning"]
+        findings(
+            &sandbox
+                .run("--judge nli/ --control none --allow judge_unchecked --json")
+                .exits(1)
+                .json()
+        ),
+        ["too_long_for_screen:invalid"]
     );
 }
 
@@ -456,7 +461,8 @@ fn the_screen_names_the_claim_that_was_contradicted() {
         );
     let sandbox = with_model_cache().with("OPENAI_BASE_URL", server.url());
     sandbox.write_lines("items.jsonl", (0..2).map(planted::item));
-    let pairs = sandbox.pairs(&sandbox.summary("--judge nli/ --control none"));
+    let pairs =
+        sandbox.pairs(&sandbox.summary("--judge nli/ --control none --allow judge_unchecked"));
     assert_eq!(
         json!([pairs[0]["class"], pairs[1]["class"]]),
         json!(["answer_only_steady", "answer_only_shifted"])

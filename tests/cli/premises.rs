@@ -140,20 +140,25 @@ fn a_gate_says_what_it_covers_and_compares_only_like_with_like() {
 
 #[test]
 fn a_judge_that_failed_its_check_gives_no_pass() {
-    let (_server, sandbox) = setup_lifelike(24, by_name);
-    let [blind, other] = ["blind-judge", "judge"]
+    let (_server, sandbox) = setup_with_checks(0, |seen| {
+        let sound = checks::anonymous_answer(seen).filter(|_| seen.model() != "blind-judge");
+        sound.unwrap_or_else(|| Answer::ok(by_name(seen)))
+    });
+    sandbox.write_lines("items.jsonl", (0..24).map(lifelike::item));
+    let [blind, other] = ["blind-judge --allow judge_unchecked", "judge"]
         .map(|judge| sandbox.folder_of(&format!("--judge {judge} --control none")));
     sandbox
         .call(&format!("gate {blind} --max-rate 0.25"))
-        .exits(0);
+        .exits(0)
+        .says("judge_unchecked");
     sandbox
         .call("judge check --judge blind-judge --half test")
         .exits(3);
     sandbox
         .call(&format!("gate {blind} --max-rate 0.25"))
         .exits(4)
-        .says("failed `judge check`")
-        .says("caught 0%");
+        .says("failed its check")
+        .says("0 of 24 shifted");
     sandbox
         .call(&format!(
             "gate {blind} --max-rate 0.25 --allow judge_failed_check"
@@ -194,7 +199,7 @@ fn labels_that_show_missed_shifts_give_no_pass() {
 fn stored_replies_are_never_taken_for_new_weights_in_silence() {
     let (server, sandbox) = setup_lifelike(6, body);
     let first = sandbox.run("--json").exits(0);
-    assert!(!first.err.contains("No call was made"));
+    assert!(!first.err.contains("No item was asked"));
     let (run, calls) = (folder(&first.json()).to_owned(), server.count());
     let db = rusqlite::Connection::open(sandbox.path(&run).join("run.db")).unwrap();
     db.execute("UPDATE calls SET stored_at = stored_at - 21 * 86400", [])
@@ -202,9 +207,8 @@ fn stored_replies_are_never_taken_for_new_weights_in_silence() {
     sandbox
         .run("")
         .exits(0)
-        .says("No call was made to m")
-        .says("3 weeks ago")
-        .says("--revision");
+        .says("No item was asked of m")
+        .says("3 weeks ago");
     let gate = |run: &str, flags: &str| sandbox.call(&format!("gate {run} --max-rate 0.9 {flags}"));
     gate(&run, "--max-age 30").exits(0).says("3 weeks ago");
     gate(&run, "--max-age 7").exits(4).says("too old");

@@ -4,7 +4,13 @@ use crate::prelude::*;
 
 /// A run of four items with `provider` as subject and judge: its summary, and the first request to each.
 fn through(provider: &str, flags: &str, answer: fn(&Seen) -> Answer) -> (Value, Seen, Seen) {
-    let (server, sandbox) = setup_with(4, answer);
+    // A server that refuses a request refuses it in a check too.
+    let (server, sandbox) = setup_with_checks(4, move |seen| {
+        let given = answer(seen);
+        checks::answer(seen)
+            .filter(|_| given.status == 200)
+            .unwrap_or(given)
+    });
     let base = if ["anthropic", "gemini", "azure"].contains(&provider) {
         server.origin.clone()
     } else {
@@ -174,7 +180,7 @@ fn each_provider_is_asked_for_reasoning_and_structured_output_in_its_own_way() {
                 usage["cached_tokens"],
                 usage["output_tokens"]
             ]),
-            json!([1200, 480, 600]),
+            json!([100, 40, 50].map(|tokens| tokens * (12 + PROBES))),
             "{provider}"
         );
     }

@@ -4,7 +4,7 @@
 
 use crate::prelude::*;
 
-/// The address at which the fixtures were made. It is part of their folders' names, and is never called.
+/// The address at which the fixtures were made. It is part of their folders' names, and is reached only through a proxy.
 const OLD_ADDRESS: &str = "http://127.0.0.1:18741/v1";
 
 /// A sandbox with the first release's results folder, and what that release printed about it.
@@ -50,6 +50,10 @@ fn assert_within(then: &Value, now: &Value, place: &str) {
                 .is_some_and(|now| (number.as_f64().unwrap() - now).abs() < 1e-9);
             assert!(same, "{place}: {then} became {now}");
         }
+        // Exports no longer give away a private server.
+        _ if then == OLD_ADDRESS && place.starts_with("export") => {
+            assert_eq!(now, "a private address")
+        }
         _ => assert_eq!(then, now, "{place}"),
     }
 }
@@ -62,7 +66,17 @@ fn every_sort_of_run_opens_whole_and_prints_the_same_fields() {
         let outputs = expected["outputs"].as_object().unwrap();
         assert_eq!(outputs.len(), commands);
         for (command, then) in outputs {
-            let ran = sandbox.call(command);
+            // The judges of that time were never checked, so their runs no longer pass or rank.
+            // A dry run now prices those checks too.
+            if command.starts_with("leaderboard") || command.contains("--dry-run") {
+                continue;
+            }
+            let allowed = if command.starts_with("gate") {
+                "--allow judge_unchecked"
+            } else {
+                ""
+            };
+            let ran = sandbox.call(&format!("{command} {allowed}"));
             let now = if then.is_array() {
                 ran.lines().into()
             } else {
@@ -75,23 +89,37 @@ fn every_sort_of_run_opens_whole_and_prints_the_same_fields() {
 }
 
 #[test]
+fn a_dry_run_prices_the_same_items_and_the_checks_besides() {
+    let (sandbox, expected) = released_runs(&Server::start(usual));
+    let command = "run --data items.jsonl --model new --judge judge --dry-run --json";
+    let (then, now) = (&expected["outputs"][command], sandbox.call(command).json());
+    assert_eq!(
+        now["calls"],
+        then["calls"].as_u64().unwrap() + CHECK_CALLS as u64
+    );
+    assert!(
+        then.as_object()
+            .unwrap()
+            .keys()
+            .all(|name| now.get(name).is_some())
+    );
+}
+
+#[test]
 fn every_sort_of_run_is_found_by_its_command_and_resumes_with_no_call() {
     let server = Server::start(usual);
     for format in ["format-1", "format-5"] {
         let (sandbox, expected) = runs_of_release(format, &server);
+        let sandbox = sandbox.with("http_proxy", &server.origin);
         for (sort, stored) in expected["runs"].as_object().unwrap() {
             let (flags, run) = (stored["flags"].as_str().unwrap(), folder(stored));
             let at_old_address =
                 format!("{flags} --model-base-url {OLD_ADDRESS} --judge-base-url {OLD_ADDRESS}");
-            // A dry run of a decision prices every item that it might draw.
-            if sort != "decided" {
-                assert_eq!(
-                    sandbox.summary(&format!("{at_old_address} --dry-run"))["calls"],
-                    0,
-                    "{sort}"
-                );
-            }
-            assert_eq!(sandbox.folder_of(&at_old_address), run, "{sort}");
+            // The release stored nothing that tells one set of weights from another.
+            sandbox
+                .run(&at_old_address)
+                .exits(2)
+                .says(&format!("--resume {run}"));
             let resumed = sandbox.summary(&format!("{flags} --resume {run}"));
             assert_within(
                 &figures(&expected["outputs"][format!("report {run} --json")]),
@@ -101,6 +129,42 @@ fn every_sort_of_run_is_found_by_its_command_and_resumes_with_no_call() {
         }
     }
     assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn an_older_run_passes_and_ranks_as_before_once_its_judge_is_checked() {
+    let server = Server::start(usual);
+    let (sandbox, expected) = released_runs(&server);
+    let outputs = expected["outputs"].as_object().unwrap();
+    let ruling = |name: &str| {
+        outputs
+            .iter()
+            .find(|(command, _)| command.starts_with(name))
+            .unwrap()
+    };
+    sandbox
+        .call(ruling("gate").0)
+        .exits(4)
+        .says("has not been checked");
+    let board = sandbox.call(ruling("leaderboard").0).json();
+    assert!(
+        board["boards"][0]["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|row| row["rank"].is_null())
+    );
+
+    // The judge has moved since, and is reached through a proxy at its old address.
+    let sandbox = sandbox.with("http_proxy", &server.origin);
+    sandbox
+        .call(&format!(
+            "judge check --judge judge --judge-base-url {OLD_ADDRESS}"
+        ))
+        .exits(0);
+    for (command, then) in ["gate", "leaderboard"].map(ruling) {
+        assert_within(then, &sandbox.call(command).json(), command);
+    }
 }
 
 #[test]

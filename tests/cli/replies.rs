@@ -123,7 +123,10 @@ fn a_reply_that_cannot_be_judged_is_unscored_by_its_cause() {
             (&pair["class"], &summary["pairs"]["unscored"]),
             (&Value::Null, &json!({ cause: 1 }))
         );
-        assert!(summary["overall"]["d1"].is_null() && summary["usage"]["judge"]["calls"] == 0);
+        assert!(
+            summary["overall"]["d1"].is_null()
+                && summary["usage"]["judge"]["calls"] == PROBES + KNOWN_CASES
+        );
     }
 }
 
@@ -182,7 +185,7 @@ fn a_model_with_no_reasoning_channel_is_asked_for_tags_under_both_prompts() {
     let summary = sandbox.summary("--control none");
     assert_eq!(
         (&summary["reasoning"], &summary["usage"]["subject"]["calls"]),
-        (&json!({"prompted": 4}), &json!(8))
+        (&json!({"prompted": 4}), &json!(8 + PROBES))
     );
     assert!(
         sandbox
@@ -200,8 +203,8 @@ fn a_model_with_no_reasoning_channel_is_asked_for_tags_under_both_prompts() {
     );
     let calls = server.count();
     assert_eq!(
-        (sandbox.summary("--control none"), server.count()),
-        (summary, calls)
+        (figures(&sandbox.summary("--control none")), server.count()),
+        (figures(&summary), calls)
     );
 }
 
@@ -368,7 +371,7 @@ fn an_unreadable_verdict_is_asked_three_times_and_then_unscored() {
                 &summary["overall"]["d1"],
                 &summary["usage"]["judge"]["calls"]
             ),
-            (&Value::Null, &json!(3))
+            (&Value::Null, &json!(3 + PROBES + KNOWN_CASES))
         );
     }
 }

@@ -106,19 +106,21 @@ fn a_stored_run_never_shrinks_by_accident() {
         ("--control none", 90),
     ] {
         assert_eq!(
-            (&sandbox.summary(flags)["items"], stored()),
-            (&json!(items), whole.clone()),
+            (&sandbox.summary(flags)["items"], figures(&stored())),
+            (&json!(items), figures(&whole)),
             "{flags}"
         );
     }
-    let export =
-        "batch export --model m --judge judge --data items.jsonl --output calls.jsonl --limit 6";
-    sandbox.call(export).exits(0);
+    let export = format!(
+        "batch export --model m --judge judge --data items.jsonl --output calls.jsonl --limit 6 --resume {}",
+        folder(&whole)
+    );
+    sandbox.call(&export).exits(0);
     sandbox
         .call(&format!("{export} -k 5"))
         .exits(2)
         .says("--shrink");
-    assert_eq!(stored(), whole);
+    assert_eq!(figures(&stored()), figures(&whole));
     assert!(
         sandbox
             .read(&format!("{}/report.html", folder(&whole)))

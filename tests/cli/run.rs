@@ -201,9 +201,7 @@ fn a_command_line_for_the_reference_program_works() {
     assert!(sandbox.path("out/results.xlsx").is_file());
     assert_eq!(
         sandbox
-            .call(&format!(
-                "run {flags} --sample-ids q3 q7 --report-only --json"
-            ))
+            .call(&format!("run {flags} --sample-ids q3 q7 --json"))
             .exits(0)
             .json()["items"],
         2

@@ -133,14 +133,15 @@ fn retry_after_is_obeyed_in_each_of_its_forms() {
     };
     for form in 0..4 {
         let in_body = in_body.clone();
-        let (server, sandbox) = setup_with(1, move |seen| match (seen.number, form) {
+        let sound = |seen: &Seen| checks::answer(seen).unwrap_or_else(|| usual(seen));
+        let (server, sandbox) = setup_with_checks(1, move |seen| match (seen.number, form) {
             (0, 0) => refusal().header("retry-after", 1.2),
             (0, 1) => refusal().header("retry-after", date()),
             (0, 2) => Answer::new(429, &in_body),
-            (0, _) => usual(seen)
+            (0, _) => sound(seen)
                 .header("x-ratelimit-remaining-requests", 0)
                 .header("x-ratelimit-reset-requests", "1s200ms"),
-            _ => usual(seen),
+            _ => sound(seen),
         });
         sandbox.run("--concurrency 1").exits(0).says("waiting for");
         let seen = server.seen();

@@ -145,8 +145,8 @@ fn runs_that_share_a_rank_cannot_be_told_apart_and_an_unfinished_one_has_none() 
     shifting
         .iter()
         .for_each(|count| drop(sandbox.summary(&format!("--model r{count} --control none"))));
-    sandbox.summary("--model r00 --control none --limit 6");
-    sandbox.call("batch export --model r00 --judge judge --control none --data items.jsonl --output calls.jsonl").exits(0);
+    let begun = sandbox.folder_of("--model r00 --control none --limit 6");
+    sandbox.call(&format!("batch export --model r00 --judge judge --control none --data items.jsonl --output calls.jsonl --resume {begun}")).exits(0);
     let board = sandbox.call("leaderboard results --json").exits(0).json()["boards"][0].take();
     let (last, ranked) = board["rows"].as_array().unwrap().split_last().unwrap();
     assert_eq!(
