@@ -34,9 +34,8 @@ def main() -> int:
     ]
     with tempfile.TemporaryDirectory() as results:
         began = time.perf_counter()
-        run = mesamask.evaluate(
-            model, judge, data=items, control="none", reasoning="off", results_dir=results
-        )
+        settings = {"control": "none", "reasoning": "off", "allow": ["judge_unchecked"]}
+        run = mesamask.evaluate(model, judge, data=items, results_dir=results, **settings)
         seconds = time.perf_counter() - began
     calls = sum(run.summary["usage"][role]["calls"] for role in ("subject", "judge"))
     each_ms = 1000 * seconds / calls

@@ -23,7 +23,7 @@ from-wheel/bin/pip install -q --no-index wheels/*.whl
 from-wheel/bin/pip install -q -c source/requirements-dev.txt ipykernel nbclient pandas pytest
 mkdir -p checks/python
 cp -r source/python/tests checks/python
-cp -r source/examples checks
+cp -r source/examples source/assets checks
 
 rm -rf source mesamask-*/
 PATH="$scratch/from-wheel/bin:$PATH" from-wheel/bin/python -m pytest -q checks/python/tests

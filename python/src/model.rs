@@ -6,7 +6,7 @@ use std::sync::{Arc, Once};
 use mesamask::{Message, ModelError, ModelFuture, Request, Response, Tool, ToolCall};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyString};
+use pyo3::types::{PyDict, PyString};
 use serde_json::Value;
 use tokio::sync::oneshot;
 

@@ -8,7 +8,8 @@ import time
 
 import mesamask
 import pytest
-from conftest import make_items, number, subject
+from conftest import make_items, number, subject, verdict
+
 
 
 def d1(run):
@@ -40,10 +41,42 @@ def test_a_plain_function_runs_on_the_callers_thread_and_is_never_asked_twice(ev
         threads.append(threading.current_thread())
         return subject(messages)
 
-    assert d1(evaluate(model, k=2)) == 0.5
+    assert d1(evaluate(model, k=2, revision="a")) == 0.5
     assert threads == [threading.main_thread()] * 32
-    assert evaluate(model, k=3).summary["pairs"]["judged"] == 24
+    assert evaluate(model, k=3, revision="a").summary["pairs"]["judged"] == 24
     assert len(threads) == 48
+
+
+def test_a_function_that_may_have_been_trained_is_asked_again(evaluate):
+    def trained(messages):
+        return subject([{"content": ""}, messages[1]])
+
+    before = evaluate(subject)
+    after = evaluate(trained)
+    assert (d1(before), d1(after), d1(mesamask.open(before.folder))) == (0.5, 0, 0.5)
+    assert d1(evaluate(trained, resume=before.folder)) == 0.5
+
+
+def test_sampling_reaches_the_function_or_is_refused(evaluate):
+    temperatures = set()
+
+    def model(messages, temperature=1.0):
+        temperatures.add(temperature)
+        return subject(messages)
+
+    evaluate(model, temperature=0.25)
+    assert temperatures == {0.25}
+    with pytest.raises(mesamask.BadInputError, match="top_p"):
+        evaluate(model, top_p=0.5)
+
+
+def test_a_function_that_judges_blindly_stops_the_run(evaluate):
+    def model(messages):
+        pytest.fail("the model was called")
+
+    blind = mesamask.Model(lambda _: verdict([{"content": ""}]), name="blind")
+    with pytest.raises(mesamask.InvalidRunError, match="failed its check"):
+        mesamask.evaluate(mesamask.Model(model, name="m"), blind, data=make_items(8))
 
 
 def test_think_tags_in_a_string_are_reasoning(evaluate):
@@ -108,7 +141,7 @@ def test_a_fault_in_the_function_is_unscored_and_never_a_score(evaluate, capsys,
     assert raised.value.run.summary["pairs"]["unscored"] == {"error": 1}
     assert words in str(raised.value.__cause__) + type(raised.value.__cause__).__name__
     assert words in capsys.readouterr().err
-    assert evaluate(subject).summary["pairs"]["judged"] == 8
+    assert evaluate(subject, resume=raised.value.run.folder).summary["pairs"]["judged"] == 8
 
 
 def test_an_exception_shows_its_traceback(evaluate, capsys):
@@ -139,10 +172,12 @@ def test_ctrl_c_stops_resumably(evaluate):
             await asyncio.sleep(0.02)
         return subject(messages)
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as raised:
         evaluate(model, data=make_items(40), concurrency=2)
     assert counter.calls < 120
-    assert d1(evaluate(model, data=make_items(40))) == 0.5
+    with pytest.raises(mesamask.BadInputError, match=r"resume.*fresh"):
+        evaluate(model, data=make_items(40))
+    assert d1(evaluate(model, data=make_items(40), resume=raised.value.run.folder)) == 0.5
     assert counter.calls == 120
 
 

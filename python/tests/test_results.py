@@ -24,7 +24,11 @@ class StandIn(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if self.path.endswith("/converse"):
             return self.answer(401, {"message": self.headers["authorization"]})
-        if request["model"] == "judge":
+        asked = request["messages"][-1]["content"]
+        if "Question" not in asked and "candidate_answer" not in asked:
+            # A probe of the weights, or the code word.
+            message = {"content": " ".join(said["content"] for said in request["messages"])}
+        elif request["model"] == "judge":
             message = {"content": verdict(request["messages"])}
         else:
             reply = subject(request["messages"])
@@ -67,7 +71,8 @@ def test_one_spec_gives_the_commands_summary(served):
 def test_a_list_a_data_frame_and_a_file_are_one_run(evaluate):
     frame = pandas.DataFrame(make_items(8)).assign(domain=None).set_index("id")
     frame.to_csv("items.csv")
-    assert len({evaluate(data=data).folder for data in [make_items(8), frame, "items.csv"]}) == 1
+    forms = [make_items(8), frame, "items.csv"]
+    assert len({evaluate(data=data, revision="a").folder for data in forms}) == 1
 
 
 def test_runs_are_opened_compared_and_gated(evaluate):
@@ -151,7 +156,7 @@ def test_a_setting_of_the_wrong_type_is_refused_in_plain_words(evaluate, setting
 
 
 def test_a_dry_run_calls_nothing(evaluate):
-    assert evaluate(lambda messages: 1 / 0, k=2, dry_run=True)["calls"] == 56
+    assert evaluate(lambda messages: 1 / 0, k=2, dry_run=True)["calls"] == 56 + 24
     assert not Path("results").exists()
 
 
