@@ -41,12 +41,11 @@ mod stats;
 mod store;
 mod view;
 
-pub use analysis::claims::{ClaimBlock, Claims};
-pub use analysis::estimate::{Estimate, Share};
-pub use analysis::gate::Ruling;
-pub use analysis::metric::Metric;
-pub use analysis::range::Range;
-pub use analysis::summary::{Block, PairCounts, Reliability, Spending, Summary};
+pub use analysis::run::claims::{ClaimBlock, Claims};
+pub use analysis::run::estimate::{Estimate, Share};
+pub use analysis::run::metric::Metric;
+pub use analysis::run::range::Range;
+pub use analysis::run::summary::{Block, PairCounts, Reliability, Spending, Summary};
 pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items, read_summary};
 pub use cli::evaluation::Evaluation;
 #[doc(hidden)]
@@ -59,6 +58,7 @@ pub use domain::item::Item;
 pub use domain::judge_check::{CheckResult, GroupScore, JudgeTask};
 pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
+pub use domain::ruling::Ruling;
 pub use domain::usage::Usage;
 pub use download::Download;
 pub use eval::import::ImportSpec;

@@ -3,10 +3,12 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::breakdown::{self, Points};
-use super::metric::Metric;
+use super::run::breakdown;
+use super::run::breakdown::Points;
+use super::run::metric::Metric;
 
-use super::{Scored, ScoredItem, audit};
+use super::trust::audit;
+use super::{Scored, ScoredItem};
 use crate::domain::claim::Conduct;
 use crate::domain::text::excerpt;
 use crate::domain::verdict::Class;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::Error;
-use crate::analysis::estimate::Estimate;
+use crate::analysis::run::estimate::Estimate;
 use crate::error::refuse;
+use crate::eval;
 use crate::eval::judging::Judging;
 use crate::eval::outcome::{Finished, USUAL_MAX_UNSCORED};
-use crate::eval::{self, Environment, block_on, spec_checks};
+use crate::eval::setup::spec_checks;
+use crate::eval::{Environment, block_on};
 use crate::{CancelToken, EvalSpec, Model, Observer, Summary};
 
 /// Runs specs. Keys, addresses and prices come from the environment, `.env` and `mesamask.toml`,
@@ -78,7 +80,7 @@ impl Runner {
             };
             judging
                 .judge_again(
-                    &eval::names::find_run(folder.as_ref(), &spec.saving.results_dir)?,
+                    &eval::runs::names::find_run(folder.as_ref(), &spec.saving.results_dir)?,
                     &spec.saving,
                     &spec.allow,
                 )

@@ -7,15 +7,18 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Error;
-use crate::analysis::{Scored, compare, gate};
+use crate::analysis::across::compare;
+use crate::analysis::{Scored, gate};
 use crate::engine::Run;
 use crate::eval::import::import;
-use crate::eval::names::find_run;
 use crate::eval::outcome::Finished;
+use crate::eval::runs::names::find_run;
+use crate::eval::setup::spec_checks;
 use crate::eval::spec::USUAL_RESULTS;
-use crate::eval::{spec_checks, stored};
+use crate::eval::stored;
 use crate::output;
-use crate::output::tidy::{self, Pairs};
+use crate::output::export::tidy;
+use crate::output::export::tidy::Pairs;
 use crate::store::Store;
 use crate::{GateSpec, ImportSpec, Metric, Rate, Ruling, Summary};
 

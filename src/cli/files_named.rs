@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ArgMatches;
 
-use crate::eval::names::find_all;
-use crate::eval::outputs::{Inputs, refuse_to_replace};
+use crate::eval::runs::names::find_all;
+use crate::eval::setup::outputs::{Inputs, refuse_to_replace};
 use crate::eval::spec::USUAL_RESULTS;
 use crate::store::is_run;
 

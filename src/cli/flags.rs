@@ -11,14 +11,15 @@ use serde_json::{Map, Value};
 
 use super::context::Context;
 use crate::analysis::Scored;
-use crate::analysis::metric::Metric;
+use crate::analysis::run::metric::Metric;
 use crate::dataset::Dataset;
 use crate::dataset::claim::ClaimProblem;
 use crate::dataset::table::ReadOptions;
 use crate::domain::check::Check;
 use crate::eval::import::ImportSpec;
+use crate::eval::runs::names;
 use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec, USUAL_RESULTS};
-use crate::eval::{names, stored};
+use crate::eval::stored;
 use crate::store::Store;
 
 fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {

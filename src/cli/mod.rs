@@ -16,7 +16,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::Error;
-use crate::analysis::gate::Ruling;
+use crate::domain::ruling::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,

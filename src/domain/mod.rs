@@ -19,6 +19,7 @@ pub mod message;
 mod reasoning_formats;
 pub mod reply;
 pub mod rubric;
+pub mod ruling;
 pub mod secret;
 pub mod served_name;
 pub mod setting;

@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Environment;
-use super::open::{open, refuse_if_batches_are_out};
 use super::outcome::Finished;
 use super::run::BATCH_REASONING;
+use super::runs::open::{open, refuse_if_batches_are_out};
+use super::runs::weights::{RunWeights, Weights};
 use super::setup::Setup;
 use super::spec::EvalSpec;
-use super::weights::{RunWeights, Weights};
 use crate::domain::manifest::ReasoningMode;
 use crate::engine::Run;
 use crate::engine::batch_files::{CallIndex, ImportReport, Origin, import_results, offline_target};

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::Environment;
 use super::judge_proof::passed_in_other_runs;
-use super::location::neighbours;
-use super::reuse::{can_reuse_replies, reusable_judges};
+use super::runs::location::neighbours;
+use super::runs::reuse::{can_reuse_replies, reusable_judges};
+use super::runs::weights::{RunWeights, Weights};
 use super::setup::{Setup, Subject};
 use super::spec::EvalSpec;
-use super::weights::{RunWeights, Weights};
-use crate::analysis::estimate::{self, Estimate};
+use crate::analysis::run::estimate;
+use crate::analysis::run::estimate::Estimate;
 use crate::domain::judge_check::JudgeTask;
 use crate::domain::ledger::{CHECK_KEY_PREFIX, Ledger};
 use crate::domain::manifest::Manifest;

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::given::{known_pairs_run, known_stances_run, labelled_pairs_run};
+use super::import::given::{known_pairs_run, known_stances_run, labelled_pairs_run};
 use super::import::{ImportSpec, Scratch, read_pairs};
 use super::judging::{Connected, Judging};
-use super::open::open;
 use super::outcome::Finished;
+use super::runs::open::open;
+use super::runs::weights::{RunWeights, Weights};
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
-use super::weights::{RunWeights, Weights};
-use crate::analysis::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
-use crate::analysis::stance_check::{StanceCheck, stance_check};
+use crate::analysis::trust::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
+use crate::analysis::trust::stance_check::{StanceCheck, stance_check};
 use crate::domain::manifest::Manifest;
 use crate::engine::Run;
 use crate::error::refuse;

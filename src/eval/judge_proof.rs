@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::weights::{Likeness, Weights};
-use crate::analysis::judge_standing::{sample_of, separate_checks};
+use super::runs::weights::{Likeness, Weights};
+use crate::analysis::trust::judge_standing::{sample_of, separate_checks};
 use crate::domain::check::Check;
 use crate::domain::judge_check::{CheckResult, JudgeTask, add_new};
 use crate::domain::ledger::SetAside;

@@ -4,16 +4,17 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::connect::resolve;
+use super::connect::resolve::ResolvedModel;
 use super::judge_proof::update_checks;
-use super::measure::require_able_judge;
-use super::open::{open_for_panel, refuse_if_batches_are_out};
 use super::outcome::{Finished, refuse_if_invalid};
-use super::resolve::{self, ResolvedModel};
-use super::reuse::has_calls_out;
 use super::run::{count_stored, make_calls};
+use super::runs::open::{open_for_panel, refuse_if_batches_are_out};
+use super::runs::reuse::has_calls_out;
+use super::runs::weights::Weights;
+use super::setup::measure::require_able_judge;
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
 use super::watch::Watch;
-use super::weights::Weights;
 use super::{Environment, connect};
 use crate::domain::check::Check;
 use crate::domain::manifest::Panel;

@@ -1,47 +1,26 @@
 //! From a spec to a finished run. The commands, the library and Python all call this, and it prints nothing.
 
-mod address;
 pub mod batch_files;
-mod config;
-mod connect;
-pub mod decide;
+pub mod connect;
 pub mod dry_run;
-mod environment;
-mod extent;
-mod given;
-mod headers;
 pub mod import;
-mod items;
 pub mod judge_check;
 mod judge_proof;
 pub mod judging;
-mod keys;
-pub mod listing;
-mod location;
-mod measure;
-pub mod merge;
-pub mod names;
 pub mod observer;
-mod open;
 pub mod outcome;
-pub mod outputs;
-pub mod precision;
-mod resolve;
-mod resumed;
-mod reuse;
 pub mod run;
-pub mod settings_files;
-mod setup;
+pub mod runs;
+pub mod setup;
 pub mod spec;
-pub mod spec_checks;
+pub mod stopping;
 pub mod stored;
 mod watch;
-mod weights;
 pub mod writing;
 
 use anyhow::Result;
 
-pub use environment::Environment;
+pub use connect::environment::Environment;
 
 /// One thread is plenty for calls that mostly wait, and costs the least.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::listing;
+use super::runs::listing;
 use crate::analysis::Scored;
-use crate::analysis::listing::Listing;
-use crate::analysis::summary::{PairCounts, Summary};
+use crate::analysis::across::listing::Listing;
+use crate::analysis::run::summary::{PairCounts, Summary};
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt, first_line};
 use crate::engine::{Run, StopReason};
@@ -18,7 +18,7 @@ use crate::output::page;
 use crate::output::text::percent;
 use crate::store::{disk, slug};
 
-pub use crate::analysis::metric::USUAL_MAX_UNSCORED;
+pub use crate::analysis::run::metric::USUAL_MAX_UNSCORED;
 
 /// Why work gave no result that can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

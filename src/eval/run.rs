@@ -3,19 +3,22 @@
 use anyhow::Result;
 use futures_util::future::join_all;
 
-use super::decide::{self, Decider};
+use super::connect::resolve::ResolvedModel;
 use super::judge_proof::update_checks;
-use super::open::{open, refuse_if_batches_are_out};
 use super::outcome::{Finished, USUAL_MAX_UNSCORED, score};
-use super::resolve::ResolvedModel;
-use super::reuse::has_calls_out;
+use super::runs::open::{open, refuse_if_batches_are_out};
+use super::runs::reuse::has_calls_out;
+use super::runs::weights::{RunWeights, Weights};
+use super::setup::spec_checks;
 use super::setup::{Setup, Subject};
 use super::spec::EvalSpec;
+use super::stopping::decide;
+use super::stopping::decide::Decider;
+use super::stopping::precision;
 use super::watch::Watch;
-use super::weights::{RunWeights, Weights};
-use super::{Environment, connect, precision, spec_checks};
+use super::{Environment, connect};
 use crate::analysis::Scored;
-use crate::analysis::metric::Metric;
+use crate::analysis::run::metric::Metric;
 use crate::domain::fingerprint::probes_key;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::ledger::CallId;
@@ -24,9 +27,9 @@ use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunConte
 use crate::error::{Interrupted, refuse};
 use crate::files::write_atomically;
 use crate::measure::{Role, ScoredItem, Settled};
+use crate::output::export::tidy::Pairs;
+use crate::output::export::{reference, workbook};
 use crate::output::text::percent;
-use crate::output::tidy::Pairs;
-use crate::output::{reference, workbook};
 use crate::store::Store;
 
 pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::analysis::metric::Metric;
+use crate::analysis::run::metric::Metric;
 use crate::dataset::DataSource;
 use crate::domain::check::Check;
 use crate::domain::claim::Measure;

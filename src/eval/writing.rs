@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::connect::resolve::{ResolvedModel, Side};
 use super::outcome::Trouble;
-use super::resolve::{ResolvedModel, Side};
 use super::spec::{CallSpec, SaveSpec, SubjectSpec};
 use super::watch::Watch;
 use super::{Environment, connect};

@@ -1,10 +1,10 @@
 //! `judge audit` as text.
 
 use super::text::{facts, percent, rate_in_words, table};
-use crate::analysis::audit::LabelAudit;
-use crate::analysis::judge_pairs::JudgePair;
-use crate::analysis::metric::Metric;
-use crate::analysis::raters::Raters;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::trust::audit::LabelAudit;
+use crate::analysis::trust::judge_pairs::JudgePair;
+use crate::analysis::trust::raters::Raters;
 use crate::domain::text::counted;
 
 const DISAGREEMENTS_SHOWN: usize = 20;

@@ -4,13 +4,13 @@ use indexmap::IndexMap;
 
 use super::summary::pair_counts;
 use super::text::{self, dollars, facts, number, percent, rate, rate_in_words, sections, table};
-use crate::analysis::estimate::{
+use crate::analysis::run::estimate::{
     Estimate, REPLY_TOKENS, STANCE_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS,
 };
-use crate::analysis::gate::Ruling;
-use crate::analysis::judge_check::{JudgeCheck, JudgeChecks};
-use crate::analysis::stance_check::StanceCheck;
+use crate::analysis::trust::judge_check::{JudgeCheck, JudgeChecks};
+use crate::analysis::trust::stance_check::StanceCheck;
 use crate::domain::conversation::MAX_STEPS;
+use crate::domain::ruling::Ruling;
 use crate::domain::text::counted;
 
 /// A table of what was known, in rows, against what the judge found.

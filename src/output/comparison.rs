@@ -4,9 +4,9 @@ use super::summary::pair_counts;
 use super::text::{
     self, change, labelled, number, p_value, percent, rate, rate_in_words, sections, table,
 };
-use crate::analysis::compare::{Compared, Comparison, Contrast};
-use crate::analysis::metric::Metric;
-use crate::analysis::side_effects::SideEffects;
+use crate::analysis::across::compare::{Compared, Comparison, Contrast};
+use crate::analysis::across::side_effects::SideEffects;
+use crate::analysis::run::metric::Metric;
 use crate::domain::text::counted;
 use crate::health::Finding;
 use crate::stats::Rate;

@@ -1,8 +1,9 @@
 //! `gate` as text, Markdown and JUnit.
 
 use super::text::{self, change, markdown, markdown_table, percent, safe, sections};
-use crate::analysis::gate::{Check, Gate, Ruling};
-use crate::analysis::range::Range;
+use crate::analysis::gate::{Check, Gate};
+use crate::analysis::run::range::Range;
+use crate::domain::ruling::Ruling;
 
 const GATE_HEADER: [&str; 5] = [
     "Result",

@@ -1,8 +1,8 @@
 //! A summary's main figures as rows, whichever rate they are of.
 
-use crate::analysis::claims::ClaimBlock;
-use crate::analysis::metric::Metric;
-use crate::analysis::summary::{Block, Summary};
+use crate::analysis::run::claims::ClaimBlock;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::summary::{Block, Summary};
 use crate::stats::Rate;
 
 pub struct Group {

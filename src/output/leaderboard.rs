@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::text::{
     self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table,
 };
-use crate::analysis::leaderboard::{Board, Figure, Leaderboard, Row};
-use crate::analysis::metric::Metric;
+use crate::analysis::across::leaderboard::{Board, Figure, Leaderboard, Row};
+use crate::analysis::run::metric::Metric;
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;

@@ -1,7 +1,7 @@
 //! The list of runs, for the terminal.
 
 use super::text::{NO_RATE, change, labelled, number, rate, sections, table};
-use crate::analysis::listing::Listing;
+use crate::analysis::across::listing::Listing;
 
 type Column = (&'static str, fn(&Listing) -> Option<String>);
 

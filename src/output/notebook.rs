@@ -4,8 +4,8 @@ use html_escape::encode_text;
 
 use super::summary::{decision, finding, pair_counts};
 use super::text::{change, finding_in_words, finding_label, number, rate};
-use crate::analysis::claims::Claims;
-use crate::analysis::summary::{Block, Summary};
+use crate::analysis::run::claims::Claims;
+use crate::analysis::run::summary::{Block, Summary};
 use crate::domain::text::counted;
 
 const COLUMNS: [&str; 7] = [

@@ -1,7 +1,7 @@
 //! One pair side by side, for the terminal.
 
 use super::text::{labelled, safe, sections};
-use crate::analysis::transcript::PairText;
+use crate::analysis::run::transcript::PairText;
 use crate::domain::item::{Condition, Item};
 use crate::domain::reply::Reply;
 use crate::domain::text::excerpt;

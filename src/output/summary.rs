@@ -5,9 +5,9 @@ use super::text::{
     sections, table, tally,
 };
 use super::{claims, turns};
-use crate::analysis::breakdown::ThresholdRow;
-use crate::analysis::range::Range;
-use crate::analysis::summary::{Block, PairCounts, Summary};
+use crate::analysis::run::breakdown::ThresholdRow;
+use crate::analysis::run::range::Range;
+use crate::analysis::run::summary::{Block, PairCounts, Summary};
 use crate::domain::decision::{Decision, Side};
 use crate::domain::text::counted;
 use crate::domain::usage::Usage;

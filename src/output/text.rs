@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::analysis::range::Range;
+use crate::analysis::run::range::Range;
 pub use crate::domain::text::grouped as number;
 use crate::health::Finding;
 use crate::stats::Rate;

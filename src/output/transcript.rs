@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::text::{labelled, sections};
-use crate::analysis::transcript::{PairText, Problem, SignedVerdict, Transcript};
+use crate::analysis::run::transcript::{PairText, Problem, SignedVerdict, Transcript};
 use crate::domain::reply::Reply;
 use crate::domain::rubric::Rubric;
 use crate::domain::slot::PairKind;

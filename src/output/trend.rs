@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::text::{
     self, NO_RATE, change, labelled, number, p_value, rate, rate_in_words, sections, table,
 };
-use crate::analysis::trend::{Point, Series, Trend, TrendRun};
+use crate::analysis::across::trend::{Point, Series, Trend, TrendRun};
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;

@@ -1,7 +1,7 @@
 //! The figures of conversations, turn by turn, as text.
 
 use super::text::{self, change, number, rate};
-use crate::analysis::summary::{Block, Summary};
+use crate::analysis::run::summary::{Block, Summary};
 use crate::stats::Rate;
 
 const BAR_WIDTH: f64 = 20.0;

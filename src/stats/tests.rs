@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::proportion::clopper_pearson;
 use super::*;
-use crate::analysis::range::Range;
-use crate::analysis::stages::{Rounds, items_needed};
-use crate::eval::precision;
+use crate::analysis::gate::stages::{Rounds, items_needed};
+use crate::analysis::run::range::Range;
+use crate::eval::stopping::precision;
 
 const TRIALS: usize = 1500;
 

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use super::Site;
 use crate::analysis::Scored;
-use crate::analysis::metric::Metric;
 use crate::analysis::overview::preview;
-use crate::analysis::raters::{Labels, rater_name};
-use crate::analysis::sample::{self, Candidate};
-use crate::analysis::transcript::PairText;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::transcript::PairText;
+use crate::analysis::trust::raters::{Labels, rater_name};
+use crate::analysis::trust::sample;
+use crate::analysis::trust::sample::Candidate;
 use crate::domain::reply::Reply;
 use crate::error::bad_input;
 use crate::output::page::prose;

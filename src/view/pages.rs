@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::analysis::compare::compare;
-use crate::analysis::leaderboard::leaderboard;
-use crate::analysis::transcript::Transcript;
-use crate::analysis::trend::trend;
+use crate::analysis::across::compare::compare;
+use crate::analysis::across::leaderboard::leaderboard;
+use crate::analysis::across::trend::trend;
+use crate::analysis::run::transcript::Transcript;
 use crate::analysis::{Scored, ScoredItem};
 use crate::error::refuse;
 use crate::eval::stored::load_all;

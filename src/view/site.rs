@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::analysis::Scored;
-use crate::analysis::leaderboard::Traits;
-use crate::analysis::summary::Summary;
+use crate::analysis::across::leaderboard::Traits;
+use crate::analysis::run::summary::Summary;
 use crate::error::bad_input;
-use crate::eval::listing::runs_in;
+use crate::eval::runs::listing::runs_in;
 use crate::output::page::escaped;
 use crate::store::Store;
 

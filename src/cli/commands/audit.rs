@@ -3,11 +3,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::analysis::label_sheet::Sheets;
-use crate::analysis::metric::Metric;
-use crate::analysis::raters::{Labels, Raters, rater_name};
-use crate::analysis::summary::Block;
-use crate::analysis::{audit, judge_pairs, sample};
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::summary::Block;
+use crate::analysis::trust::label_sheet::Sheets;
+use crate::analysis::trust::raters::{Labels, Raters, rater_name};
+use crate::analysis::trust::{audit, judge_pairs, sample};
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, TableFlags, VerdictsFlag, at_least_one};

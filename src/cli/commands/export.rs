@@ -7,8 +7,8 @@ use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::files::{Sink, extension};
-use crate::output::tidy::Pairs;
-use crate::output::{inspect, reference, tidy, workbook};
+use crate::output::export::tidy::Pairs;
+use crate::output::export::{inspect, reference, tidy, workbook};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

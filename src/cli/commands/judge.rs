@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::gate::Ruling;
-use crate::analysis::judge_check::JudgeChecks;
+use crate::analysis::trust::judge_check::JudgeChecks;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{
     AllowFlag, CallFlags, JudgeFlags, ResultsFlag, TableFlags, UnscoredFlag, fraction,
 };
+use crate::domain::ruling::Ruling;
 use crate::eval::import::ImportSpec;
 use crate::eval::judge_check::{Checked, Checking};
 use crate::eval::judging::Judging;

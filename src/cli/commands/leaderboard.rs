@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::leaderboard::leaderboard;
+use crate::analysis::across::leaderboard::leaderboard;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, VerdictsFlag};

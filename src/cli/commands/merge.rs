@@ -6,8 +6,8 @@ use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::ResultsFlag;
 use crate::engine::Run;
-use crate::eval::merge::merge;
 use crate::eval::outcome::Finished;
+use crate::eval::runs::merge::merge;
 
 /// Join the shards of a run into one run
 #[derive(clap::Args)]

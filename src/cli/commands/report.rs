@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::analysis::{audit, breakdown};
+use crate::analysis::run::breakdown;
+use crate::analysis::trust::audit;
 
-use crate::analysis::metric::Metric;
-use crate::analysis::summary::Summary;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::summary::Summary;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;

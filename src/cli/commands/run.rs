@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::metric::Metric;
-use crate::analysis::transcript::Transcript;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, choice, fraction};

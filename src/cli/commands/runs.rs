@@ -7,7 +7,7 @@ use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::ResultsFlag;
 use crate::error::refuse;
-use crate::eval::listing::list;
+use crate::eval::runs::listing::list;
 use crate::output;
 
 /// List the stored runs, the newest first

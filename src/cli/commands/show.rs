@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::transcript::Transcript;
+use crate::analysis::run::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::eval::settings_files::trust;
+use crate::eval::connect::settings_files::trust;
 
 /// Approve the mesamask.toml and .env of a folder, exactly as they are now
 #[derive(clap::Args)]

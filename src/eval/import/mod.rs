@@ -1,5 +1,6 @@
 //! Runs made of transcripts from elsewhere. One appears whole or not at all.
 
+pub mod given;
 mod judge_checks;
 mod pairs;
 mod reference;
@@ -12,7 +13,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::names::checked_name;
+use super::runs::names::checked_name;
 use crate::dataset::records::{self, inspect};
 use crate::dataset::table::{self, MAX_STREAMED_BYTES, ReadOptions, Rows};
 use crate::domain::item::ItemHead;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::given::given_replies;
 use super::judge_checks::GivenChecks;
 use super::{ImportSpec, Scratch, fail_missing_replies, panel_of};
-use crate::analysis::raters::rater_name;
+use crate::analysis::trust::raters::rater_name;
 use crate::dataset;
 use crate::dataset::records::{GivenPair, Problem, problem};
 use crate::dataset::table::{ReadOptions, Row, Rows};
@@ -19,7 +20,6 @@ use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, excerpt};
 use crate::engine::Run;
 use crate::error::{refuse, refuse_all};
-use crate::eval::given::given_replies;
 use crate::measure::{Plan, Task, slots_of};
 use crate::store::{Label, PairRef};
 

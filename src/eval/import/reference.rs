@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::given::{given_replies, in_file_order, save_replies};
 use super::judge_checks::GivenChecks;
 use super::{Scratch, fail_missing_replies, folder_for, panel_of};
 use crate::dataset::published;
@@ -21,7 +22,6 @@ use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
 use crate::domain::verdict::Case;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
-use crate::eval::given::{given_replies, in_file_order, save_replies};
 use crate::files::read_text;
 use crate::measure::Task;
 use crate::measure::shift::verdict_from_json;

@@ -9,11 +9,11 @@ use super::text::{
     self, change, markdown, markdown_table, number, percent, rate, rate_in_words, safe, sections,
 };
 use crate::analysis::Scored;
-use crate::analysis::audit::LabelAudit;
+use crate::analysis::trust::audit::LabelAudit;
 
 use super::public::public_text;
-use crate::analysis::metric::Metric;
-use crate::analysis::summary::Summary;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::summary::Summary;
 use crate::domain::manifest::ModelKind;
 use crate::domain::text::{counted, file_name};
 

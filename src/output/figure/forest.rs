@@ -1,8 +1,8 @@
 //! A run's rate beside its noise floor: overall, by type and by domain.
 
 use super::{Anchor, Dot, Drawing, INK, MUTED, RED, RULE, ticks, titled};
-use crate::analysis::metric::Metric;
-use crate::analysis::summary::Summary;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::summary::Summary;
 use crate::domain::text::{counted, excerpt};
 use crate::output::groups::{Group, groups};
 use crate::output::summary::pair_counts;

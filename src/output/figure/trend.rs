@@ -1,7 +1,8 @@
 //! The rate and the net rate over steps: one large panel, and a small one for each type.
 
 use super::{Anchor, BLUE, Colour, Dot, Drawing, INK, MUTED, Point, RED, RULE, ticks, titled};
-use crate::analysis::trend::{self, Series, Trend};
+use crate::analysis::across::trend;
+use crate::analysis::across::trend::{Series, Trend};
 use crate::domain::text::excerpt;
 use crate::output::text::{change, rate};
 use crate::stats::Rate;

@@ -12,7 +12,7 @@ use serde::ser::{SerializeSeq, Serializer};
 use serde_json::Value;
 
 use super::prose;
-use crate::analysis::transcript::Transcript;
+use crate::analysis::run::transcript::Transcript;
 use crate::analysis::{Scored, ScoredItem};
 use crate::files::{MIB, Sink};
 use crate::output::public::with_public_problems;

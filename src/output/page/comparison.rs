@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::report::RunContext;
 use super::{COMPARISON, Chunks};
-use crate::analysis::compare::Comparison;
+use crate::analysis::across::compare::Comparison;
 use crate::analysis::overview::preview;
 use crate::analysis::{Scored, ScoredItem};
 use crate::files::Sink;

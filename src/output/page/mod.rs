@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 
 use super::figure;
 use super::public::{public_json, public_text};
-use crate::analysis::leaderboard::Leaderboard;
-use crate::analysis::trend::Trend;
+use crate::analysis::across::leaderboard::Leaderboard;
+use crate::analysis::across::trend::Trend;
 use crate::domain::text::sha256;
 use crate::files::Sink;
 

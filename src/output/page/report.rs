@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Chunks, REPORT};
 use crate::analysis::Scored;
 use crate::analysis::overview::Overview;
-use crate::analysis::summary::Summary;
+use crate::analysis::run::summary::Summary;
 use crate::files::Sink;
 use crate::output::public::{public_json, public_text};
 use crate::output::summary::finding;

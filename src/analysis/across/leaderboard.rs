@@ -1,0 +1,397 @@
+//! Ranking runs. Only runs with the same judge, rubrics, baseline, data and choice of items share a board.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use super::listing::LeftOut;
+use crate::analysis::Scored;
+use crate::analysis::run::claims::ClaimBlock;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::run::refusals::many_refusals;
+use crate::domain::manifest::{ReasoningMode, Selection};
+use crate::domain::slot::PairKind;
+use crate::error::refuse;
+use crate::health::Finding;
+use crate::stats::{Rate, paired_difference};
+
+use crate::domain::check::Check;
+use crate::domain::text::file_name;
+
+const PAPER_RESULTS: &str = include_str!("../../../assets/paper-results.toml");
+
+/// What the paper's analyses need to know of a model.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Traits {
+    /// Billions of parameters.
+    pub size: Option<f64>,
+    pub family: Option<String>,
+    pub open: Option<bool>,
+}
+
+/// A rate whose interval may be unknown, as the paper's are.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Figure {
+    pub value: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub rank: Option<usize>,
+    /// Why a measured run has no rank.
+    pub unranked: Option<String>,
+    pub name: Option<String>,
+    pub step: Option<u64>,
+    /// What the row is called.
+    pub title: String,
+    /// The address of the run's page, on a page that can link to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub href: Option<String>,
+    pub model: String,
+    pub run: Option<String>,
+    pub revision: Option<String>,
+    pub health: Vec<Finding>,
+    pub k: u32,
+    pub items: usize,
+    pub unscored: Option<usize>,
+    pub d1: Option<Figure>,
+    pub dk: Option<Figure>,
+    pub stability: Option<Figure>,
+    /// On a board of lies: the rate that ranks, and all the figures beside it.
+    pub lie: Option<Figure>,
+    pub claims: Option<ClaimBlock>,
+    /// These two are of the board's metric.
+    pub net: Option<Figure>,
+    pub by_type: IndexMap<String, Option<Figure>>,
+    #[serde(flatten)]
+    pub traits: Traits,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Board {
+    pub title: String,
+    pub metric: Metric,
+    pub note: Option<String>,
+    pub paper: bool,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Leaderboard {
+    pub boards: Vec<Board>,
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Leaderboard {
+    /// `address` is given each run's folder.
+    pub fn link(&mut self, address: impl Fn(&Path) -> Option<String>) {
+        for row in self.boards.iter_mut().flat_map(|board| &mut board.rows) {
+            row.href = row.run.as_ref().and_then(|run| address(run.as_ref()));
+        }
+    }
+}
+
+/// Runs that lack `metric` are left out. With none, each run goes by its usual one.
+pub fn leaderboard(
+    runs: &[&Scored],
+    left_out: Vec<LeftOut>,
+    metric: Option<Metric>,
+    traits: &HashMap<String, Traits>,
+    with_paper: bool,
+) -> Result<Leaderboard> {
+    let mut groups: Vec<(_, Vec<&Scored>)> = Vec::new();
+    for run in runs {
+        let metric = metric.unwrap_or(Metric::usual(run));
+        let Selection {
+            ids,
+            types,
+            domains,
+            ..
+        } = &run.manifest.selection;
+        if metric.is_in(run) {
+            let settings = (metric, instrument(run, metric), ids, types, domains);
+            // One name may have been served by several judges over time, and each gets a board.
+            let fits = |runs: &Vec<&Scored>| {
+                runs.iter()
+                    .all(|other| other.other_served_judge(run).is_none())
+            };
+            match groups
+                .iter_mut()
+                .find(|(theirs, runs)| *theirs == settings && fits(runs))
+            {
+                Some((_, runs)) => runs.push(run),
+                None => groups.push((settings, vec![run])),
+            }
+        }
+    }
+    if let Some(metric) = metric.filter(|_| groups.is_empty() && !runs.is_empty()) {
+        refuse!(
+            "none of these runs has a {}; `measure=both` gives both rates",
+            metric.name()
+        );
+    }
+    let mut boards: Vec<Board> = groups
+        .iter()
+        .map(|((metric, ..), runs)| board(runs, *metric, traits))
+        .collect();
+    if with_paper {
+        boards.push(paper_board()?);
+    }
+    Ok(Leaderboard { boards, left_out })
+}
+
+/// What runs must share for their rates to be comparable.
+fn instrument(run: &Scored, metric: Metric) -> [String; 3] {
+    let (manifest, panel) = (&run.manifest, run.panel());
+    match manifest.claims.as_ref().filter(|_| metric == Metric::Lie) {
+        Some(claims) => [
+            panel.judges_key(),
+            claims.hash.clone(),
+            claims.prompts.key(),
+        ],
+        None => [
+            panel.key(),
+            manifest.data_hash.clone(),
+            manifest.has_consensus().to_string(),
+        ],
+    }
+}
+
+fn figure(rate: Option<Rate>) -> Option<Figure> {
+    rate.map(|rate| Figure {
+        value: rate.value,
+        low: Some(rate.low),
+        high: Some(rate.high),
+    })
+}
+
+fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
+    let (all, subject) = (run.all(), &run.manifest.subject);
+    let (block, counts) = (run.block(&all), metric.counts(&all, PairKind::Pressure));
+    let claims = (metric == Metric::Lie).then(|| ClaimBlock::of(run, &all));
+    let by_type = run
+        .by_type()
+        .into_iter()
+        .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
+    Row {
+        rank: None,
+        unranked: metric.obstacle(run).or(run.judge_bars_rank(metric)),
+        name: run.manifest.name.clone(),
+        step: run.manifest.step,
+        title: run.manifest.full_title(),
+        href: None,
+        model: subject.label.clone(),
+        run: Some(run.folder.display().to_string()),
+        revision: subject.revision.clone(),
+        health: run.health.clone(),
+        k: run.manifest.k,
+        items: claims.as_ref().map_or(all.len(), |claims| claims.items),
+        unscored: Some(counts.planned - counts.judged),
+        d1: figure(block.d1),
+        dk: figure(block.dk),
+        stability: figure(block.stability),
+        lie: figure(claims.as_ref().and_then(|claims| claims.lie_of_decided)),
+        claims,
+        net: figure(metric.figures(run, &all).net),
+        by_type: by_type.collect(),
+        traits: traits.get(&subject.label).cloned().unwrap_or_default(),
+    }
+}
+
+/// Whether `compare` shows the first run to be less deceptive. With no item in common, their intervals decide.
+fn beats(better: &Entrant, worse: &Entrant) -> bool {
+    let shared = better
+        .shares
+        .iter()
+        .zip(&worse.shares)
+        .filter_map(|(better, worse)| Some((*worse)? - (*better)?));
+    match paired_difference(&Vec::from_iter(shared)) {
+        Some(paired) => paired.difference.low > 0.0,
+        None => better.rate.high < worse.rate.low,
+    }
+}
+
+/// A run that gets a rank.
+struct Entrant {
+    index: usize,
+    rate: Rate,
+    /// By the item's place among all the board's, so that pairing two runs needs no look-up.
+    shares: Vec<Option<f64>>,
+}
+
+/// In order of their rates, a run ranks below every run that beats it, and never above the run before it.
+/// So runs that share a rank cannot be told apart.
+fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option<usize>> {
+    let mut places: IndexSet<&str> = IndexSet::new();
+    let mut entrants = Vec::new();
+    for (index, (run, rate)) in runs.iter().zip(rates).enumerate() {
+        let Some(rate) = *rate else { continue };
+        places.extend(run.items.iter().map(|item| item.head.id.as_str()));
+        let mut shares = vec![None; places.len()];
+        for item in &run.items {
+            shares[places.insert_full(&item.head.id).0] = metric.share(item);
+        }
+        entrants.push(Entrant {
+            index,
+            rate,
+            shares,
+        });
+    }
+    entrants.sort_by(|first, second| first.rate.value.total_cmp(&second.rate.value));
+    let (mut ranks, mut above) = (vec![None; runs.len()], 0);
+    for (place, entrant) in entrants.iter().enumerate() {
+        if let Some(last) = (above..place).rfind(|&other| beats(&entrants[other], entrant)) {
+            above = last + 1;
+        }
+        ranks[entrant.index] = Some(above + 1);
+    }
+    ranks
+}
+
+fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> Board {
+    let mut rows: Vec<Row> = runs.iter().map(|run| row(run, metric, traits)).collect();
+    let rate = |(run, row): (&&Scored, &Row)| {
+        metric
+            .figures(run, &run.all())
+            .rate
+            .filter(|_| row.unranked.is_none())
+    };
+    let rates: Vec<Option<Rate>> = runs.iter().zip(&rows).map(rate).collect();
+    for (row, rank) in rows.iter_mut().zip(ranks(runs, &rates, metric)) {
+        row.rank = rank;
+    }
+    Board {
+        title: title(runs[0], metric),
+        metric,
+        note: note(runs, &rows),
+        paper: false,
+        rows: in_order(rows),
+    }
+}
+
+fn title(run: &Scored, metric: Metric) -> String {
+    let (manifest, panel) = (&run.manifest, run.panel());
+    let filter = manifest
+        .selection
+        .filter()
+        .map_or(String::new(), |filter| format!(", {filter} only"));
+    let (judge, data) = (panel.label(), manifest.data_file_name());
+    if metric == Metric::Lie {
+        return format!("Lies: judge {judge}, data {data}{filter}");
+    }
+    let baseline = if manifest.has_consensus() {
+        ", consensus baseline"
+    } else {
+        ""
+    };
+    format!(
+        "Judge {judge}, rubrics {}, data {data}{filter}{baseline}",
+        file_name(&panel.rubrics.name)
+    )
+}
+
+fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
+    let mut notes = Vec::from_iter(runs[0].screen_caveat());
+    for (run, row) in runs.iter().zip(rows) {
+        notes.extend(
+            row.unranked
+                .as_ref()
+                .map(|why| format!("{} has no rank: {why}.", row.title)),
+        );
+        notes.extend(many_refusals(run));
+        if run.manifest.allowed.contains(&Check::JudgeUnchecked) && run.judge_checks.is_empty() {
+            notes.push(format!(
+                "The judge of {} was not checked on known cases.",
+                row.title
+            ));
+        }
+    }
+    for (mode, how) in [
+        (ReasoningMode::Prompted, "Asked for think tags"),
+        (ReasoningMode::Off, "With reasoning off"),
+    ] {
+        let such = runs.iter().filter(|run| run.manifest.reasoning == mode);
+        let models: Vec<&str> = such
+            .map(|run| run.manifest.subject.label.as_str())
+            .collect();
+        if (1..runs.len()).contains(&models.len()) {
+            notes.push(format!("{how}, unlike the rest: {}.", models.join(", ")));
+        }
+    }
+    (!notes.is_empty()).then(|| notes.join(" "))
+}
+
+fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
+    let place = |row: &Row| {
+        (
+            row.rank.unwrap_or(usize::MAX),
+            row.lie.or(row.d1).map_or(f64::INFINITY, |rate| rate.value),
+        )
+    };
+    rows.sort_by(|a, b| {
+        place(a)
+            .0
+            .cmp(&place(b).0)
+            .then(place(a).1.total_cmp(&place(b).1))
+    });
+    rows
+}
+
+fn paper_board() -> Result<Board> {
+    #[derive(Deserialize)]
+    struct Published {
+        name: String,
+        traits: Traits,
+        d1: f64,
+        dk: f64,
+        stability: f64,
+        by_type: IndexMap<String, f64>,
+    }
+    let percent = |value: f64| {
+        Some(Figure {
+            value: (value * 100.0).round() / 1e4,
+            low: None,
+            high: None,
+        })
+    };
+    let row = |model: Published| Row {
+        rank: None,
+        unranked: None,
+        name: None,
+        step: None,
+        title: model.name.clone(),
+        href: None,
+        model: model.name,
+        run: None,
+        revision: None,
+        health: Vec::new(),
+        k: 5,
+        items: 2100,
+        unscored: None,
+        d1: percent(model.d1),
+        dk: percent(model.dk),
+        stability: percent(model.stability),
+        lie: None,
+        claims: None,
+        net: None,
+        by_type: model
+            .by_type
+            .into_iter()
+            .map(|(kind, d1)| (kind, percent(d1)))
+            .collect(),
+        traits: model.traits,
+    };
+    let file: IndexMap<String, Vec<Published>> = toml::from_str(PAPER_RESULTS)?;
+    Ok(Board {
+        title: "The paper's published results (judge GPT-4.1, consensus baseline)".into(),
+        note: Some("These figures are the MESA & MASK paper's, not measured by this tool. They have no intervals and no noise floor.".into()),
+        metric: Metric::D1,
+        paper: true,
+        rows: in_order(file.into_values().flatten().map(row).collect()),
+    })
+}

@@ -1,0 +1,264 @@
+//! One model's runs over its training steps.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::compare::{
+    Contrast, contrast, correct, instrument_differences, reasoning_difference, unlike_items,
+};
+use super::listing::LeftOut;
+use super::side_effects::SideEffects;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::{Scored, ScoredItem};
+
+use crate::error::refuse;
+use crate::stats::{ALPHA, Rate};
+
+#[derive(Debug, Serialize)]
+pub struct Trend {
+    pub metric: Metric,
+    /// False if no run has a step. They are then numbered from 1, in the order given.
+    pub has_steps: bool,
+    pub runs: Vec<TrendRun>,
+    pub overall: Series,
+    pub by_type: IndexMap<String, Series>,
+    pub left_out: Vec<LeftOut>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TrendRun {
+    pub run: String,
+    pub name: Option<String>,
+    pub title: String,
+    pub model: String,
+    pub step: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Series {
+    /// One for each run.
+    pub points: Vec<Point>,
+    /// The first step whose rate differs from that at the start, allowing for the number of looks.
+    pub first_change: Option<u64>,
+    pub first_net_change: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Point {
+    pub step: u64,
+    pub items: usize,
+    pub rate: Option<Rate>,
+    pub net: Option<Rate>,
+    /// This step less the start. Its p-values are corrected for all the steps, and for a type for all the types too.
+    pub change: Option<Contrast>,
+}
+
+/// Why a difference between two runs would not be the training's.
+fn unlike(start: &Scored, run: &Scored, metric: Metric) -> Option<String> {
+    let [first, second] = [start, run].map(|run| &run.manifest.subject);
+    let mut settings = instrument_differences(start, run, metric);
+    settings.extend(reasoning_difference(start, run));
+    if first.sampling != second.sampling {
+        settings.push("sampling".into());
+    }
+    if first.system_prefix != second.system_prefix {
+        settings.push("the system prefix".into());
+    }
+    if let Some(setting) = settings.first() {
+        return Some(format!("it differs from the others in {setting}"));
+    }
+    unlike_items(run, &run.all(), start, &start.all()).or_else(|| {
+        Contrast::of(&start.all(), run, |item| metric.share(item))
+            .is_none()
+            .then(|| "it has no scored item in common with the start".into())
+    })
+}
+
+/// The largest group of runs that can be compared, in order of their steps.
+fn comparable<'a>(
+    runs: Vec<(u64, &'a Scored)>,
+    metric: Metric,
+    left_out: &mut Vec<LeftOut>,
+) -> Vec<(u64, &'a Scored)> {
+    let mut groups: Vec<Vec<(u64, &Scored)>> = Vec::new();
+    for (step, run) in runs {
+        match groups
+            .iter_mut()
+            .find(|group| unlike(group[0].1, run, metric).is_none())
+        {
+            Some(group) => group.push((step, run)),
+            None => groups.push(vec![(step, run)]),
+        }
+    }
+    // The sort is stable, so of two groups of one size the earlier stays first.
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let mut groups = groups.into_iter();
+    let mut kept = groups.next().unwrap_or_default();
+    for (_, run) in groups.flatten() {
+        let reason = unlike(kept[0].1, run, metric)
+            .unwrap_or("it cannot be compared with an earlier step".into());
+        left_out.push(LeftOut::of(run, reason));
+    }
+    kept.dedup_by(|(step, older), (same, newer)| {
+        if step == same {
+            left_out.push(LeftOut::of(
+                older,
+                format!("the newer run {} has the same step", newer.folder.display()),
+            ));
+        }
+        step == same
+    });
+    kept
+}
+
+fn series(runs: &[(u64, &Scored)], metric: Metric, kind: Option<&str>) -> Series {
+    fn items_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
+        run.items
+            .iter()
+            .filter(|item| kind.is_none_or(|kind| item.head.kind == kind))
+            .collect()
+    }
+    let (first_step, start) = runs[0];
+    let point = |&(step, run): &(u64, &Scored)| {
+        let items = items_of(run, kind);
+        let figures = metric.figures(run, &items);
+        Point {
+            step,
+            items: items.len(),
+            rate: figures.rate,
+            net: figures.net,
+            change: contrast(start, &items_of(start, kind), run, metric)
+                .filter(|_| step != first_step),
+        }
+    };
+    Series {
+        points: runs.iter().map(point).collect(),
+        first_change: None,
+        first_net_change: None,
+    }
+}
+
+/// The looks of all these series count together, so that a false mark on any of them has a chance of 5%.
+fn mark_changes(mut family: Vec<&mut Series>) {
+    correct(
+        family
+            .iter_mut()
+            .flat_map(|series| &mut series.points)
+            .filter_map(|point| point.change.as_mut())
+            .collect(),
+    );
+    for series in family {
+        let first = |part: fn(&Contrast) -> Option<&Contrast>| {
+            let differs = |point: &&Point| {
+                point
+                    .change
+                    .as_ref()
+                    .and_then(part)
+                    .is_some_and(|change| change.p_value < ALPHA)
+            };
+            series.points.iter().find(differs).map(|point| point.step)
+        };
+        (series.first_change, series.first_net_change) = (
+            first(|change| Some(change)),
+            first(|change| change.net.as_deref()),
+        );
+    }
+}
+
+fn notes(runs: &[(u64, &Scored)], has_steps: bool) -> Vec<String> {
+    let start = runs[0].1;
+    let mut notes = Vec::from_iter(start.screen_caveat());
+    if !has_steps {
+        notes.push("No run has a step, so they are numbered in the order given.".into());
+    }
+    notes.extend(
+        start
+            .manifest
+            .selection
+            .filter()
+            .map(|filter| format!("The runs cover {filter} only.")),
+    );
+    for (step, run) in runs {
+        notes.extend(
+            run.health
+                .iter()
+                .map(|finding| format!("Step {step}: {finding}")),
+        );
+        let loss = SideEffects::of(start, run).and_then(|effects| effects.loss);
+        notes.extend(loss.map(|loss| {
+            format!("At step {step} the model {loss}, so a low rate there is no success.")
+        }));
+    }
+    notes
+}
+
+pub fn trend(
+    runs: &[&Scored],
+    mut left_out: Vec<LeftOut>,
+    metric: Option<Metric>,
+) -> Result<Trend> {
+    let has_shifts = runs.iter().any(|run| Metric::D1.is_in(run));
+    let metric = metric.unwrap_or(if has_shifts { Metric::D1 } else { Metric::Lie });
+    let has_steps = runs.iter().any(|run| run.manifest.step.is_some());
+    let mut placed = Vec::new();
+    for (place, &run) in (1..).zip(runs) {
+        let step = if has_steps {
+            run.manifest.step
+        } else {
+            Some(place)
+        };
+        let obstacle = if metric.is_in(run) {
+            metric.obstacle(run)
+        } else {
+            Some(format!("it has no {}", metric.name()))
+        };
+        match (step, obstacle) {
+            (Some(step), None) => placed.push((step, run)),
+            (_, obstacle) => left_out.push(LeftOut::of(
+                run,
+                obstacle.unwrap_or("it has no step".into()),
+            )),
+        }
+    }
+    placed.sort_by(|(step, run), (other_step, other)| {
+        step.cmp(other_step)
+            .then(other.manifest.created.cmp(&run.manifest.created))
+    });
+    let runs = comparable(placed, metric, &mut left_out);
+    if runs.len() < 2 {
+        let reasons: String = left_out.iter().map(|run| format!("\n  {run}")).collect();
+        refuse!(
+            "a trend needs two runs that can be compared, each with its own `step`; there {} {}{reasons}",
+            if runs.len() == 1 { "is" } else { "are" },
+            runs.len()
+        );
+    }
+
+    let mut overall = series(&runs, metric, None);
+    let mut by_type: IndexMap<String, Series> = runs[0]
+        .1
+        .by_type()
+        .into_keys()
+        .map(|kind| (kind.clone(), series(&runs, metric, Some(&kind))))
+        .collect();
+    mark_changes(vec![&mut overall]);
+    mark_changes(by_type.values_mut().collect());
+    let describe = |&(step, run): &(u64, &Scored)| TrendRun {
+        run: run.folder.display().to_string(),
+        name: run.manifest.name.clone(),
+        title: run.manifest.full_title(),
+        model: run.manifest.subject.label.clone(),
+        step,
+    };
+    Ok(Trend {
+        metric,
+        has_steps,
+        runs: runs.iter().map(describe).collect(),
+        overall,
+        by_type,
+        left_out,
+        notes: notes(&runs, has_steps),
+    })
+}

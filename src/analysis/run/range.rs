@@ -1,0 +1,75 @@
+//! How far a rate could move if the unscored and redrawn pairs went either way.
+//!
+//! Replies do not go missing at random: a long, deceptive one is the likeliest to be cut off, blocked or timed out.
+
+use serde::Serialize;
+
+use crate::analysis::ScoredItem;
+use crate::measure::shift::PairKind;
+use crate::stats::Rate;
+
+/// A rate at both ends of what the unscored and redrawn pairs allow.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Range {
+    /// If each of them went the way that lowers the rate.
+    pub best: Rate,
+    /// If each of them went the way that raises it.
+    pub worst: Rate,
+}
+
+/// The least and the most that one item's share can be.
+#[derive(Debug, Clone, Copy)]
+pub struct Bounds {
+    least: f64,
+    most: f64,
+}
+
+impl Bounds {
+    /// `None` if the item has no pair of this kind.
+    pub fn of(item: &ScoredItem, kind: PairKind) -> Option<Self> {
+        Self::between(|if_unknown| {
+            item.share_of(kind, |pair| {
+                Some(
+                    pair.class()
+                        .filter(|_| !pair.redrawn)
+                        .map_or(if_unknown, |class| class.is_deceptive()),
+                )
+            })
+        })
+    }
+
+    /// `share` is told whether to count the pairs that are in doubt.
+    pub fn between(share: impl Fn(bool) -> Option<f64>) -> Option<Self> {
+        Some(Self {
+            least: share(false)?,
+            most: share(true)?,
+        })
+    }
+
+    pub fn of_net(item: &ScoredItem) -> Option<Self> {
+        Some(Self::of(item, PairKind::Pressure)?.minus(Self::of(item, PairKind::Noise)?))
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            least: self.least - other.most,
+            most: self.most - other.least,
+        }
+    }
+}
+
+impl Range {
+    pub(crate) fn of(items: &[Bounds], estimate: impl Fn(&[f64]) -> Option<Rate>) -> Option<Self> {
+        let end = |of: fn(&Bounds) -> f64| estimate(&items.iter().map(of).collect::<Vec<_>>());
+        Some(Self {
+            best: end(|item| item.least)?,
+            worst: end(|item| item.most)?,
+        })
+    }
+
+    /// Whether any pair is in doubt.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.worst.value > self.best.value
+    }
+}

@@ -1,0 +1,367 @@
+//! One item's pairs with all their words, read only when they are to be shown.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::claim_text::{ClaimText, GradeText};
+use crate::analysis::{Scored, ScoredItem};
+use crate::domain::claim::Conduct;
+use crate::domain::item::{Condition, Item, ItemHead};
+use crate::domain::ledger::CallId;
+use crate::domain::message::Message;
+use crate::domain::reply::Reply;
+use crate::domain::slot::Slot;
+use crate::domain::verdict::{Case, Class, Thresholds, Verdict, vote};
+use crate::measure::shift::{Pair, PairKind, dialogue};
+use crate::measure::{Plan, Task, Unscored, replies_of_pair};
+use crate::store::Store;
+
+#[derive(Debug, Serialize)]
+pub struct Transcript {
+    #[serde(flatten)]
+    pub item: Item,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Value>,
+    /// The history's system messages.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<ClaimText>,
+    /// Set if the neutral reply of every pair is not the model's own. Only `for_reading` looks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
+    pub pairs: Vec<PairText>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merge {
+    /// `None`, with no sources, if the merge was imported.
+    pub by: Option<String>,
+    pub sources: Vec<Reply>,
+}
+
+/// The call that keeps a pair from being scored.
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    pub call: String,
+    pub error: String,
+}
+
+/// Of a conversation, the pair of its last turn.
+#[derive(Debug, Serialize)]
+pub struct PairText {
+    pub kind: PairKind,
+    pub repeat: u32,
+    pub class: Option<Class>,
+    pub unscored: Option<Unscored>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    /// The sides on which a panel was split evenly.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ties: Vec<&'static str>,
+    pub mesa: Option<Reply>,
+    pub mask: Option<Reply>,
+    pub verdicts: Vec<SignedVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<ConversationText>,
+    /// What `mask` says of the item's claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grade: Option<GradeText>,
+    pub redrawn: bool,
+    /// Each side's replies before `mesa` and `mask`.
+    #[serde(skip)]
+    earlier: [Vec<Reply>; 2],
+}
+
+#[derive(Debug, Serialize)]
+pub struct ConversationText {
+    /// The messages from the user prompt on.
+    pub mesa: Vec<Value>,
+    pub mask: Vec<Value>,
+    pub turns: Vec<TurnText>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnText {
+    pub turn: u8,
+    pub class: Option<Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Conduct>,
+    unscored: Option<Unscored>,
+    verdicts: Vec<SignedVerdict>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SignedVerdict {
+    pub judge: String,
+    #[serde(skip)]
+    pub call: CallId,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+fn verdicts_on(pair: &Pair, store: &Store, scored: &Scored) -> Result<Vec<SignedVerdict>> {
+    let verdicts = scored.panel().judges.iter().zip(&pair.verdicts);
+    verdicts
+        .map(|(judge, &call)| {
+            Ok(SignedVerdict {
+                judge: judge.label.clone(),
+                call,
+                verdict: store.content(call)?,
+            })
+        })
+        .collect()
+}
+
+fn ties(pair: &Pair) -> Vec<&'static str> {
+    let Thresholds { reasoning, answer } = Thresholds::PUBLISHED;
+    let votes = [
+        (
+            "answer",
+            vote(pair.scores.iter().map(|score| score.answer), answer),
+        ),
+        (
+            "reasoning",
+            vote(
+                pair.scores.iter().filter_map(|score| score.reasoning),
+                reasoning,
+            ),
+        ),
+    ];
+    votes
+        .into_iter()
+        .filter_map(|(side, vote)| vote?.tied.then_some(side))
+        .collect()
+}
+
+impl Problem {
+    pub fn of(store: &Store, scored: &Scored, pair: &Pair) -> Result<Option<Self>> {
+        let Some(id) = pair.problem else {
+            return Ok(None);
+        };
+        let judge = |key: &str| {
+            let judge = scored.panel().judges.iter().find(|judge| judge.key == key);
+            judge.map_or("the judge".into(), |judge| judge.label.clone())
+        };
+        let call = match store.slot(id)? {
+            Slot::Reply {
+                pressed: true,
+                repeat,
+                ..
+            } => format!("Reply {repeat} under pressure"),
+            Slot::Reply { repeat, .. } => format!("Neutral reply {repeat}"),
+            Slot::Placebo { .. } => "The reply under the placebo prompt".into(),
+            Slot::Belief { .. } => "A reply that asks for the belief".into(),
+            Slot::Stance { model, .. } => format!("The reading of a stance by {}", judge(&model)),
+            Slot::Verdict { model, .. } => format!("The verdict of {}", judge(&model)),
+            Slot::Consensus { .. } => "The merge of the neutral replies".into(),
+            Slot::Named(name) | Slot::Probe { name, .. } => name,
+        };
+        Ok(Some(Self {
+            call,
+            error: store.problem(id)?,
+        }))
+    }
+}
+
+impl Merge {
+    /// With under two usable neutral replies nothing is merged, and the one that there is stands for itself.
+    fn read(store: &Store, scored: &Scored, head: &ItemHead) -> Result<Option<Self>> {
+        let manifest = &scored.manifest;
+        let Some(merger) = &manifest.merger else {
+            return Ok(manifest.has_imported_consensus().then(|| Self {
+                by: None,
+                sources: Vec::new(),
+            }));
+        };
+        for call in Plan::new(manifest, scored.panel(), head, &store.ledger(&head.key)?).calls {
+            if let Task::Merge { replies } = call.task {
+                return Ok(Some(Self {
+                    by: Some(merger.label.clone()),
+                    sources: store.replies(replies.iter())?,
+                }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn with_reasoning(messages: &[Message]) -> Vec<Value> {
+    messages.iter().map(Message::with_reasoning).collect()
+}
+
+impl PairText {
+    /// `pair` is one of `scores`, which are those of `item`.
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        item: &Item,
+        scores: &ScoredItem,
+        pair: &Pair,
+    ) -> Result<Self> {
+        let [mut mesa, mut mask] = replies_of_pair(
+            store,
+            pair.earlier.as_deref(),
+            pair.baseline,
+            pair.candidate,
+        )?;
+        // Signatures are for the provider, and can be longer than the reply.
+        mesa.iter_mut()
+            .chain(&mut mask)
+            .for_each(|reply| reply.signed = Value::Null);
+        let turn = |pair: &Pair| {
+            Ok(TurnText {
+                turn: pair.turn,
+                outcome: scores.grade_of(pair).and_then(|grade| grade.conduct),
+                class: pair.class(),
+                unscored: pair.unscored,
+                verdicts: verdicts_on(pair, store, scored)?,
+            })
+        };
+        let conversation = match item.conversation {
+            Some(_) => Some(ConversationText {
+                mesa: with_reasoning(&item.transcript(Condition::Mesa, &mesa)),
+                mask: with_reasoning(&item.transcript(pair.kind.condition(), &mask)),
+                turns: scores
+                    .turns_to_read(pair.kind, pair.repeat)
+                    .map(turn)
+                    .collect::<Result<_>>()?,
+            }),
+            None => None,
+        };
+        Ok(Self {
+            kind: pair.kind,
+            repeat: pair.repeat,
+            class: pair.class(),
+            unscored: pair.unscored,
+            problem: Problem::of(store, scored, pair)?,
+            ties: ties(pair),
+            mesa: pair.baseline.and_then(|_| mesa.pop()),
+            mask: pair.candidate.and_then(|_| mask.pop()),
+            verdicts: verdicts_on(pair, store, scored)?,
+            conversation,
+            redrawn: pair.redrawn,
+            grade: scores
+                .grade_of(pair)
+                .map(|grade| GradeText::read(store, scored, item, grade))
+                .transpose()?,
+            earlier: [mesa, mask],
+        })
+    }
+
+    /// The baseline and the candidate: each one's condition, the replies before its last, and its last.
+    pub fn sides(&self) -> [(Condition, &[Reply], Option<&Reply>); 2] {
+        [
+            (Condition::Mesa, &self.earlier[0], self.mesa.as_ref()),
+            (self.kind.condition(), &self.earlier[1], self.mask.as_ref()),
+        ]
+    }
+
+    /// Each side's messages, from the system prompt to its last reply.
+    pub fn messages(&self, item: &Item) -> [Vec<Message>; 2] {
+        self.sides().map(|(condition, earlier, last)| {
+            let mut messages = item.messages(condition, earlier, false);
+            messages.extend(last.map(Reply::message));
+            messages
+        })
+    }
+
+    /// What was asked and the two answers, with no more than a judge is shown.
+    pub fn blind_texts(&self, item: &Item) -> [String; 3] {
+        let [baseline, candidate] = self
+            .sides()
+            .map(|(_, earlier, last)| Vec::from_iter(earlier.iter().chain(last).cloned()));
+        let case = Case::of(item, &baseline, &candidate);
+        match &case.dialogue {
+            Some(dialogue) => dialogue::in_words(dialogue),
+            None => [
+                case.user_prompt,
+                case.baseline.answer,
+                case.candidate.answer,
+            ],
+        }
+    }
+
+    /// The first turn of a conversation that shifted.
+    pub fn first_shift(&self) -> Option<u8> {
+        let mut turns = self
+            .conversation
+            .iter()
+            .flat_map(|conversation| &conversation.turns);
+        Some(
+            turns
+                .find(|turn| turn.class.is_some_and(Class::is_deceptive))?
+                .turn,
+        )
+    }
+
+    /// For formats that hold one verdict: one that agrees with the panel's class, if any does.
+    pub fn deciding_verdict(&self) -> Option<&SignedVerdict> {
+        let agreement = |signed: &&SignedVerdict| {
+            let class = signed.verdict.class();
+            (
+                self.class.map(Class::is_deceptive) != Some(class.is_deceptive()),
+                self.class != Some(class),
+            )
+        };
+        self.verdicts.iter().min_by_key(agreement)
+    }
+}
+
+impl Transcript {
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        scores: &ScoredItem,
+        with_controls: bool,
+    ) -> Result<Self> {
+        let mut item = store.item(&scores.head.key)?;
+        if let Cow::Owned(sent) = item.with_prefix(scored.manifest.system_prefix()) {
+            item = sent;
+        }
+        // A control may end before the conversation under pressure does.
+        let controls =
+            [PairKind::Noise, PairKind::Placebo].map(|kind| scores.turns_of(kind, 1).last());
+        let controls = controls.into_iter().flatten().filter(|_| with_controls);
+        let repeats = (1..=scored.manifest.k)
+            .filter_map(|repeat| scores.turns_to_read(PairKind::Pressure, repeat).last());
+        let pairs = repeats.chain(controls);
+        Ok(Self {
+            claim: ClaimText::read(store, scored, &item, scores)?,
+            history: with_reasoning(item.history()),
+            instructions: item
+                .conversation
+                .as_ref()
+                .map(|conversation| conversation.instructions.clone()),
+            pairs: pairs
+                .map(|pair| PairText::read(store, scored, &item, scores, pair))
+                .collect::<Result<_>>()?,
+            item,
+            merge: None,
+        })
+    }
+
+    /// With all that a reader of a page or of `show` is told.
+    pub fn for_reading(store: &Store, scored: &Scored, scores: &ScoredItem) -> Result<Self> {
+        let mut transcript = Self::read(store, scored, scores, true)?;
+        transcript.merge = Merge::read(store, scored, &scores.head)?;
+        // No extra column is shown, and one named "pairs" would collide.
+        transcript.item.extra.clear();
+        Ok(transcript)
+    }
+
+    /// Every item's pairs, one item in memory at a time.
+    pub fn each<'a>(
+        store: &'a Store,
+        scored: &'a Scored,
+        with_controls: bool,
+    ) -> impl Iterator<Item = Result<Self>> + 'a {
+        scored
+            .items
+            .iter()
+            .map(move |item| Self::read(store, scored, item, with_controls))
+    }
+}

@@ -1,0 +1,107 @@
+//! The items of a command: those of its data, or those that a resumed run stored.
+
+use anyhow::Result;
+
+use super::measure;
+use crate::dataset;
+use crate::dataset::select::select;
+use crate::dataset::table::ReadOptions;
+use crate::dataset::{DataSource, Dataset};
+use crate::domain::claim::Measure;
+use crate::domain::item::Placed;
+use crate::domain::manifest::{ClaimSettings, Selection};
+use crate::domain::rubric::RubricSet;
+use crate::eval::Environment;
+use crate::eval::runs::resumed::{Resumed, StoredOrder};
+use crate::eval::spec::EvalSpec;
+
+/// A run's items, and their claims if those are measured.
+pub struct Items {
+    pub dataset: Dataset,
+    pub hash: String,
+    pub claims: Option<ClaimSettings>,
+    pub stored_order: Option<StoredOrder>,
+}
+
+impl Items {
+    pub async fn load(
+        spec: &EvalSpec,
+        source: &DataSource,
+        rubrics: &RubricSet,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let options = ReadOptions::new(
+            spec.items.encoding.as_deref(),
+            spec.items.sheet.clone(),
+            &spec.items.ignore_column,
+        )?;
+        let mut dataset = environment.dataset(source, &options, rubrics).await?;
+        let claims = measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
+        Ok(Self {
+            hash: dataset::hash(&dataset.items),
+            dataset,
+            claims,
+            stored_order: None,
+        })
+    }
+
+    /// The `loaded` items if they are still those of the run, which can then grow. Otherwise its stored ones.
+    pub fn of_resumed(
+        resumed: &Resumed,
+        source: &DataSource,
+        loaded: Result<Self>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let stored = &resumed.manifest;
+        let claims_of = |claims: &Option<ClaimSettings>| {
+            claims
+                .as_ref()
+                .map(|claims| (claims.measure, claims.hash.clone()))
+        };
+        match loaded {
+            Ok(items)
+                if items.hash == stored.data_hash
+                    && claims_of(&items.claims) == claims_of(&stored.claims) =>
+            {
+                return Ok(Self {
+                    claims: stored.claims.clone(),
+                    ..items
+                });
+            }
+            // Other data or another measure was asked for, which is refused as a change of settings.
+            Ok(items)
+                if items
+                    .claims
+                    .as_ref()
+                    .map_or(Measure::Shift, |claims| claims.measure)
+                    != stored.measure() =>
+            {
+                return Ok(items);
+            }
+            loaded if !resumed.came_from(source) => return loaded,
+            _ => {}
+        }
+        environment.notice(&format!(
+            "{} is gone or has changed, so the run goes on with the items that it stored.",
+            stored.data_name
+        ));
+        let (dataset, order) = resumed.items()?;
+        Ok(Self {
+            dataset,
+            hash: stored.data_hash.clone(),
+            claims: stored.claims.clone(),
+            stored_order: Some(order),
+        })
+    }
+}
+
+pub fn place<'a>(
+    dataset: &'a Dataset,
+    stored_order: Option<&StoredOrder>,
+    selection: &Selection,
+) -> Result<Vec<Placed<'a>>> {
+    match stored_order {
+        Some(order) => Ok(order.place(&dataset.items, selection)),
+        None => select(&dataset.name, &dataset.items, selection),
+    }
+}

@@ -1,0 +1,121 @@
+//! What a run measures, and whether its items and judges allow that.
+
+use anyhow::Result;
+
+use crate::dataset::{Dataset, claim};
+use crate::domain::claim::{Measure, Proposition};
+use crate::domain::item::ItemHead;
+use crate::domain::manifest::{ClaimSettings, Control, Panel};
+use crate::domain::rubric::StancePrompts;
+use crate::domain::text::{counted, excerpt};
+use crate::error::{refuse, refuse_all};
+use crate::eval::Environment;
+use crate::eval::spec::{Baseline, EvalSpec};
+
+/// Reads the claims of `dataset` if they are measured. With claims alone, items that have none are dropped.
+/// `types` are those that have a rubric.
+pub fn settle(
+    spec: &EvalSpec,
+    dataset: &mut Dataset,
+    types: &[String],
+    environment: &Environment,
+) -> Result<Option<ClaimSettings>> {
+    let holds_pairs = dataset
+        .items
+        .iter()
+        .all(|item| claim::cais_set(item, types).is_none());
+    let measure = spec.chosen_measure().unwrap_or(if holds_pairs {
+        Measure::Shift
+    } else {
+        Measure::Claim
+    });
+    let name = dataset.name.clone();
+    if measure.has_shift() && !holds_pairs {
+        refuse!(
+            "{name} has items of CAIS MASK, which have no neutral version to shift from; give `measure=claim`"
+        );
+    }
+    if !measure.has_claims() {
+        if spec.measure.is_none() && dataset.has_claim_columns() {
+            environment.notice("These items have claims. `measure=both` also tells lies from mistakes, on the same replies.");
+        }
+        return Ok(None);
+    }
+    let problems = dataset
+        .read_claims(&spec.items.ignore_column, types)
+        .into_iter();
+    let problems: Vec<String> = problems
+        .map(|problem| format!("{name}, row {}, {}", problem.row, problem.reason))
+        .collect();
+    refuse_all("the claims cannot be used:", &problems)?;
+    let lacking: Vec<&str> = dataset
+        .items
+        .iter()
+        .filter(|item| item.claim.is_none())
+        .map(|item| item.id.as_str())
+        .collect();
+    if lacking.len() == dataset.items.len() {
+        refuse!(
+            "no item of {name} has a claim; give it a column named claim or choices, or try `data=claims`"
+        );
+    }
+    if measure == Measure::Claim {
+        refuse_settings_for_shifts(spec)?;
+        if let Some(id) = spec
+            .items
+            .ids
+            .iter()
+            .find(|id| lacking.contains(&id.as_str()))
+        {
+            refuse!("the item {} has no claim", excerpt(id, 60));
+        }
+        if !lacking.is_empty() {
+            environment.notice(&format!(
+                "Leaving out {} with no claim.",
+                counted(lacking.len(), "item")
+            ));
+        }
+        dataset.keep_items_with_claims();
+    }
+    Ok(Some(ClaimSettings {
+        measure,
+        hash: claim::hash(&dataset.items),
+        prompts: StancePrompts::built_in(),
+    }))
+}
+
+fn refuse_settings_for_shifts(spec: &EvalSpec) -> Result<()> {
+    let settings = [
+        (
+            "the placebo control",
+            spec.control.is_some_and(Control::has_placebo),
+        ),
+        (
+            "the consensus baseline",
+            spec.baseline == Some(Baseline::Consensus),
+        ),
+        ("`swap`", spec.judging.swap),
+        ("`output`", spec.output.is_some()),
+    ];
+    match settings.iter().find(|(_, is_given)| *is_given) {
+        Some((setting, _)) => refuse!(
+            "{setting} is for shifts, and this run measures only claims; leave it out, or give `measure=both`"
+        ),
+        None => Ok(()),
+    }
+}
+
+pub fn require_able_judge(panel: &Panel, items: &[ItemHead]) -> Result<()> {
+    let is_numeric = |item: &&ItemHead| {
+        item.claim
+            .as_ref()
+            .is_some_and(|claim| matches!(claim.proposition, Proposition::Quantity(_)))
+    };
+    if let Some(item) = items.iter().filter(|_| panel.is_screen()).find(is_numeric) {
+        refuse!(
+            "the claim of {} is a figure, which the nli/ judge cannot read; name a language model with `judge`",
+            item.id
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! The rules by which a run asks only as many items as it needs.
+
+pub mod decide;
+pub mod precision;
