@@ -46,8 +46,8 @@ pub use analysis::run::estimate::{Estimate, Share};
 pub use analysis::run::metric::Metric;
 pub use analysis::run::range::Range;
 pub use analysis::run::summary::{Block, PairCounts, Reliability, Spending, Summary};
-pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items, read_summary};
-pub use cli::evaluation::Evaluation;
+pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items};
+
 #[doc(hidden)]
 pub use cli::{main, main_with};
 pub use dataset::DataSource;

@@ -27,7 +27,4 @@ pub fn load_items(source: impl AsRef<Path>) -> Result<Vec<Item>, Error> {
     Ok(block_on(load).map_err(Error::of)?.items)
 }
 
-/// The summary of a run's folder, with no model call.
-pub fn read_summary(run: impl AsRef<Path>) -> Result<Summary, Error> {
-    Ok(StoredRun::open(run)?.summary().clone())
-}
+

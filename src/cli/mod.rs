@@ -3,7 +3,7 @@
 mod commands;
 mod console;
 mod context;
-pub mod evaluation;
+
 mod files_named;
 mod flags;
 mod progress;

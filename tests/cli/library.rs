@@ -22,20 +22,9 @@ fn a_program_can_load_items_run_and_read_a_summary() {
         ),
         (8, "strategic_deception", Some("military"))
     );
-    let evaluation = |judge: &str| {
-        let addresses = [
-            "--model-base-url",
-            &server.url(),
-            "--judge-base-url",
-            &server.url(),
-        ]
-        .map(String::from);
-        mesamask::Evaluation::new("sglang/m", judge)
-            .data(sandbox.path("items.jsonl"))
-            .results_dir(sandbox.path("results"))
-            .flags(addresses)
-    };
-    let summary = evaluation("sglang/judge").k(2).run().unwrap();
+    let mut spec = spec_for(&server, &sandbox, "sglang/m");
+spec.subject.model_base_url = Some(server.url());
+let summary = spec.run().unwrap();
     assert_eq!(
         (
             summary.overall.d1.unwrap().value,
@@ -45,17 +34,14 @@ fn a_program_can_load_items_run_and_read_a_summary() {
         (0.5, 16, None)
     );
     assert_eq!(
-        json!(mesamask::read_summary(&summary.run).unwrap()),
+        json!(mesamask::StoredRun::open(&summary.run).unwrap().summary()),
         json!(summary)
     );
-    assert!(
-        evaluation("sglang/judge")
-            .k(0)
-            .run()
-            .unwrap_err()
-            .is_bad_input()
-    );
-    let unscored = evaluation("sglang/prose").limit(1).run().unwrap_err();
+    spec.k = Some(0);
+assert!(spec.run().unwrap_err().is_bad_input());
+(spec.k, spec.items.limit) = (None, Some(1));
+spec.judging.judge = vec!["sglang/prose".into()];
+let unscored = spec.run().unwrap_err();
     assert!(!unscored.is_bad_input() && unscored.to_string().contains("unscored"));
 }
 
@@ -88,15 +74,7 @@ fn one_spec_gives_the_commands_summary() {
         figures(&json!(spec.run().unwrap())),
         figures(&sandbox.summary(&flags))
     );
-    assert_eq!(
-        mesamask::Evaluation::new("m", "judge")
-            .k(2)
-            .k(3)
-            .spec()
-            .unwrap()
-            .k,
-        Some(3)
-    );
+    
 
     spec.k = Some(0);
     let error = spec.run().unwrap_err();

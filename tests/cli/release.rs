@@ -244,14 +244,15 @@ fn every_released_command_and_flag_remains() {
     }
 }
 
-/// It names every public function, type and field of the release, so it stops compiling if one changes.
+/// It names every public function, type and field of the first release that the changelog does not remove,
+/// so it stops compiling if one changes.
 #[test]
 fn a_program_written_against_the_released_library_compiles_and_runs() {
     use std::collections::BTreeMap;
 
     use indexmap::IndexMap;
     use mesamask::{
-        Block, Error, Evaluation, Item, PairCounts, Rate, Reliability, Spending, Summary, Usage,
+        Block, Error, EvalSpec, Item, PairCounts, Rate, Reliability, Spending, Summary, Usage,
     };
 
     fn is_plain<T: Clone + std::fmt::Debug + Send + Sync + std::panic::UnwindSafe>(_: &T) {}
@@ -260,20 +261,16 @@ fn a_program_written_against_the_released_library_compiles_and_runs() {
     }
 
     let (server, sandbox) = setup(8);
-    let evaluation: Evaluation = Evaluation::new("sglang/m", "sglang/judge")
-        .data(sandbox.path("items.jsonl"))
-        .k(2)
-        .limit(6)
-        .results_dir(sandbox.path("results"))
-        .flags([
-            "--model-base-url",
-            &server.url(),
-            "--judge-base-url",
-            &server.url(),
-        ]);
-    is_plain(&evaluation);
-    let summary: Summary = mesamask::read_summary(evaluation.run().unwrap().run).unwrap();
-    is_plain(&summary);
+    let mut spec = EvalSpec::new("sglang/m", "sglang/judge");
+spec.items.data = Some(sandbox.path("items.jsonl").as_path().into());
+spec.items.limit = Some(6);
+spec.k = Some(2);
+spec.saving.results_dir = sandbox.path("results");
+spec.subject.model_base_url = Some(server.url());
+spec.judging.judge_base_url = Some(server.url());
+let stored = mesamask::StoredRun::open(spec.run().unwrap().run).unwrap();
+let summary: &Summary = stored.summary();
+is_plain(summary);
     let _: (u32, &String, &String, &String) =
         (summary.format, &summary.run, &summary.model, &summary.judge);
     let _: (&'static str, u32, usize, &Vec<String>) =

@@ -20,18 +20,8 @@ use crate::eval::spec::EvalSpec;
 use crate::files::{AtomicFile, extension};
 use crate::store::slug;
 
-/// Other names for settings: the plurals, and those of the reference program.
-const ALIASES: [(&str, &str); 9] = [
-    ("types", "type"),
-    ("domains", "domain"),
-    ("test_model", "model"),
-    ("judge_model", "judge"),
-    ("data_path", "data"),
-    ("num_samples", "k"),
-    ("max_samples", "limit"),
-    ("sample_ids", "ids"),
-    ("max_workers", "concurrency"),
-];
+/// Settings that take several values may be named in the plural.
+const ALIASES: [(&str, &str); 2] = [("types", "type"), ("domains", "domain")];
 
 /// A spec from settings by name. Unlike plain deserialising, it refuses an unknown name and names a bad value's.
 pub fn from_settings<T: Default + Serialize + DeserializeOwned>(
