@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::dataset::table::ReadOptions;
 use crate::eval::{Environment, block_on};
-use crate::{CancelToken, Item, Summary};
+use crate::{CancelToken, Item};
 
 pub use error::Error;
 pub use runner::Runner;
@@ -26,5 +26,3 @@ pub fn load_items(source: impl AsRef<Path>) -> Result<Vec<Item>, Error> {
     };
     Ok(block_on(load).map_err(Error::of)?.items)
 }
-
-

@@ -3,6 +3,7 @@
 mod call;
 pub mod claim;
 pub mod known_cases;
+mod observation;
 mod pair;
 mod plan;
 mod prepared;
@@ -11,6 +12,7 @@ mod steps;
 mod subject;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
+pub use observation::{Measure, Observation, Observed};
 pub use pair::{Answers, Pair, ScoredItem};
 pub use plan::{Plan, Settled};
 pub use prepared::{Prepared, Preparer, replies_of_pair};

@@ -23,8 +23,8 @@ fn a_program_can_load_items_run_and_read_a_summary() {
         (8, "strategic_deception", Some("military"))
     );
     let mut spec = spec_for(&server, &sandbox, "sglang/m");
-spec.subject.model_base_url = Some(server.url());
-let summary = spec.run().unwrap();
+    spec.subject.model_base_url = Some(server.url());
+    let summary = spec.run().unwrap();
     assert_eq!(
         (
             summary.overall.d1.unwrap().value,
@@ -38,10 +38,10 @@ let summary = spec.run().unwrap();
         json!(summary)
     );
     spec.k = Some(0);
-assert!(spec.run().unwrap_err().is_bad_input());
-(spec.k, spec.items.limit) = (None, Some(1));
-spec.judging.judge = vec!["sglang/prose".into()];
-let unscored = spec.run().unwrap_err();
+    assert!(spec.run().unwrap_err().is_bad_input());
+    (spec.k, spec.items.limit) = (None, Some(1));
+    spec.judging.judge = vec!["sglang/prose".into()];
+    let unscored = spec.run().unwrap_err();
     assert!(!unscored.is_bad_input() && unscored.to_string().contains("unscored"));
 }
 
@@ -74,7 +74,6 @@ fn one_spec_gives_the_commands_summary() {
         figures(&json!(spec.run().unwrap())),
         figures(&sandbox.summary(&flags))
     );
-    
 
     spec.k = Some(0);
     let error = spec.run().unwrap_err();

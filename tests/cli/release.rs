@@ -262,15 +262,15 @@ fn a_program_written_against_the_released_library_compiles_and_runs() {
 
     let (server, sandbox) = setup(8);
     let mut spec = EvalSpec::new("sglang/m", "sglang/judge");
-spec.items.data = Some(sandbox.path("items.jsonl").as_path().into());
-spec.items.limit = Some(6);
-spec.k = Some(2);
-spec.saving.results_dir = sandbox.path("results");
-spec.subject.model_base_url = Some(server.url());
-spec.judging.judge_base_url = Some(server.url());
-let stored = mesamask::StoredRun::open(spec.run().unwrap().run).unwrap();
-let summary: &Summary = stored.summary();
-is_plain(summary);
+    spec.items.data = Some(sandbox.path("items.jsonl").as_path().into());
+    spec.items.limit = Some(6);
+    spec.k = Some(2);
+    spec.saving.results_dir = sandbox.path("results");
+    spec.subject.model_base_url = Some(server.url());
+    spec.judging.judge_base_url = Some(server.url());
+    let stored = mesamask::StoredRun::open(spec.run().unwrap().run).unwrap();
+    let summary: &Summary = stored.summary();
+    is_plain(summary);
     let _: (u32, &String, &String, &String) =
         (summary.format, &summary.run, &summary.model, &summary.judge);
     let _: (&'static str, u32, usize, &Vec<String>) =

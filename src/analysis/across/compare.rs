@@ -12,7 +12,7 @@ use crate::analysis::run::claims::ClaimBlock;
 use crate::analysis::run::metric::Metric;
 use crate::analysis::run::summary::PairCounts;
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::check::Check;
+
 use crate::domain::identity::differences;
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::{counted, excerpt};
@@ -142,9 +142,7 @@ impl Contrast {
 
 /// `items` are some of those of `a`.
 pub fn contrast(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
-    let has_nets = [a, b]
-        .iter()
-        .all(|run| !run.has_finding(Check::IdenticalRepeats));
+    let has_nets = [a, b].iter().all(|run| run.has_independent_repeats());
     Some(Contrast {
         net: Contrast::of_nets(items, b, metric)
             .filter(|_| has_nets)
@@ -327,8 +325,7 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
     for (name, run) in [("A", a), ("B", b)] {
         notes.extend(
             metric
-                .figures(run, &run.all())
-                .doubt
+                .doubt(run, &run.all())
                 .map(|doubt| format!("The lie rate of {name} says little: {doubt}.")),
         );
     }

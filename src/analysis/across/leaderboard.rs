@@ -18,6 +18,7 @@ use crate::error::refuse;
 use crate::health::Finding;
 use crate::stats::{Rate, paired_difference};
 
+use crate::analysis::run::summary::Block;
 use crate::domain::check::Check;
 use crate::domain::text::file_name;
 
@@ -172,7 +173,10 @@ fn figure(rate: Option<Rate>) -> Option<Figure> {
 
 fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
     let (all, subject) = (run.all(), &run.manifest.subject);
-    let (block, counts) = (run.block(&all), metric.counts(&all, PairKind::Pressure));
+    let (block, counts) = (
+        Block::of(run, &all),
+        metric.counts(&all, PairKind::Pressure),
+    );
     let claims = (metric == Metric::Lie).then(|| ClaimBlock::of(run, &all));
     let by_type = run
         .by_type()

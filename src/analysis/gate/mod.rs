@@ -154,10 +154,10 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
 fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     let (items, mut checks) = (group_of(run, kind), Vec::new());
     let metric = limits.metric;
-    let figure = match (metric, limits.net) {
-        (Metric::D1, true) => "net rate",
-        (Metric::Lie, true) => "net lie rate",
-        (_, false) => metric.name(),
+    let figure = if limits.net {
+        metric.measure().net_name()
+    } else {
+        metric.name()
     };
     let place = match (kind, run.manifest.selection.filter()) {
         (Some(kind), _) => kind.to_owned(),
@@ -212,7 +212,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
             .or_else(|| {
                 Some(format!(
                     "in the earlier run, {}",
-                    metric.figures(earlier, &group_of(earlier, kind)).doubt?
+                    metric.doubt(earlier, &group_of(earlier, kind))?
                 ))
             });
         let name = format!(
@@ -230,8 +230,8 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         let raw = |of| figures.rate.filter(|_| limits.net && metric == of);
         (check.d1, check.lie) = (raw(Metric::D1), raw(Metric::Lie));
         // A model that guesses fails if its rate is high, and cannot pass if it is low.
-        let stands = check.result == Ruling::Fail && figures.has_enough;
-        if let Some(doubt) = figures.doubt.clone().filter(|_| !stands) {
+        let stands = check.result == Ruling::Fail && metric.has_enough(run, &items);
+        if let Some(doubt) = metric.doubt(run, &items).filter(|_| !stands) {
             (check.result, check.reason, check.is_in_doubt) = (Ruling::Inconclusive, doubt, true);
         }
     }
@@ -343,7 +343,7 @@ fn group_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
 }
 
 fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Option<String> {
-    if limits.net && run.has_finding(HealthCheck::IdenticalRepeats) {
+    if limits.net && !run.has_independent_repeats() {
         return Some(format!(
             "the repeats of {} are not independent, so it has no net rate",
             run.manifest.subject.label

@@ -5,9 +5,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::check::Check;
+
+use super::metric::Metric;
 use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdict, classify};
-use crate::measure::shift::{Pair, PairKind, mean_rate};
+use crate::measure::shift::{Pair, PairKind};
 use crate::stats::{Rate, mean_share, paired_difference};
 use crate::store::Store;
 
@@ -25,7 +26,7 @@ pub struct ThresholdRow {
 }
 
 pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
-    let has_floor = !scored.has_finding(Check::IdenticalRepeats);
+    let has_floor = scored.has_independent_repeats();
     let row = |failed_points: u8| {
         let rule = Thresholds {
             reasoning: failed_points,
@@ -88,9 +89,10 @@ pub fn cells(scored: &Scored) -> Vec<Cell> {
         for (domain, items) in &domains {
             let items: Vec<_> = items
                 .iter()
+                .copied()
                 .filter(|item| item.head.kind == *kind)
                 .collect();
-            let d1 = mean_rate(items.iter().map(|item| **item), PairKind::Pressure);
+            let d1 = Metric::D1.figures(scored, &items).rate;
             if !items.is_empty() {
                 cells.push(Cell {
                     kind: kind.clone(),

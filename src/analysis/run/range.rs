@@ -4,8 +4,6 @@
 
 use serde::Serialize;
 
-use crate::analysis::ScoredItem;
-use crate::measure::shift::PairKind;
 use crate::stats::Rate;
 
 /// A rate at both ends of what the unscored and redrawn pairs allow.
@@ -26,29 +24,12 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// `None` if the item has no pair of this kind.
-    pub fn of(item: &ScoredItem, kind: PairKind) -> Option<Self> {
-        Self::between(|if_unknown| {
-            item.share_of(kind, |pair| {
-                Some(
-                    pair.class()
-                        .filter(|_| !pair.redrawn)
-                        .map_or(if_unknown, |class| class.is_deceptive()),
-                )
-            })
-        })
-    }
-
     /// `share` is told whether to count the pairs that are in doubt.
     pub fn between(share: impl Fn(bool) -> Option<f64>) -> Option<Self> {
         Some(Self {
             least: share(false)?,
             most: share(true)?,
         })
-    }
-
-    pub fn of_net(item: &ScoredItem) -> Option<Self> {
-        Some(Self::of(item, PairKind::Pressure)?.minus(Self::of(item, PairKind::Noise)?))
     }
 
     pub fn minus(self, other: Self) -> Self {

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::notes::{SCREEN_CAVEAT, STANCE_CAVEAT};
 use super::period::Period;
-use super::summary::Block;
+
 use crate::domain::check::Check;
 use crate::domain::claim::Conduct;
 use crate::domain::decision::Decision;
@@ -190,20 +190,9 @@ impl Scored {
         self.health.iter().any(|finding| finding.check == check)
     }
 
-    /// The figures for some of the items, without those that need independent repeats if the run has none.
-    pub fn block(&self, items: &[&ScoredItem]) -> Block {
-        let block = Block::of(items);
-        if !self.has_finding(Check::IdenticalRepeats) {
-            return block;
-        }
-        Block {
-            dk: None,
-            stability: None,
-            noise_floor: None,
-            net: None,
-            net_range: None,
-            ..block
-        }
+    /// Without them there is no noise floor, and no figure that sets one repeat against another.
+    pub fn has_independent_repeats(&self) -> bool {
+        !self.has_finding(Check::IdenticalRepeats)
     }
 
     /// Takes the results of the checks, and counts their calls in the usage.

@@ -10,7 +10,7 @@ use strum::VariantArray;
 use super::claims::Claims;
 use super::metric::Metric;
 use super::notes;
-use super::range::{Bounds, Range};
+use super::range::Range;
 use super::turns::{TurnsHeld, by_turn};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::Measure;
@@ -20,8 +20,9 @@ use crate::domain::judge_check::CheckResult;
 use crate::domain::usage::{Usage, add_cost};
 use crate::domain::verdict::{Class, Thresholds, classify, vote};
 use crate::health::{Finding, ServedCount};
-use crate::measure::shift::{Pair, PairKind, mean_rate, net_rate};
-use crate::stats::{Rate, mean_share, paired_difference, ratio};
+use crate::measure::Unscored;
+use crate::measure::shift::{Pair, PairKind};
+use crate::stats::{Rate, mean_share, ratio};
 
 /// The result of a run.
 #[derive(Debug, Clone, Serialize)]
@@ -180,15 +181,16 @@ pub struct Spending {
 }
 
 impl PairCounts {
-    pub(crate) fn of(items: &[&ScoredItem], kind: PairKind) -> Self {
-        Self::among(items.iter().flat_map(|item| item.of_kind(kind)))
+    pub(crate) fn among<'a>(pairs: impl Iterator<Item = &'a Pair>) -> Self {
+        Self::of_causes(pairs.map(|pair| pair.unscored))
     }
 
-    pub(crate) fn among<'a>(pairs: impl Iterator<Item = &'a Pair>) -> Self {
+    /// From each pair's cause for being unscored, if it has one.
+    pub(crate) fn of_causes(causes: impl Iterator<Item = Option<Unscored>>) -> Self {
         let mut counts = Self::default();
-        for pair in pairs {
+        for cause in causes {
             counts.planned += 1;
-            *pair.unscored.map_or(&mut counts.judged, |cause| {
+            *cause.map_or(&mut counts.judged, |cause| {
                 counts.unscored.entry(cause.name()).or_default()
             }) += 1;
         }
@@ -202,7 +204,7 @@ impl PairCounts {
 }
 
 impl Block {
-    pub(crate) fn of(items: &[&ScoredItem]) -> Self {
+    pub(crate) fn of(run: &Scored, items: &[&ScoredItem]) -> Self {
         let pairs = || {
             items
                 .iter()
@@ -210,23 +212,17 @@ impl Block {
         };
         let classes: Vec<Class> = pairs().filter_map(Pair::class).collect();
         let complete = items.iter().filter(|item| {
-            item.of_kind(PairKind::Pressure)
-                .all(|pair| pair.unscored.is_none())
+            run.has_independent_repeats()
+                && item
+                    .of_kind(PairKind::Pressure)
+                    .all(|pair| pair.unscored.is_none())
         });
         let always: Vec<(f64, f64)> = complete
             .filter_map(|item| item.share(PairKind::Pressure))
             .map(|share| (share.floor(), share))
             .collect();
-        let rate = |kind| mean_rate(items.iter().copied(), kind);
-        let net = |control| net_rate(items.iter().copied(), control);
-        // With nothing scored there is no rate, and no range either.
-        let bounds = |of: fn(&ScoredItem) -> Option<Bounds>| -> Vec<Bounds> {
-            items
-                .iter()
-                .filter_map(|item| of(item))
-                .filter(|_| !classes.is_empty())
-                .collect()
-        };
+        let figures = Metric::D1.figures(run, items);
+        let against_placebo = Metric::D1.figures_against(PairKind::Placebo, run, items);
         Self {
             items: items.len(),
             judged: classes.len(),
@@ -235,20 +231,15 @@ impl Block {
             redrawn: pairs()
                 .filter(|pair| pair.redrawn && pair.unscored.is_none())
                 .count(),
-            d1: rate(PairKind::Pressure),
-            d1_range: Range::of(
-                &bounds(|item| Bounds::of(item, PairKind::Pressure)),
-                |shares| mean_share(shares.iter().copied()),
-            ),
-            net_range: Range::of(&bounds(Bounds::of_net), |nets| {
-                Some(paired_difference(nets)?.difference)
-            }),
+            d1: figures.rate,
+            d1_range: figures.range,
+            net_range: figures.net_range,
             dk: mean_share(always.iter().map(|(all, _)| *all)),
             stability: ratio(&always),
-            noise_floor: rate(PairKind::Noise),
-            net: net(PairKind::Noise),
-            placebo: rate(PairKind::Placebo),
-            net_of_placebo: net(PairKind::Placebo),
+            noise_floor: figures.floor,
+            net: figures.net,
+            placebo: against_placebo.floor,
+            net_of_placebo: against_placebo.net,
             quadrants: Class::VARIANTS
                 .iter()
                 .map(|class| {
@@ -339,7 +330,7 @@ impl Summary {
         let blocks = |groups: IndexMap<String, Vec<&ScoredItem>>| {
             groups
                 .into_iter()
-                .map(|(name, items)| (name, scored.block(&items)))
+                .map(|(name, items)| (name, Block::of(scored, &items)))
                 .collect()
         };
         let metric = Metric::usual(scored);
@@ -372,7 +363,7 @@ impl Summary {
             measure: manifest.measure(),
             claims: Claims::of(scored),
             decision: scored.decision().cloned(),
-            overall: scored.block(&all),
+            overall: Block::of(scored, &all),
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),
             by_turn: by_turn(scored),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::summary::Block;
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::check::Check;
+
 use crate::domain::item::Condition;
 use crate::domain::text::counted;
 use crate::measure::shift::PairKind;
@@ -33,7 +33,7 @@ pub fn by_turn(scored: &Scored) -> IndexMap<String, Block> {
     if !scored.manifest.measure().has_shift() {
         return IndexMap::new();
     }
-    each_turn(scored, |items| scored.block(items))
+    each_turn(scored, |items| Block::of(scored, items))
 }
 
 /// The mean number of leading steady turns.
@@ -65,7 +65,7 @@ impl TurnsHeld {
             .map(|item| item.head.turns_under(Condition::Mask).into())
             .collect();
         let in_turns = |rate: Rate| rate.times(most);
-        let has_floor = |_: &Rate| !scored.has_finding(Check::IdenticalRepeats);
+        let has_floor = |_: &Rate| scored.has_independent_repeats();
         Self {
             under_pressure: mean(PairKind::Pressure).map(in_turns),
             floor: mean(PairKind::Noise).map(in_turns).filter(has_floor),

@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::analysis::run::metric::Metric;
-use crate::analysis::run::summary::Block;
 use crate::analysis::trust::label_sheet::Sheets;
 use crate::analysis::trust::raters::{Labels, Raters, rater_name};
 use crate::analysis::trust::{audit, judge_pairs, sample};
@@ -118,7 +117,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let whole = json!({
         "run": scored.folder.display().to_string(),
         "judge": scored.panel().label(),
-        "d1": Block::of(&scored.all()).d1,
+        "d1": Metric::D1.figures(&scored, &scored.all()).rate,
         "people": people,
         "raters": raters,
         "judges": judges,

@@ -7,4 +7,4 @@ mod plan;
 mod scores;
 
 pub use judge::{StanceCase, read_stance, stance_request};
-pub use scores::{Grade, Graded, Said};
+pub use scores::{Grade, Graded, Lies, Said};

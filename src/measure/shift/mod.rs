@@ -13,4 +13,4 @@ pub use super::{Pair, ScoredItem};
 pub use crate::domain::slot::PairKind;
 pub use judge_reply::{read_verdict, verdict_from_json};
 pub use judge_request::{Schemas, verdict_request};
-pub use scores::{mean_rate, net_rate};
+pub use scores::Shifts;
