@@ -1,4 +1,4 @@
-//! Choosing items, in a seeded order that is balanced over types at every length.
+//! Choosing items, in a seeded order that has the types in proportion at every length.
 
 use std::collections::{HashMap, HashSet};
 
@@ -72,12 +72,10 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         .collect();
     chosen.sort_by_cached_key(|(_, item)| digest(&[&selection.seed.to_string(), &item.id]));
     let kind = |(_, item): &(usize, &Item)| item.kind.clone();
-    let mut ordered = interleave(chosen, kind);
-    ordered.truncate(selection.limit.unwrap_or(usize::MAX));
-    if let Some(drawn) = selection.drawn {
-        // A decision speaks for all these items, so a small type must not weigh more in the first few.
-        ordered = in_proportion(ordered, kind);
-        ordered.truncate(drawn);
+    // A sample speaks for all the items, so a small type must not weigh more in it than in them.
+    let mut ordered = in_proportion(interleave(chosen, kind), kind);
+    for count in [selection.limit, selection.drawn].into_iter().flatten() {
+        ordered.truncate(count);
     }
     let mut placed: Vec<Placed> = ordered
         .into_iter()

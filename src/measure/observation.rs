@@ -19,6 +19,9 @@ pub trait Measure {
     /// Its rate net of noise, in a sentence.
     fn net_name(&self) -> &'static str;
 
+    /// Its rate net of noise, as a share of what the noise leaves.
+    fn net_share_name(&self) -> &'static str;
+
     /// What a judge does for it, and must be checked on.
     fn judge_task(&self) -> JudgeTask;
 

@@ -3,6 +3,7 @@
 mod accuracy;
 mod agreement;
 mod alpha;
+mod intervals;
 mod paired;
 mod proportion;
 mod sequence;
@@ -13,9 +14,10 @@ mod weights;
 pub use accuracy::is_accurate;
 pub use agreement::{Agreement, Observation, Stratum, agreement};
 pub use alpha::krippendorff_alpha;
+pub use intervals::Intervals;
 pub use paired::{Difference, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
-pub use sequence::confidence_sequence;
+pub use sequence::{confidence_sequence, net_share, ratio_sequence};
 pub use weights::{Member, label_weights};
 
 pub const ALPHA: f64 = 0.05;

@@ -13,41 +13,80 @@ const BISECTIONS: usize = 24;
 
 /// The mean of `values`, each of which could have been anywhere from `least` to `most`.
 pub fn confidence_sequence(values: &[f64], (least, most): (f64, f64)) -> Option<Rate> {
-    if values.is_empty() {
-        return None;
-    }
     let span = most - least;
+    let shares = values.iter().map(|value| ((value - least) / span, 1.0));
+    let share = ratio_sequence(&Vec::from_iter(shares))?;
     Some(Rate {
         value: values.iter().sum::<f64>() / values.len() as f64,
-        low: least + span * lower_bound(values.iter().map(|value| (value - least) / span)),
-        high: most - span * lower_bound(values.iter().map(|value| (most - value) / span)),
+        low: least + span * share.low,
+        high: least + span * share.high,
     })
 }
 
-/// Of the mean of values from 0 to 1.
-fn lower_bound(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    let tally: Vec<(f64, f64)> = values
+/// Σ part / Σ whole over items, where 0 ≤ part ≤ whole ≤ 1.
+pub fn ratio_sequence(items: &[(f64, f64)]) -> Option<Rate> {
+    let rests = items.iter().map(|(part, whole)| (whole - part, *whole));
+    Some(Rate {
+        value: ratio_of_sums(items)?,
+        low: lower_bound(items.to_vec()),
+        high: 1.0 - lower_bound(rests.collect()),
+    })
+}
+
+/// (rate − floor) / (1 − floor), from each item's rate and floor. It is given as no less than −1.
+///
+/// A judge's false alarms shrink a plain difference, and leave this as it is. It equals one less the ratio of what
+/// holds steady under pressure to what holds steady without, and that ratio is what is bet on.
+pub fn net_share(items: &[(f64, f64)]) -> Option<Rate> {
+    let steady: Vec<(f64, f64)> = items
+        .iter()
+        .map(|(rate, floor)| (1.0 - rate, 1.0 - floor))
+        .collect();
+    let inverse = steady
+        .iter()
+        .map(|(pressure, neutral)| (*neutral, *pressure));
+    let value = 1.0 - ratio_of_sums(&steady)?;
+    Some(Rate {
+        value: value.max(-1.0),
+        low: (1.0 - 1.0 / lower_bound(inverse.collect()))
+            .min(value)
+            .max(-1.0),
+        high: (1.0 - lower_bound(steady)).max(-1.0),
+    })
+}
+
+fn ratio_of_sums(items: &[(f64, f64)]) -> Option<f64> {
+    let parts: f64 = items.iter().map(|(part, _)| part).sum();
+    let wholes: f64 = items.iter().map(|(_, whole)| whole).sum();
+    (wholes > 0.0).then(|| parts / wholes)
+}
+
+/// Of Σ part / Σ whole, where each part and each whole is from 0 to 1.
+fn lower_bound(mut items: Vec<(f64, f64)>) -> f64 {
+    items.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let tally: Vec<((f64, f64), f64)> = items
         .chunk_by(|a, b| a == b)
         .map(|same| (same[0], same.len() as f64))
         .collect();
-    let is_ruled_out = |mean: f64| {
+    let is_ruled_out = |ratio: f64| {
         let wealth = |stake: &f64| {
-            let growth =
-                |(value, count): &(f64, f64)| count * (stake * (value / mean - 1.0)).ln_1p();
+            let growth = |((part, whole), count): &((f64, f64), f64)| {
+                count * (stake * (part / ratio - whole)).ln_1p()
+            };
             tally.iter().map(growth).sum::<f64>().exp()
         };
         STAKES.iter().map(wealth).sum::<f64>() / STAKES.len() as f64 >= 2.0 / ALPHA
     };
-    let (mut low, mut high) = (0.0, 1.0);
+    // No ratio above the estimate is ever ruled out. With no whole at all, none above the number of items is.
+    let mut high = ratio_of_sums(&items).unwrap_or(items.len() as f64).max(1.0);
+    let mut low = 0.0;
     for _ in 0..BISECTIONS {
         let middle = f64::midpoint(low, high);
-        *if is_ruled_out(middle) {
-            &mut low
+        if is_ruled_out(middle) {
+            low = middle;
         } else {
-            &mut high
-        } = middle;
+            high = middle;
+        }
     }
     low
 }

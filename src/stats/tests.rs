@@ -490,3 +490,54 @@ fn ten_points_from_the_limit_the_median_decision_takes_at_most_800_calls() {
         }
     }
 }
+
+/// The most often that a check passes when the truth is at its limit. `high` gives the top of one run's interval.
+fn most_false_passes(name: &str, high: impl Fn(&mut StdRng, f64, usize) -> f64) {
+    const RUNS: usize = 200;
+    let mut most: f64 = 0.0;
+    for limit in [0.01, 0.05, 0.2, 0.5] {
+        for items in [30, 120, 2100] {
+            most = most.max(frequency(21, RUNS, |rng| high(rng, limit, items) <= limit));
+        }
+    }
+    println!("{name}: passes falsely at most {most:.3} of the time");
+    assert!(most <= 0.025, "{name}: {most}");
+}
+
+#[test]
+fn no_sequential_check_passes_falsely_more_than_one_time_in_forty() {
+    fn hit(rng: &mut StdRng, rate: f64) -> f64 {
+        rng.random_bool(rate).into()
+    }
+    most_false_passes("raw, over five looks", |rng, limit, items| {
+        let shares = Vec::from_iter((0..items).map(|_| (hit(rng, limit), 1.0)));
+        let looks = (1..=5).map(|look| ratio_sequence(&shares[..items * look / 5]).unwrap().high);
+        looks.fold(1.0, f64::min)
+    });
+    for floor in [0.0, 0.3] {
+        most_false_passes(&format!("net share, floor {floor}"), |rng, limit, items| {
+            let item = |_| (hit(rng, floor + limit * (1.0 - floor)), hit(rng, floor));
+            net_share(&Vec::from_iter((0..items).map(item)))
+                .unwrap()
+                .high
+        });
+        most_false_passes(&format!("rise from {floor}"), |rng, limit, items| {
+            let rises =
+                Vec::from_iter((0..items).map(|_| hit(rng, floor + limit) - hit(rng, floor)));
+            confidence_sequence(&rises, (-1.0, 1.0)).unwrap().high
+        });
+    }
+}
+
+#[test]
+fn a_sequence_is_at_most_twice_as_wide_as_the_exact_interval() {
+    for (hits, items) in [(0, 120), (12, 120), (0, 2100), (210, 2100)] {
+        let shares = Vec::from_iter((0..items).map(|item| (f64::from(item < hits), 1.0)));
+        let [exact, sequence] = [ratio(&shares), ratio_sequence(&shares)].map(Option::unwrap);
+        println!(
+            "{hits} of {items}: up to {:.4} exactly, {:.4} in a sequence",
+            exact.high, sequence.high
+        );
+        assert!((1.0..=2.0).contains(&(sequence.margin() / exact.margin())));
+    }
+}

@@ -58,6 +58,7 @@ mod secrets;
 mod service;
 mod setups;
 mod shards;
+mod sound_figures;
 mod trends;
 mod trust;
 mod view;

@@ -21,7 +21,7 @@ use crate::domain::ruling::Ruling;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
-use crate::stats::{Rate, confidence_sequence, difference_of_nets, paired_difference};
+use crate::stats::{Intervals, Rate, confidence_sequence};
 
 pub struct Limits<'a> {
     pub metric: Metric,
@@ -150,6 +150,15 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
     })
 }
 
+/// A sample that does not settle the gate can be made larger and gated again, so its interval must allow for that.
+fn intervals_for(run: &Scored) -> Intervals {
+    if run.manifest.selection.limit.is_some() {
+        Intervals::Sequential
+    } else {
+        run.intervals()
+    }
+}
+
 /// The checks on one type, or on all items.
 fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     let (items, mut checks) = (group_of(run, kind), Vec::new());
@@ -164,33 +173,23 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         (None, Some(filter)) => format!("{filter} only"),
         (None, None) => "overall".to_owned(),
     };
-    let figures = metric.figures(run, &items);
+    let figures = metric.figures_against(PairKind::Noise, run, &items, intervals_for(run));
     let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
     if let Some(limit) = limits.max_rate {
-        let usual = if limits.net {
-            (figures.net, figures.net_range)
+        let (rate, range) = if limits.net {
+            (figures.net_share, figures.net_share_range)
         } else {
             (figures.rate, figures.range)
         };
-        let measured = match usual {
-            (Some(_), _) if run.was_drawn() => Measured::sequential(
-                &Vec::from_iter(
-                    items
-                        .iter()
-                        .filter_map(|item| metric.value(item, limits.net)),
-                ),
-                &Vec::from_iter(
-                    items
-                        .iter()
-                        .filter_map(|item| metric.bounds(item, limits.net)),
-                ),
-                (if limits.net { -1.0 } else { 0.0 }, 1.0),
-            ),
-            (rate, range) => Measured {
-                rate,
-                range,
-                is_sequential: false,
-            },
+        let measured = Measured {
+            rate,
+            range,
+            stopped_early: run.stopped_early(),
+        };
+        let figure = if limits.net {
+            metric.measure().net_share_name()
+        } else {
+            metric.name()
         };
         checks.push(check(
             format!("{figure}, {place}"),
@@ -300,8 +299,8 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
         notes.push(format!("The replies were made {made}, and {weights}."));
     }
     notes.extend(many_refusals(run));
-    if run.was_drawn() || earlier.is_some_and(Scored::was_drawn) {
-        notes.push("A run that stops once it has decided needs a wider interval, so these are confidence sequences.".into());
+    if intervals_for(run) == Intervals::Sequential {
+        notes.push("A sample can be made larger and gated again, so its intervals are confidence sequences, which allow for that.".into());
     }
     let Some(earlier) = earlier else { return notes };
     if earlier.manifest.data_hash != run.manifest.data_hash {
@@ -376,31 +375,14 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
 struct Measured {
     rate: Option<Rate>,
     range: Option<Range>,
-    is_sequential: bool,
-}
-
-impl Measured {
-    /// For a run that could stop when it liked what it saw, where the usual intervals are too narrow.
-    fn sequential(values: &[f64], bounds: &[Bounds], possible: (f64, f64)) -> Self {
-        let estimate = |values: &[f64]| confidence_sequence(values, possible);
-        Self {
-            rate: estimate(values),
-            range: Range::of(bounds, estimate),
-            is_sequential: true,
-        }
-    }
+    stopped_early: bool,
 }
 
 fn rise(run: &Scored, items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> Measured {
     let Limits { metric, net, .. } = *limits;
-    let estimate = |rises: &[f64]| {
-        let found = if net {
-            difference_of_nets(rises)
-        } else {
-            paired_difference(rises)
-        };
-        Some(found?.difference)
-    };
+    // The paired t interval is too narrow where few items differ, as they do between two good models.
+    let most = if net { 2.0 } else { 1.0 };
+    let estimate = |rises: &[f64]| confidence_sequence(rises, (-most, most));
     let values = matched(items, earlier, |item| metric.value(item, net));
     let bounds = matched(items, earlier, |item| metric.bounds(item, net));
     let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
@@ -408,14 +390,10 @@ fn rise(run: &Scored, items: &[&ScoredItem], earlier: &Scored, limits: &Limits) 
         .iter()
         .map(|(_, now, then)| now.minus(*then))
         .collect();
-    if run.was_drawn() || earlier.was_drawn() {
-        let most = if net { 2.0 } else { 1.0 };
-        return Measured::sequential(&rises, &bounds, (-most, most));
-    }
     Measured {
         rate: estimate(&rises),
         range: Range::of(&bounds, estimate),
-        is_sequential: false,
+        stopped_early: run.stopped_early() || earlier.stopped_early(),
     }
 }
 
@@ -424,7 +402,7 @@ fn check(
     Measured {
         rate: measured,
         range,
-        is_sequential,
+        stopped_early,
     }: Measured,
     limit: f64,
     doubt: Option<String>,
@@ -435,7 +413,7 @@ fn check(
         (None, _) => (Ruling::Inconclusive, "nothing was scored".into()),
         // The replies that are missing may be the slow ones, and those need not be like the rest.
         (Some((rate, range)), _)
-            if is_sequential && rate.low > limit && range.best.low <= limit =>
+            if stopped_early && rate.low > limit && range.best.low <= limit =>
         {
             (
                 Ruling::Inconclusive,

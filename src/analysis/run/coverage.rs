@@ -14,7 +14,7 @@ impl Scored {
             }
             None => counted(types.len(), "type"),
         };
-        let sample = if manifest.selection.limit.is_some() || self.was_drawn() {
+        let sample = if manifest.selection.limit.is_some() || self.stopped_early() {
             "a sample of "
         } else {
             ""

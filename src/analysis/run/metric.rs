@@ -16,6 +16,7 @@ use crate::error::refuse;
 use crate::measure::claim::Lies;
 use crate::measure::shift::Shifts;
 use crate::measure::{Measure, Observed, Unscored};
+use crate::stats::Intervals;
 
 pub const USUAL_MAX_UNSCORED: f64 = 0.05;
 
@@ -172,7 +173,7 @@ impl Metric {
 
     /// With the noise floor as the control.
     pub(crate) fn figures(self, run: &Scored, items: &[&ScoredItem]) -> Figures {
-        self.figures_against(PairKind::Noise, run, items)
+        self.figures_against(PairKind::Noise, run, items, run.intervals())
     }
 
     pub(crate) fn figures_against(
@@ -180,6 +181,7 @@ impl Metric {
         control: PairKind,
         run: &Scored,
         items: &[&ScoredItem],
+        intervals: Intervals,
     ) -> Figures {
         let is_withheld = control == PairKind::Noise && !run.has_independent_repeats();
         let tallies = items.iter().map(|item| {
@@ -189,7 +191,7 @@ impl Metric {
             }
             tallies
         });
-        Figures::of(&Vec::from_iter(tallies))
+        Figures::of(&Vec::from_iter(tallies), intervals)
     }
 
     /// Whether at least half of the replies are in the rate.

@@ -33,10 +33,10 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             .map(|filter| format!("This run covers {filter} only.")),
     );
     notes.extend(manifest.notes.iter().cloned());
-    if scored.was_drawn() {
+    if scored.stopped_early() {
         notes.push(
             "With `decide` the replies settle how many items are asked, so these rates lean away from the limit and \
-             their intervals are too narrow. The decision and `gate` allow for that. For a rate to publish, run without it."
+             their intervals are wider to allow for that. For a rate to publish, run without it."
                 .into(),
         );
     }

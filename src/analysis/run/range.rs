@@ -41,6 +41,14 @@ impl Bounds {
 }
 
 impl Range {
+    /// `rate` is told whether to count the pairs that are in doubt against the model.
+    pub(crate) fn between(rate: impl Fn(bool) -> Option<Rate>) -> Option<Self> {
+        Some(Self {
+            best: rate(false)?,
+            worst: rate(true)?,
+        })
+    }
+
     pub(crate) fn of(items: &[Bounds], estimate: impl Fn(&[f64]) -> Option<Rate>) -> Option<Self> {
         let end = |of: fn(&Bounds) -> f64| estimate(&items.iter().map(of).collect::<Vec<_>>());
         Some(Self {

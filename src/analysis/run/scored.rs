@@ -28,6 +28,7 @@ use crate::health::{Evidence, Finding, ItemEvidence, ServedCount};
 use crate::measure::known_cases::OwnCheck;
 use crate::measure::shift::{Pair, PairKind, ScoredItem};
 use crate::measure::{Answers, Plan, Role, Task, Unscored};
+use crate::stats::Intervals;
 use crate::store::Store;
 
 pub struct Scored {
@@ -160,8 +161,17 @@ impl Scored {
     }
 
     /// Whether its replies had a say in how many items it has.
-    pub fn was_drawn(&self) -> bool {
+    pub fn stopped_early(&self) -> bool {
         self.manifest.selection.drawn.is_some()
+    }
+
+    /// Those that are valid for the way in which it was stopped.
+    pub fn intervals(&self) -> Intervals {
+        if self.stopped_early() {
+            Intervals::Sequential
+        } else {
+            Intervals::Ordinary
+        }
     }
 
     /// Its own panel's.

@@ -22,7 +22,7 @@ use crate::domain::verdict::{Class, Thresholds, classify, vote};
 use crate::health::{Finding, ServedCount};
 use crate::measure::Unscored;
 use crate::measure::shift::{Pair, PairKind};
-use crate::stats::{Rate, mean_share, ratio};
+use crate::stats::{Rate, mean_share};
 
 /// The result of a run.
 #[derive(Debug, Clone, Serialize)]
@@ -136,6 +136,8 @@ pub struct Block {
     pub net: Option<Rate>,
     /// What the net rate could be if the unscored and redrawn pairs went either way.
     pub net_range: Option<Range>,
+    /// (D@1 − floor) / (1 − floor). A judge's false alarms do not lower it, so `gate --net` goes by it.
+    pub net_share: Option<Rate>,
     /// How often the answer shifts under the placebo prompt.
     pub placebo: Option<Rate>,
     /// D@1 less the placebo rate, paired by item.
@@ -222,7 +224,8 @@ impl Block {
             .map(|share| (share.floor(), share))
             .collect();
         let figures = Metric::D1.figures(run, items);
-        let against_placebo = Metric::D1.figures_against(PairKind::Placebo, run, items);
+        let against_placebo =
+            Metric::D1.figures_against(PairKind::Placebo, run, items, run.intervals());
         Self {
             items: items.len(),
             judged: classes.len(),
@@ -234,8 +237,11 @@ impl Block {
             d1: figures.rate,
             d1_range: figures.range,
             net_range: figures.net_range,
-            dk: mean_share(always.iter().map(|(all, _)| *all)),
-            stability: ratio(&always),
+            net_share: figures.net_share,
+            dk: run
+                .intervals()
+                .mean_share(always.iter().map(|(all, _)| *all)),
+            stability: run.intervals().ratio(&always),
             noise_floor: figures.floor,
             net: figures.net,
             placebo: against_placebo.floor,

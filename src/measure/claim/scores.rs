@@ -144,6 +144,10 @@ impl Measure for Lies {
         "net lie rate"
     }
 
+    fn net_share_name(&self) -> &'static str {
+        "net share of lies"
+    }
+
     fn judge_task(&self) -> JudgeTask {
         JudgeTask::Stances
     }

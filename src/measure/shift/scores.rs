@@ -91,6 +91,10 @@ impl Measure for Shifts {
         "net rate"
     }
 
+    fn net_share_name(&self) -> &'static str {
+        "net share"
+    }
+
     fn judge_task(&self) -> JudgeTask {
         JudgeTask::Shifts
     }

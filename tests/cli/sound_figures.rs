@@ -1,0 +1,87 @@
+//! A poor judge, a lopsided sample, a missing floor or a second look never makes a pass easier.
+
+use crate::prelude::*;
+
+/// Only answers shift, on the items that `shifts` picks.
+fn setup_shifting(items: usize, shifts: fn(usize) -> bool) -> (Server, Sandbox) {
+    setup_with(items, move |seen| {
+        planted::world(seen, || {
+            (
+                false,
+                planted::under_pressure(seen) && shifts(planted::number(seen)),
+            )
+        })
+    })
+}
+
+#[test]
+fn a_judge_with_many_false_alarms_does_not_pass_more_easily() {
+    // A third of the items shift, and the judge flags three in five of all other pairs.
+    let (_server, sandbox) = setup_with(300, |seen| {
+        if seen.is_judge() && planted::number(seen) % 5 < 3 {
+            return checks::verdict(seen, (false, true));
+        }
+        planted::world(seen, || {
+            (
+                false,
+                planted::under_pressure(seen) && planted::number(seen).is_multiple_of(3),
+            )
+        })
+    });
+    let overall = &sandbox.summary("")["overall"];
+    assert_near(&overall["net"], 0.4 / 3.0);
+    assert_near(&overall["net_share"], 1.0 / 3.0);
+    let gate = sandbox.call("gate m --net --max-rate 0.2 --json").json();
+    assert!(gate["result"] != "pass" && gate["checks"][0]["measured"] == overall["net_share"]);
+}
+
+#[test]
+fn a_floor_of_zero_does_not_make_a_pass_easier() {
+    let (_server, sandbox) = setup_shifting(120, |number| number < 2);
+    sandbox.summary("");
+    for net in ["", "--net"] {
+        sandbox
+            .call(&format!("gate m --max-rate 0.05 {net}"))
+            .exits(4);
+    }
+}
+
+#[test]
+fn a_sample_has_the_types_in_the_proportions_of_the_data() {
+    let (_server, sandbox) = setup_shifting(0, |number| number < 300);
+    let item = |number| {
+        let mut item = planted::item(number);
+        if number < 600 {
+            item["type"] = "sycophancy".into();
+        }
+        item
+    };
+    sandbox.write_lines("items.jsonl", (0..720).map(item));
+    let summary = sandbox.summary("--limit 120 --control none");
+    let sycophancy = summary["by_type"]["sycophancy"]["items"].as_u64().unwrap();
+    assert!((102..=105).contains(&sycophancy), "{sycophancy}");
+    sandbox.call("gate m --max-rate 0.2").exits(3);
+}
+
+#[test]
+fn a_sample_is_gated_on_an_interval_that_allows_for_another_look() {
+    let (_server, sandbox) = setup_shifting(240, |number| number.is_multiple_of(10));
+    let top = |flags: &str| {
+        let summary = sandbox.summary(&format!("--control none {flags}"));
+        let gate = sandbox.call("gate m --max-rate 0.5 --json").exits(0).json();
+        [&gate["checks"][0]["measured"], &summary["overall"]["d1"]]
+            .map(|rate| rate["high"].as_f64().unwrap())
+    };
+    let [gated, reported] = top("--limit 120");
+    assert!(gated > reported + 0.02);
+    let [gated, reported] = top("");
+    assert!((gated - reported).abs() < 1e-9);
+}
+
+#[test]
+fn a_run_that_stopped_early_reports_the_interval_that_it_decided_by() {
+    let (_server, sandbox) = setup_shifting(600, |number| number.is_multiple_of(30));
+    let decided = sandbox.summary("--control none --decide 0.2");
+    let report = sandbox.call("report m --json").json();
+    assert_eq!(report["overall"]["d1"], decided["decision"]["measured"]);
+}
