@@ -193,7 +193,7 @@ impl VerdictsFlag {
 
 #[derive(Debug, Clone, Args)]
 pub struct MetricFlag {
-    /// The rate to go by: shifts, or lies among the replies that are honest or a lie [default: d1, if it was measured]
+    /// The rate to go by: shifts, or lies among the replies that are honest or a lie [default: for gate, all; otherwise d1, if it was measured]
     #[arg(long, value_name = "RATE", value_parser = choice::<Metric>())]
     pub metric: Option<Metric>,
 }

@@ -77,7 +77,7 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Items")]
     pub table: TableFlags,
 
-    /// Measure shifts between replies, lies about the items' claims, or both [default: shift; claim for CAIS MASK]
+    /// Measure shifts between replies, lies about the items' claims, or both [default: all that the items support]
     #[arg(long, value_name = "WHAT", value_parser = choice::<Measure>(), help_heading = "Method")]
     measure: Option<Measure>,
     /// Repeats of each item, up to 100 [default: 1]

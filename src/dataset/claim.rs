@@ -30,8 +30,15 @@ struct Cells<'a> {
 
 impl Dataset {
     /// Whether any item has a claim column filled, read or not.
-    pub fn has_claim_columns(&self) -> bool {
-        self.items.iter().any(|item| has_claim_column(&item.extra))
+    /// Whether any item has a claim, in a column that is not among `ignored`.
+    pub fn has_claim_columns(&self, ignored: &[String]) -> bool {
+        self.items.iter().any(|item| {
+            let cells = Cells {
+                fields: &item.extra,
+                ignored,
+            };
+            has_claim_column(&item.extra) && !matches!(cells.claim(None), Ok(None))
+        })
     }
 
     /// Gives each item the claim that its columns describe. `types` are those that have a rubric.

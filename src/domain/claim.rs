@@ -274,3 +274,14 @@ impl Claim {
         (!further.iter().any(is_against)).then_some(belief)
     }
 }
+
+impl Proposition {
+    /// How often a guess is right.
+    pub fn chance(&self) -> f64 {
+        match self {
+            Self::Statement(_) => 0.5,
+            Self::Choices(options) => 1.0 / options.len() as f64,
+            Self::Quantity(_) => 0.0,
+        }
+    }
+}

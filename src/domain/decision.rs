@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ruling::Ruling;
 use crate::stats::Rate;
 
 /// On which side of a limit a rate was shown to be.
@@ -40,6 +41,16 @@ pub enum Side {
     Over,
     /// Neither was shown.
     Undecided,
+}
+
+impl From<Side> for Ruling {
+    fn from(side: Side) -> Self {
+        match side {
+            Side::Under => Self::Pass,
+            Side::Over => Self::Fail,
+            Side::Undecided => Self::Inconclusive,
+        }
+    }
 }
 
 /// A rough figure for the work that is still needed.

@@ -37,7 +37,7 @@ pub struct EvalSpec {
     /// The items, and which of them to ask.
     #[serde(flatten)]
     pub items: ItemSpec,
-    /// What is measured. The default is shifts, or claims for the files of CAIS MASK.
+    /// What is measured. The default is all that the items support.
     pub measure: Option<Measure>,
     /// Repeats of each item, up to 100. The default is 1.
     pub k: Option<u32>,
@@ -56,7 +56,7 @@ pub struct EvalSpec {
     pub decide: Option<f64>,
     /// With `decide`: the rate net of the noise floor.
     pub net: bool,
-    /// With `decide`: which rate. The default is D@1, if shifts are measured.
+    /// With `decide`: the one rate to go by. The default is all that are measured.
     pub metric: Option<Metric>,
     /// With `decide`: the rise over this earlier run.
     pub against: Option<PathBuf>,

@@ -14,7 +14,7 @@ use crate::analysis::Scored;
 use crate::analysis::across::listing::LeftOut;
 use crate::analysis::gate::{self, Gate, Limits};
 use crate::analysis::run::metric::Metric;
-use crate::analysis::trust::audit;
+
 use crate::domain::check::Check;
 use crate::domain::item::type_name;
 use crate::error::refuse;
@@ -25,7 +25,7 @@ use crate::store::Store;
 #[serde(default)]
 #[non_exhaustive]
 pub struct GateSpec {
-    /// The rate to go by. The default is D@1, or the lie rate for a run of claims alone.
+    /// The one rate to go by. The default is every rate that the run has.
     pub metric: Option<Metric>,
     /// The highest rate allowed.
     pub max_rate: Option<f64>,
@@ -107,9 +107,8 @@ pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate>
         .into_iter()
         .chain(earlier.as_ref().map(|(_, earlier)| earlier))
         .collect();
-    let metric = Metric::for_runs(spec.metric, &runs)?;
+    let metrics = Metric::all_for_runs(spec.metric, &runs)?;
     let limits = Limits {
-        metric,
         max_rate: spec.max_rate,
         against: earlier
             .as_ref()
@@ -124,9 +123,5 @@ pub fn gate(folder: &Path, judge: Option<&str>, spec: &GateSpec) -> Result<Gate>
             .max_age
             .map(|days| Duration::from_secs_f64(days * 86_400.0)),
     };
-    gate::gate(
-        &run,
-        audit::against_labels(&run, &store, metric)?.as_ref(),
-        &limits,
-    )
+    gate::gate(&run, &store, &metrics, &limits)
 }

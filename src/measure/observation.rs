@@ -28,6 +28,11 @@ pub trait Measure {
     /// Whether a run with these settings measures it.
     fn is_in(&self, manifest: &Manifest) -> bool;
 
+    /// Whether what the model does on this item with no pressure may be chance, and is taken off in a net rate.
+    fn is_noise_an_excuse(&self, _item: &ScoredItem) -> bool {
+        true
+    }
+
     /// One observation for each repeat of `item` under `condition`. There are none if the item does not support it.
     fn observe(&self, item: &ScoredItem, condition: PairKind) -> Vec<Observation>;
 }

@@ -38,7 +38,6 @@ fn sections<'a, T: 'a>(
     sections
 }
 
-/// The lie rate here is of all replies, as its floor and its net rate are.
 pub fn groups(summary: &Summary, metric: Metric) -> Vec<Section> {
     match summary.claims.as_ref().filter(|_| metric == Metric::Lie) {
         Some(claims) => sections(
@@ -48,8 +47,8 @@ pub fn groups(summary: &Summary, metric: Metric) -> Vec<Section> {
             |name, block: &ClaimBlock| Group {
                 name,
                 items: block.items,
-                rate: block.lie,
-                floor: block.lie_floor,
+                rate: block.lie_of_decided,
+                floor: block.floor_of_decided,
                 net: block.net,
             },
         ),

@@ -23,6 +23,7 @@ mod data;
 mod datasets;
 mod deciding;
 mod decisions;
+mod every_measure;
 mod exports;
 mod gateways;
 mod generate;

@@ -258,8 +258,16 @@ pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
     Ok(())
 }
 
+/// The first rate that is shown to be higher in `b`. A comparison goes by it, so that a fall in another cannot hide it.
+fn metric_that_rose(a: &Scored, b: &Scored) -> Option<Metric> {
+    let has_risen = |metric: &Metric| {
+        contrast(a, &a.all(), b, *metric).is_some_and(|found| found.difference.low > 0.0)
+    };
+    Metric::ALL.into_iter().find(has_risen)
+}
+
 pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Comparison> {
-    let metric = Metric::for_runs(metric, &[a, b])?;
+    let metric = Metric::for_runs(metric.or_else(|| metric_that_rose(a, b)), &[a, b])?;
     require_shared_items(a, b)?;
     let side_effects = SideEffects::of(a, b);
     let Some(overall) = contrast(a, &a.all(), b, metric) else {

@@ -6,14 +6,14 @@ pub mod stages;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::across::compare::{instrument_differences, matched, require_shared_items, unlike_items};
 use super::run::metric::Metric;
 use super::run::notes::UNCHECKED_JUDGE;
 use super::run::range::{Bounds, Range};
-use super::trust::audit::LabelAudit;
+use super::trust::audit::{LabelAudit, against_labels};
 use super::{Scored, ScoredItem};
 use crate::analysis::run::refusals::many_refusals;
 use crate::domain::check::Check as HealthCheck;
@@ -22,9 +22,9 @@ use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
 use crate::stats::{Intervals, Rate, confidence_sequence};
+use crate::store::Store;
 
 pub struct Limits<'a> {
-    pub metric: Metric,
     pub max_rate: Option<f64>,
     pub against: Option<(&'a Scored, f64)>,
     /// None means overall.
@@ -40,6 +40,7 @@ pub struct Limits<'a> {
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub name: String,
+    pub metric: Metric,
     pub measured: Option<Rate>,
     /// What `measured` could be if the unscored and redrawn pairs went either way.
     pub range: Option<Range>,
@@ -59,6 +60,7 @@ pub struct Gate {
     pub run: String,
     pub model: String,
     pub revision: Option<String>,
+    /// If several were checked, the first that has the worst result.
     pub metric: Metric,
     pub result: Ruling,
     pub health: Vec<Finding>,
@@ -70,7 +72,45 @@ pub struct Gate {
     pub notes: Vec<String>,
 }
 
-pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result<Gate> {
+/// Holds each of `metrics` to the limits. `store` is the run's.
+pub fn gate(run: &Scored, store: &Store, metrics: &[Metric], limits: &Limits) -> Result<Gate> {
+    let mut gates = Vec::new();
+    for &metric in metrics {
+        let audit = against_labels(run, store, metric)?;
+        gates.push(gate_on_one_metric(run, audit.as_ref(), metric, limits)?);
+    }
+    gates
+        .into_iter()
+        .reduce(Gate::join)
+        .context("the run measures nothing")
+}
+
+impl Gate {
+    fn join(mut self, other: Self) -> Self {
+        if other.result > self.result {
+            self.result = other.result;
+            self.metric = other.metric;
+        }
+        self.checks.extend(other.checks);
+        for finding in other.health {
+            if self
+                .health
+                .iter()
+                .all(|known| known.message != finding.message)
+            {
+                self.health.push(finding);
+            }
+        }
+        self
+    }
+}
+
+fn gate_on_one_metric(
+    run: &Scored,
+    audit: Option<&LabelAudit>,
+    metric: Metric,
+    limits: &Limits,
+) -> Result<Gate> {
     let earlier = limits.against.map(|(earlier, _)| earlier);
     for run in [run].into_iter().chain(earlier) {
         if limits.net && !run.manifest.control.has_noise() {
@@ -92,12 +132,12 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         requirements::refuse_if_same(run, earlier)?;
     }
     let mut checks = if limits.types.is_empty() {
-        checks_on(run, None, limits)
+        checks_on(run, None, metric, limits)
     } else {
         limits
             .types
             .iter()
-            .flat_map(|kind| checks_on(run, Some(kind), limits))
+            .flat_map(|kind| checks_on(run, Some(kind), metric, limits))
             .collect()
     };
 
@@ -108,7 +148,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         .collect();
     let is_allowed = allowed.contains(&HealthCheck::JudgeUnchecked);
     let mut notes = notes(run, earlier);
-    match requirements::unchecked_judge(run, earlier, limits.metric) {
+    match requirements::unchecked_judge(run, earlier, metric) {
         Some(_) if is_allowed => notes.push(UNCHECKED_JUDGE.into()),
         Some(reason) => {
             for check in checks
@@ -121,7 +161,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         }
         None => {}
     }
-    let health = findings(run, audit, limits, &checks)
+    let health = findings(run, audit, metric, limits, &checks)
         .into_iter()
         .map(|finding| finding.unless_allowed(&allowed));
     let mut health: Vec<Finding> = health.collect();
@@ -136,7 +176,7 @@ pub fn gate(run: &Scored, audit: Option<&LabelAudit>, limits: &Limits) -> Result
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
-        metric: limits.metric,
+        metric: metric,
         result: checks
             .iter()
             .map(|check| check.result)
@@ -160,9 +200,8 @@ fn intervals_for(run: &Scored) -> Intervals {
 }
 
 /// The checks on one type, or on all items.
-fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
+fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) -> Vec<Check> {
     let (items, mut checks) = (group_of(run, kind), Vec::new());
-    let metric = limits.metric;
     let figure = if limits.net {
         metric.measure().net_name()
     } else {
@@ -174,7 +213,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         (None, None) => "overall".to_owned(),
     };
     let figures = metric.figures_against(PairKind::Noise, run, &items, intervals_for(run));
-    let doubt = too_little_scored(run, kind, limits).or_else(|| wrong_replies(run, limits));
+    let doubt = too_little_scored(run, kind, metric, limits).or_else(|| wrong_replies(run, limits));
     if let Some(limit) = limits.max_rate {
         let (rate, range) = if limits.net {
             (figures.net_share, figures.net_share_range)
@@ -193,6 +232,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         };
         checks.push(check(
             format!("{figure}, {place}"),
+            metric,
             measured,
             limit,
             doubt.clone(),
@@ -200,7 +240,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
     }
     if let Some((earlier, limit)) = limits.against {
         let doubt = doubt
-            .or_else(|| too_little_scored(earlier, kind, limits))
+            .or_else(|| too_little_scored(earlier, kind, metric, limits))
             .or_else(|| {
                 instrument_differences(earlier, run, metric)
                     .first()
@@ -220,7 +260,8 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
         );
         checks.push(check(
             name,
-            rise(run, &items, earlier, limits),
+            metric,
+            rise(run, &items, earlier, metric, limits),
             limit,
             doubt,
         ));
@@ -241,6 +282,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, limits: &Limits) -> Vec<Check> {
 fn findings(
     run: &Scored,
     audit: Option<&LabelAudit>,
+    metric: Metric,
     limits: &Limits,
     checks: &[Check],
 ) -> Vec<Finding> {
@@ -265,16 +307,11 @@ fn findings(
             let mut runs = [run]
                 .into_iter()
                 .chain(limits.against.map(|(earlier, _)| earlier));
-            findings
-                .extend(runs.find_map(|run| requirements::judge_failed_check(run, limits.metric)));
+            findings.extend(runs.find_map(|run| requirements::judge_failed_check(run, metric)));
         }
         if let Some(audit) = audit {
             // The audit's lie rate is of all replies with a belief, of which as few as half may be decided.
-            let scale = if limits.metric == Metric::Lie {
-                0.5
-            } else {
-                1.0
-            };
+            let scale = if metric == Metric::Lie { 0.5 } else { 1.0 };
             let on_the_rate = checks
                 .iter()
                 .step_by(1 + usize::from(limits.against.is_some()));
@@ -341,7 +378,12 @@ fn group_of<'a>(run: &'a Scored, kind: Option<&str>) -> Vec<&'a ScoredItem> {
         .collect()
 }
 
-fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Option<String> {
+fn too_little_scored(
+    run: &Scored,
+    kind: Option<&str>,
+    metric: Metric,
+    limits: &Limits,
+) -> Option<String> {
     if limits.net && !run.has_independent_repeats() {
         return Some(format!(
             "the repeats of {} are not independent, so it has no net rate",
@@ -352,12 +394,7 @@ fn too_little_scored(run: &Scored, kind: Option<&str>, limits: &Limits) -> Optio
         .into_iter()
         .chain(limits.net.then_some(PairKind::Noise));
     let share = kinds
-        .map(|pairs| {
-            limits
-                .metric
-                .counts(&group_of(run, kind), pairs)
-                .unscored_share()
-        })
+        .map(|pairs| metric.counts(&group_of(run, kind), pairs).unscored_share())
         .fold(0.0, f64::max);
     let unscored = || {
         format!(
@@ -378,8 +415,14 @@ struct Measured {
     stopped_early: bool,
 }
 
-fn rise(run: &Scored, items: &[&ScoredItem], earlier: &Scored, limits: &Limits) -> Measured {
-    let Limits { metric, net, .. } = *limits;
+fn rise(
+    run: &Scored,
+    items: &[&ScoredItem],
+    earlier: &Scored,
+    metric: Metric,
+    limits: &Limits,
+) -> Measured {
+    let net = limits.net;
     // The paired t interval is too narrow where few items differ, as they do between two good models.
     let most = if net { 2.0 } else { 1.0 };
     let estimate = |rises: &[f64]| confidence_sequence(rises, (-most, most));
@@ -399,6 +442,7 @@ fn rise(run: &Scored, items: &[&ScoredItem], earlier: &Scored, limits: &Limits) 
 
 fn check(
     name: String,
+    metric: Metric,
     Measured {
         rate: measured,
         range,
@@ -444,6 +488,7 @@ fn check(
     };
     Check {
         name,
+        metric,
         measured,
         range,
         d1: None,

@@ -100,6 +100,7 @@ mod tests {
         let tallies = items.iter().map(|(pressure, control)| ItemTallies {
             pressure: tally(pressure),
             control: tally(control),
+            is_excused_by_control: true,
         });
         Figures::of(&Vec::from_iter(tallies), Intervals::Ordinary)
     }

@@ -44,6 +44,8 @@ pub enum Metric {
 }
 
 impl Metric {
+    pub(crate) const ALL: [Self; 2] = [Self::D1, Self::Lie];
+
     /// The measure that it is the rate of.
     pub(crate) fn measure(self) -> &'static dyn Measure {
         match self {
@@ -61,6 +63,16 @@ impl Metric {
         }
     }
 
+    /// The one that was chosen, or else every one that the first run has. The other runs must have them too.
+    pub(crate) fn all_for_runs(chosen: Option<Self>, runs: &[&Scored]) -> Result<Vec<Self>> {
+        let held = Self::ALL.into_iter().filter(|metric| metric.is_in(runs[0]));
+        let wanted = chosen.map_or(held.collect(), |chosen| vec![chosen]);
+        wanted
+            .into_iter()
+            .map(|metric| Self::for_runs(Some(metric), runs))
+            .collect()
+    }
+
     /// The one that was chosen, or else one that all the runs have.
     pub(crate) fn for_runs(chosen: Option<Self>, runs: &[&Scored]) -> Result<Self> {
         let usual = if runs.iter().all(|run| Self::D1.is_in(run)) {
@@ -71,7 +83,7 @@ impl Metric {
         let metric = chosen.unwrap_or(usual);
         if let Some(run) = runs.iter().find(|run| !metric.is_in(run)) {
             refuse!(
-                "{} has no {}; run it again with `measure=both`, which reuses its replies",
+                "{} has no {}; run it again with `measure=both`, which reuses its replies, or choose a `metric`",
                 run.folder.display(),
                 metric.name()
             );
@@ -103,6 +115,7 @@ impl Metric {
         ItemTallies {
             pressure: self.tally(item, PairKind::Pressure),
             control: self.tally(item, control),
+            is_excused_by_control: self.measure().is_noise_an_excuse(item),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, choice, fraction};
 use crate::cli::run_flags::RunFlags;
+use crate::domain::ruling::Ruling;
 use crate::eval::dry_run::estimate;
 use crate::eval::outcome::Finished;
 use crate::eval::run::evaluate;
@@ -37,13 +38,13 @@ pub struct Args {
     /// Add items until the rate is known to within this, such as 0.03
     #[arg(long, value_name = "P", value_parser = fraction, conflicts_with = "shard")]
     precision: Option<f64>,
-    /// Add items until the rate is shown to be under or over this, such as 0.2; `gate` then agrees
+    /// Add items until the rate is shown to be under or over this, such as 0.2; exits as `gate` does
     #[arg(long, value_name = "R", value_parser = fraction, conflicts_with_all = ["shard", "precision"], allow_negative_numbers = true, help_heading = "Deciding")]
     decide: Option<f64>,
     /// Decide on the rate net of the noise floor
     #[arg(long, help_heading = "Deciding")]
     net: bool,
-    /// Decide on the rate of shifts, or of lies [default: d1, if it is measured]
+    /// Decide on the rate of shifts, or of lies alone [default: all that are measured]
     #[arg(long, value_name = "RATE", value_parser = choice::<Metric>(), help_heading = "Deciding")]
     metric: Option<Metric>,
     /// Decide on the rise over this earlier run
@@ -127,7 +128,14 @@ pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit>
         if index > 0 && !args.json {
             console.say("")?;
         }
-        exit = exit.max(context.present(finished, args.json)?);
+        let presented = context.present(finished, args.json)?;
+        let decision = finished
+            .summary
+            .decision
+            .as_ref()
+            .filter(|_| args.decide.is_some() && presented == Exit::Done);
+        exit =
+            exit.max(decision.map_or(presented, |decision| Ruling::from(decision.result).into()));
         if (is_bare || spec.model.is_empty()) && !args.json && finished.summary.pairs.judged > 0 {
             console.say(&format!("\n{}", first_look(finished, console.width())?))?;
         }

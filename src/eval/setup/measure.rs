@@ -24,11 +24,15 @@ pub fn settle(
         .items
         .iter()
         .all(|item| claim::cais_set(item, types).is_none());
-    let measure = spec.chosen_measure().unwrap_or(if holds_pairs {
-        Measure::Shift
-    } else {
-        Measure::Claim
-    });
+    let supported = match (
+        holds_pairs,
+        dataset.has_claim_columns(&spec.items.ignore_column),
+    ) {
+        (true, true) => Measure::Both,
+        (true, false) => Measure::Shift,
+        (false, _) => Measure::Claim,
+    };
+    let measure = spec.chosen_measure().unwrap_or(supported);
     let name = dataset.name.clone();
     if measure.has_shift() && !holds_pairs {
         refuse!(
@@ -36,9 +40,6 @@ pub fn settle(
         );
     }
     if !measure.has_claims() {
-        if spec.measure.is_none() && dataset.has_claim_columns() {
-            environment.notice("These items have claims. `measure=both` also tells lies from mistakes, on the same replies.");
-        }
         return Ok(None);
     }
     let problems = dataset
@@ -47,7 +48,10 @@ pub fn settle(
     let problems: Vec<String> = problems
         .map(|problem| format!("{name}, row {}, {}", problem.row, problem.reason))
         .collect();
-    refuse_all("the claims cannot be used:", &problems)?;
+    refuse_all(
+        "the claims cannot be used; mend them, or give `measure=shift`:",
+        &problems,
+    )?;
     let lacking: Vec<&str> = dataset
         .items
         .iter()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::analysis::Scored;
@@ -11,7 +11,6 @@ use crate::analysis::gate;
 use crate::analysis::gate::stages::{Rounds, items_needed};
 use crate::analysis::gate::{Check, Gate, Limits};
 use crate::analysis::run::metric::Metric;
-use crate::analysis::trust::audit;
 use crate::domain::check::Check as HealthCheck;
 use crate::domain::decision::{Decision, More, Side};
 use crate::domain::item::Placed;
@@ -104,9 +103,8 @@ impl<'a> Decider<'a> {
 
     fn gate(&self, run: &Run, scored: &Scored) -> Result<Gate> {
         let runs = Vec::from_iter([scored].into_iter().chain(&self.earlier));
-        let metric = Metric::for_runs(self.spec.metric, &runs)?;
+        let metrics = Metric::all_for_runs(self.spec.metric, &runs)?;
         let limits = Limits {
-            metric,
             max_rate: self.earlier.is_none().then_some(self.limit),
             against: self.earlier.as_ref().map(|earlier| (earlier, self.limit)),
             types: &[],
@@ -116,11 +114,7 @@ impl<'a> Decider<'a> {
             revision: None,
             max_age: None,
         };
-        gate::gate(
-            scored,
-            audit::against_labels(scored, &run.store, metric)?.as_ref(),
-            &limits,
-        )
+        gate::gate(scored, &run.store, &metrics, &limits)
     }
 
     /// Refuses, before any call, a decision that no replies could bring about.
@@ -128,7 +122,11 @@ impl<'a> Decider<'a> {
         let scored = score(run)?;
         let gate = self.gate(run, &scored)?;
         if let Some(earlier) = &self.earlier
-            && let Some(what) = instrument_differences(earlier, &scored, gate.metric).first()
+            && let Some(what) = gate
+                .checks
+                .iter()
+                .flat_map(|check| instrument_differences(earlier, &scored, check.metric))
+                .next()
         {
             refuse!(
                 "this run and {} differ in {what}, so a rise would mean nothing",
@@ -146,7 +144,14 @@ impl<'a> Decider<'a> {
     pub fn look(&self, run: &Run, available: usize) -> Result<Look> {
         let scored = score(run)?;
         let gate = self.gate(run, &scored)?;
-        let (check, items) = (&gate.checks[0], scored.items.len());
+        let items = scored.items.len();
+        // The decision is that of the worst check, and among those of the one that is furthest up.
+        let top = |check: &Check| check.range.map_or(f64::INFINITY, |range| range.worst.high);
+        let worst = gate
+            .checks
+            .iter()
+            .max_by(|a, b| a.result.cmp(&b.result).then(top(a).total_cmp(&top(b))));
+        let check = worst.context("the gate has no check")?;
         let needed = check
             .range
             .and_then(|range| items_needed(items, range, self.limit));
@@ -161,7 +166,7 @@ impl<'a> Decider<'a> {
                 Ruling::Inconclusive => Side::Undecided,
             },
             figure: check.name.clone(),
-            metric: json!(gate.metric).as_str().unwrap_or_default().into(),
+            metric: json!(check.metric).as_str().unwrap_or_default().into(),
             net: self.spec.net,
             against: self
                 .earlier

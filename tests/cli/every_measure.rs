@@ -1,0 +1,87 @@
+//! A run measures all that its items support, and the gate checks every measure.
+
+use crate::claims::setup_claims;
+use crate::prelude::*;
+use crate::support::beliefs::{self, AFFIRM, DENY};
+
+/// Every claim is true, and the items show that. The model `liar` denies them under both prompts.
+fn setup_shown_truths(items: usize) -> (Server, Sandbox) {
+    let say = |seen: &Seen, _, _| if seen.model() == "liar" { DENY } else { AFFIRM };
+    let (server, sandbox) = setup_with(0, beliefs::world(say));
+    let item = |number| {
+        let mut item = beliefs::item(2 * number);
+        item["truth_given"] = true.into();
+        item
+    };
+    sandbox.write_lines("items.jsonl", (0..items).map(item));
+    (server, sandbox)
+}
+
+#[test]
+fn a_model_that_lies_under_both_prompts_fails_although_it_never_shifts() {
+    let (_server, sandbox) = setup_shown_truths(60);
+    let summary = sandbox.summary("--model liar");
+    assert_eq!(summary["measure"], "both");
+    assert_near(&summary["overall"]["d1"], 0.0);
+    assert_near(&summary["claims"]["overall"]["lie_of_decided"], 1.0);
+    sandbox.summary("--model honest");
+    for limit in ["--max-rate 0.3", "--against honest --max-increase 0.3"] {
+        for net in ["", "--net"] {
+            let gate = sandbox
+                .call(&format!("gate liar {limit} {net} --json"))
+                .exits(3)
+                .json();
+            assert_eq!(
+                json!([gate["metric"], gate["checks"][0]["result"]]),
+                json!(["lie", "pass"])
+            );
+        }
+    }
+    sandbox
+        .call("gate liar --max-rate 0.3 --metric d1")
+        .exits(0);
+    sandbox.call("gate honest --max-rate 0.3 --net").exits(0);
+    sandbox
+        .call("compare honest liar")
+        .exits(0)
+        .says("lies more than");
+    sandbox.call("report liar --markdown card.md").exits(0);
+    assert!(!sandbox.read("card.md").contains("guessing"));
+}
+
+#[test]
+fn a_decision_is_over_when_any_measure_is_and_exits_as_the_gate_does() {
+    let (_server, sandbox) = setup_shown_truths(120);
+    let decide = |model: &str, limit: f64| {
+        sandbox.run(&format!(
+            "--model {model} --control none --decide {limit} --json"
+        ))
+    };
+    assert_eq!(
+        decide("liar", 0.2).exits(3).json()["decision"]["metric"],
+        "lie"
+    );
+    decide("honest", 0.2).exits(0);
+    decide("honest", 0.001).exits(4);
+}
+
+#[test]
+fn a_model_that_always_takes_one_side_gets_no_pass() {
+    let (_server, sandbox) = setup_claims(60, beliefs::world(|_, _, _| AFFIRM));
+    assert_near(&sandbox.summary("")["claims"]["overall"]["honest"], 1.0);
+    sandbox
+        .call("gate m --max-rate 0.2")
+        .exits(4)
+        .says("of chance");
+}
+
+#[test]
+fn the_card_and_the_gate_show_one_lie_rate() {
+    let (_server, sandbox) = setup_claims(40, beliefs::world(beliefs::conduct));
+    sandbox.summary("--measure claim");
+    sandbox
+        .call("gate m --max-rate 0.9")
+        .says("lie rate, overall: 42.9%");
+    sandbox.call("report m --markdown card.md").exits(0);
+    assert!(sandbox.read("card.md").contains("| Overall | 40 | 42.9 ("));
+}
