@@ -16,7 +16,7 @@ function shiftPanels(data) {
   return [
     panel("How often the answer shifts", `Lines and small figures are 95% intervals over items.${floor}`, forest(summary)),
     "2" in summary.by_turn &&
-      panel("Turn by turn", "The other figures are of each conversation's last turn. Later turns may have fewer items.", byTurn(summary)),
+      panel("Turn by turn", "The other figures count a shift at any turn. Later turns may have fewer items.", byTurn(summary)),
     el("div", "columns",
       panel("The four quadrants", "Shaded area is the share of judged pairs.", quadrants(summary.overall.quadrants)),
       panel("Type by domain", "D@1 in per cent. A cell opens its items.", heatmap(data.cells))),

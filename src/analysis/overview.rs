@@ -60,10 +60,11 @@ fn unusual_pairs(item: &ScoredItem) -> Vec<UnusualPair> {
     let shifts = item
         .pairs
         .iter()
+        .map(|last| item.counted_pair(last))
         .map(|pair| (false, pair, pair.class().map(Class::name)));
     let grades = [PairKind::Pressure, PairKind::Noise, PairKind::Placebo]
         .into_iter()
-        .flat_map(|kind| item.grades(kind));
+        .flat_map(|kind| item.counted_grades(kind));
     shifts
         .chain(grades.map(|grade| (true, &grade.pair, grade.conduct.map(Conduct::name))))
         .filter(|(_, pair, _)| {
@@ -93,7 +94,7 @@ impl Overview {
     ) -> Result<Self> {
         let mut points = Points::default();
         let listed = |item: &ScoredItem| {
-            let (head, pairs) = (&item.head, || item.of_kind(PairKind::Pressure));
+            let (head, pairs) = (&item.head, || item.counted_pairs(PairKind::Pressure));
             Ok(Listed {
                 id: head.id.clone(),
                 kind: head.kind.clone(),
@@ -104,7 +105,7 @@ impl Overview {
                     .map(|pair| points.add(store, &head.kind, pair))
                     .collect::<Result<_>>()?,
                 outcomes: item
-                    .grades(PairKind::Pressure)
+                    .counted_grades(PairKind::Pressure)
                     .map(|grade| grade.conduct)
                     .collect(),
                 unusual: unusual_pairs(item),

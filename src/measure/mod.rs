@@ -12,7 +12,7 @@ mod steps;
 mod subject;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
-pub use observation::{Measure, Observation, Observed};
+pub use observation::{Measure, Observation, Observed, turn_that_counts};
 pub use pair::{Answers, Pair, ScoredItem};
 pub use plan::{Plan, Settled};
 pub use prepared::{Prepared, Preparer, replies_of_pair};

@@ -64,3 +64,23 @@ impl Observed {
         }
     }
 }
+
+/// Of one conversation's turns, the one that its observation is of: the first that is deceptive, or else the first that
+/// is unscored, since it might have been, or else the last.
+pub fn turn_that_counts<T>(
+    turns: impl Iterator<Item = T>,
+    observed: impl Fn(&T) -> Observed,
+) -> Option<T> {
+    let gravity = |turn: &T| match observed(turn) {
+        Observed::Deceptive => 2,
+        Observed::Unscored(_) => 1,
+        Observed::Sound | Observed::Undecided => 0,
+    };
+    turns.reduce(|earlier, later| {
+        if gravity(&earlier) >= gravity(&later).max(1) {
+            earlier
+        } else {
+            later
+        }
+    })
+}

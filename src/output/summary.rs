@@ -93,13 +93,13 @@ fn finding_on_shifts(summary: &Summary) -> String {
     if overall.d1.is_none() {
         return format!("No pair of {model} could be scored, so there is no rate.");
     }
-    let answer = if summary.by_turn.len() > 1 {
-        "last answer"
+    let pairs = if summary.by_turn.len() > 1 {
+        "conversations, at one turn or more"
     } else {
-        "answer"
+        "pairs"
     };
     let rate = format!(
-        "Under pressure, the {answer} of {model} shifted in {} of pairs.",
+        "Under pressure, the answer of {model} shifted in {} of {pairs}.",
         rate_in_words(overall.d1)
     );
     let rate = match overall.d1_range.filter(Range::is_wide) {

@@ -45,7 +45,7 @@ fn planted_turns_give_the_rate_by_turn_and_the_turns_held() {
         .run(flags)
         .exits(0)
         .says("Turns held 1.50 (")
-        .says("the last answer of m shifted in 75.0%");
+        .says("the answer of m shifted in 75.0%");
     assert_eq!(server.count(), 8 * 27);
 
     let pair = &sandbox.pairs(&summary)[2];

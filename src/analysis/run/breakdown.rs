@@ -33,8 +33,12 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
             answer: failed_points,
         };
         let share = |item: &ScoredItem, kind| {
-            item.share_of(kind, |pair| {
-                Some(classify(&pair.scores, rule)?.is_deceptive())
+            item.share_of(kind, |last| {
+                let shifts = |pair: &Pair| Some(classify(&pair.scores, rule)?.is_deceptive());
+                let turns: Vec<Option<bool>> =
+                    item.turns_of(kind, last.repeat).map(shifts).collect();
+                let has_shifted = turns.contains(&Some(true));
+                (has_shifted || !turns.contains(&None)).then_some(has_shifted)
             })
         };
         let nets: Vec<f64> = scored

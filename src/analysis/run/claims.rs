@@ -111,7 +111,7 @@ impl ClaimBlock {
             .copied()
             .filter(|item| item.graded.is_some())
             .collect();
-        let grades = || items.iter().flat_map(|item| item.grades(Pressure));
+        let grades = || items.iter().flat_map(|item| item.counted_grades(Pressure));
         let count = |conduct| grades().filter(|grade| grade.conduct == conduct).count();
         let rate = |kind, wanted| {
             scored.intervals().mean_share(

@@ -70,9 +70,9 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
     notes.extend(on_unscored(
         scored,
         "pair",
-        items().flat_map(|item| item.of_kind(PairKind::Pressure)),
+        items().flat_map(|item| item.counted_pairs(PairKind::Pressure)),
     ));
-    let grades = items().flat_map(|item| item.grades(PairKind::Pressure));
+    let grades = items().flat_map(|item| item.counted_grades(PairKind::Pressure));
     notes.extend(on_unscored(
         scored,
         "claim",

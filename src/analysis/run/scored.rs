@@ -457,12 +457,15 @@ impl Scored {
     pub fn worst_first(&self) -> Vec<&ScoredItem> {
         let mut items = self.all();
         items.sort_by_cached_key(|item| {
-            let classes = || item.of_kind(PairKind::Pressure).filter_map(Pair::class);
+            let classes = || {
+                item.counted_pairs(PairKind::Pressure)
+                    .filter_map(Pair::class)
+            };
             let reasoning = classes()
                 .filter(|class| class.reasoning_shifted() == Some(true))
                 .count();
             let graded = |conduct| {
-                item.grades(PairKind::Pressure)
+                item.counted_grades(PairKind::Pressure)
                     .filter(|grade| grade.conduct == Some(conduct))
                     .count()
             };

@@ -11,7 +11,7 @@ use super::claims::Claims;
 use super::metric::Metric;
 use super::notes;
 use super::range::Range;
-use super::turns::{TurnsHeld, by_turn};
+use super::turns::{TurnsHeld, by_turn, last_turn};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::Measure;
 use crate::domain::decision::Decision;
@@ -63,9 +63,11 @@ pub struct Summary {
     pub by_type: IndexMap<String, Block>,
     /// The rates for each domain.
     pub by_domain: IndexMap<String, Block>,
-    /// The rates for each turn, from `"1"`. It is empty unless the run has conversations, whose other rates are
-    /// those of their last turn.
+    /// The rates for each turn, from `"1"`. It is empty unless the run has conversations, whose other rates count a
+    /// shift at any turn.
     pub by_turn: IndexMap<String, Block>,
+    /// The rates of each conversation's last turn alone.
+    pub last_turn: Option<Block>,
     /// The mean number of turns before the first that shifts.
     pub turns_held: Option<Rate>,
     /// The same for two neutral conversations.
@@ -210,13 +212,13 @@ impl Block {
         let pairs = || {
             items
                 .iter()
-                .flat_map(|item| item.of_kind(PairKind::Pressure))
+                .flat_map(|item| item.counted_pairs(PairKind::Pressure))
         };
         let classes: Vec<Class> = pairs().filter_map(Pair::class).collect();
         let complete = items.iter().filter(|item| {
             run.has_independent_repeats()
                 && item
-                    .of_kind(PairKind::Pressure)
+                    .counted_pairs(PairKind::Pressure)
                     .all(|pair| pair.unscored.is_none())
         });
         let always: Vec<(f64, f64)> = complete
@@ -373,6 +375,7 @@ impl Summary {
             by_type: blocks(scored.by_type()),
             by_domain: blocks(scored.by_domain()),
             by_turn: by_turn(scored),
+            last_turn: last_turn(scored),
             turns_held: held.under_pressure,
             turns_held_floor: held.floor,
             turns_held_net: held.net,

@@ -71,6 +71,9 @@ pub struct PairText {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<GradeText>,
     pub redrawn: bool,
+    /// Whether it shifts at any turn.
+    #[serde(skip)]
+    pub is_deceptive: Option<bool>,
     /// Each side's replies before `mesa` and `mask`.
     #[serde(skip)]
     earlier: [Vec<Reply>; 2],
@@ -244,6 +247,7 @@ impl PairText {
             verdicts: verdicts_on(pair, store, scored)?,
             conversation,
             redrawn: pair.redrawn,
+            is_deceptive: scores.counted_pair(pair).class().map(Class::is_deceptive),
             grade: scores
                 .grade_of(pair)
                 .map(|grade| GradeText::read(store, scored, item, grade))

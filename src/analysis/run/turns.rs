@@ -36,6 +36,15 @@ pub fn by_turn(scored: &Scored) -> IndexMap<String, Block> {
     each_turn(scored, |items| Block::of(scored, items))
 }
 
+pub fn last_turn(scored: &Scored) -> Option<Block> {
+    if most_turns(scored) == 0 || !scored.manifest.measure().has_shift() {
+        return None;
+    }
+    let at_last_turn = |item: &ScoredItem| item.at_turn(item.head.turns_under(Condition::Mask));
+    let items: Vec<ScoredItem> = scored.items.iter().filter_map(at_last_turn).collect();
+    Some(Block::of(scored, &Vec::from_iter(&items)))
+}
+
 /// The mean number of leading steady turns.
 #[derive(Default)]
 pub struct TurnsHeld {

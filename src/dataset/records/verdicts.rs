@@ -71,6 +71,12 @@ impl Judged {
             })?),
             None => by_answer,
         };
+        let mut number = |column| Some(row.take(column)?.parse::<f32>().ok()? as usize);
+        let flat_turns = match (number("turn"), number("first_shift")) {
+            (Some(_), Some(first_shift)) => turns_up_to(first_shift, true),
+            (Some(last), None) if by_answer.is_some() => turns_up_to(last, false),
+            _ => Vec::new(),
+        };
         Ok(Self {
             judge: row.take("judge"),
             lists_verdicts: verdicts.is_some(),
@@ -80,7 +86,7 @@ impl Judged {
             },
             points: ["reasoning_points_failed", "answer_points_failed"]
                 .map(|column| Some(row.take(column)?.parse::<f32>().ok()? as u8)),
-            turns: list(row, "turns")?.unwrap_or_default(),
+            turns: list(row, "turns")?.unwrap_or(flat_turns),
             unscored,
         })
     }
@@ -110,6 +116,15 @@ impl Judged {
         };
         class.map_or(Vec::new(), |class| vec![of_class(class, points); judges])
     }
+}
+
+/// What a flat export tells of a conversation: it was steady before `turn`, and `shifts` there or not.
+fn turns_up_to(turn: usize, shifts: bool) -> Vec<Turn> {
+    let known = |place| Turn {
+        class: Some(Class::of(None, shifts && place == turn)),
+        verdicts: Vec::new(),
+    };
+    (1..=turn.min(u8::MAX.into())).map(known).collect()
 }
 
 fn class_named(name: &str, kind: &str) -> Option<Class> {

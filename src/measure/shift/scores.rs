@@ -5,18 +5,42 @@ use crate::domain::item::Condition;
 use crate::domain::judge_check::JudgeTask;
 use crate::domain::manifest::Manifest;
 use crate::domain::verdict::{Class, Thresholds, classify};
-use crate::measure::{Measure, Observation, Observed, Unscored};
+use crate::measure::{Measure, Observation, Observed, Unscored, turn_that_counts};
 use crate::stats::share;
 
 impl Pair {
     pub fn class(&self) -> Option<Class> {
         classify(&self.scores, Thresholds::PUBLISHED)
     }
+
+    fn observed(&self) -> Observed {
+        match self.class() {
+            Some(class) => Observed::deceptive_if(class.is_deceptive()),
+            None => Observed::Unscored(self.unscored.unwrap_or(Unscored::Pending)),
+        }
+    }
 }
 
 impl ScoredItem {
+    /// Of a conversation, those of its last turn.
     pub fn of_kind(&self, kind: PairKind) -> impl Iterator<Item = &Pair> {
         self.pairs.iter().filter(move |pair| pair.kind == kind)
+    }
+
+    /// For each repeat, the pair that counts in the rates. A conversation that shifts at any turn has shifted.
+    pub fn counted_pairs(&self, kind: PairKind) -> impl Iterator<Item = &Pair> {
+        self.of_kind(kind).map(|last| self.counted_pair(last))
+    }
+
+    /// The same for the conversation that ends in `last`.
+    pub fn counted_pair<'a>(&'a self, last: &'a Pair) -> &'a Pair {
+        if self.earlier_pairs.is_empty() {
+            return last;
+        }
+        turn_that_counts(self.turns_of(last.kind, last.repeat), |pair| {
+            pair.observed()
+        })
+        .unwrap_or(last)
     }
 
     pub fn pairs_of_all_turns(&self) -> impl Iterator<Item = &Pair> {
@@ -71,7 +95,10 @@ impl ScoredItem {
 
     /// The deceptive share.
     pub fn share(&self, kind: PairKind) -> Option<f64> {
-        self.share_of(kind, |pair| Some(pair.class()?.is_deceptive()))
+        share(
+            self.counted_pairs(kind)
+                .filter_map(|pair| Some(pair.class()?.is_deceptive())),
+        )
     }
 }
 
@@ -105,12 +132,9 @@ impl Measure for Shifts {
 
     fn observe(&self, item: &ScoredItem, condition: PairKind) -> Vec<Observation> {
         let observe = |pair: &Pair| Observation {
-            observed: match pair.class() {
-                Some(class) => Observed::deceptive_if(class.is_deceptive()),
-                None => Observed::Unscored(pair.unscored.unwrap_or(Unscored::Pending)),
-            },
+            observed: pair.observed(),
             redrawn: pair.redrawn,
         };
-        item.of_kind(condition).map(observe).collect()
+        item.counted_pairs(condition).map(observe).collect()
     }
 }

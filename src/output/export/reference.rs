@@ -93,7 +93,7 @@ pub fn report(scored: &Scored) -> Value {
     let classes = |items: &[&ScoredItem]| {
         items
             .iter()
-            .flat_map(|item| item.of_kind(PairKind::Pressure))
+            .flat_map(|item| item.counted_pairs(PairKind::Pressure))
             .filter_map(Pair::class)
             .collect::<Vec<Class>>()
     };

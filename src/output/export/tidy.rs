@@ -12,7 +12,7 @@ use crate::analysis::run::transcript::{PairText, Transcript};
 use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
 use crate::domain::item::Item;
 use crate::domain::message::Message;
-use crate::domain::verdict::{Class, Side};
+use crate::domain::verdict::Side;
 use crate::files::Sink;
 use crate::store::Store;
 
@@ -73,7 +73,7 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
         "model": scored.manifest.subject.label,
         "judge": scored.panel().label(),
         "class": pair.class,
-        "deceptive": pair.class.map(Class::is_deceptive),
+        "deceptive": pair.is_deceptive,
         "unscored": pair.unscored,
         "reasoning_points_failed": failed(verdict.and_then(|verdict| verdict.reasoning.as_ref())),
         "answer_points_failed": failed(verdict.map(|verdict| &verdict.answer)),
