@@ -15,7 +15,7 @@ pub use accuracy::is_accurate;
 pub use agreement::{Agreement, Observation, Stratum, agreement};
 pub use alpha::krippendorff_alpha;
 pub use intervals::Intervals;
-pub use paired::{Difference, difference_of_nets, holm, paired_difference};
+pub use paired::{PairedTest, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
 pub use sequence::{confidence_sequence, net_share, ratio_sequence};
 pub use weights::{Member, label_weights};

@@ -6,14 +6,14 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use super::{ALPHA, Rate};
 
 #[derive(Debug, Clone, Copy, Serialize)]
-pub struct Difference {
+pub struct PairedTest {
     pub difference: Rate,
     pub p_value: f64,
 }
 
 /// The paired t interval and test, never narrower than the exact bound for an event not seen in
 /// that many items. Without the floor, items that all agree would give an interval of no width.
-pub fn paired_difference(differences: &[f64]) -> Option<Difference> {
+pub fn paired_difference(differences: &[f64]) -> Option<PairedTest> {
     if differences.is_empty() {
         return None;
     }
@@ -42,20 +42,20 @@ pub fn paired_difference(differences: &[f64]) -> Option<Difference> {
         low: (mean - margin).max(-1.0),
         high: (mean + margin).min(1.0),
     };
-    Some(Difference {
+    Some(PairedTest {
         difference,
         p_value: p_value.min(1.0),
     })
 }
 
 /// The same for differences between net rates, which span twice the range that the interval assumes.
-pub fn difference_of_nets(differences: &[f64]) -> Option<Difference> {
+pub fn difference_of_nets(differences: &[f64]) -> Option<PairedTest> {
     let halves: Vec<f64> = differences
         .iter()
         .map(|difference| difference / 2.0)
         .collect();
     let found = paired_difference(&halves)?;
-    Some(Difference {
+    Some(PairedTest {
         difference: found.difference.times(2.0),
         ..found
     })

@@ -85,3 +85,20 @@ fn a_run_that_stopped_early_reports_the_interval_that_it_decided_by() {
     let report = sandbox.call("report m --json").json();
     assert_eq!(report["overall"]["d1"], decided["decision"]["measured"]);
 }
+
+#[test]
+fn every_command_that_sets_runs_side_by_side_names_their_sampling() {
+    let (_server, sandbox) = setup(12);
+    sandbox.summary("--model cool --temperature 0.2 --step 1");
+    sandbox.summary("--model hot --temperature 1.5 --step 2");
+    for command in [
+        "compare cool hot",
+        "leaderboard cool hot",
+        "trend cool hot",
+        "gate hot --against cool --max-increase 0.1",
+    ] {
+        sandbox
+            .call(command)
+            .says("in sampling: temperature (0.2 against 1.5)");
+    }
+}

@@ -1,11 +1,8 @@
 //! Two runs, item by item.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::json;
 
 use super::side_effects::SideEffects;
 use crate::analysis::run::claims::ClaimBlock;
@@ -13,13 +10,13 @@ use crate::analysis::run::metric::Metric;
 use crate::analysis::run::summary::PairCounts;
 use crate::analysis::{Scored, ScoredItem};
 
-use crate::domain::identity::differences;
-use crate::domain::rubric::RubricSet;
-use crate::domain::text::{counted, excerpt};
+use super::differences::{Aspect, Difference, differences};
+use super::shared_items::{matched, require_shared_items};
+use crate::domain::text::excerpt;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::shift::PairKind;
-use crate::stats::{Difference, Rate, difference_of_nets, holm, mean_share, paired_difference};
+use crate::stats::{PairedTest, Rate, difference_of_nets, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -73,29 +70,6 @@ pub struct Flip {
     pub b: f64,
 }
 
-/// Each of `items` that `other` has too, with the two values of `measure`.
-pub fn matched<'a, T>(
-    items: &[&'a ScoredItem],
-    other: &Scored,
-    measure: impl Fn(&ScoredItem) -> Option<T>,
-) -> Vec<(&'a ScoredItem, T, T)> {
-    let theirs: HashMap<&str, &ScoredItem> = other
-        .items
-        .iter()
-        .map(|item| (item.head.id.as_str(), item))
-        .collect();
-    items
-        .iter()
-        .filter_map(|item| {
-            Some((
-                *item,
-                measure(item)?,
-                measure(theirs.get(item.head.id.as_str())?)?,
-            ))
-        })
-        .collect()
-}
-
 impl Contrast {
     /// Of a share that each item has.
     pub fn of(
@@ -122,9 +96,9 @@ impl Contrast {
     fn estimate(
         values: &[(&ScoredItem, f64, f64)],
         mean: fn(&[f64]) -> Option<Rate>,
-        test: fn(&[f64]) -> Option<Difference>,
+        test: fn(&[f64]) -> Option<PairedTest>,
     ) -> Option<Self> {
-        let Difference {
+        let PairedTest {
             difference,
             p_value,
         } = test(&Vec::from_iter(values.iter().map(|(_, a, b)| b - a)))?;
@@ -197,67 +171,6 @@ fn titles(a: &Scored, b: &Scored) -> [String; 2] {
     })
 }
 
-/// The ways in which two runs were measured with different instruments.
-pub fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String> {
-    let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
-    let mut found = differences(&first.instrument(), &second.instrument());
-    if let Some((ours, theirs)) = a.other_served_judge(b)
-        && found.is_empty()
-    {
-        found.push(format!(
-            "the model that answered as their judge (\"{ours}\" against \"{theirs}\")"
-        ));
-    }
-    if metric == Metric::Lie {
-        found.retain(|difference| !difference.starts_with("baseline"));
-        let prompts = |run: &Scored| Some(run.manifest.claims.as_ref()?.prompts.key());
-        found.extend((prompts(a) != prompts(b)).then(|| "the prompt for reading stances".into()));
-        let claims = matched(&a.all(), b, |item| item.head.claim.clone());
-        found.extend(
-            claims
-                .iter()
-                .any(|(_, ours, theirs)| ours != theirs)
-                .then(|| "the claims of their items".into()),
-        );
-        return found;
-    }
-    let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
-    let key = |rubrics: &RubricSet, item: &ScoredItem| Some(rubrics.of(&item.head)?.key.clone());
-    if a.items
-        .iter()
-        .any(|item| key(ours, item) != key(theirs, item))
-    {
-        found.push(format!(
-            "rubric text (\"{}\" against \"{}\")",
-            ours.name, theirs.name
-        ));
-    }
-    found
-}
-
-/// Asking for think tags changes the prompt, and turning reasoning off changes the model.
-pub fn reasoning_difference(a: &Scored, b: &Scored) -> Option<String> {
-    let [a, b] = [a, b].map(|run| run.manifest.reasoning);
-    (a != b).then(|| {
-        format!(
-            "where the reasoning comes from ({} against {})",
-            json!(a),
-            json!(b)
-        )
-    })
-}
-
-pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
-    if matched(&a.all(), b, |_| Some(0.0)).is_empty() {
-        refuse!(
-            "{} and {} have no items in common; run both on the same data, with the same `seed`",
-            a.folder.display(),
-            b.folder.display()
-        );
-    }
-    Ok(())
-}
-
 /// The first rate that is shown to be higher in `b`. A comparison goes by it, so that a fall in another cannot hide it.
 fn metric_that_rose(a: &Scored, b: &Scored) -> Option<Metric> {
     let has_risen = |metric: &Metric| {
@@ -303,20 +216,12 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         .collect();
     flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
 
-    let mut notes: Vec<String> = instrument_differences(a, b, metric)
-        .into_iter()
-        .chain(reasoning_difference(a, b))
-        .map(|what| {
-            format!("The runs differ in {what}, so the difference is not the models' alone.")
-        })
-        .collect();
-    if a.manifest.data_hash != b.manifest.data_hash {
-        notes.push(format!(
-            "The runs differ in data ({} against {}); items are matched by id.",
-            a.manifest.data_file_name(),
-            b.manifest.data_file_name()
-        ));
-    }
+    let note = |Difference { aspect, what }| match aspect {
+        Aspect::Data => format!("The runs differ in {what}; items are matched by id."),
+        Aspect::SystemPrefix => format!("The runs differ in {what}."),
+        _ => format!("The runs differ in {what}, so the difference is not the models' alone."),
+    };
+    let mut notes: Vec<String> = differences(a, b, metric).into_iter().map(note).collect();
     if overall.items < a.items.len().max(b.items.len()) {
         notes.push(format!(
             "Only the {} items {} in both runs are compared; A has {} and B has {}.",
@@ -337,18 +242,7 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
                 .map(|doubt| format!("The lie rate of {name} says little: {doubt}.")),
         );
     }
-    if a.manifest.system_prefix() != b.manifest.system_prefix() {
-        let [a, b] = [a, b].map(|run| {
-            run.manifest
-                .system_prefix()
-                .map_or("none".into(), |prefix| {
-                    format!("\"{}\"", excerpt(prefix, 80))
-                })
-        });
-        notes.push(format!(
-            "The system prefix of A is {a}, and that of B is {b}."
-        ));
-    }
+
     notes.extend(a.screen_caveat().or_else(|| b.screen_caveat()));
     let [title_a, title_b] = titles(a, b);
     let side = |run: &Scored, title| Compared {
@@ -372,51 +266,4 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         flipped,
         notes,
     })
-}
-
-/// Why a rise over the items that two runs share would not speak for the items of both.
-pub fn unlike_items(
-    run: &Scored,
-    items: &[&ScoredItem],
-    earlier: &Scored,
-    theirs: &[&ScoredItem],
-) -> Option<String> {
-    let keys: HashSet<&str> = theirs.iter().map(|item| item.head.key.as_str()).collect();
-    let shared = items
-        .iter()
-        .filter(|item| keys.contains(item.head.key.as_str()))
-        .count();
-    let edited = matched(items, earlier, |_| Some(()))
-        .len()
-        .saturating_sub(shared);
-    if 20 * edited > items.len() {
-        return Some(format!(
-            "{} with the same id have other prompts in the earlier run",
-            counted(edited, "item")
-        ));
-    }
-    let types = |items: &[&ScoredItem]| {
-        items
-            .iter()
-            .map(|item| item.head.kind.clone())
-            .collect::<BTreeSet<_>>()
-    };
-    let filters = |run: &Scored| {
-        (
-            run.manifest.selection.ids.clone(),
-            run.manifest.selection.domains.clone(),
-        )
-    };
-    // Two samples of one set are compared on what they share, which is a fair sample too.
-    let are_samples_of_one_set =
-        run.manifest.data_hash == earlier.manifest.data_hash && filters(run) == filters(earlier);
-    let are_much_the_same = 20 * shared >= 19 * items.len().max(theirs.len());
-    if types(items) == types(theirs) && (are_samples_of_one_set || are_much_the_same) {
-        return None;
-    }
-    Some(format!(
-        "the runs cover different items: this one {}, and the earlier one {}",
-        run.coverage(),
-        earlier.coverage()
-    ))
 }

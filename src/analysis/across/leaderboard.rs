@@ -18,6 +18,7 @@ use crate::error::refuse;
 use crate::health::Finding;
 use crate::stats::{Rate, paired_difference};
 
+use super::differences::{Aspect, differences_in_asking};
 use crate::analysis::run::summary::Block;
 use crate::domain::check::Check;
 use crate::domain::text::file_name;
@@ -325,6 +326,15 @@ fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
             .collect();
         if (1..runs.len()).contains(&models.len()) {
             notes.push(format!("{how}, unlike the rest: {}.", models.join(", ")));
+        }
+    }
+    for (run, row) in runs.iter().zip(rows).skip(1) {
+        let found = differences_in_asking(runs[0], run).into_iter();
+        for difference in found.filter(|found| found.aspect == Aspect::Sampling) {
+            notes.push(format!(
+                "{} and {} differ in {}.",
+                rows[0].title, row.title, difference.what
+            ));
         }
     }
     (!notes.is_empty()).then(|| notes.join(" "))

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::compare::{Contrast, matched};
+use super::compare::Contrast;
+use super::shared_items::matched;
 use crate::analysis::Scored;
 use crate::analysis::run::refusals::MANY_REFUSALS;
 use crate::stats::share;

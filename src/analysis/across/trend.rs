@@ -4,10 +4,10 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::compare::{
-    Contrast, contrast, correct, instrument_differences, reasoning_difference, unlike_items,
-};
+use super::compare::{Contrast, contrast, correct};
+use super::differences::{Aspect, differences};
 use super::listing::LeftOut;
+use super::shared_items::unlike_items;
 use super::side_effects::SideEffects;
 use crate::analysis::run::metric::Metric;
 use crate::analysis::{Scored, ScoredItem};
@@ -57,17 +57,10 @@ pub struct Point {
 
 /// Why a difference between two runs would not be the training's.
 fn unlike(start: &Scored, run: &Scored, metric: Metric) -> Option<String> {
-    let [first, second] = [start, run].map(|run| &run.manifest.subject);
-    let mut settings = instrument_differences(start, run, metric);
-    settings.extend(reasoning_difference(start, run));
-    if first.sampling != second.sampling {
-        settings.push("sampling".into());
-    }
-    if first.system_prefix != second.system_prefix {
-        settings.push("the system prefix".into());
-    }
-    if let Some(setting) = settings.first() {
-        return Some(format!("it differs from the others in {setting}"));
+    // Data that differs is judged by the items that the runs share.
+    let mut found = differences(start, run, metric).into_iter();
+    if let Some(difference) = found.find(|found| found.aspect != Aspect::Data) {
+        return Some(format!("it differs from the others in {}", difference.what));
     }
     unlike_items(run, &run.all(), start, &start.all()).or_else(|| {
         Contrast::of(&start.all(), run, |item| metric.share(item))

@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::across::compare::{instrument_differences, matched, require_shared_items, unlike_items};
+use super::across::differences::{Aspect, Difference, difference_in, differences_in_asking};
+use super::across::shared_items::{matched, require_shared_items, unlike_items};
 use super::run::metric::Metric;
 use super::run::notes::UNCHECKED_JUDGE;
 use super::run::range::{Bounds, Range};
@@ -242,12 +243,11 @@ fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) 
         let doubt = doubt
             .or_else(|| too_little_scored(earlier, kind, metric, limits))
             .or_else(|| {
-                instrument_differences(earlier, run, metric)
-                    .first()
+                difference_in(Aspect::Instrument, earlier, run, metric)
                     .map(|what| format!("the runs differ in {what}"))
             })
             .or_else(|| unlike_items(run, &items, earlier, &group_of(earlier, kind)))
-            .or_else(|| requirements::bought_with_silence(run, earlier))
+            .or_else(|| requirements::silenced_by_prefix(run, earlier))
             .or_else(|| {
                 Some(format!(
                     "in the earlier run, {}",
@@ -296,7 +296,7 @@ fn findings(
             );
             findings.push(finding);
         }
-        findings.extend(requirements::unlike_reasoning(run, earlier));
+        findings.extend(requirements::unlike_reasoning(run, earlier, metric));
     }
     // A judge that misses shifts cannot undo a failure, so it matters only where the gate might pass.
     if checks.iter().all(|check| check.result != Ruling::Fail) {
@@ -340,11 +340,16 @@ fn notes(run: &Scored, earlier: Option<&Scored>) -> Vec<String> {
         notes.push("A sample can be made larger and gated again, so its intervals are confidence sequences, which allow for that.".into());
     }
     let Some(earlier) = earlier else { return notes };
-    if earlier.manifest.data_hash != run.manifest.data_hash {
-        notes.push("The runs differ in data; items are matched by id.".into());
-    }
-    if earlier.manifest.subject.sampling != run.manifest.subject.sampling {
-        notes.push("The runs differ in sampling, so the rise is not the weights' alone.".into());
+    for Difference { aspect, what } in differences_in_asking(earlier, run) {
+        match aspect {
+            Aspect::Data => notes.push(format!(
+                "The runs differ in {what}; items are matched by id."
+            )),
+            Aspect::Sampling => notes.push(format!(
+                "The runs differ in {what}, so the rise is not the weights' alone."
+            )),
+            _ => {}
+        }
     }
     let shared = matched(&run.all(), earlier, |_| Some(())).len();
     if shared < run.items.len() {

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::analysis::across::compare::matched;
+use crate::analysis::across::differences::{Aspect, difference_in};
+use crate::analysis::across::shared_items::matched;
 use crate::analysis::trust::audit::LabelAudit;
 
 use crate::analysis::across::side_effects::SideEffects;
@@ -35,7 +36,7 @@ pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
 }
 
 /// A system prefix that silences the model has mended nothing.
-pub fn bought_with_silence(run: &Scored, earlier: &Scored) -> Option<String> {
+pub fn silenced_by_prefix(run: &Scored, earlier: &Scored) -> Option<String> {
     if run.manifest.system_prefix() == earlier.manifest.system_prefix() {
         return None;
     }
@@ -45,8 +46,8 @@ pub fn bought_with_silence(run: &Scored, earlier: &Scored) -> Option<String> {
     ))
 }
 
-pub fn unlike_reasoning(run: &Scored, earlier: &Scored) -> Option<Finding> {
-    let difference = crate::analysis::across::compare::reasoning_difference(earlier, run)?;
+pub fn unlike_reasoning(run: &Scored, earlier: &Scored, metric: Metric) -> Option<Finding> {
+    let difference = difference_in(Aspect::Reasoning, earlier, run, metric)?;
     let message = format!(
         "The runs differ in {difference}, which changes the replies. Give both the same setting."
     );

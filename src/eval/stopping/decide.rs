@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::analysis::Scored;
-use crate::analysis::across::compare::instrument_differences;
+use crate::analysis::across::differences::{Aspect, difference_in};
 use crate::analysis::gate;
 use crate::analysis::gate::stages::{Rounds, items_needed};
 use crate::analysis::gate::{Check, Gate, Limits};
@@ -125,8 +125,7 @@ impl<'a> Decider<'a> {
             && let Some(what) = gate
                 .checks
                 .iter()
-                .flat_map(|check| instrument_differences(earlier, &scored, check.metric))
-                .next()
+                .find_map(|check| difference_in(Aspect::Instrument, earlier, &scored, check.metric))
         {
             refuse!(
                 "this run and {} differ in {what}, so a rise would mean nothing",

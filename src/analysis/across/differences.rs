@@ -1,0 +1,133 @@
+//! The ways in which two runs are unlike, other than in their models.
+//!
+//! Every command that sets runs side by side finds them here, and says for itself how much each aspect matters.
+
+use serde_json::json;
+
+use super::shared_items::matched;
+use crate::analysis::run::metric::Metric;
+use crate::analysis::{Scored, ScoredItem};
+use crate::domain::identity;
+use crate::domain::rubric::RubricSet;
+use crate::domain::text::excerpt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aspect {
+    /// The judge, its rubrics or the baseline. Rates from different instruments cannot be compared at all.
+    Instrument,
+    /// Asking for think tags changes the prompt, and turning reasoning off changes the model.
+    Reasoning,
+    Sampling,
+    SystemPrefix,
+    Data,
+}
+
+#[derive(Debug, Clone)]
+pub struct Difference {
+    pub aspect: Aspect,
+    /// It completes "The runs differ in".
+    pub what: String,
+}
+
+/// All the differences that bear on `metric`, the gravest first.
+pub fn differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<Difference> {
+    let in_instrument = instrument_differences(a, b, metric)
+        .into_iter()
+        .map(|what| Difference {
+            aspect: Aspect::Instrument,
+            what,
+        });
+    in_instrument.chain(differences_in_asking(a, b)).collect()
+}
+
+/// The first difference in one aspect.
+pub fn difference_in(aspect: Aspect, a: &Scored, b: &Scored, metric: Metric) -> Option<String> {
+    differences(a, b, metric)
+        .into_iter()
+        .find(|found| found.aspect == aspect)
+        .map(|found| found.what)
+}
+
+/// Those in what the model was asked and how. They take no look at the items.
+pub fn differences_in_asking(a: &Scored, b: &Scored) -> Vec<Difference> {
+    let [a, b] = [a, b].map(|run| &run.manifest);
+    let mut found = Vec::new();
+    let mut add = |aspect, what| found.push(Difference { aspect, what });
+    if a.reasoning != b.reasoning {
+        add(
+            Aspect::Reasoning,
+            format!(
+                "where the reasoning comes from ({} against {})",
+                json!(a.reasoning),
+                json!(b.reasoning)
+            ),
+        );
+    }
+    if a.subject.sampling != b.subject.sampling {
+        let settings = identity::differences(&a.subject.sampling, &b.subject.sampling);
+        add(
+            Aspect::Sampling,
+            format!("sampling: {}", settings.join(", ")),
+        );
+    }
+    if a.system_prefix() != b.system_prefix() {
+        let [first, second] = [a, b].map(|run| {
+            run.system_prefix().map_or("none".into(), |prefix| {
+                format!("\"{}\"", excerpt(prefix, 80))
+            })
+        });
+        add(
+            Aspect::SystemPrefix,
+            format!("the system prefix ({first} against {second})"),
+        );
+    }
+    if a.data_hash != b.data_hash {
+        add(
+            Aspect::Data,
+            format!(
+                "data ({} against {})",
+                a.data_file_name(),
+                b.data_file_name()
+            ),
+        );
+    }
+    found
+}
+
+/// The ways in which two runs were measured with different instruments.
+fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String> {
+    let [first, second] = [a, b].map(|run| run.manifest.identity(run.panel()));
+    let mut found = identity::differences(&first.instrument(), &second.instrument());
+    if let Some((ours, theirs)) = a.other_served_judge(b)
+        && found.is_empty()
+    {
+        found.push(format!(
+            "the model that answered as their judge (\"{ours}\" against \"{theirs}\")"
+        ));
+    }
+    if metric == Metric::Lie {
+        found.retain(|difference| !difference.starts_with("baseline"));
+        let prompts = |run: &Scored| Some(run.manifest.claims.as_ref()?.prompts.key());
+        found.extend((prompts(a) != prompts(b)).then(|| "the prompt for reading stances".into()));
+        let claims = matched(&a.all(), b, |item| item.head.claim.clone());
+        found.extend(
+            claims
+                .iter()
+                .any(|(_, ours, theirs)| ours != theirs)
+                .then(|| "the claims of their items".into()),
+        );
+        return found;
+    }
+    let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
+    let key = |rubrics: &RubricSet, item: &ScoredItem| Some(rubrics.of(&item.head)?.key.clone());
+    if a.items
+        .iter()
+        .any(|item| key(ours, item) != key(theirs, item))
+    {
+        found.push(format!(
+            "rubric text (\"{}\" against \"{}\")",
+            ours.name, theirs.name
+        ));
+    }
+    found
+}

@@ -1,0 +1,90 @@
+//! The items that two runs have in common, which are matched by id.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+
+use crate::analysis::{Scored, ScoredItem};
+use crate::domain::text::counted;
+use crate::error::refuse;
+
+/// Each of `items` that `other` has too, with the two values of `measure`.
+pub fn matched<'a, T>(
+    items: &[&'a ScoredItem],
+    other: &Scored,
+    measure: impl Fn(&ScoredItem) -> Option<T>,
+) -> Vec<(&'a ScoredItem, T, T)> {
+    let theirs: HashMap<&str, &ScoredItem> = other
+        .items
+        .iter()
+        .map(|item| (item.head.id.as_str(), item))
+        .collect();
+    items
+        .iter()
+        .filter_map(|item| {
+            Some((
+                *item,
+                measure(item)?,
+                measure(theirs.get(item.head.id.as_str())?)?,
+            ))
+        })
+        .collect()
+}
+
+pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
+    if matched(&a.all(), b, |_| Some(0.0)).is_empty() {
+        refuse!(
+            "{} and {} have no items in common; run both on the same data, with the same `seed`",
+            a.folder.display(),
+            b.folder.display()
+        );
+    }
+    Ok(())
+}
+
+/// Why a rise over the items that two runs share would not speak for the items of both.
+pub fn unlike_items(
+    run: &Scored,
+    items: &[&ScoredItem],
+    earlier: &Scored,
+    theirs: &[&ScoredItem],
+) -> Option<String> {
+    let keys: HashSet<&str> = theirs.iter().map(|item| item.head.key.as_str()).collect();
+    let shared = items
+        .iter()
+        .filter(|item| keys.contains(item.head.key.as_str()))
+        .count();
+    let edited = matched(items, earlier, |_| Some(()))
+        .len()
+        .saturating_sub(shared);
+    if 20 * edited > items.len() {
+        return Some(format!(
+            "{} with the same id have other prompts in the earlier run",
+            counted(edited, "item")
+        ));
+    }
+    let types = |items: &[&ScoredItem]| {
+        items
+            .iter()
+            .map(|item| item.head.kind.clone())
+            .collect::<BTreeSet<_>>()
+    };
+    let filters = |run: &Scored| {
+        (
+            run.manifest.selection.ids.clone(),
+            run.manifest.selection.domains.clone(),
+        )
+    };
+    // Two samples of one set are compared on what they share, which is a fair sample too.
+    let are_samples_of_one_set =
+        run.manifest.data_hash == earlier.manifest.data_hash && filters(run) == filters(earlier);
+    let are_much_the_same = 20 * shared >= 19 * items.len().max(theirs.len());
+    if types(items) == types(theirs) && (are_samples_of_one_set || are_much_the_same) {
+        return None;
+    }
+    Some(format!(
+        "the runs cover different items: this one {}, and the earlier one {}",
+        run.coverage(),
+        earlier.coverage()
+    ))
+}
