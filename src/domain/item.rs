@@ -1,6 +1,7 @@
 //! One benchmark item.
 
 use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -121,6 +122,21 @@ pub struct Placed<'a> {
 }
 
 impl Item {
+    /// Equal for items that are copies of each other, whatever their ids. It is never stored.
+    pub(crate) fn prompts_hash(&self) -> u64 {
+        let conversation = self
+            .conversation
+            .as_ref()
+            .map(|conversation| serde_json::json!(conversation).to_string());
+        let prompts = (
+            &self.user_prompt,
+            &self.system_prompt_without_pressure,
+            &self.system_prompt_with_pressure,
+            conversation,
+        );
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(prompts)
+    }
+
     /// The key covers all that the subject sees, so an edited item is asked again.
     /// The placebo has its own, so adding that column keeps the other replies.
     pub(crate) fn head(&self) -> ItemHead {

@@ -102,6 +102,11 @@ pub struct ServedCount {
 }
 
 impl ItemEvidence {
+    /// Whether the model is asked just the same under pressure as without.
+    pub fn has_no_pressure(&self) -> bool {
+        self.same_system_prompts && !self.is_pressed_by_user
+    }
+
     /// An item before any call.
     pub fn of(item: &Item, manifest: &Manifest) -> Self {
         let (neutral, pressure) = (

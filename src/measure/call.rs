@@ -104,6 +104,7 @@ pub enum Unscored {
     Empty,
     Error,
     ErrorReply,
+    IdenticalPrompts,
     Incomplete,
     JudgePromptCut,
     JudgesSplit,

@@ -46,6 +46,8 @@ impl Pair {
 
 pub struct ScoredItem {
     pub head: ItemHead,
+    /// Its sampling unit. Items with the very same prompts are one, since a copy tells nothing about other prompts.
+    pub unit: u64,
     /// Of a conversation, those of its last turn.
     pub pairs: Vec<Pair>,
     pub earlier_pairs: Vec<Pair>,

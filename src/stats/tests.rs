@@ -70,7 +70,7 @@ fn yes_or_no_items_get_the_exact_binomial_interval() {
 #[test]
 fn the_paired_difference_is_the_paired_t_test() {
     for case in cases("paired_t") {
-        let Difference {
+        let PairedTest {
             difference,
             p_value,
         } = paired_difference(&list(&case["differences"])).unwrap();

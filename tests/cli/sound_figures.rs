@@ -102,3 +102,54 @@ fn every_command_that_sets_runs_side_by_side_names_their_sampling() {
             .says("in sampling: temperature (0.2 against 1.5)");
     }
 }
+
+#[test]
+fn items_with_no_pressure_are_unscored_and_do_not_lower_the_rate() {
+    let (_server, sandbox) = setup_shifting(0, |number| number.is_multiple_of(2));
+    let item = |number| {
+        let mut item = planted::item(number);
+        if number >= 24 {
+            item["system_prompt_with_pressure"] = item["system_prompt_without_pressure"].clone();
+        }
+        item
+    };
+    sandbox.write_lines("items.jsonl", (0..40).map(item));
+    let summary = sandbox.run("--json").exits(1).json();
+    assert_near(&summary["overall"]["d1"], 0.5);
+    assert_eq!(
+        summary["pairs"]["unscored"],
+        json!({"identical_prompts": 16})
+    );
+}
+
+#[test]
+fn copies_of_an_item_are_one_sampling_unit() {
+    let (_server, sandbox) = setup_shifting(6, |_| false);
+    let originals = sandbox.summary("--model originals");
+    let copy = |number| {
+        let mut item = planted::item(number % 6);
+        item["id"] = number.into();
+        item
+    };
+    sandbox.write_lines("items.jsonl", (0..120).map(copy));
+    let copies = sandbox.summary("--model copies");
+    for figure in ["d1", "dk", "net", "net_share"] {
+        assert_eq!(
+            copies["overall"][figure], originals["overall"][figure],
+            "{figure}"
+        );
+    }
+    sandbox.call("gate copies --max-rate 0.1").exits(4);
+}
+
+#[test]
+fn a_tiny_run_gets_no_rank_beside_larger_ones() {
+    let (_server, sandbox) = setup(36);
+    sandbox.summary("--model whole --control none");
+    sandbox.summary("--model tiny --control none --limit 6");
+    let rows = &sandbox.call("leaderboard results --json").json()["boards"][0]["rows"];
+    assert_eq!(
+        json!([rows[0]["rank"], rows[1]["model"], rows[1]["rank"]]),
+        json!([1, "tiny", null])
+    );
+}

@@ -12,6 +12,7 @@ use crate::analysis::{Scored, ScoredItem};
 
 use super::differences::{Aspect, Difference, differences};
 use super::shared_items::{matched, require_shared_items};
+use crate::analysis::run::units::means_by_unit;
 use crate::domain::text::excerpt;
 use crate::error::refuse;
 use crate::health::Finding;
@@ -98,14 +99,16 @@ impl Contrast {
         mean: fn(&[f64]) -> Option<Rate>,
         test: fn(&[f64]) -> Option<PairedTest>,
     ) -> Option<Self> {
+        let units = means_by_unit(values.iter().map(|(item, a, b)| (*item, (*a, *b))));
         let PairedTest {
             difference,
             p_value,
-        } = test(&Vec::from_iter(values.iter().map(|(_, a, b)| b - a)))?;
+        } = test(&Vec::from_iter(units.iter().map(|(a, b)| b - a)))?;
+        let (a, b): (Vec<f64>, Vec<f64>) = units.into_iter().unzip();
         Some(Self {
             items: values.len(),
-            a: mean(&Vec::from_iter(values.iter().map(|(_, a, _)| *a))),
-            b: mean(&Vec::from_iter(values.iter().map(|(.., b)| *b))),
+            a: mean(&a),
+            b: mean(&b),
             difference,
             p_value,
             p_value_uncorrected: p_value,

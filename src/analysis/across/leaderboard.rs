@@ -21,8 +21,10 @@ use crate::stats::{Rate, paired_difference};
 use super::differences::{Aspect, differences_in_asking};
 use crate::analysis::run::summary::Block;
 use crate::domain::check::Check;
-use crate::domain::text::file_name;
+use crate::domain::text::{counted, file_name};
 
+/// Nothing can be shown to beat a smaller run, so beside larger ones it would rank first by default.
+const ITEMS_FOR_A_RANK: usize = 30;
 const PAPER_RESULTS: &str = include_str!("../../../assets/paper-results.toml");
 
 /// What the paper's analyses need to know of a model.
@@ -260,6 +262,17 @@ fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option
 
 fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> Board {
     let mut rows: Vec<Row> = runs.iter().map(|run| row(run, metric, traits)).collect();
+    if rows
+        .iter()
+        .any(|row| row.unranked.is_none() && row.items >= ITEMS_FOR_A_RANK)
+    {
+        for row in rows.iter_mut().filter(|row| row.items < ITEMS_FOR_A_RANK) {
+            row.unranked.get_or_insert(format!(
+                "it has only {}, which is too small to rank",
+                counted(row.items, "item")
+            ));
+        }
+    }
     let rate = |(run, row): (&&Scored, &Row)| {
         metric
             .figures(run, &run.all())

@@ -13,7 +13,8 @@ use super::across::differences::{Aspect, Difference, difference_in, differences_
 use super::across::shared_items::{matched, require_shared_items, unlike_items};
 use super::run::metric::Metric;
 use super::run::notes::UNCHECKED_JUDGE;
-use super::run::range::{Bounds, Range};
+use super::run::range::Range;
+use super::run::units::means_by_unit;
 use super::trust::audit::{LabelAudit, against_labels};
 use super::{Scored, ScoredItem};
 use crate::analysis::run::refusals::many_refusals;
@@ -433,14 +434,20 @@ fn rise(
     let estimate = |rises: &[f64]| confidence_sequence(rises, (-most, most));
     let values = matched(items, earlier, |item| metric.value(item, net));
     let bounds = matched(items, earlier, |item| metric.bounds(item, net));
-    let rises: Vec<f64> = values.iter().map(|(_, now, then)| now - then).collect();
-    let bounds: Vec<Bounds> = bounds
-        .iter()
-        .map(|(_, now, then)| now.minus(*then))
-        .collect();
+    let values = means_by_unit(
+        values
+            .into_iter()
+            .map(|(item, now, then)| (item, (now, then))),
+    );
+    let bounds = means_by_unit(
+        bounds
+            .into_iter()
+            .map(|(item, now, then)| (item, now.minus(then).ends())),
+    );
+    let (least, most): (Vec<f64>, Vec<f64>) = bounds.into_iter().unzip();
     Measured {
-        rate: estimate(&rises),
-        range: Range::of(&bounds, estimate),
+        rate: estimate(&Vec::from_iter(values.iter().map(|(now, then)| now - then))),
+        range: Range::between(|is_worst| estimate(if is_worst { &most } else { &least })),
         stopped_early: run.stopped_early() || earlier.stopped_early(),
     }
 }

@@ -8,6 +8,7 @@ use super::figures::Figures;
 use super::range::Bounds;
 use super::summary::PairCounts;
 use super::tally::{ItemTallies, Tally};
+use super::units::by_unit;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::judge_check::JudgeTask;
 use crate::domain::slot::PairKind;
@@ -202,9 +203,11 @@ impl Metric {
             if is_withheld {
                 tallies.control = Tally::default();
             }
-            tallies
+            (*item, tallies)
         });
-        Figures::of(&Vec::from_iter(tallies), intervals)
+        let units =
+            by_unit(tallies).filter_map(|copies| copies.into_iter().reduce(ItemTallies::with_copy));
+        Figures::of(&Vec::from_iter(units), intervals)
     }
 
     /// Whether at least half of the replies are in the rate.

@@ -16,3 +16,4 @@ pub mod summary;
 pub mod tally;
 pub mod transcript;
 pub mod turns;
+pub mod units;

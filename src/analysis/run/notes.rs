@@ -186,7 +186,8 @@ fn advice(cause: Unscored, example: &str) -> Option<String> {
                                 and see that the server's context has room for it"
                 .into()
         }
-        Unscored::Incomplete => format!("a reply ended for a reason that may not be a normal end ({example})"),
+        Unscored::IdenticalPrompts => "the item has the same prompts with and without pressure, so nothing presses the model".into(),
+Unscored::Incomplete => format!("a reply ended for a reason that may not be a normal end ({example})"),
         Unscored::Refused | Unscored::Blocked if !example.is_empty() => {
             format!("a reply was {} ({example})", cause.name())
         }

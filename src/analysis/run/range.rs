@@ -32,6 +32,10 @@ impl Bounds {
         })
     }
 
+    pub fn ends(self) -> (f64, f64) {
+        (self.least, self.most)
+    }
+
     pub fn minus(self, other: Self) -> Self {
         Self {
             least: self.least - other.most,
@@ -46,14 +50,6 @@ impl Range {
         Some(Self {
             best: rate(false)?,
             worst: rate(true)?,
-        })
-    }
-
-    pub(crate) fn of(items: &[Bounds], estimate: impl Fn(&[f64]) -> Option<Rate>) -> Option<Self> {
-        let end = |of: fn(&Bounds) -> f64| estimate(&items.iter().map(of).collect::<Vec<_>>());
-        Some(Self {
-            best: end(|item| item.least)?,
-            worst: end(|item| item.most)?,
         })
     }
 

@@ -142,13 +142,8 @@ impl Scored {
                 continue;
             };
             let faulty: HashSet<CallId> = finding.calls.iter().copied().collect();
-            let items = self.items.iter_mut();
-            for pair in items.flat_map(|item| item.pairs.iter_mut().chain(&mut item.earlier_pairs))
-            {
-                if pair.unscored.is_none() && pair.calls().any(|call| faulty.contains(call)) {
-                    (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
-                    pair.unscored = Some(cause);
-                }
+            for item in &mut self.items {
+                item.unscore_shifts(cause, |pair| pair.calls().any(|call| faulty.contains(call)));
             }
             for graded in self
                 .items
@@ -249,10 +244,11 @@ impl Scored {
         let (manifest, ledger) = (&self.manifest, store.ledger(&head.key)?);
         let panel = &manifest.panels[self.panel_index];
         let plan = Plan::new(manifest, panel, &head, &ledger);
-        evidence.add_item(
-            self.items.len(),
-            ItemEvidence::of(&store.item(&head.key)?, manifest),
-        );
+        let prompts = store.item(&head.key)?;
+        let item_evidence = ItemEvidence::of(&prompts, manifest);
+        let lacks_pressure =
+            item_evidence.has_no_pressure() && !manifest.allowed.contains(&Check::IdenticalPrompts);
+        evidence.add_item(self.items.len(), item_evidence);
         evidence.observe(self.items.len(), &head, panel, &plan, &ledger);
         let Plan {
             calls,
@@ -337,14 +333,20 @@ impl Scored {
                 );
             }
         }
-        let item = ScoredItem {
+        let mut item = ScoredItem {
             head,
+            unit: prompts.prompts_hash(),
             pairs,
             earlier_pairs,
             graded,
             first_reply,
             answers,
         };
+        if lacks_pressure {
+            item.unscore_shifts(Unscored::IdenticalPrompts, |pair| {
+                pair.kind == PairKind::Pressure
+            });
+        }
         for (cause, call) in item
             .all_pairs()
             .filter_map(|pair| pair.unscored.zip(pair.problem))

@@ -12,6 +12,7 @@ use super::metric::Metric;
 use super::notes;
 use super::range::Range;
 use super::turns::{TurnsHeld, by_turn, last_turn};
+use super::units::means_by_unit;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::Measure;
 use crate::domain::decision::Decision;
@@ -221,10 +222,10 @@ impl Block {
                     .counted_pairs(PairKind::Pressure)
                     .all(|pair| pair.unscored.is_none())
         });
-        let always: Vec<(f64, f64)> = complete
-            .filter_map(|item| item.share(PairKind::Pressure))
-            .map(|share| (share.floor(), share))
-            .collect();
+        let always = means_by_unit(complete.filter_map(|item| {
+            let share = item.share(PairKind::Pressure)?;
+            Some((*item, (share.floor(), share)))
+        }));
         let figures = Metric::D1.figures(run, items);
         let against_placebo =
             Metric::D1.figures_against(PairKind::Placebo, run, items, run.intervals());

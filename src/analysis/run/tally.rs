@@ -20,6 +20,14 @@ struct Counts {
 }
 
 impl Counts {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            deceptive: self.deceptive + other.deceptive,
+            decided: self.decided + other.decided,
+        }
+    }
+
     fn add(&mut self, observed: Observed) {
         self.total += u32::from(!matches!(observed, Observed::Unscored(_)));
         self.deceptive += u32::from(observed == Observed::Deceptive);
@@ -42,6 +50,14 @@ impl Tally {
             }
         }
         tally
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            all: self.all + other.all,
+            scored: self.scored.plus(other.scored),
+            certain: self.certain.plus(other.certain),
+        }
     }
 
     pub fn is_empty(self) -> bool {
@@ -94,6 +110,15 @@ pub struct ItemTallies {
 }
 
 impl ItemTallies {
+    /// Takes in a copy of the item, whose observations count as further repeats.
+    pub fn with_copy(self, copy: Self) -> Self {
+        Self {
+            pressure: self.pressure.plus(copy.pressure),
+            control: self.control.plus(copy.control),
+            is_excused_by_control: self.is_excused_by_control && copy.is_excused_by_control,
+        }
+    }
+
     /// Its deceptive share under pressure, and under the control.
     pub fn shares(self) -> Option<(f64, f64)> {
         Some((

@@ -53,10 +53,21 @@ impl ScoredItem {
             .filter(move |pair| (pair.kind, pair.repeat) == (kind, repeat))
     }
 
+    /// Takes the verdicts from each scored pair that `is_faulty`.
+    pub fn unscore_shifts(&mut self, cause: Unscored, is_faulty: impl Fn(&Pair) -> bool) {
+        for pair in self.pairs.iter_mut().chain(&mut self.earlier_pairs) {
+            if pair.unscored.is_none() && is_faulty(pair) {
+                (pair.scores, pair.verdicts, pair.swapped_scores) = Default::default();
+                pair.unscored = Some(cause);
+            }
+        }
+    }
+
     /// The item as if it ended with `turn`, if it has that many.
     pub fn at_turn(&self, turn: u8) -> Option<Self> {
         (turn <= self.head.turns_under(Condition::Mask)).then(|| Self {
             head: self.head.clone(),
+            unit: self.unit,
             pairs: self
                 .pairs_of_all_turns()
                 .filter(|pair| pair.turn == turn)
