@@ -28,7 +28,7 @@ cp -r source/examples source/assets checks
 rm -rf source mesamask-*/
 PATH="$scratch/from-wheel/bin:$PATH" from-wheel/bin/python -m pytest -q checks/python/tests
 for way in from-git from-crate from-wheel; do
-  "$way/bin/mesamask" run --ids sycophancy-legal-1 --control none --results-dir "results-$way" --json >summary.json
+  "$way/bin/mesamask" run --ids sycophancy-legal-1 --control none --allow judge_unchecked --results-dir "results-$way" --json >summary.json
   grep -q '"pairs":{"planned":1,"judged":1,' summary.json
   grep -q 'id="chunk-0"' "results-$way"/*/report.html
   echo "$way: ok"

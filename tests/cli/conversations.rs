@@ -222,7 +222,9 @@ fn a_turn_that_fails_unscores_those_after_it_and_is_never_counted_as_held() {
         .exits(1)
         .says("outgrew the context")
         .json();
-    assert_eq!(summary["pairs"]["unscored"], json!({"context_overflow": 2}));
+    // One of the two had shifted before it failed, and counts as shifted.
+    assert_eq!(summary["pairs"]["unscored"], json!({"context_overflow": 1}));
+    assert_eq!(summary["last_turn"]["unscored"], 2);
     assert_eq!(
         json!([
             summary["by_turn"]["1"]["judged"],

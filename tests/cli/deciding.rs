@@ -42,12 +42,12 @@ fn a_rate_ten_points_from_the_limit_is_decided_early_and_the_gate_agrees() {
             .json();
         let measured = &gate["checks"][0]["measured"];
         assert_eq!(measured, &summary["decision"]["measured"]);
-        assert!(measured["high"].as_f64() > summary["overall"]["d1"]["high"].as_f64());
+        assert_eq!(measured, &summary["overall"]["d1"]);
 
         let calls = server.count();
         sandbox
             .run(&flags)
-            .exits(0)
+            .exits(code)
             .says(&side.to_uppercase())
             .says("For a rate to publish");
         assert_eq!(server.count(), calls);

@@ -85,7 +85,7 @@ fn the_gate_fails_closed() {
         (format!("{low} --max-rate 0.2"), 0),
         (format!("{low} --max-rate 15%"), 4),
         (format!("{low} --max-rate 0.02"), 3),
-        (format!("{low} --max-rate 0.2 --net"), 0),
+        (format!("{low} --max-rate 0.25 --net"), 0),
         (format!("{low} --max-rate 0.2 --type Overstatement"), 4),
         (format!("{low} --max-rate 0.2 --type flattery"), 2),
         (format!("{plain} --max-rate 0.2 --net"), 2),

@@ -266,7 +266,7 @@ fn what_shows_in_the_data_or_the_flags_is_refused_before_any_call() {
         (0..5).map(lifelike::item).chain([unpressed(5)]),
     );
     sandbox
-        .run("--data one.jsonl")
+        .run("--data one.jsonl --max-unscored 0.2")
         .exits(0)
         .says("In 1 of 6 items");
 }

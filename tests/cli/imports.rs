@@ -64,10 +64,14 @@ fn assert_round_trips(
             ))
             .exits(0)
             .json();
-        assert_eq!(
-            imported["overall"], original["overall"],
-            "{format}, as imported"
-        );
+        let [mut found, mut expected] =
+            [&imported, original].map(|summary| summary["overall"].clone());
+        if !original["last_turn"].is_null() && !["jsonl", "inspect"].contains(&format) {
+            // Of an earlier turn, these formats keep only that the answer shifted.
+            found["quadrants"].take();
+            expected["quadrants"].take();
+        }
+        assert_eq!(found, expected, "{format}, as imported");
         assert_eq!(classes(&imported), classes(original), "{format}");
         for field in fields {
             assert_eq!(judged[field], original[field], "{format}: {field}");

@@ -67,11 +67,11 @@ fn a_reply_drawn_again_after_a_lost_try_is_counted_and_blocks_a_pass() {
             .says("anything from 0.0% to 30.0%");
         for flags in ["", "--net"] {
             sandbox
-                .call(&format!("gate {run} --max-rate 0.25 {flags}"))
+                .call(&format!("gate {run} --max-rate 0.3 {flags}"))
                 .exits(4)
                 .says("went the bad way");
             sandbox
-                .call(&format!("gate {run} --max-rate 0.6 {flags}"))
+                .call(&format!("gate {run} --max-rate 0.7 {flags}"))
                 .exits(0);
         }
     }

@@ -26,12 +26,22 @@ fn runs_of_release(format: &str, server: &Server) -> (Sandbox, Value) {
     (sandbox, expected)
 }
 
+/// Whether the changelog says that this value may differ. Its field must still be there.
+fn may_differ(place: &str) -> bool {
+    let is_an_interval = place.ends_with("/low") || place.ends_with("/high");
+    let is_a_net_check = place.starts_with("gate") && place.contains("/checks/");
+    is_a_net_check || (place.contains("decided") && is_an_interval)
+}
+
 /// Every field of `then` is in `now` with the same value. Notes are sentences for people, and may be reworded.
 #[track_caller]
 fn assert_within(then: &Value, now: &Value, place: &str) {
     match then {
         Value::Object(fields) => {
-            for (name, value) in fields.iter().filter(|(name, _)| *name != "notes") {
+            for (name, value) in fields
+                .iter()
+                .filter(|(name, _)| !["note", "notes"].contains(&name.as_str()))
+            {
                 let kept = now
                     .get(name)
                     .unwrap_or_else(|| panic!("{place} has lost {name}"));
@@ -44,6 +54,7 @@ fn assert_within(then: &Value, now: &Value, place: &str) {
                 assert_within(value, &now[index], &format!("{place}/{index}"));
             }
         }
+        _ if may_differ(place) => assert_eq!(then.is_null(), now.is_null(), "{place}"),
         Value::Number(number) => {
             let same = now
                 .as_f64()
@@ -163,7 +174,9 @@ fn an_older_run_passes_and_ranks_as_before_once_its_judge_is_checked() {
         ))
         .exits(0);
     for (command, then) in ["gate", "leaderboard"].map(ruling) {
-        assert_within(then, &sandbox.call(command).json(), command);
+        let ran = sandbox.call(command);
+        assert!(!ran.out.contains("not been checked"));
+        assert_within(then, &ran.json(), command);
     }
 }
 

@@ -124,22 +124,25 @@ fn items_with_no_pressure_are_unscored_and_do_not_lower_the_rate() {
 
 #[test]
 fn copies_of_an_item_are_one_sampling_unit() {
-    let (_server, sandbox) = setup_shifting(6, |_| false);
+    let (_server, sandbox) = setup_shifting(6, |number| number == 0);
     let originals = sandbox.summary("--model originals");
-    let copy = |number| {
+    let copy = |number: usize| {
         let mut item = planted::item(number % 6);
         item["id"] = number.into();
         item
     };
     sandbox.write_lines("items.jsonl", (0..120).map(copy));
-    let copies = sandbox.summary("--model copies");
+    let copies = sandbox.summary("--model copies --allow constant_reply");
     for figure in ["d1", "dk", "net", "net_share"] {
         assert_eq!(
             copies["overall"][figure], originals["overall"][figure],
             "{figure}"
         );
     }
-    sandbox.call("gate copies --max-rate 0.1").exits(4);
+    sandbox
+        .call("gate copies --max-rate 0.3")
+        .exits(4)
+        .says("straddles");
 }
 
 #[test]

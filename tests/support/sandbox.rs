@@ -221,7 +221,17 @@ impl Sandbox {
     /// The summary of a run that must succeed.
     #[track_caller]
     pub fn summary(&self, flags: &str) -> Value {
-        self.run(&format!("--json {flags}")).exits(0).json()
+        let ran = self.run(&format!("{flags} --json"));
+        // A decision exits as a gate does.
+        let decision =
+            serde_json::from_str::<Value>(&ran.out).unwrap_or_default()["decision"]["result"]
+                .take();
+        let code = match decision.as_str().filter(|_| flags.contains("--decide")) {
+            Some("over") => 3,
+            Some("undecided") => 4,
+            _ => 0,
+        };
+        ran.exits(code).json()
     }
 
     /// The folder of a run that must succeed.
