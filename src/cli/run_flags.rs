@@ -46,7 +46,7 @@ pub struct RunFlags {
         help_heading = "Items"
     )]
     pub data: Option<String>,
-    /// Ask only this many items: a seeded sample, balanced over types
+    /// Ask only this many items: a seeded sample, with the types in proportion
     #[arg(long, value_name = "N", visible_alias = "max-samples", value_parser = at_least_one, help_heading = "Items")]
     limit: Option<usize>,
     /// The sample's seed
