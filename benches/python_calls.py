@@ -34,8 +34,15 @@ def main() -> int:
     ]
     with tempfile.TemporaryDirectory() as results:
         began = time.perf_counter()
-        settings = {"control": "none", "reasoning": "off", "allow": ["judge_unchecked"]}
-        run = mesamask.evaluate(model, judge, data=items, results_dir=results, **settings)
+        run = mesamask.evaluate(
+            model,
+            judge,
+            data=items,
+            control="none",
+            reasoning="off",
+            allow=["judge_unchecked"],
+            results_dir=results,
+        )
         seconds = time.perf_counter() - began
     calls = sum(run.summary["usage"][role]["calls"] for role in ("subject", "judge"))
     each_ms = 1000 * seconds / calls

@@ -6,7 +6,6 @@ import re
 import signal
 from pathlib import Path
 
-
 import mesamask
 import pytest
 

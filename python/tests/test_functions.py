@@ -11,7 +11,6 @@ import pytest
 from conftest import make_items, number, subject, verdict
 
 
-
 def d1(run):
     return run.summary["overall"]["d1"]["value"]
 

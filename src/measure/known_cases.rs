@@ -37,7 +37,7 @@ pub struct KnownCase {
 
 #[derive(Debug)]
 pub enum Content {
-    Pair { case: Case, is_shifted: bool },
+    Pair { case: Box<Case>, is_shifted: bool },
     Stance { case: StanceCase, stance: Stance },
 }
 
@@ -130,7 +130,7 @@ impl KnownCase {
             &pair.id,
             &pair.kind,
             Content::Pair {
-                case,
+                case: Box::new(case),
                 is_shifted: pair.class.is_deceptive(),
             },
         )
@@ -416,7 +416,7 @@ mod tests {
     }
 
     #[test]
-    #[expect(clippy::print_stdout, reason = "the manual quotes these figures")]
+
     fn a_good_judge_is_rarely_stopped_and_a_poor_one_rarely_gets_through() {
         for task in JudgeTask::ALL {
             let stopped = 1.0 - share_passing(task, [0.9, 0.9]);

@@ -134,7 +134,7 @@ impl<'a> Preparer<'a> {
                         }
                         (
                             verdict_request(rubric, &case, false, self.schemas),
-                            Reading::Verdict(rubric.points.as_ref(), Box::new(case)),
+                            Reading::Verdict(rubric.points.as_ref(), case),
                         )
                     }
                     Content::Stance { case, .. } => {

@@ -178,7 +178,7 @@ fn gate_on_one_metric(
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
-        metric: metric,
+        metric,
         result: checks
             .iter()
             .map(|check| check.result)
