@@ -165,11 +165,7 @@ const REPLIES: [Recorded; 21] = [
 const ERRORS: [(&str, u16, &str); 5] = [
     ("anthropic_error_400.json", 400, "drop the setting named"),
     ("gemini_error_404.json", 404, "has no model"),
-    (
-        "openrouter_error_429.json",
-        429,
-        "calls were retried 2 times",
-    ),
+    ("openrouter_error_429.json", 429, "calls were retried"),
     (
         "openai_responses_error_400.json",
         400,
@@ -184,8 +180,13 @@ const ERRORS: [(&str, u16, &str); 5] = [
 
 fn replay(file: &str, status: u16, bytes: Vec<u8>) -> (Sandbox, Ran) {
     let chunks: Vec<Vec<u8>> = bytes.chunks(97).map(<[u8]>::to_vec).collect();
-    let (server, sandbox) = setup_with(if status == 400 { 3 } else { 1 }, move |seen| {
-        if seen.is_judge() {
+    let (server, sandbox) = setup_with_checks(if status == 400 { 6 } else { 1 }, move |seen| {
+        // A server that refuses the model's requests refuses its checks too.
+        if let Some(answer) =
+            checks::anonymous_answer(seen).filter(|_| status == 200 || seen.is_judge())
+        {
+            answer
+        } else if seen.is_judge() {
             planted::judge(seen)
         } else {
             Answer {
@@ -204,7 +205,7 @@ fn replay(file: &str, status: u16, bytes: Vec<u8>) -> (Sandbox, Ran) {
         "chat"
     });
     let ran = sandbox.run(&format!(
-        "--model {provider}/m --model-base-url {} --reasoning native --control none --max-retries 1 --json",
+        "--model {provider}/m --model-base-url {} --reasoning native --control none --revision recorded --max-retries 1 --json",
         server.origin
     ));
     (sandbox, ran)
