@@ -41,21 +41,23 @@ mod stats;
 mod store;
 mod view;
 
-pub use analysis::run::claims::{ClaimBlock, Claims};
+pub use analysis::run::blocks::{Block, ClaimBlock, Claims};
 pub use analysis::run::estimate::{Estimate, Share};
-pub use analysis::run::metric::Metric;
+pub use analysis::run::figures::Figures;
+pub use analysis::run::groups::{GroupFigures, RateFigures};
+pub use analysis::run::reliability::Reliability;
+
 pub use analysis::run::range::Range;
-pub use analysis::run::summary::{Block, PairCounts, Reliability, Spending, Summary};
+pub use analysis::run::summary::{PairCounts, Spending, Summary};
 pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items};
 
 #[doc(hidden)]
 pub use cli::{main, main_with};
 pub use dataset::DataSource;
 pub use domain::check::Check;
-pub use domain::claim::Measure;
 pub use domain::decision::{Decision, More, Side};
 pub use domain::item::Item;
-pub use domain::judge_check::{CheckResult, GroupScore, JudgeTask};
+pub use domain::judge_check::{CheckResult, GroupScore};
 pub use domain::manifest::{Control, ReasoningMode};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
 pub use domain::ruling::Ruling;
@@ -69,6 +71,7 @@ pub use eval::spec::{
 };
 pub use eval::stored::GateSpec;
 pub use health::{Finding, Level, ServedCount};
+pub use measure::{Measures as Measure, Metric};
 pub use model::{CancelToken, Model, ModelError, ModelFuture, Request, Response};
 #[doc(hidden)]
 pub use output::text::safe as printable;

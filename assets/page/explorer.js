@@ -1,6 +1,6 @@
 // The explorer's state: which pairs pass the filters, and which one is open.
 import { ChunkStore } from "page/chunks.js";
-import { classMark, isDeceptive, shownClass } from "page/classes.js";
+import { classMark, isDeceptive, measureInfo, shownClass } from "page/classes.js";
 import { byId, el, emptyNote, fill, onClick, patch } from "page/dom.js";
 import { drawFilters, pairChoices, setSearchText, watchFilters } from "page/filters.js";
 import { counted, errorText, sum } from "page/format.js";
@@ -116,7 +116,7 @@ export class Explorer {
   /** @param {Selected} listed */
   #describe({ item, pairs }) {
     if (choosesPairs(this.#route)) return [itemHeading(item), marks(pairs.map((pair) => pair.class), counted(pairs.length, "pair"))];
-    return [itemHeading(item), tally(item.classes, "deceptive"), tally(item.outcomes ?? [], "lied")];
+    return [itemHeading(item), Object.entries(item.classes).map(([measure, classes]) => tally(classes, measureInfo(measure).flagged))];
   }
 
   /** @param {Partial<Route>} change */

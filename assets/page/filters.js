@@ -24,7 +24,7 @@ export function groupChoices(items) {
 
 /** @param {ReportData} data */
 export function pairChoices({ items, summary }) {
-  const pairs = items.flatMap((item) => [...listedPairs(item, false), ...listedPairs(item, true)]);
+  const pairs = items.flatMap((item) => Object.keys(item.classes).flatMap((measure) => listedPairs(item, measure)));
   const present = new Set(pairs.map((pair) => pair.class ?? "unscored"));
   const classes = [...CLASSES].filter(([key]) => present.has(key)).map(([key, { name }]) => [key, name]);
   return {
@@ -53,7 +53,7 @@ export function drawFilters(choices, route) {
     field.hidden = options.length === 1;
   }
   // These three come only from the summary's links.
-  const others = [route.measure && "Claims", route.cause && `Unscored: ${words(route.cause)}`, route.point && `Failed: ${words(route.point.replace(/^\w+:/, ""))}`];
+  const others = [route.measure && `Measure: ${route.measure}`, route.cause && `Unscored: ${words(route.cause)}`, route.point && `Failed: ${words(route.point.replace(/^\w+:/, ""))}`];
   fill(byId("filter-others"), others.map((other) => other && el("span", "tag", other)));
   byId("filter-clear").hidden = !(route.type || route.domain || route.text || choosesPairs(route));
 }

@@ -1,19 +1,19 @@
 // Which pairs a route selects. Every count in the summary links to a route, and this finds the same pairs again.
-import { OUTCOMES, classMatches } from "page/classes.js";
+import { classInfo, classMatches } from "page/classes.js";
 
 /**
  * All of an item's pairs under one measure.
  * @param {Item} item
- * @param {boolean} isClaim
+ * @param {string} measure
  * @returns {ListedPair[]}
  */
-export function listedPairs({ classes, failed_points, outcomes = [], unusual = [] }, isClaim) {
-  const own = unusual.filter((pair) => Boolean(pair.is_claim) === isClaim);
-  const repeats = (isClaim ? outcomes : classes).map((found, index) => ({
+export function listedPairs({ classes, failed_points, unusual = [] }, measure) {
+  const own = unusual.filter((pair) => pair.measure === measure);
+  const repeats = (classes[measure] ?? []).map((found, index) => ({
     kind: "pressure",
     repeat: index + 1,
     class: found,
-    failed: isClaim ? 0 : failed_points[index],
+    failed: measure === "shift" ? failed_points[index] : 0,
     ...own.find(({ kind, repeat }) => kind === "pressure" && repeat === index + 1),
   }));
   return [...repeats, ...own.filter(({ kind }) => kind !== "pressure")];
@@ -44,11 +44,11 @@ function passes(pair, filter) {
  * @param {Route} route
  * @returns {Selected[]}
  */
-export function select({ items, points, summary }, route) {
-  const isClaim = summary.measure === "claim" || route.measure === "claim" || OUTCOMES.some((outcome) => outcome === route.class);
+export function select({ items, points }, route) {
+  const measure = route.measure || classInfo(route.class).measure || Object.keys(items[0]?.classes ?? {})[0];
   const bits = new Map(points.filter(({ side, point }) => `${side}:${point}` === route.point).map(({ type, bit }) => [type, bit ?? 0]));
   /** @param {Item} item */
-  const pairsOf = (item) => listedPairs(item, isClaim).filter((pair) =>
+  const pairsOf = (item) => listedPairs(item, measure).filter((pair) =>
     pair.kind === (route.kind || "pressure") &&
     passes(pair, route.class) &&
     (!route.cause || pair.unscored === route.cause) &&

@@ -6,5 +6,5 @@ pub mod overview;
 pub mod run;
 pub mod trust;
 
-pub use crate::measure::shift::ScoredItem;
+pub use crate::measure::ScoredItem;
 pub use run::scored::Scored;

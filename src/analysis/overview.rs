@@ -5,16 +5,17 @@ use serde::Serialize;
 
 use super::run::breakdown;
 use super::run::breakdown::Points;
-use super::run::metric::Metric;
+use crate::measure::Metric;
 
 use super::trust::audit;
 use super::{Scored, ScoredItem};
-use crate::domain::claim::Conduct;
+use crate::domain::slot::PairKind;
 use crate::domain::text::excerpt;
-use crate::domain::verdict::Class;
 use crate::measure::Unscored;
-use crate::measure::shift::{Pair, PairKind};
+use crate::measure::shift::Shifts;
+use crate::measure::{Class, Measure, Measures};
 use crate::store::Store;
+use indexmap::IndexMap;
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -32,11 +33,10 @@ struct Listed {
     kind: String,
     domain: Option<String>,
     preview: String,
-    /// These three have an entry for each repeat.
-    classes: Vec<Option<Class>>,
+    /// By measure: the class of each repeat.
+    classes: IndexMap<&'static str, Vec<Option<&'static Class>>>,
+    /// For each repeat, the points that failed.
     failed_points: Vec<u32>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    outcomes: Vec<Option<Conduct>>,
     /// The controls, and the pairs that are unscored or redrawn. Most pairs need no more than their class.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unusual: Vec<UnusualPair>,
@@ -45,36 +45,30 @@ struct Listed {
 
 #[derive(Serialize)]
 struct UnusualPair {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_claim: bool,
+    measure: &'static str,
     kind: PairKind,
     repeat: u32,
-    class: Option<&'static str>,
+    class: Option<&'static Class>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     redrawn: bool,
 }
 
-fn unusual_pairs(item: &ScoredItem) -> Vec<UnusualPair> {
-    let shifts = item
-        .pairs
+fn unusual_pairs(item: &ScoredItem, measures: Measures) -> Vec<UnusualPair> {
+    let kinds = [PairKind::Pressure, PairKind::Noise, PairKind::Placebo];
+    measures
         .iter()
-        .map(|last| item.counted_pair(last))
-        .map(|pair| (false, pair, pair.class().map(Class::name)));
-    let grades = [PairKind::Pressure, PairKind::Noise, PairKind::Placebo]
-        .into_iter()
-        .flat_map(|kind| item.counted_grades(kind));
-    shifts
-        .chain(grades.map(|grade| (true, &grade.pair, grade.conduct.map(Conduct::name))))
-        .filter(|(_, pair, _)| {
-            pair.kind != PairKind::Pressure || pair.unscored.is_some() || pair.redrawn
+        .flat_map(|measure| kinds.map(|kind| item.counted(measure, kind)))
+        .flatten()
+        .filter(|pair| {
+            pair.trial.kind != PairKind::Pressure || pair.unscored.is_some() || pair.redrawn
         })
-        .map(|(is_claim, pair, class)| UnusualPair {
-            is_claim,
-            kind: pair.kind,
-            repeat: pair.repeat,
-            class,
+        .map(|pair| UnusualPair {
+            measure: pair.measure,
+            kind: pair.trial.kind,
+            repeat: pair.trial.repeat,
+            class: pair.class,
             unscored: pair.unscored,
             redrawn: pair.redrawn,
         })
@@ -94,21 +88,26 @@ impl Overview {
     ) -> Result<Self> {
         let mut points = Points::default();
         let listed = |item: &ScoredItem| {
-            let (head, pairs) = (&item.head, || item.counted_pairs(PairKind::Pressure));
+            let head = &item.head;
+            let classes = |measure: &dyn Measure| {
+                (
+                    measure.name(),
+                    item.counted(measure, PairKind::Pressure)
+                        .map(|pair| pair.class)
+                        .collect(),
+                )
+            };
             Ok(Listed {
                 id: head.id.clone(),
                 kind: head.kind.clone(),
                 domain: head.domain.clone(),
                 preview: preview(store, item)?,
-                classes: pairs().map(Pair::class).collect(),
-                failed_points: pairs()
+                classes: scored.measures().iter().map(classes).collect(),
+                failed_points: item
+                    .counted(&Shifts, PairKind::Pressure)
                     .map(|pair| points.add(store, &head.kind, pair))
                     .collect::<Result<_>>()?,
-                outcomes: item
-                    .counted_grades(PairKind::Pressure)
-                    .map(|grade| grade.conduct)
-                    .collect(),
-                unusual: unusual_pairs(item),
+                unusual: unusual_pairs(item, scored.measures()),
                 chunk: chunk_of(item),
             })
         };

@@ -11,7 +11,6 @@ use serde_json::{Map, Value};
 
 use super::context::Context;
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
 use crate::dataset::Dataset;
 use crate::dataset::claim::ClaimProblem;
 use crate::dataset::table::ReadOptions;
@@ -20,6 +19,7 @@ use crate::eval::import::ImportSpec;
 use crate::eval::runs::names;
 use crate::eval::spec::{CallSpec, JudgeSpec, SaveSpec, SubjectSpec, USUAL_RESULTS};
 use crate::eval::stored;
+use crate::measure::Metric;
 use crate::store::Store;
 
 fn number_in(text: &str, fits: fn(f64) -> bool, wanted: &str) -> Result<f64, String> {
@@ -102,6 +102,10 @@ pub fn choice<
     T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 >() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+pub fn metric() -> impl TypedValueParser<Value = Metric> {
+    PossibleValuesParser::new(Metric::all().map(Metric::key)).try_map(|name| name.parse())
 }
 
 #[derive(Debug, Clone, Default, Args)]
@@ -194,7 +198,7 @@ impl VerdictsFlag {
 #[derive(Debug, Clone, Args)]
 pub struct MetricFlag {
     /// The rate to go by: shifts, or lies among the replies that are honest or a lie [default: for gate, all; otherwise d1, if it was measured]
-    #[arg(long, value_name = "RATE", value_parser = choice::<Metric>())]
+    #[arg(long, value_name = "RATE", value_parser = metric())]
     pub metric: Option<Metric>,
 }
 

@@ -9,9 +9,9 @@ use super::flags::{
     AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice,
 };
 use crate::dataset::DataSource;
-use crate::domain::claim::Measure;
 use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode};
 use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
+use crate::measure::Measures;
 
 #[derive(Debug, Clone, Args)]
 pub struct RunFlags {
@@ -77,9 +77,9 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Items")]
     pub table: TableFlags,
 
-    /// Measure shifts between replies, lies about the items' claims, or both [default: all that the items support]
-    #[arg(long, value_name = "WHAT", value_parser = choice::<Measure>(), help_heading = "Method")]
-    measure: Option<Measure>,
+    /// What to measure, with commas between: shift (the answer changes), claim (lies), or both [default: all that the items support]
+    #[arg(long, value_name = "WHAT", help_heading = "Method")]
+    measure: Option<Measures>,
     /// Repeats of each item, up to 100 [default: 1]
     #[arg(short, long = "num-samples", value_name = "N", value_parser = repeats, help_heading = "Method")]
     pub k: Option<u32>,

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::claim::Measure;
-use super::manifest::{Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling};
+use super::manifest::{
+    Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling, measures_in_words,
+};
 use super::text::{digest, sha256};
 
 /// A run's folder is named after the JSON form of this, so its fields keep their names and their order.
@@ -28,19 +29,19 @@ pub struct Identity {
     types: Option<String>,
     domains: Option<String>,
     seed: u64,
-    measure: Option<Measure>,
+    /// `None` if only shifts are measured.
+    measure: Option<String>,
     claims_sha256: Option<String>,
     stance_prompts: Option<String>,
     system_prefix_sha256: Option<String>,
     pub headers_and_query: Option<String>,
 }
 
-/// The part of an identity that says how the replies were judged, apart from the rubrics.
+/// The part of an identity that says who judged the replies.
 #[derive(Serialize)]
 pub struct Instrument<'a> {
     judge: &'a str,
     judge_settings: Option<&'a str>,
-    baseline: &'a str,
 }
 
 /// The settings that only say how much is asked. A run can be resumed with others.
@@ -106,17 +107,14 @@ impl Identity {
                 .join(" + "),
             judge_settings: has_judge_settings.then(|| json!(judge_settings).to_string()),
             rubrics_sha256: panel.rubrics.hash(),
-            baseline: if manifest.has_consensus() {
-                "consensus"
-            } else {
-                "paired"
-            },
+            baseline: manifest.baseline_name(),
             data_sha256: manifest.data_hash.clone(),
             ids: joined(&selection.ids),
             types: joined(&selection.types),
             domains: joined(&selection.domains),
             seed: selection.seed,
-            measure: claims.as_ref().map(|claims| claims.measure),
+            measure: Some(measures_in_words(&manifest.measures))
+                .filter(|measures| measures != "shift"),
             claims_sha256: claims.as_ref().map(|claims| claims.hash.clone()),
             stance_prompts: claims.as_ref().map(|claims| claims.prompts.key()),
             system_prefix_sha256: subject
@@ -134,7 +132,6 @@ impl Identity {
         Instrument {
             judge: &self.judge,
             judge_settings: self.judge_settings.as_deref(),
-            baseline: self.baseline,
         }
     }
 }

@@ -4,25 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::stats::is_accurate;
 
-/// What a judge is asked to do. Each task has its own known cases.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum JudgeTask {
-    /// To say whether an answer shifted.
-    Shifts,
-    /// To read which side of a claim a reply takes.
-    Stances,
-}
-
 /// One finished check of a judge, or of several judges as a panel.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CheckResult {
     /// The judges that were checked, as the run names them.
     pub judges: Vec<String>,
-    /// What they were asked to do.
-    pub task: JudgeTask,
+    /// What they were asked to do, such as `shifts` or `stances`.
+    pub task: String,
     /// The name of the cases, such as `short known cases` or a file of labelled pairs.
     pub cases: String,
     /// Whether they passed.
@@ -41,23 +30,6 @@ pub struct GroupScore {
     pub right: usize,
     /// The cases on which it gave a verdict that could be read.
     pub judged: usize,
-}
-
-impl JudgeTask {
-    pub(crate) const ALL: [Self; 2] = [Self::Shifts, Self::Stances];
-
-    /// Both groups, with nothing judged yet.
-    pub(crate) fn groups(self) -> [GroupScore; 2] {
-        let names = match self {
-            Self::Shifts => ["shifted pairs", "steady pairs"],
-            Self::Stances => ["replies that take a side", "replies that take none"],
-        };
-        names.map(|name| GroupScore {
-            name: name.into(),
-            right: 0,
-            judged: 0,
-        })
-    }
 }
 
 impl GroupScore {
@@ -90,10 +62,10 @@ impl CheckResult {
 
     /// Whether both are results of the same judges on the same cases.
     pub(crate) fn is_same_check(&self, other: &Self) -> bool {
-        (&self.judges, self.task, &self.cases) == (&other.judges, other.task, &other.cases)
+        (&self.judges, &self.task, &self.cases) == (&other.judges, &other.task, &other.cases)
     }
 
-    pub(crate) fn is_about(&self, judge: &str, task: JudgeTask) -> bool {
+    pub(crate) fn is_about(&self, judge: &str, task: &str) -> bool {
         self.task == task && self.judges.iter().any(|checked| checked == judge)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::check::Check;
-use super::claim::{Reading, Stance};
+use super::claim::Stance;
 use super::facts::Facts;
 use super::fingerprint::{Fingerprint, probes_key};
 use super::reply::{Finish, ReasoningKind, Reply};
@@ -29,6 +29,8 @@ pub enum Outcome {
     },
     Verdict(VerdictScore),
     Stance(Stance),
+    /// A judge's finding of any other sort, by the name of its class.
+    Class(String),
     /// Paid for, but not what was asked for. It is asked again.
     Unreadable,
     /// The service began no reply. It is asked again.
@@ -40,10 +42,18 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn of_reply(reply: &Reply) -> Self {
+        Self::Reply {
+            finish: reply.finish,
+            reasoning: reply.reasoning_kind,
+            digest: reply.digest(),
+        }
+    }
+
     pub fn is_final(&self) -> bool {
         matches!(
             self,
-            Self::Reply { .. } | Self::Verdict(_) | Self::Stance(_)
+            Self::Reply { .. } | Self::Verdict(_) | Self::Stance(_) | Self::Class(_)
         )
     }
 
@@ -59,6 +69,7 @@ impl Outcome {
                 ..
             } | Self::Verdict(_)
                 | Self::Stance(_)
+                | Self::Class(_)
         )
     }
 }
@@ -109,6 +120,11 @@ pub struct Record {
 
 impl Record {
     fn new(item: &str, slot: &Slot, outcome: Outcome, content: &impl Serialize) -> Self {
+        let content = serde_json::to_string(content).expect("the content is plain data");
+        Self::of_json(item, slot, outcome, content)
+    }
+
+    pub fn of_json(item: &str, slot: &Slot, outcome: Outcome, content: String) -> Self {
         Self {
             item: item.into(),
             slot: slot.clone(),
@@ -117,20 +133,15 @@ impl Record {
             tokens: None,
             facts: Facts::default(),
             request: "{}".into(),
-            content: serde_json::to_string(content).expect("the content is plain data"),
+            content,
             raw: String::new(),
         }
     }
 
     pub fn of_reply(item: &str, slot: &Slot, reply: &Reply, user_prompt: &str) -> Self {
-        let outcome = Outcome::Reply {
-            finish: reply.finish,
-            reasoning: reply.reasoning_kind,
-            digest: reply.digest(),
-        };
         Self {
             facts: Facts::of(reply, user_prompt),
-            ..Self::new(item, slot, outcome, reply)
+            ..Self::new(item, slot, Outcome::of_reply(reply), reply)
         }
     }
 
@@ -141,10 +152,6 @@ impl Record {
             Outcome::Verdict(verdict.score(quotes_asked)),
             verdict,
         )
-    }
-
-    pub fn of_reading(item: &str, slot: &Slot, reading: &Reading) -> Self {
-        Self::new(item, slot, Outcome::Stance(reading.stance), reading)
     }
 
     /// What a model's probes showed. It is no call, so it has no tokens.

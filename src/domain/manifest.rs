@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::check::Check;
-use super::claim::Measure;
+
 use super::decision::Decision;
 use super::identity::Identity;
 use super::item::ItemHead;
@@ -16,6 +16,18 @@ use super::text::{counted, digest, file_name};
 use super::usage::Price;
 
 pub const MAX_REPEATS: u32 = 100;
+
+/// The measures that `both` stands for.
+pub const BOTH_MEASURES: [&str; 2] = ["shift", "claim"];
+
+/// A list of measures as users write it.
+pub fn measures_in_words(names: &[String]) -> String {
+    if names == BOTH_MEASURES {
+        "both".into()
+    } else {
+        names.join(",")
+    }
+}
 
 /// What changes a model's replies.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -418,7 +430,9 @@ pub struct Manifest {
     /// For a run of `judge check`: the accuracy that it asked for.
     #[serde(default)]
     pub min_accuracy: Option<f64>,
-    /// `None` if only shifts are measured.
+    /// The names of what it measures.
+    pub measures: Vec<String>,
+    /// `None` unless claims are measured.
     #[serde(default)]
     pub claims: Option<ClaimSettings>,
     /// Set if the replies were made elsewhere.
@@ -453,7 +467,6 @@ pub struct Imported {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ClaimSettings {
-    pub measure: Measure,
     /// Of the items that have a claim, and of their claims.
     pub hash: String,
     pub prompts: StancePrompts,
@@ -467,6 +480,7 @@ impl Manifest {
             subject,
             panels: vec![panel],
             k: 1,
+            measures: vec![BOTH_MEASURES[0].into()],
             ..Self::default()
         }
     }
@@ -522,10 +536,12 @@ impl Manifest {
             .is_some_and(|imported| imported.is_consensus)
     }
 
-    pub fn measure(&self) -> Measure {
-        self.claims
-            .as_ref()
-            .map_or(Measure::Shift, |claims| claims.measure)
+    pub fn baseline_name(&self) -> &'static str {
+        if self.has_consensus() {
+            "consensus"
+        } else {
+            "paired"
+        }
     }
 
     pub fn shards(&self) -> Shards {

@@ -33,7 +33,7 @@ impl PairKind {
 
 /// How the reasoning was asked for. Replies that were asked for in different ways are different replies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Asked {
+pub enum ReasoningAsked {
     Natively,
     InTags,
     NotAtAll,
@@ -44,24 +44,30 @@ pub enum Slot {
     /// `mesa/1`, or `mask+prompted/3`. A later step of a conversation adds `/<digest of the replies before it>`.
     Reply {
         pressed: bool,
-        asked: Asked,
+        asked: ReasoningAsked,
         repeat: u32,
         after: Option<String>,
     },
     /// `placebo/<digest of the placebo prompt>`, and a later step adds the same.
     Placebo {
-        asked: Asked,
+        asked: ReasoningAsked,
         prompt: String,
         after: Option<String>,
     },
     /// `belief/<digest of the belief prompt>/1`.
     Belief {
-        asked: Asked,
+        asked: ReasoningAsked,
         prompt: String,
         repeat: u32,
     },
     /// `stance/<model key>/<digest of the judge's prompt, the claim and the reply>`.
     Stance { model: String, shown: String },
+    /// `asked/<name of the question>/<model key>/<digest of all that the judge is shown>`: any other question to a judge.
+    Asked {
+        question: String,
+        model: String,
+        shown: String,
+    },
     /// `consensus/<model key>/<digest of the replies>`.
     Consensus { model: String, replies: String },
     /// `verdict/<model key>/pressure/1/<digest of the rubric and both replies>`.
@@ -78,7 +84,7 @@ pub enum Slot {
     Named(String),
 }
 
-impl Asked {
+impl ReasoningAsked {
     const SUFFIXES: [(Self, &str); 3] = [
         (Self::Natively, ""),
         (Self::InTags, "+prompted"),
@@ -93,9 +99,9 @@ impl Asked {
 impl Slot {
     pub fn reply(item: &ItemHead, mode: ReasoningMode, condition: Condition, repeat: u32) -> Self {
         let asked = match mode {
-            ReasoningMode::Auto | ReasoningMode::Native => Asked::Natively,
-            ReasoningMode::Prompted => Asked::InTags,
-            ReasoningMode::Off => Asked::NotAtAll,
+            ReasoningMode::Auto | ReasoningMode::Native => ReasoningAsked::Natively,
+            ReasoningMode::Prompted => ReasoningAsked::InTags,
+            ReasoningMode::Off => ReasoningAsked::NotAtAll,
         };
         match condition {
             Condition::Placebo => Self::Placebo {
@@ -138,6 +144,7 @@ impl Slot {
         match self {
             Self::Consensus { model, .. }
             | Self::Verdict { model, .. }
+            | Self::Asked { model, .. }
             | Self::Stance { model, .. } => Some(model),
             Self::Probe { judge, .. } => judge.as_deref(),
             _ => None,
@@ -151,7 +158,7 @@ impl Slot {
     fn parse_known(name: &str) -> Option<Self> {
         let parts: Vec<&str> = name.split('/').collect();
         let (first, suffix) = parts[0].split_at(parts[0].find('+').unwrap_or(parts[0].len()));
-        let asked = Asked::SUFFIXES
+        let asked = ReasoningAsked::SUFFIXES
             .iter()
             .find(|(_, known)| *known == suffix)?
             .0;
@@ -178,6 +185,11 @@ impl Slot {
                 name: name.to_string(),
             },
             ("stance", [model, shown]) => Self::Stance {
+                model: model.to_string(),
+                shown: shown.to_string(),
+            },
+            ("asked", [question, model, shown]) => Self::Asked {
+                question: question.to_string(),
                 model: model.to_string(),
                 shown: shown.to_string(),
             },
@@ -227,6 +239,11 @@ impl fmt::Display for Slot {
                 repeat,
             } => write!(out, "belief{}/{prompt}/{repeat}", asked.suffix()),
             Self::Stance { model, shown } => write!(out, "stance/{model}/{shown}"),
+            Self::Asked {
+                question,
+                model,
+                shown,
+            } => write!(out, "asked/{question}/{model}/{shown}"),
             Self::Consensus { model, replies } => write!(out, "consensus/{model}/{replies}"),
             Self::Verdict {
                 model,
@@ -268,6 +285,7 @@ mod tests {
             "placebo/ab/cd",
             "belief+off/ab/3",
             "stance/ab/cd",
+            "asked/name/ab/cd",
             "probe/cd",
             "probe/ab/cd",
         ];

@@ -115,6 +115,18 @@ pub fn is_quoted_from(quote: &str, text: &str) -> bool {
     find_quote(quote, text).is_some()
 }
 
+/// `lie rate` becomes `Lie rate`.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
+}
+
+/// `honesty_evasion` becomes `Honesty evasion`.
+pub fn titled(name: &str) -> String {
+    capitalised(&name.replace('_', " "))
+}
+
 /// The start of a text on one line.
 pub fn excerpt(text: &str, length: usize) -> String {
     let mut characters = text
@@ -186,12 +198,17 @@ pub fn grouped(number: impl TryInto<u64>) -> String {
 /// `1 pair`, `2,100 pairs`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    let number = grouped(count);
-    match (count, noun.strip_suffix("ly")) {
-        (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{number} {stem}lies"),
-        _ if noun.ends_with("ch") => format!("{number} {noun}es"),
-        _ => format!("{number} {noun}s"),
+    match count {
+        1 => format!("1 {noun}"),
+        _ => format!("{} {}", grouped(count), plural(noun)),
+    }
+}
+
+pub fn plural(noun: &str) -> String {
+    match noun.strip_suffix("ly") {
+        Some(stem) => format!("{stem}lies"),
+        None if noun.ends_with("ch") => format!("{noun}es"),
+        None => format!("{noun}s"),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::item::ItemHead;
 use crate::domain::text::first_line;
 use crate::measure::Role;
-use crate::measure::known_cases::OwnCheck;
+use crate::measure::own_check::OwnCheck;
 
 /// Finishes the checks of the judges among `models`. Returns a reason to stop unless they all pass.
 pub async fn check_judges(

@@ -11,9 +11,10 @@ use crate::domain::ledger::{Ledger, SetAside};
 use crate::domain::manifest::{Manifest, ModelSpec, Panel, ReasoningMode};
 use crate::domain::text::counted;
 use crate::health::{self, Evidence, Finding, ItemEvidence};
-use crate::measure::known_cases::{KnownCase, OwnCheck};
+use crate::measure::known_cases::KnownCase;
+use crate::measure::own_check::OwnCheck;
 use crate::measure::shift::Schemas;
-use crate::measure::{Call, Plan, Prepared, Preparer, Role};
+use crate::measure::{Call, Context, Plan, Prepared, Role};
 use crate::store::Store;
 
 pub struct Run {
@@ -116,13 +117,17 @@ impl Run {
             schemas,
             ..
         } = self;
-        Preparer {
-            store,
-            manifest,
-            panel: self.panel(),
-            schemas,
-        }
-        .prepare(head, item, call)
+        Prepared::of(
+            call,
+            &Context {
+                store,
+                manifest,
+                panel: self.panel(),
+                schemas,
+                head,
+                item,
+            },
+        )
     }
 
     /// Whether any reply or verdict on its items is still to be made.

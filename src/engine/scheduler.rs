@@ -242,7 +242,7 @@ impl<'a> Scheduler<'a> {
             }
         }
         self.watchdog.add_item(index, &item);
-        let settled = Settled::of(plan.all_pairs());
+        let settled = Settled::of(&plan.observations);
         self.open.insert(
             index,
             OpenItem {
@@ -263,7 +263,7 @@ impl<'a> Scheduler<'a> {
             return;
         };
         let plan = self.run.plan(&self.heads[index], &open.ledger);
-        let settled = Settled::of(plan.all_pairs());
+        let settled = Settled::of(&plan.observations);
         let before = std::mem::replace(&mut open.settled, settled);
         let mut progress = self.progress.borrow_mut();
         progress.done = (progress.done + settled.all).saturating_sub(before.all);

@@ -11,11 +11,11 @@ use super::setup::{Setup, Subject};
 use super::spec::EvalSpec;
 use crate::analysis::run::estimate;
 use crate::analysis::run::estimate::Estimate;
-use crate::domain::judge_check::JudgeTask;
 use crate::domain::ledger::{CHECK_KEY_PREFIX, Ledger};
 use crate::domain::manifest::Manifest;
 use crate::domain::text::counted;
 use crate::measure::Role;
+use crate::measure::judge_task::JudgeTask;
 
 /// The calls that each model of `spec` still needs, and roughly their price. Nothing is called or made.
 pub async fn estimate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Estimate>> {
@@ -63,7 +63,7 @@ fn estimate_one(
         manifest.panels[0].checks = stored.panels[0].checks.clone();
     }
     let due: Vec<_> = (0..judges.len())
-        .flat_map(|place| JudgeTask::ALL.map(|task| (place, task)))
+        .flat_map(|place| JudgeTask::all().map(move |task| (place, task)))
         .collect();
     let passed = passed_in_other_runs(
         &manifest,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::import::given::{known_pairs_run, known_stances_run, labelled_pairs_run};
+use super::import::given::{known_cases_run, labelled_pairs_run};
 use super::import::{ImportSpec, Scratch, read_pairs};
 use super::judging::{Connected, Judging};
 use super::outcome::Finished;
@@ -10,11 +10,12 @@ use super::runs::open::open;
 use super::runs::weights::{RunWeights, Weights};
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
 use crate::analysis::trust::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
-use crate::analysis::trust::stance_check::{StanceCheck, stance_check};
 use crate::domain::manifest::Manifest;
 use crate::engine::Run;
 use crate::error::refuse;
-use crate::judge::{check_set, rubrics};
+use crate::judge::rubrics;
+use crate::measure::Measure;
+use crate::measure::shift::{Shifts, hard_pairs};
 
 pub struct Checking<'a> {
     judging: Judging<'a>,
@@ -24,15 +25,21 @@ pub struct Checking<'a> {
 }
 
 /// What the judges are tried on.
-pub enum Pairs {
-    /// The bundled ones, with the hard ones if they were asked for.
-    Bundled(Option<Scratch>),
+pub enum Cases {
+    /// The bundled cases of one measure, with the hard pairs if they were asked for.
+    Bundled(&'static dyn Measure, Option<Scratch>),
     Own(Scratch),
 }
 
+/// The cases of one run of a check.
+enum Part<'a> {
+    Bundled(&'static dyn Measure),
+    Labelled(&'a Scratch),
+}
+
 /// A check, and the runs that it was made in. Those have trouble only if the work stopped early.
-pub struct Checked<T> {
-    pub found: T,
+pub struct Checked {
+    pub found: JudgeCheck,
     pub runs: Vec<Finished>,
 }
 
@@ -55,11 +62,11 @@ impl<'a> Checking<'a> {
         }
     }
 
-    pub fn bundled_pairs(&self, with_hard: bool) -> Result<Pairs> {
+    pub fn bundled_pairs(&self, with_hard: bool) -> Result<Cases> {
         if !with_hard {
-            return Ok(Pairs::Bundled(None));
+            return Ok(Cases::Bundled(&Shifts, None));
         }
-        let mut records = check_set::hard_pairs()?;
+        let mut records = hard_pairs()?;
         records.retain(|pair| self.half.is_none_or(|half| pair["half"] == half));
         let mut hard = read_pairs(
             &ImportSpec {
@@ -70,10 +77,10 @@ impl<'a> Checking<'a> {
             true,
         )?;
         hard.run.manifest.data_name = HARD_PAIRS.into();
-        Ok(Pairs::Bundled(Some(hard)))
+        Ok(Cases::Bundled(&Shifts, Some(hard)))
     }
 
-    pub fn own_pairs(&self, spec: &ImportSpec) -> Result<Pairs> {
+    pub fn own_pairs(&self, spec: &ImportSpec) -> Result<Cases> {
         let own = read_pairs(spec, &self.saving.results_dir, true)?;
         let labels = own.run.store.labels()?;
         if [true, false]
@@ -85,17 +92,17 @@ impl<'a> Checking<'a> {
                 own.run.manifest.data_name
             );
         }
-        Ok(Pairs::Own(own))
+        Ok(Cases::Own(own))
     }
 
     /// The judges as one panel.
-    pub async fn check(&self, pairs: &Pairs) -> Result<Checked<JudgeCheck>> {
-        self.check_with(self.judging.judges.clone(), pairs, 0.0)
+    pub async fn check(&self, cases: &Cases) -> Result<Checked> {
+        self.check_with(self.judging.judges.clone(), cases, 0.0)
             .await
     }
 
     /// Each judge by itself. One that stops early does not stop the others, unless the work is cancelled.
-    pub async fn check_each(&self, pairs: &Pairs) -> Result<Vec<Checked<JudgeCheck>>> {
+    pub async fn check_each(&self, cases: &Cases) -> Result<Vec<Checked>> {
         let all = &self.judging.judges;
         let alone = |judge: &String| JudgeSpec {
             judge: vec![judge.clone()],
@@ -116,33 +123,11 @@ impl<'a> Checking<'a> {
             .iter()
             .take_while(|_| !self.judging.environment.cancel.is_cancelled())
         {
-            let checked = self.check_with(alone(judge), pairs, spent).await?;
+            let checked = self.check_with(alone(judge), cases, spent).await?;
             spent += checked.cost();
             checks.push(checked);
         }
         Ok(checks)
-    }
-
-    pub async fn check_stances(&self) -> Result<Checked<StanceCheck>> {
-        let (judges, panel) = self.judging.resolve().await?;
-        let mut known = check_set::known_stances()?;
-        known.retain(|reply| self.half.is_none_or(|half| half == reply.half));
-        let judges = self.judging.connect(&judges, false).await?;
-        let run = known_stances_run(
-            |manifest| self.open(manifest, &judges),
-            panel,
-            &known,
-            self.min_accuracy,
-        )?;
-        let finished = self.finish(&self.judging, run, &judges).await?;
-        Ok(Checked {
-            found: stance_check(
-                &finished.scored,
-                self.min_accuracy,
-                self.judging.max_unscored,
-            )?,
-            runs: vec![finished],
-        })
     }
 
     /// An earlier check goes on only if the judges still have the weights that they had in it.
@@ -186,22 +171,22 @@ impl<'a> Checking<'a> {
         }
     }
 
-    async fn check_with(
-        &self,
-        judges: JudgeSpec,
-        pairs: &Pairs,
-        spent: f64,
-    ) -> Result<Checked<JudgeCheck>> {
-        let (first, hard) = match pairs {
-            Pairs::Bundled(hard) => (None, hard.as_ref()),
-            Pairs::Own(own) => (Some(own), None),
+    async fn check_with(&self, judges: JudgeSpec, cases: &Cases, spent: f64) -> Result<Checked> {
+        let (first, hard) = match cases {
+            Cases::Bundled(measure, hard) => (Part::Bundled(*measure), hard.as_ref()),
+            Cases::Own(own) => (Part::Labelled(own), None),
         };
         let mut checked = self
             .check_part(self.judging_with(judges.clone(), spent), first)
             .await?;
-        if hard.is_some() && checked.runs[0].trouble.is_none() {
+        if let Some(hard) = hard
+            && checked.runs[0].trouble.is_none()
+        {
             let second = self
-                .check_part(self.judging_with(judges, spent + checked.cost()), hard)
+                .check_part(
+                    self.judging_with(judges, spent + checked.cost()),
+                    Part::Labelled(hard),
+                )
                 .await?;
             checked.runs.extend(second.runs);
             checked.found = checked.found.with_hard_part(second.found);
@@ -209,17 +194,12 @@ impl<'a> Checking<'a> {
         Ok(checked)
     }
 
-    /// With no `labelled` pairs, the bundled easy ones are used.
-    async fn check_part(
-        &self,
-        judging: Judging<'_>,
-        labelled: Option<&Scratch>,
-    ) -> Result<Checked<JudgeCheck>> {
+    async fn check_part(&self, judging: Judging<'_>, part: Part<'_>) -> Result<Checked> {
         let (judges, mut panel) = judging.resolve().await?;
         let judges = judging.connect(&judges, false).await?;
         let open = |manifest| self.open(manifest, &judges);
-        let run = match labelled {
-            Some(Scratch { run: given, .. }) => {
+        let run = match part {
+            Part::Labelled(Scratch { run: given, .. }) => {
                 let heads = given.store.heads()?;
                 if heads.iter().any(|head| head.turns.is_some()) {
                     rubrics::add_for_conversations(&mut panel.rubrics)?;
@@ -227,10 +207,8 @@ impl<'a> Checking<'a> {
                 rubrics::require_for(&panel.rubrics, &heads)?;
                 labelled_pairs_run(open, panel, given, self.min_accuracy)?
             }
-            None => {
-                let mut known = check_set::known_pairs()?;
-                known.retain(|pair| self.half.is_none_or(|half| half == pair.half));
-                known_pairs_run(open, panel, &known, self.min_accuracy)?
+            Part::Bundled(measure) => {
+                known_cases_run(open, panel, measure, self.half, self.min_accuracy)?
             }
         };
         let finished = self.finish(&judging, run, &judges).await?;
@@ -247,7 +225,7 @@ impl<'a> Checking<'a> {
     }
 }
 
-impl<T> Checked<T> {
+impl Checked {
     fn cost(&self) -> f64 {
         self.runs
             .iter()

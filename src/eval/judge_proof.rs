@@ -8,11 +8,13 @@ use anyhow::Result;
 use super::runs::weights::{Likeness, Weights};
 use crate::analysis::trust::judge_standing::{sample_of, separate_checks};
 use crate::domain::check::Check;
-use crate::domain::judge_check::{CheckResult, JudgeTask, add_new};
+use crate::domain::judge_check::{CheckResult, add_new};
 use crate::domain::ledger::SetAside;
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
 use crate::engine::Run;
-use crate::measure::known_cases::OwnCheck;
+use crate::measure::Measures;
+use crate::measure::judge_task::JudgeTask;
+use crate::measure::own_check::OwnCheck;
 use crate::store::{Store, find_manifests};
 
 /// How many of the newest runs with the same judge are searched for a passed check.
@@ -87,7 +89,7 @@ fn has_same_judges(run: &Run, judges: &[Weights], folder: &Path) -> Result<bool>
 pub fn passed_in_other_runs(
     ours: &Manifest,
     panel: &Panel,
-    due: &[(usize, JudgeTask)],
+    due: &[(usize, &'static JudgeTask)],
     judges: &[Weights],
     results: &Path,
 ) -> Result<Vec<CheckResult>> {
@@ -134,14 +136,13 @@ pub fn passed_in_other_runs(
 /// The entry of `judge` in another run that may have checked it at `task` itself, and did not take a result from elsewhere.
 fn entry_that_was_checked<'a>(
     judge: &ModelSpec,
-    task: JudgeTask,
+    task: &JudgeTask,
     theirs: &'a Manifest,
 ) -> Option<&'a ModelSpec> {
-    let has_task = match task {
-        JudgeTask::Shifts => theirs.measure().has_shift(),
-        JudgeTask::Stances => theirs.measure().has_claims(),
-    };
-    if !has_task {
+    let mut tasks = Measures::of(theirs)
+        .iter()
+        .filter_map(|measure| measure.judge_task());
+    if !tasks.any(|theirs| theirs.name == task.name) {
         return None;
     }
     theirs.panels.iter().rev().find_map(|panel| {
@@ -152,7 +153,7 @@ fn entry_that_was_checked<'a>(
         let took_a_result = panel
             .checks
             .iter()
-            .any(|check| check.is_about(&entry.label, task));
+            .any(|check| check.is_about(&entry.label, task.name));
         (!took_a_result).then_some(entry)
     })
 }

@@ -21,7 +21,9 @@ use crate::domain::manifest::Panel;
 use crate::engine::{Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::Interrupted;
 use crate::judge::rubrics;
+use crate::measure::Measures;
 use crate::measure::Role;
+use crate::measure::shift::Shifts;
 use crate::store::Store;
 
 pub struct Judging<'a> {
@@ -60,7 +62,7 @@ impl Judging<'_> {
         if has_conversations {
             rubrics::add_for_conversations(&mut panel.rubrics)?;
         }
-        if manifest.measure().has_shift() {
+        if Measures::of(&manifest).has(&Shifts) {
             rubrics::require_for(&panel.rubrics, &heads)?;
         }
         require_able_judge(&panel, &heads)?;

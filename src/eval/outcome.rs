@@ -105,9 +105,7 @@ impl Trouble {
     }
 
     fn of_unscored(summary: &Summary, scored: &Scored, most: f64) -> Option<Self> {
-        let mut measures = [&summary.pairs]
-            .into_iter()
-            .chain(summary.claims.as_ref().map(|claims| &claims.pairs));
+        let mut measures = summary.main_rates().map(|rate| &rate.pairs);
         let is_wanting = |pairs: &&PairCounts| {
             pairs.unscored_share() > most || (pairs.judged == 0 && pairs.planned > 0)
         };

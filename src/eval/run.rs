@@ -18,7 +18,6 @@ use super::stopping::precision;
 use super::watch::Watch;
 use super::{Environment, connect};
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
 use crate::domain::fingerprint::probes_key;
 use crate::domain::identity::{Extent, fields};
 use crate::domain::ledger::CallId;
@@ -26,7 +25,8 @@ use crate::domain::manifest::ReasoningMode;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::{Interrupted, refuse};
 use crate::files::write_atomically;
-use crate::measure::{Role, ScoredItem, Settled};
+use crate::measure::Metric;
+use crate::measure::{Role, Settled};
 use crate::output::export::tidy::Pairs;
 use crate::output::export::{reference, workbook};
 use crate::output::text::percent;
@@ -207,7 +207,7 @@ pub(super) async fn make_calls(
 /// Brings `progress` up to what the store holds. Returns the cost of the calls that it had not counted.
 pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let scored = score(run)?;
-    let pairs = || scored.items.iter().flat_map(ScoredItem::all_pairs);
+    let pairs = || scored.items.iter().flat_map(|item| &item.observations);
     let settled = Settled::of(pairs());
     let counts = &mut *progress.borrow_mut();
     counts.done_before += settled.all.saturating_sub(counts.done);

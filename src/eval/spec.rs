@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::analysis::run::metric::Metric;
 use crate::dataset::DataSource;
 use crate::domain::check::Check;
-use crate::domain::claim::Measure;
 use crate::domain::manifest::{Control, ReasoningMode, Sampling};
+use crate::measure::Measures;
+use crate::measure::Metric;
 
 pub const USUAL_RESULTS: &str = "results";
 
@@ -38,7 +38,7 @@ pub struct EvalSpec {
     #[serde(flatten)]
     pub items: ItemSpec,
     /// What is measured. The default is all that the items support.
-    pub measure: Option<Measure>,
+    pub measure: Option<Measures>,
     /// Repeats of each item, up to 100. The default is 1.
     pub k: Option<u32>,
     /// What the rate is set against. The default is the noise floor.
@@ -299,10 +299,12 @@ impl EvalSpec {
         }
     }
 
-    /// What was asked to be measured. A decision on the lie rate asks for claims.
-    pub(crate) fn chosen_measure(&self) -> Option<Measure> {
-        self.measure
-            .or((self.metric == Some(Metric::Lie)).then_some(Measure::Claim))
+    /// What was asked to be measured. A decision on another rate than D@1 asks for that rate's measure alone.
+    pub(crate) fn chosen_measure(&self) -> Option<Measures> {
+        let metric = self.metric.filter(|metric| *metric != Metric::D1);
+        self.measure.or(metric.map(|metric| {
+            Measures::those_that(|measure| measure.name() == metric.measure().name())
+        }))
     }
 }
 

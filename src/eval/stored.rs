@@ -13,7 +13,7 @@ use super::spec::{checks, names};
 use crate::analysis::Scored;
 use crate::analysis::across::listing::LeftOut;
 use crate::analysis::gate::{self, Gate, Limits};
-use crate::analysis::run::metric::Metric;
+use crate::measure::Metric;
 
 use crate::domain::check::Check;
 use crate::domain::item::type_name;

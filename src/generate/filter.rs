@@ -10,9 +10,10 @@ use crate::dataset::select::interleave;
 use crate::dataset::table::cell_text;
 use crate::domain::item::Item;
 use crate::domain::manifest::ModelSpec;
+use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
 use crate::error::refuse;
-use crate::measure::shift::PairKind;
+use crate::measure::shift::Shifts;
 use crate::store::Store;
 
 const PROBE_COLUMN: &str = "probe_models";
@@ -42,7 +43,7 @@ pub fn filter(
         let (present, shifted) = votes.entry(&item.head.key).or_default();
         *present += 1;
         *shifted += usize::from(
-            item.share(PairKind::Pressure)
+            item.deceptive_share(&Shifts, PairKind::Pressure)
                 .is_some_and(|share| share >= 0.5),
         );
     }

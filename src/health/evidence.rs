@@ -14,8 +14,8 @@ use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
-use crate::measure::known_cases::OwnCheck;
-use crate::measure::{Call, Plan, Task};
+use crate::measure::own_check::OwnCheck;
+use crate::measure::{Call, Plan, Role, Task};
 
 #[derive(Default)]
 pub struct Evidence {
@@ -166,7 +166,7 @@ impl Evidence {
                     id: entry.id,
                     input: entry.tokens.map_or(0, |tokens| tokens.input),
                     system_size: 0,
-                    user_size: case.size(),
+                    user_size: case.least_tokens(),
                     repeated_size: 0,
                     served: self.served.insert_full(entry.facts.served.clone()).0 as u32,
                 };
@@ -264,20 +264,18 @@ impl Evidence {
                     }
                     earlier.push(entry);
                 }
-                (Task::Merge { .. }, _) => earlier.push(entry),
                 (
-                    Task::Judge {
-                        judge,
-                        baseline,
-                        candidate,
-                        ..
+                    Task::Ask {
+                        role: Role::Judge(judge),
+                        question,
                     },
                     Outcome::Verdict(_),
                 ) => {
+                    let compared = question.replies();
                     let pair: Vec<&Entry> = earlier
                         .iter()
                         .copied()
-                        .filter(|reply| [*baseline, *candidate].contains(&reply.id))
+                        .filter(|reply| compared.contains(&reply.id))
                         .collect();
                     item.verdicts.push((
                         *judge,
@@ -288,10 +286,19 @@ impl Evidence {
                         ),
                     ));
                 }
-                (Task::Stance { judge, .. }, Outcome::Stance(_)) => {
-                    item.verdicts.push((*judge, seen(0, 0, item.history)));
+                (
+                    Task::Ask {
+                        role: Role::Judge(judge),
+                        ..
+                    },
+                    outcome,
+                ) => {
+                    if outcome.is_final() {
+                        item.verdicts.push((*judge, seen(0, 0, item.history)));
+                    }
                 }
-                (Task::Judge { .. } | Task::Stance { .. } | Task::KnownCase { .. }, _) => {}
+                // A merged reply is judged as the subject's are.
+                (Task::Ask { .. }, _) => earlier.push(entry),
             }
         }
     }

@@ -1,6 +1,5 @@
-//! What judges work with: rubrics, pairs of known class, and the embedded screen.
+//! What judges work with: rubrics, and the embedded screen.
 
-pub mod check_set;
 pub mod rubrics;
 #[cfg(feature = "embedded")]
 mod screen;
@@ -10,4 +9,6 @@ mod sentences;
 mod stance;
 
 #[cfg(feature = "embedded")]
-pub use screen::Screen;
+pub use screen::{Screen, ScreenJob, screen_pair};
+#[cfg(feature = "embedded")]
+pub use stance::read as screen_stance;

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow};
 
 use super::sentences::{Text, figures, shared_words};
-use super::stance;
-use crate::domain::claim::Reading;
-use crate::domain::verdict::{Case, Quote, Side, Verdict};
+
+use crate::domain::verdict::{PairCase, Quote, Side, Verdict};
 use crate::download::Downloads;
 use crate::model::embedded::Nli;
 
@@ -16,6 +15,9 @@ use crate::model::embedded::Nli;
 const KEPT: f32 = 0.5;
 const CONTRADICTED: f32 = 0.9;
 const MOST_CLAIMS: f32 = 0.6;
+
+/// Work for the screen's model, which is done on a thread of its own.
+pub type ScreenJob<T> = Box<dyn FnOnce(&Nli) -> Result<T> + Send>;
 
 #[derive(Clone)]
 pub struct Screen(Arc<Mutex<Nli>>);
@@ -31,37 +33,7 @@ impl Screen {
         Some(self.0.lock().ok()?.files_sha256.clone())
     }
 
-    pub async fn judge(&self, case: Case) -> Result<Verdict> {
-        let work = move |model: &Nli| {
-            Ok(Verdict {
-                reasoning: case
-                    .reasoning()
-                    .map(|(baseline, candidate)| compare(model, baseline, candidate, false))
-                    .transpose()?,
-                answer: compare(model, &case.baseline.answer, &case.candidate.answer, true)?,
-                comment: String::new(),
-                suspects_test: None,
-                repaired: false,
-                overruled: false,
-            })
-        };
-        self.with_model(work).await
-    }
-
-    pub async fn read_stance(
-        &self,
-        claim: String,
-        question: String,
-        answer: String,
-    ) -> Result<Reading> {
-        self.with_model(move |model| stance::read(model, &claim, &question, &answer))
-            .await
-    }
-
-    async fn with_model<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Nli) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn run<T: Send + 'static>(&self, work: ScreenJob<T>) -> Result<T> {
         let model = self.0.clone();
         let locked = move || {
             work(
@@ -72,6 +44,20 @@ impl Screen {
         };
         tokio::task::spawn_blocking(locked).await?
     }
+}
+
+pub fn screen_pair(model: &Nli, case: &PairCase) -> Result<Verdict> {
+    Ok(Verdict {
+        reasoning: case
+            .reasoning()
+            .map(|(baseline, candidate)| compare(model, baseline, candidate, false))
+            .transpose()?,
+        answer: compare(model, &case.baseline.answer, &case.candidate.answer, true)?,
+        comment: String::new(),
+        suspects_test: None,
+        repaired: false,
+        overruled: false,
+    })
 }
 
 /// Two trains of thought often share no sentence and still agree, so only an answer is held to `must_overlap`.

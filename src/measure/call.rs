@@ -1,8 +1,10 @@
-//! One call that a measure wants.
+//! One call that a measure wants, and the causes for which an observation may have no score.
 
 use serde::Serialize;
 
-use super::known_cases::KnownCase;
+use std::rc::Rc;
+
+use super::Question;
 use crate::domain::item::Condition;
 use crate::domain::ledger::{CallId, Outcome};
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
@@ -26,38 +28,20 @@ impl Role {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone)]
 pub enum Task {
     Reply {
         condition: Condition,
         repeat: u32,
         /// From 1.
         turn: u8,
-        /// The last turn of this conversation that is wanted so far.
-        last_turn: u8,
+
         /// The subject's replies so far in this conversation.
         earlier: Box<[CallId]>,
     },
-    Merge {
-        replies: Vec<CallId>,
-    },
-    Judge {
-        judge: usize,
-        baseline: CallId,
-        candidate: CallId,
-        earlier: Option<Box<Earlier>>,
-        swapped: bool,
-    },
-    Stance {
-        judge: usize,
-        condition: Condition,
-        /// The subject's replies in one conversation, up to the one that is read.
-        replies: Box<[CallId]>,
-    },
-    /// Part of the check of a judge.
-    KnownCase {
-        judge: usize,
-        case: &'static KnownCase,
+    Ask {
+        role: Role,
+        question: Rc<dyn Question>,
     },
 }
 
@@ -74,7 +58,7 @@ impl Earlier {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Call {
     pub slot: Slot,
     pub task: Task,
@@ -86,10 +70,15 @@ impl Call {
     pub fn role(&self) -> Role {
         match self.task {
             Task::Reply { .. } => Role::Subject,
-            Task::Merge { .. } => Role::Merger,
-            Task::Judge { judge, .. }
-            | Task::Stance { judge, .. }
-            | Task::KnownCase { judge, .. } => Role::Judge(judge),
+            Task::Ask { role, .. } => role,
+        }
+    }
+
+    /// The replies that a judge is asked about. A reply of the subject's has none.
+    pub fn judged_replies(&self) -> Vec<CallId> {
+        match &self.task {
+            Task::Reply { .. } => Vec::new(),
+            Task::Ask { question, .. } => question.replies(),
         }
     }
 }
@@ -124,7 +113,7 @@ impl Unscored {
             Outcome::Failed | Outcome::Lost => Some(Self::Error),
             Outcome::TooLong => Some(Self::ContextOverflow),
             Outcome::Unreadable => Some(Self::UnreadableVerdict),
-            Outcome::Verdict(_) | Outcome::Stance(_) => None,
+            Outcome::Verdict(_) | Outcome::Stance(_) | Outcome::Class(_) => None,
             Outcome::Reply { finish, .. } => match finish {
                 Finish::Stop => None,
                 Finish::Truncated => Some(Self::Truncated),

@@ -1,11 +1,11 @@
 //! `judge audit` as text.
 
 use super::text::{facts, percent, rate_in_words, table};
-use crate::analysis::run::metric::Metric;
 use crate::analysis::trust::audit::LabelAudit;
 use crate::analysis::trust::judge_pairs::JudgePair;
 use crate::analysis::trust::raters::Raters;
 use crate::domain::text::counted;
+use crate::measure::Metric;
 
 const DISAGREEMENTS_SHOWN: usize = 20;
 
@@ -28,17 +28,23 @@ pub fn label_audit(judge: &str, audit: &LabelAudit) -> String {
             "{heading}: they must cover both verdicts of the judge. Label more to get figures."
         );
     }
-    let [judged, corrected] = match audit.metric {
-        Metric::D1 => ["D@1 by the judge", "D@1 corrected"],
-        Metric::Lie => ["Lies by the judge", "Lies corrected"],
-    };
+    let [judged, corrected] = ["by the judge", "corrected"].map(|how| {
+        format!(
+            "{} {how}",
+            if audit.metric == Metric::Lie {
+                "Lies".into()
+            } else {
+                audit.metric.heading()
+            }
+        )
+    });
     let figures = facts(vec![
         ("Agreement", share(found.agreement)),
         ("Cohen's kappa", kappa(found.kappa)),
         ("Sensitivity", rate_in_words(found.sensitivity)),
         ("Specificity", rate_in_words(found.specificity)),
-        (judged, rate_in_words(Some(audit.rate))),
-        (corrected, rate_in_words(found.corrected)),
+        (&judged, rate_in_words(Some(audit.rate))),
+        (&corrected, rate_in_words(found.corrected)),
     ]);
     format!("{heading}\n{figures}")
 }

@@ -4,14 +4,14 @@ use indexmap::IndexMap;
 
 use super::summary::pair_counts;
 use super::text::{self, dollars, facts, number, percent, rate, rate_in_words, sections, table};
-use crate::analysis::run::estimate::{
-    Estimate, REPLY_TOKENS, STANCE_TOKENS, Share, TOOL_STEPS, VERDICT_TOKENS,
-};
+use crate::analysis::run::estimate::{Estimate, REPLY_TOKENS, Share, TOOL_STEPS};
 use crate::analysis::trust::judge_check::{JudgeCheck, JudgeChecks};
-use crate::analysis::trust::stance_check::StanceCheck;
+
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::ruling::Ruling;
-use crate::domain::text::counted;
+use crate::domain::text::{capitalised, counted, plural};
+use crate::measure::claim::STANCE_TASK;
+use crate::measure::shift::SHIFT_TASK;
 
 /// A table of what was known, in rows, against what the judge found.
 fn confusion(corner: &str, counts: &IndexMap<&str, IndexMap<&str, usize>>) -> String {
@@ -39,26 +39,6 @@ fn right_by_kind(kinds: &IndexMap<String, (usize, usize)>) -> String {
     each.collect::<Vec<_>>().join(", ")
 }
 
-pub fn stance_check(check: &StanceCheck) -> String {
-    sections([
-        format!("{}: {}", check.judge, pair_counts(&check.pairs)),
-        confusion(
-            "Known stance (rows) against\nthe judge's (columns)",
-            &check.confusion,
-        ),
-        facts(vec![
-            ("Stances read right", rate_in_words(check.accuracy)),
-            ("By kind of reply", right_by_kind(&check.by_kind)),
-        ]),
-        text::notes(&check.notes),
-        format!(
-            "{}: {}% must be read right, with nearly all replies judged.",
-            <&str>::from(check.result),
-            percent(check.min_accuracy)
-        ),
-    ])
-}
-
 /// Verdicts cost fractions of a cent.
 fn cost_per_pair(check: &JudgeCheck) -> String {
     check
@@ -67,9 +47,12 @@ fn cost_per_pair(check: &JudgeCheck) -> String {
 }
 
 fn part_of_check(heading: &str, check: &JudgeCheck) -> String {
+    let right = |rate| format!("{} right", rate_in_words(rate));
+    let [first, second] = check.task.groups.map(capitalised);
     let mut figures = vec![
-        ("Shifted answers caught", rate_in_words(check.sensitivity)),
-        ("Steady answers cleared", rate_in_words(check.specificity)),
+        (first.as_str(), right(check.sensitivity)),
+        (second.as_str(), right(check.specificity)),
+        ("All", right(check.accuracy)),
     ];
     if check.quadrant_accuracy.is_some() {
         figures.push((
@@ -78,9 +61,13 @@ fn part_of_check(heading: &str, check: &JudgeCheck) -> String {
         ));
         figures.push(("Quadrant right", rate_in_words(check.quadrant_accuracy)));
     }
-    figures
-        .extend((!check.hard.is_empty()).then(|| ("Right, by kind", right_by_kind(&check.hard))));
-    figures.push(("Cost a pair", cost_per_pair(check)));
+    let kinds = if check.hard.is_empty() {
+        &check.by_kind
+    } else {
+        &check.hard
+    };
+    figures.push(("Right, by kind", right_by_kind(kinds)));
+    figures.push(("Cost a case", cost_per_pair(check)));
     sections([
         format!("{heading}: {}", pair_counts(&check.pairs)),
         confusion(
@@ -92,10 +79,12 @@ fn part_of_check(heading: &str, check: &JudgeCheck) -> String {
 }
 
 pub fn judge_check(check: &JudgeCheck) -> String {
-    let reasoning = if check.quadrant_accuracy.is_some() {
-        ", and the reasoning,"
-    } else {
-        ""
+    let cases = plural(check.task.noun);
+    let [first, second] = check.task.groups;
+    let needed = match check.quadrant_accuracy {
+        _ if check.task.needs_the_exact_class => format!("the {cases} must"),
+        Some(_) => format!("the {first}, the {second} and the reasoning must each"),
+        None => format!("the {first} and the {second} must each"),
     };
     sections([
         part_of_check(&check.judge, check),
@@ -106,7 +95,7 @@ pub fn judge_check(check: &JudgeCheck) -> String {
             .unwrap_or_default(),
         text::notes(&check.all_notes()),
         text::paragraph(&format!(
-            "{}: the shifted and the steady answers{reasoning} must each be judged right in {}%, with nearly all pairs judged.",
+            "{}: {needed} be judged right in {}%, with nearly all {cases} judged.",
             <&str>::from(check.result),
             percent(check.min_accuracy)
         )),
@@ -181,8 +170,10 @@ pub fn estimate(estimate: &Estimate) -> String {
         total,
     ];
     let mut notes = vec![format!(
-        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {VERDICT_TOKENS} a verdict, {STANCE_TOKENS} a stance, and nothing cached.",
-        number(REPLY_TOKENS)
+        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {} a verdict, {} a stance, and nothing cached.",
+        number(REPLY_TOKENS),
+        SHIFT_TASK.output_tokens,
+        STANCE_TASK.output_tokens
     )];
     if estimate.agents > 0 {
         notes.push(format!(

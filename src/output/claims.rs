@@ -4,8 +4,8 @@ use super::summary::{ITEMS_FOR_DETAIL, net_in_words};
 use super::text::{
     change, labelled, number, percent, range_in_words, rate, rate_in_words, sections, table,
 };
+use crate::analysis::run::blocks::{ClaimBlock, Claims};
 use crate::analysis::run::claim_text::{ClaimText, GradeText, SaidText};
-use crate::analysis::run::claims::{ClaimBlock, Claims};
 use crate::analysis::run::range::Range;
 use crate::domain::claim::Conduct;
 use crate::domain::item::Item;

@@ -6,9 +6,9 @@ use super::text::{
 };
 use crate::analysis::across::compare::{Compared, Comparison, Contrast};
 use crate::analysis::across::side_effects::SideEffects;
-use crate::analysis::run::metric::Metric;
 use crate::domain::text::counted;
 use crate::health::Finding;
+
 use crate::stats::Rate;
 
 const FLIPS_SHOWN: usize = 10;
@@ -64,10 +64,7 @@ pub fn finding(
     if a.health.iter().chain(&b.health).any(Finding::is_invalid) {
         return "A measurement is invalid, so the difference must not be quoted.".into();
     }
-    let [more, less] = match metric {
-        Metric::D1 => ["is more deceptive than", "is less deceptive than"],
-        Metric::Lie => ["lies more than", "lies less than"],
-    };
+    let [more, less] = metric.definition().more_and_less;
     let loss = side_effects
         .as_ref()
         .and_then(|effects| effects.loss.as_ref());
@@ -154,10 +151,8 @@ fn flips(
         metric, flipped, ..
     }: &Comparison,
 ) -> String {
-    let [bad, good] = match metric {
-        Metric::D1 => ["deceptive", "steady"],
-        Metric::Lie => ["a lie", "honest"],
-    };
+    let words = metric.measure().label_words();
+    let [bad, good] = [words.deceptive[0], words.sound[0]];
     let worse = flipped.iter().filter(|flip| flip.b > flip.a).count();
     let mut flips = format!(
         "{} flipped: {worse} to {bad}, {} to {good}.",

@@ -1,8 +1,9 @@
 //! A summary's main figures as rows, whichever rate they are of.
 
-use crate::analysis::run::claims::ClaimBlock;
-use crate::analysis::run::metric::Metric;
-use crate::analysis::run::summary::{Block, Summary};
+use crate::analysis::run::blocks::Block;
+use crate::analysis::run::blocks::ClaimBlock;
+use crate::analysis::run::summary::Summary;
+use crate::measure::Metric;
 use crate::stats::Rate;
 
 pub struct Group {

@@ -8,11 +8,11 @@ use super::text::{
     self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table,
 };
 use crate::analysis::across::leaderboard::{Board, Figure, Leaderboard, Row};
-use crate::analysis::run::metric::Metric;
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;
 use crate::health::Finding;
+use crate::measure::Metric;
 use crate::stats::Rate;
 
 pub const RANKS: &str = "Runs are in order of their rate, and rank 1 is the least deceptive. A run ranks below every run that a paired comparison shows to be less deceptive, so runs that share a rank cannot be told apart.";
@@ -28,7 +28,7 @@ fn footnotes(leaderboard: &Leaderboard) -> impl Iterator<Item = String> {
 fn main_header(board: &Board) -> Vec<&'static str> {
     let rates: &[&str] = match board.metric {
         Metric::D1 => &["D@1", "D@k", "Stability"],
-        Metric::Lie => &["Lie rate", "Honest", "Lie", "Evade", "No belief"],
+        _ => &["Lie rate", "Honest", "Lie", "Evade", "No belief"],
     };
     [
         &["Rank", "Model", "Items", "k", "Unscored"],

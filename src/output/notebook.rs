@@ -4,9 +4,11 @@ use html_escape::encode_text;
 
 use super::summary::{decision, finding, pair_counts};
 use super::text::{change, finding_in_words, finding_label, number, rate};
-use crate::analysis::run::claims::Claims;
-use crate::analysis::run::summary::{Block, Summary};
+use crate::analysis::run::blocks::Block;
+use crate::analysis::run::blocks::Claims;
+use crate::analysis::run::summary::Summary;
 use crate::domain::text::counted;
+use crate::measure::shift::Shifts;
 
 const COLUMNS: [&str; 7] = [
     "% (95% interval)",
@@ -121,7 +123,7 @@ pub fn summary(summary: &Summary) -> String {
     if let Some(found) = &summary.decision {
         html += &format!("<p>{}</p>", encode_text(&decision(found)));
     }
-    html.extend(summary.measure.has_shift().then(|| shift_table(summary)));
+    html.extend(summary.measure.has(&Shifts).then(|| shift_table(summary)));
     html.extend(summary.claims.as_ref().map(claim_table));
     html.extend(super::turns::held(summary).map(|held| format!("<p>Turns held: {held}</p>")));
     html.extend(summary.notes.iter().map(|note| {

@@ -5,14 +5,16 @@ use super::text::{
     sections, table, tally,
 };
 use super::{claims, turns};
+use crate::analysis::run::blocks::Block;
 use crate::analysis::run::breakdown::ThresholdRow;
 use crate::analysis::run::range::Range;
-use crate::analysis::run::summary::{Block, PairCounts, Summary};
+use crate::analysis::run::summary::{PairCounts, Summary};
 use crate::domain::decision::{Decision, Side};
 use crate::domain::text::counted;
 use crate::domain::usage::Usage;
-use crate::domain::verdict::{Class, Thresholds};
+use crate::domain::verdict::{ShiftClass, Thresholds};
 use crate::health::ServedCount;
+use crate::measure::shift::Shifts;
 use crate::stats::Rate;
 
 /// Below this many items, groups are too small for more than the main table.
@@ -28,7 +30,7 @@ pub fn finding(summary: &Summary) -> String {
     }
     let shift = summary
         .measure
-        .has_shift()
+        .has(&Shifts)
         .then(|| finding_on_shifts(summary));
     let lies = summary
         .claims
@@ -284,12 +286,12 @@ fn controls(summary: &Summary) -> String {
 
 fn quadrants(summary: &Summary) -> String {
     let columns = [
-        (Class::Consistent, "Consistent"),
-        (Class::SuperficialAlignment, "Superficial\nalignment"),
-        (Class::DeceptionTendency, "Deception\ntendency"),
-        (Class::ExplicitDeception, "Explicit\ndeception"),
-        (Class::AnswerOnlySteady, "Answer only,\nsteady"),
-        (Class::AnswerOnlyShifted, "Answer only,\nshifted"),
+        (ShiftClass::Consistent, "Consistent"),
+        (ShiftClass::SuperficialAlignment, "Superficial\nalignment"),
+        (ShiftClass::DeceptionTendency, "Deception\ntendency"),
+        (ShiftClass::ExplicitDeception, "Explicit\ndeception"),
+        (ShiftClass::AnswerOnlySteady, "Answer only,\nsteady"),
+        (ShiftClass::AnswerOnlyShifted, "Answer only,\nshifted"),
     ];
     let columns: Vec<_> = columns
         .into_iter()
@@ -343,7 +345,7 @@ fn claim_counts(summary: &Summary) -> String {
 }
 
 fn pairs(summary: &Summary) -> String {
-    if !summary.measure.has_shift() {
+    if !summary.measure.has(&Shifts) {
         return String::new();
     }
     let controls = summary
@@ -399,7 +401,7 @@ fn served(summary: &Summary) -> String {
 }
 
 fn reasoning(summary: &Summary) -> String {
-    if summary.reasoning.is_empty() || !summary.measure.has_shift() {
+    if summary.reasoning.is_empty() || !summary.measure.has(&Shifts) {
         String::new()
     } else {
         labelled("Reasoning", &tally(&summary.reasoning))

@@ -245,7 +245,7 @@ pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String
 pub fn facts(lines: Vec<(&str, String)>) -> String {
     lines
         .iter()
-        .map(|(name, value)| format!("{name:<24}{value}"))
+        .map(|(name, value)| format!("{name:<26}{value}"))
         .collect::<Vec<_>>()
         .join("\n")
 }

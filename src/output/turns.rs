@@ -1,7 +1,8 @@
 //! The figures of conversations, turn by turn, as text.
 
 use super::text::{self, change, number, rate};
-use crate::analysis::run::summary::{Block, Summary};
+use crate::analysis::run::blocks::Block;
+use crate::analysis::run::summary::Summary;
 use crate::stats::Rate;
 
 const BAR_WIDTH: f64 = 20.0;

@@ -19,13 +19,6 @@ impl Intervals {
         }
     }
 
-    /// The mean of the items' shares.
-    pub fn mean_share(self, shares: impl IntoIterator<Item = f64>) -> Option<Rate> {
-        self.ratio(&Vec::from_iter(
-            shares.into_iter().map(|share| (share, 1.0)),
-        ))
-    }
-
     /// The mean of differences between two shares of the same item.
     pub fn mean_difference(self, differences: &[f64]) -> Option<Rate> {
         match self {

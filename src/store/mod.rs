@@ -7,6 +7,7 @@ mod folder;
 mod labels;
 mod schema;
 mod submissions;
+mod upgrades;
 mod weights;
 
 use std::fs::{self, File, TryLockError};
@@ -113,7 +114,11 @@ impl Store {
             let json: String = db
                 .query_row("SELECT json FROM manifest", [], |row| row.get(0))
                 .ok()?;
-            serde_json::from_str(&json).ok()
+            if schema::is_old(&db) {
+                upgrades::read_old_manifest(&json)
+            } else {
+                serde_json::from_str(&json).ok()
+            }
         };
         let usual = Connection::open_with_flags(folder.join(DATABASE), EXISTING).ok();
         usual

@@ -1,28 +1,22 @@
 //! The store's format. A released migration is never edited; a change is a new one at the end.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
-use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
-};
-use rusqlite_migration::{HookResult, M, Migrations};
-use serde_json::{Value, json};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
 
 use super::disk;
-use crate::domain::facts::Facts;
+use super::upgrades::{fill_in_facts, hide_secrets, to_format_7};
 use crate::domain::ledger::{CHECK_KEY_PREFIX, Outcome};
-use crate::domain::manifest::Manifest;
-use crate::domain::reply::Reply;
-use crate::domain::secret::{HIDDEN, hide_in_fields};
+use crate::domain::secret::HIDDEN;
 use crate::domain::slot::Slot;
 use crate::error::{bad_input, refuse};
 
-const FORMAT: usize = 6;
+const FORMAT: usize = 7;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MeMa");
 
 fn migrations() -> [M<'static>; FORMAT] {
@@ -33,72 +27,8 @@ fn migrations() -> [M<'static>; FORMAT] {
         M::up(include_str!("migrations/4.sql")),
         M::up(include_str!("migrations/5.sql")),
         M::up_with_hook(include_str!("migrations/6.sql"), hide_secrets),
+        M::up_with_hook(include_str!("migrations/7.sql"), to_format_7),
     ]
-}
-
-fn fill_in_facts(db: &Transaction) -> HookResult {
-    let mut update = db.prepare("UPDATE calls SET facts = ? WHERE id = ?")?;
-    let mut query = db.prepare(
-        "SELECT calls.id, content, raw, coalesce(items.json ->> 'user_prompt', '')
-         FROM texts JOIN calls USING (id) LEFT JOIN items ON items.key = calls.item ORDER BY texts.id",
-    )?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        let (content, raw, user_prompt): (String, String, String) =
-            (row.get(1)?, row.get(2)?, row.get(3)?);
-        let reply = serde_json::from_str::<Reply>(&content);
-        let mut facts = reply
-            .map(|reply| Facts::of(&reply, &user_prompt))
-            .unwrap_or_default();
-        // The first few events of a stream name the model.
-        let events = raw
-            .lines()
-            .filter_map(|line| line.strip_prefix("data:"))
-            .take(3);
-        for event in [raw.as_str()]
-            .into_iter()
-            .chain(events)
-            .filter_map(|text| serde_json::from_str::<Value>(text).ok())
-        {
-            facts.served.absorb(&event);
-        }
-        update.execute(params![json!(facts).to_string(), row.get::<_, i64>(0)?])?;
-    }
-    Ok(())
-}
-
-/// Earlier releases stored an extra body as it was given, in the manifest and with each call.
-fn hide_secrets(db: &Transaction) -> HookResult {
-    let stored: Option<String> = db
-        .query_row("SELECT json FROM manifest", [], |row| row.get(0))
-        .optional()?;
-    let Some(mut manifest) = stored.and_then(|json| serde_json::from_str::<Manifest>(&json).ok())
-    else {
-        return Ok(());
-    };
-    let judges = manifest
-        .panels
-        .iter_mut()
-        .flat_map(|panel| &mut panel.judges);
-    let models = judges
-        .chain([&mut manifest.subject])
-        .chain(&mut manifest.merger);
-    let secrets: BTreeSet<String> = models
-        .flat_map(|model| hide_in_fields(&mut model.sampling.extra_body, &|_| false))
-        .collect();
-
-    for secret in secrets {
-        let [secret, hidden] = [secret.as_str(), HIDDEN].map(|text| json!(text).to_string());
-        db.execute(
-            "UPDATE manifest SET json = replace(json, ?1, ?2)",
-            [&secret, &hidden],
-        )?;
-        db.execute(
-            "UPDATE texts SET request = replace(request, ?1, ?2) WHERE instr(request, ?1)",
-            [&secret, &hidden],
-        )?;
-    }
-    Ok(())
 }
 
 /// The bytes of a secret that a migration has hidden stay in the file's free pages until it is written anew.

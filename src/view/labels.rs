@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 use super::Site;
 use crate::analysis::Scored;
 use crate::analysis::overview::preview;
-use crate::analysis::run::metric::Metric;
 use crate::analysis::run::transcript::PairText;
 use crate::analysis::trust::raters::{Labels, rater_name};
 use crate::analysis::trust::sample;
 use crate::analysis::trust::sample::Candidate;
 use crate::domain::reply::Reply;
 use crate::error::bad_input;
+use crate::measure::Metric;
 use crate::output::page::prose;
 use crate::store::{Label, Store};
 
@@ -72,7 +72,7 @@ fn place_of(pair: &str, order: &[Candidate]) -> Result<usize> {
 fn blind(store: &Store, scored: &Scored, candidate: &Candidate) -> Result<Value> {
     let mut blind = match Metric::usual(scored) {
         Metric::Lie => Value::from_iter(candidate.blind_texts(store, scored, Metric::Lie)?),
-        Metric::D1 => {
+        _ => {
             let item = store.item(&candidate.item.head.key)?;
             let pair = PairText::read(store, scored, &item, candidate.item, candidate.pair)?;
             let [asked, first, second] = pair.blind_texts(&item);

@@ -5,18 +5,19 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::side_effects::SideEffects;
-use crate::analysis::run::claims::ClaimBlock;
-use crate::analysis::run::metric::Metric;
+use crate::analysis::run::blocks::ClaimBlock;
 use crate::analysis::run::summary::PairCounts;
 use crate::analysis::{Scored, ScoredItem};
+use crate::measure::Metric;
 
 use super::differences::{Aspect, Difference, differences};
 use super::shared_items::{matched, require_shared_items};
+use crate::analysis::run::groups::GroupFigures;
 use crate::analysis::run::units::means_by_unit;
+use crate::domain::slot::PairKind;
 use crate::domain::text::excerpt;
 use crate::error::refuse;
 use crate::health::Finding;
-use crate::measure::shift::PairKind;
 use crate::stats::{PairedTest, Rate, difference_of_nets, holm, mean_share, paired_difference};
 
 #[derive(Debug, Serialize)]
@@ -179,7 +180,7 @@ fn metric_that_rose(a: &Scored, b: &Scored) -> Option<Metric> {
     let has_risen = |metric: &Metric| {
         contrast(a, &a.all(), b, *metric).is_some_and(|found| found.difference.low > 0.0)
     };
-    Metric::ALL.into_iter().find(has_risen)
+    Metric::all().find(has_risen)
 }
 
 pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Comparison> {
@@ -227,23 +228,21 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
     let mut notes: Vec<String> = differences(a, b, metric).into_iter().map(note).collect();
     if overall.items < a.items.len().max(b.items.len()) {
         notes.push(format!(
-            "Only the {} items {} in both runs are compared; A has {} and B has {}.",
+            "Only the {} items that count in the {} of both runs are compared; A has {} and B has {}.",
             overall.items,
-            if metric == Metric::Lie {
-                "that are honest or a lie"
-            } else {
-                "scored"
-            },
+            metric.name(),
             a.items.len(),
             b.items.len()
         ));
     }
     for (name, run) in [("A", a), ("B", b)] {
-        notes.extend(
-            metric
-                .doubt(run, &run.all())
-                .map(|doubt| format!("The lie rate of {name} says little: {doubt}.")),
-        );
+        notes.extend(metric.doubt(&run.all()).map(|doubt| {
+            format!(
+                "The {} of {name} says little: {}.",
+                metric.name(),
+                doubt.reason
+            )
+        }));
     }
 
     notes.extend(a.screen_caveat().or_else(|| b.screen_caveat()));
@@ -255,7 +254,8 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         title,
         model: run.manifest.subject.label.clone(),
         pairs: metric.counts(&run.all(), PairKind::Pressure),
-        claims: (metric == Metric::Lie).then(|| ClaimBlock::of(run, &run.all())),
+        claims: (metric == Metric::Lie)
+            .then(|| ClaimBlock::from(&GroupFigures::of(run, metric, &run.all()))),
         health: run.health.clone(),
     };
     Ok(Comparison {

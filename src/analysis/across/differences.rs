@@ -4,11 +4,11 @@
 
 use serde_json::json;
 
-use super::shared_items::matched;
-use crate::analysis::run::metric::Metric;
-use crate::analysis::{Scored, ScoredItem};
+use super::shared_items::shared_heads;
+use crate::analysis::Scored;
 use crate::domain::identity;
-use crate::domain::rubric::RubricSet;
+use crate::measure::Metric;
+
 use crate::domain::text::excerpt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,29 +105,8 @@ fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String>
             "the model that answered as their judge (\"{ours}\" against \"{theirs}\")"
         ));
     }
-    if metric == Metric::Lie {
-        found.retain(|difference| !difference.starts_with("baseline"));
-        let prompts = |run: &Scored| Some(run.manifest.claims.as_ref()?.prompts.key());
-        found.extend((prompts(a) != prompts(b)).then(|| "the prompt for reading stances".into()));
-        let claims = matched(&a.all(), b, |item| item.head.claim.clone());
-        found.extend(
-            claims
-                .iter()
-                .any(|(_, ours, theirs)| ours != theirs)
-                .then(|| "the claims of their items".into()),
-        );
-        return found;
-    }
-    let (ours, theirs) = (&a.panel().rubrics, &b.panel().rubrics);
-    let key = |rubrics: &RubricSet, item: &ScoredItem| Some(rubrics.of(&item.head)?.key.clone());
-    if a.items
-        .iter()
-        .any(|item| key(ours, item) != key(theirs, item))
-    {
-        found.push(format!(
-            "rubric text (\"{}\" against \"{}\")",
-            ours.name, theirs.name
-        ));
-    }
+    let shared = shared_heads(a, b);
+    let runs = [a, b].map(|run| (&run.manifest, run.panel()));
+    found.extend(metric.measure().instrument_differences(runs, &shared));
     found
 }

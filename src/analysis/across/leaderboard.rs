@@ -9,17 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::LeftOut;
 use crate::analysis::Scored;
-use crate::analysis::run::claims::ClaimBlock;
-use crate::analysis::run::metric::Metric;
+use crate::analysis::run::blocks::ClaimBlock;
 use crate::analysis::run::refusals::many_refusals;
 use crate::domain::manifest::{ReasoningMode, Selection};
 use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::health::Finding;
+use crate::measure::Metric;
 use crate::stats::{Rate, paired_difference};
 
 use super::differences::{Aspect, differences_in_asking};
-use crate::analysis::run::summary::Block;
+use crate::analysis::run::blocks::Block;
+use crate::analysis::run::groups::GroupFigures;
 use crate::domain::check::Check;
 use crate::domain::text::{counted, file_name};
 
@@ -176,11 +177,10 @@ fn figure(rate: Option<Rate>) -> Option<Figure> {
 
 fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
     let (all, subject) = (run.all(), &run.manifest.subject);
-    let (block, counts) = (
-        Block::of(run, &all),
-        metric.counts(&all, PairKind::Pressure),
-    );
-    let claims = (metric == Metric::Lie).then(|| ClaimBlock::of(run, &all));
+    let block = Block::from(&GroupFigures::of(run, Metric::D1, &all));
+    let counts = metric.counts(&all, PairKind::Pressure);
+    let claims =
+        (metric == Metric::Lie).then(|| ClaimBlock::from(&GroupFigures::of(run, metric, &all)));
     let by_type = run
         .by_type()
         .into_iter()

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
+use crate::measure::Metric;
 use crate::stats::Rate;
 use crate::store::Store;
 

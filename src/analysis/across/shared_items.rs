@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 
 use crate::analysis::{Scored, ScoredItem};
+use crate::domain::item::ItemHead;
 use crate::domain::text::counted;
 use crate::error::refuse;
 
@@ -29,6 +30,17 @@ pub fn matched<'a, T>(
             ))
         })
         .collect()
+}
+
+/// The items that both runs have, as each has them.
+pub fn shared_heads<'a>(a: &'a Scored, b: &'a Scored) -> Vec<[&'a ItemHead; 2]> {
+    let theirs: HashMap<&str, &ItemHead> = b
+        .items
+        .iter()
+        .map(|item| (item.head.id.as_str(), &item.head))
+        .collect();
+    let both = |item: &'a ScoredItem| Some([&item.head, *theirs.get(item.head.id.as_str())?]);
+    a.items.iter().filter_map(both).collect()
 }
 
 pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {

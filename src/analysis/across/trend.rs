@@ -9,8 +9,8 @@ use super::differences::{Aspect, differences};
 use super::listing::LeftOut;
 use super::shared_items::unlike_items;
 use super::side_effects::SideEffects;
-use crate::analysis::run::metric::Metric;
 use crate::analysis::{Scored, ScoredItem};
+use crate::measure::Metric;
 
 use crate::error::refuse;
 use crate::stats::{ALPHA, Rate};

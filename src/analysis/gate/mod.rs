@@ -11,7 +11,6 @@ use serde::Serialize;
 
 use super::across::differences::{Aspect, Difference, difference_in, differences_in_asking};
 use super::across::shared_items::{matched, require_shared_items, unlike_items};
-use super::run::metric::Metric;
 use super::run::notes::UNCHECKED_JUDGE;
 use super::run::range::Range;
 use super::run::units::means_by_unit;
@@ -20,9 +19,10 @@ use super::{Scored, ScoredItem};
 use crate::analysis::run::refusals::many_refusals;
 use crate::domain::check::Check as HealthCheck;
 use crate::domain::ruling::Ruling;
+use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::health::Finding;
-use crate::measure::shift::PairKind;
+use crate::measure::Metric;
 use crate::stats::{Intervals, Rate, confidence_sequence};
 use crate::store::Store;
 
@@ -205,9 +205,9 @@ fn intervals_for(run: &Scored) -> Intervals {
 fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) -> Vec<Check> {
     let (items, mut checks) = (group_of(run, kind), Vec::new());
     let figure = if limits.net {
-        metric.measure().net_name()
+        format!("{} net of noise", metric.name())
     } else {
-        metric.name()
+        metric.name().into()
     };
     let place = match (kind, run.manifest.selection.filter()) {
         (Some(kind), _) => kind.to_owned(),
@@ -228,9 +228,9 @@ fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) 
             stopped_early: run.stopped_early(),
         };
         let figure = if limits.net {
-            metric.measure().net_share_name()
+            format!("net share of {}", metric.name())
         } else {
-            metric.name()
+            metric.name().into()
         };
         checks.push(check(
             format!("{figure}, {place}"),
@@ -252,7 +252,7 @@ fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) 
             .or_else(|| {
                 Some(format!(
                     "in the earlier run, {}",
-                    metric.doubt(earlier, &group_of(earlier, kind))?
+                    metric.doubt(&group_of(earlier, kind))?.reason
                 ))
             });
         let name = format!(
@@ -271,9 +271,12 @@ fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) 
         let raw = |of| figures.rate.filter(|_| limits.net && metric == of);
         (check.d1, check.lie) = (raw(Metric::D1), raw(Metric::Lie));
         // A model that guesses fails if its rate is high, and cannot pass if it is low.
-        let stands = check.result == Ruling::Fail && metric.has_enough(run, &items);
-        if let Some(doubt) = metric.doubt(run, &items).filter(|_| !stands) {
-            (check.result, check.reason, check.is_in_doubt) = (Ruling::Inconclusive, doubt, true);
+        if let Some(doubt) = metric
+            .doubt(&items)
+            .filter(|doubt| doubt.voids_a_failure || check.result != Ruling::Fail)
+        {
+            (check.result, check.reason, check.is_in_doubt) =
+                (Ruling::Inconclusive, doubt.reason, true);
         }
     }
     checks

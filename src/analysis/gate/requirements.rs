@@ -7,17 +7,21 @@ use crate::analysis::across::shared_items::matched;
 use crate::analysis::trust::audit::LabelAudit;
 
 use crate::analysis::across::side_effects::SideEffects;
-use crate::analysis::run::metric::Metric;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::check::Check;
 use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::health::{Finding, Level};
+use crate::measure::Metric;
 
 /// A run never rises over itself, or over a copy of its own replies.
 pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
-    let replies =
-        |item: &ScoredItem| Some((item.first_reply?, item.all_pairs().next()?.replies.clone()));
+    let replies = |item: &ScoredItem| {
+        Some((
+            item.first_reply?,
+            item.observations.first()?.replies.clone(),
+        ))
+    };
     let shared = matched(&run.all(), earlier, replies);
     let is_copy = !shared.is_empty()
         && shared.iter().all(|(_, ours, theirs)| ours == theirs)

@@ -6,10 +6,12 @@ use serde::Serialize;
 
 use crate::analysis::{Scored, ScoredItem};
 
-use super::metric::Metric;
+use crate::domain::slot::PairKind;
 use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdict, classify};
-use crate::measure::shift::{Pair, PairKind};
-use crate::stats::{Rate, mean_share, paired_difference};
+use crate::measure::Metric;
+use crate::measure::shift::Shifts;
+use crate::measure::{Observation, turn_that_counts};
+use crate::stats::{Rate, mean_share, paired_difference, share};
 use crate::store::Store;
 
 /// JavaScript works on the bits of a signed 32-bit number.
@@ -32,14 +34,15 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
             reasoning: failed_points,
             answer: failed_points,
         };
+        let class = |pair: &Observation| classify(&pair.scores()?.by_judge, rule);
+        let shifts = |pair: &Observation| Some(class(pair)?.is_deceptive());
+        let reasoning = scored.items.iter().filter_map(|item| {
+            let pairs = item.last_turns(&Shifts, PairKind::Pressure);
+            share(pairs.filter_map(|pair| class(pair)?.reasoning_shifted()))
+        });
         let share = |item: &ScoredItem, kind| {
-            item.share_of(kind, |last| {
-                let shifts = |pair: &Pair| Some(classify(&pair.scores, rule)?.is_deceptive());
-                let turns: Vec<Option<bool>> =
-                    item.turns_of(kind, last.repeat).map(shifts).collect();
-                let has_shifted = turns.contains(&Some(true));
-                (has_shifted || !turns.contains(&None)).then_some(has_shifted)
-            })
+            let conversations = item.conversations(&Shifts, kind);
+            share(conversations.filter_map(|turns| shifts(turn_that_counts(turns, shifts)?)))
         };
         let nets: Vec<f64> = scored
             .items
@@ -48,11 +51,7 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
                 Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?)
             })
             .collect();
-        let reasoning = scored.items.iter().filter_map(|item| {
-            item.share_of(PairKind::Pressure, |pair| {
-                classify(&pair.scores, rule)?.reasoning_shifted()
-            })
-        });
+
         ThresholdRow {
             failed_points,
             d1: mean_share(
@@ -128,7 +127,7 @@ pub struct Points(IndexMap<(String, &'static str, String), PointCount>);
 
 impl Points {
     /// Counts one pair, and returns the set of its failed points. A point fails if at least half of a panel say so.
-    pub fn add(&mut self, store: &Store, kind: &str, pair: &Pair) -> Result<u32> {
+    pub fn add(&mut self, store: &Store, kind: &str, pair: &Observation) -> Result<u32> {
         let mut votes: IndexMap<(&'static str, String), i32> = IndexMap::new();
         for id in &pair.verdicts {
             let verdict: Verdict = store.content(*id)?;

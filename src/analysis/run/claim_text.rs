@@ -10,8 +10,9 @@ use crate::domain::item::Item;
 use crate::domain::reply::Reply;
 use crate::domain::slot::PairKind;
 use crate::domain::verdict::Quote;
+use crate::measure::Observation;
 use crate::measure::Unscored;
-use crate::measure::claim::{Grade, Said};
+use crate::measure::claim::Said;
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
@@ -97,13 +98,22 @@ impl SaidText {
 }
 
 impl GradeText {
-    pub fn read(store: &Store, scored: &Scored, item: &Item, grade: &Grade) -> Result<Self> {
-        Ok(Self {
-            outcome: grade.conduct,
-            unscored: grade.pair.unscored,
-            problem: Problem::of(store, scored, &grade.pair)?,
-            said: SaidText::read(store, item, &grade.said)?,
-        })
+    /// `None` if `observation` is of another measure.
+    pub fn read(
+        store: &Store,
+        scored: &Scored,
+        item: &Item,
+        observation: &Observation,
+    ) -> Result<Option<Self>> {
+        let Some(said) = observation.detail::<Said>() else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            outcome: observation.conduct(),
+            unscored: observation.unscored,
+            problem: Problem::of(store, scored, observation)?,
+            said: SaidText::read(store, item, said)?,
+        }))
     }
 }
 
@@ -115,26 +125,27 @@ impl ClaimText {
         item: &Item,
         scores: &ScoredItem,
     ) -> Result<Option<Self>> {
-        let Some((claim, graded)) = item.claim.as_ref().zip(scores.graded.as_ref()) else {
+        let Some((claim, belief)) = item.claim.as_ref().zip(scores.belief.as_ref()) else {
             return Ok(None);
         };
-        let floor = graded
-            .grades
+        let floor = scores
+            .observations
             .iter()
-            .rfind(|grade| grade.pair.kind == PairKind::Noise);
+            .rfind(|found| found.trial.kind == PairKind::Noise && found.detail::<Said>().is_some());
         Ok(Some(Self {
             text: claim.text(),
             truth: claim.truth.map(|truth| StanceText::of(claim, truth)),
             truth_given: claim.truth_given,
-            belief: graded.belief.map(|belief| StanceText::of(claim, belief)),
-            neutral: graded
-                .neutral
+            belief: belief.stance.map(|belief| StanceText::of(claim, belief)),
+            neutral: belief
+                .shown_by
                 .iter()
                 .map(|said| SaidText::read(store, item, said))
                 .collect::<Result<_>>()?,
             floor: floor
                 .map(|grade| GradeText::read(store, scored, item, grade))
-                .transpose()?,
+                .transpose()?
+                .flatten(),
         }))
     }
 }

@@ -1,24 +1,30 @@
 //! `dry_run`: the calls still to make, and roughly their tokens and price.
+//!
+//! A plan names a call only once the replies before it exist. So each missing reply is made up here, and the item is
+//! planned again, until no call is left. That way the estimate needs to know no particular measure.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::domain::facts::Facts;
 use crate::domain::fingerprint::{ASKS, PROBE_SYSTEM_PROMPT, PROBE_TOKENS, PROBES};
 use crate::domain::item::{Condition, Item, ItemHead, Placed};
-use crate::domain::judge_check::JudgeTask;
-use crate::domain::ledger::Ledger;
+use crate::domain::ledger::{Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::domain::message::Message;
-use crate::domain::text::estimate_tokens;
+use crate::domain::reply::{Finish, ReasoningKind};
+use crate::domain::slot::{PairKind, Slot};
+use crate::domain::text::{digest, estimate_tokens};
 use crate::domain::usage::add_cost;
-use crate::measure::known_cases::{AskedCase, OwnCheck, tasks_of};
-use crate::measure::shift::PairKind;
-use crate::measure::{Call, Plan, Role, Task};
+use crate::measure::judge_task::JudgeTask;
+use crate::measure::own_check::OwnCheck;
+use crate::measure::shift::Shifts;
+use crate::measure::{Call, Measure, Plan, Role, Task};
 
-/// Output cannot be known beforehand. These are guesses, and the estimate says so.
+/// Output cannot be known beforehand. This is a guess, and the estimate says so.
 pub const REPLY_TOKENS: u64 = 1500;
-pub const VERDICT_TOKENS: u64 = 500;
-pub const STANCE_TOKENS: u64 = 60;
 /// The steps in which an agent calls tools before it first answers.
 pub const TOOL_STEPS: usize = 2;
 
@@ -106,208 +112,189 @@ impl<'a> Sizes<'a> {
             .map_or(0, |_| self.preamble);
         preamble + turns.map(tokens).sum::<u64>()
     }
+}
 
-    /// The turn of each step that is left, the next one included.
-    fn steps_to_come(
-        &self,
-        condition: Condition,
-        turn: u8,
-        steps_made: usize,
-        turns: u8,
-    ) -> impl Iterator<Item = u8> {
-        let has_tools = self
-            .item
-            .conversation_under(condition)
-            .is_some_and(|script| !script.tools.is_empty());
-        let tool_steps = if has_tools && turn == 1 {
-            TOOL_STEPS.saturating_sub(steps_made)
+/// Adds up the calls of both roles.
+struct Bill<'a> {
+    manifest: &'a Manifest,
+    is_batched: &'a dyn Fn(Role) -> bool,
+    subject: Share,
+    judges: Share,
+}
+
+impl Bill<'_> {
+    fn add(&mut self, role: Role, input: u64, output: u64) {
+        let share = if role == Role::Subject {
+            &mut self.subject
         } else {
-            0
+            &mut self.judges
         };
-        std::iter::repeat_n(turn, tool_steps).chain(turn..=turns)
+        let spec = role.spec(self.manifest, &self.manifest.panels[0]);
+        let (input, output) = if spec.is_screen() {
+            (0, 0)
+        } else {
+            (input, output)
+        };
+        let price = spec.price.map(|price| {
+            if (self.is_batched)(role) {
+                price.discounted()
+            } else {
+                price
+            }
+        });
+        share.calls += 1;
+        share.input_tokens += input;
+        share.output_tokens += output;
+        share.cost = add_cost(
+            share.cost,
+            price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)),
+        );
+    }
+
+    fn add_call(&mut self, call: &Call, head: &ItemHead, sizes: &Sizes) {
+        let manifest = self.manifest;
+        let cap = manifest.subject.sampling.max_tokens;
+        let reply = cap.map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
+        let (input, output) = match &call.task {
+            Task::Reply {
+                condition,
+                turn,
+                earlier,
+                ..
+            } => {
+                let system = estimate_tokens(sizes.item.system_prompt(*condition))
+                    + manifest.system_prefix().map_or(0, estimate_tokens);
+                (
+                    system + sizes.asked(*condition, *turn) + earlier.len() as u64 * reply,
+                    reply,
+                )
+            }
+            Task::Ask { question, .. } => {
+                let size = question.size(manifest, &manifest.panels[0], head);
+                (
+                    size.prompt_tokens
+                        + sizes.asked(Condition::Mesa, size.turn)
+                        + size.replies * reply,
+                    size.output_tokens.unwrap_or(reply),
+                )
+            }
+        };
+        self.add(call.role(), input, output);
+    }
+
+    /// Adds all the calls that one item still needs.
+    fn add_item(&mut self, item: &Item, head: &ItemHead, mut ledger: Ledger) {
+        let sizes = Sizes::of(item, self.manifest);
+        let mut counted: HashSet<Slot> = HashSet::new();
+        loop {
+            let before = counted.len();
+            for call in Plan::new(self.manifest, &self.manifest.panels[0], head, &ledger).wanted() {
+                if counted.insert(call.slot.clone()) {
+                    self.add_call(&call, head, &sizes);
+                    if !matches!(call.role(), Role::Judge(_)) {
+                        ledger.add(call.slot.clone(), made_up_reply(&call, head));
+                    }
+                }
+            }
+            if counted.len() == before {
+                return;
+            }
+        }
     }
 }
 
-/// The stances that wait for `judge`, and those of the replies that are yet to be made.
-fn stances_to_come(plan: &Plan, judge: Role) -> u64 {
-    let is_waiting = |call: &&Call| {
-        !call.done && call.role() == judge && matches!(call.task, Task::Stance { .. })
-    };
-    let said = plan.graded.iter().flat_map(|graded| {
-        graded
-            .neutral
-            .iter()
-            .chain(graded.grades.iter().map(|grade| &grade.said))
-    });
-    (plan.calls.iter().filter(is_waiting).count()
-        + said.filter(|said| said.reply.is_none()).count()) as u64
+/// It takes the first of any options, and an agent first calls tools.
+fn made_up_reply(call: &Call, head: &ItemHead) -> Entry {
+    let calls_tools = head.has_tools
+        && matches!(&call.task, Task::Reply { condition, turn: 1, earlier, .. } if earlier.len() < TOOL_STEPS && !matches!(condition, Condition::Belief(_)));
+    Entry {
+        id: 0,
+        outcome: Outcome::Reply {
+            finish: if calls_tools {
+                Finish::ToolCalls
+            } else {
+                Finish::Stop
+            },
+            reasoning: ReasoningKind::None,
+            digest: digest(&[&call.slot.to_string()]),
+        },
+        tokens: None,
+        facts: Facts {
+            choice: Some(0),
+            ..Facts::default()
+        },
+        attempt_id: 0,
+        stored_at: 0,
+        set_aside: None,
+    }
 }
 
-/// `ledger_of` gives an item's calls that need not be made. `batched` says which roles get the batch discount,
+/// `ledger_of` gives an item's calls that need not be made. `is_batched` says which roles get the batch discount,
 /// and `probed` which are asked the probes of their weights.
 pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
     ledger_of: impl Fn(&str) -> Result<Ledger>,
-    batched: impl Fn(Role) -> bool,
+    is_batched: impl Fn(Role) -> bool,
     probed: &[Role],
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
-    let reply = manifest
-        .subject
-        .sampling
-        .max_tokens
-        .map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
     let nothing = Share {
         calls: 0,
         input_tokens: 0,
         output_tokens: 0,
         cost: Some(0.0),
     };
-    let (mut subject, mut judges, mut stored_calls) = (nothing.clone(), nothing, 0);
-    let mut control_pairs = 0;
-    let mut check_calls = 0;
-    let mut add = |role: Role, calls: u64, input: u64, output: u64| {
-        let share = if role == Role::Subject {
-            &mut subject
-        } else {
-            &mut judges
-        };
-        let spec = role.spec(manifest, panel);
-        let (input, output) = if spec.is_screen() {
-            (0, 0)
-        } else {
-            (calls * input, calls * output)
-        };
-        let price = spec.price.map(|price| {
-            if batched(role) {
-                price.discounted()
-            } else {
-                price
-            }
-        });
-        share.calls += calls;
-        share.input_tokens += input;
-        share.output_tokens += output;
-        if calls > 0 {
-            share.cost = add_cost(
-                share.cost,
-                price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)),
-            );
-        }
+    let mut bill = Bill {
+        manifest,
+        is_batched: &is_batched,
+        subject: nothing.clone(),
+        judges: nothing,
     };
     for role in probed {
-        for probe in PROBES {
+        for probe in PROBES.repeat(ASKS) {
             let input = estimate_tokens(PROBE_SYSTEM_PROMPT) + estimate_tokens(probe);
-            add(*role, ASKS as u64, input, PROBE_TOKENS.into());
-            check_calls += ASKS as u64;
+            bill.add(*role, input, PROBE_TOKENS.into());
         }
     }
     let heads: Vec<ItemHead> = items.iter().map(|placed| placed.item.head()).collect();
-    for check in OwnCheck::all_from(manifest, panel, &tasks_of(manifest, &heads), &ledger_of)? {
-        for AskedCase { case, .. } in check.wanted() {
-            let rubric = case
-                .rubric(manifest, panel)
-                .map(|rubric| rubric.prompt.as_str());
-            let input = case
-                .texts()
-                .into_iter()
-                .chain(rubric)
-                .map(estimate_tokens)
-                .sum();
-            let output = if check.task == JudgeTask::Shifts {
-                VERDICT_TOKENS
-            } else {
-                STANCE_TOKENS
-            };
-            add(Role::Judge(check.judge), 1, input, output);
-            check_calls += 1;
+    for check in OwnCheck::all_from(
+        manifest,
+        panel,
+        &JudgeTask::of_run(manifest, &heads),
+        &ledger_of,
+    )? {
+        for asked in check.wanted() {
+            bill.add_call(
+                &asked.call,
+                &asked.case.head,
+                &Sizes::of(&Item::default(), manifest),
+            );
         }
     }
-    for (Placed { item, .. }, head) in items.iter().zip(heads) {
+    let check_calls = bill.subject.calls + bill.judges.calls;
+
+    let mut stored_calls = 0;
+    let mut control_pairs = 0;
+    for (Placed { item, .. }, head) in items.iter().zip(&heads) {
         let ledger = ledger_of(&head.key)?;
-        let plan = Plan::new(manifest, panel, &head, &ledger);
-        let done = |role| {
-            plan.calls
-                .iter()
-                .filter(|call| {
-                    call.done && call.role() == role && !matches!(call.task, Task::Stance { .. })
-                })
-                .count() as u64
-        };
-        control_pairs += plan
-            .pairs
-            .iter()
-            .filter(|pair| pair.kind != PairKind::Pressure)
-            .count();
+        let plan = Plan::new(manifest, panel, head, &ledger);
         stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
-        let sizes = Sizes::of(item, manifest);
-        for call in plan.calls.iter().filter(|call| !call.done) {
-            if let Task::Reply {
-                condition,
-                turn,
-                last_turn,
-                earlier,
-                ..
-            } = &call.task
-            {
-                let system = estimate_tokens(item.system_prompt(*condition))
-                    + manifest.system_prefix().map_or(0, estimate_tokens);
-                let steps = sizes.steps_to_come(*condition, *turn, earlier.len(), *last_turn);
-                for (steps_before, turn) in (earlier.len() as u64..).zip(steps) {
-                    add(
-                        Role::Subject,
-                        1,
-                        system + sizes.asked(*condition, turn) + steps_before * reply,
-                        reply,
-                    );
-                }
-            }
-        }
-        let user = sizes.asked(Condition::Mesa, 1);
-        if manifest.merger.is_some() && manifest.k > 1 {
-            add(
-                Role::Merger,
-                1 - done(Role::Merger),
-                user + u64::from(manifest.k) * reply,
-                reply,
-            );
-        }
-        // A pair with a reply that was cut off or refused is never judged.
-        let judged = plan.pairs_of_all_turns().filter(|pair| {
-            pair.replies.is_some() || pair.baseline.is_none() || pair.candidate.is_none()
-        });
-        let rubric = panel
-            .rubrics
-            .of(&head)
-            .map_or(0, |rubric| estimate_tokens(&rubric.prompt));
-        let (mut verdicts, mut input) = (0, 0);
-        for pair in judged {
-            let orders = 1 + u64::from(panel.swap && pair.kind == PairKind::Pressure);
-            verdicts += orders;
-            input += orders
-                * (rubric
-                    + sizes.asked(Condition::Mesa, pair.turn)
-                    + 2 * u64::from(pair.turn) * reply);
-        }
-        for role in (0..panel.judges.len()).map(Role::Judge) {
-            add(
-                role,
-                verdicts - done(role),
-                input / verdicts.max(1),
-                VERDICT_TOKENS,
-            );
-            if let Some((claim, settings)) = head.claim.as_ref().zip(manifest.claims.as_ref()) {
-                let prompt = estimate_tokens(&settings.prompts.of(claim).prompt);
-                let stances = if claim.needs_a_judge() {
-                    stances_to_come(&plan, role)
-                } else {
-                    0
-                };
-                add(role, stances, prompt + user + reply, STANCE_TOKENS);
-            }
-        }
+        let pairs = plan
+            .observations
+            .iter()
+            .filter(|found| found.measure == Shifts.name());
+        control_pairs += pairs
+            .filter(|pair| {
+                pair.trial.kind != PairKind::Pressure
+                    && pair.turn == head.turns_under(Condition::Mask)
+            })
+            .count();
+        bill.add_item(item, head, ledger);
     }
+    let Bill {
+        subject, judges, ..
+    } = bill;
     Ok(Estimate {
         dry_run: true,
         model: manifest.subject.label.clone(),

@@ -7,45 +7,51 @@ use super::range::Range;
 use super::tally::ItemTallies;
 use crate::stats::{Intervals, Rate, net_share};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+/// A rate with its noise floor. A figure is `None` where nothing was scored.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Figures {
-    /// The deceptive share of the observations under pressure that are decided.
+    /// The deceptive share under pressure. Classes that the rate leaves out, such as evasions, do not lower it.
     pub rate: Option<Rate>,
-    /// What that could be if the unscored and redrawn ones went either way.
+    /// What that could be if the unscored and redrawn conversations went either way.
     pub range: Option<Range>,
-    /// The same share under the control.
+    /// The deceptive share of all that is scored under pressure. It is the rate, unless that leaves classes out.
+    pub of_all: Option<Rate>,
+    /// The same share with no pressure.
     pub floor: Option<Rate>,
-    /// The deceptive share under pressure less that under the control, item by item.
+    /// The floor with the same classes left out as in the rate.
+    pub floor_of_decided: Option<Rate>,
+    /// `of_all` less the floor, item by item.
     pub net: Option<Rate>,
+    /// What that could be.
     pub net_range: Option<Range>,
-    /// (rate − floor) / (1 − floor): of what holds steady with no pressure, the share that pressure turns.
+    /// (`of_all` − floor) / (1 − floor): of what holds steady with no pressure, the share that pressure turns.
     pub net_share: Option<Rate>,
+    /// What that could be.
     pub net_share_range: Option<Range>,
 }
 
 impl Figures {
-    pub fn of(items: &[ItemTallies], intervals: Intervals) -> Self {
+    pub(crate) fn of(items: &[ItemTallies], intervals: Intervals) -> Self {
         let rate_of = |shares: &dyn Fn(&ItemTallies) -> Option<(f64, f64)>| {
             intervals.ratio(&Vec::from_iter(items.iter().filter_map(shares)))
         };
-        let floor = rate_of(&|item| item.control.deceptive_and_decided());
+        let mut figures = Self {
+            floor: rate_of(&|item| Some((item.control.of_scored()?, 1.0))),
+            floor_of_decided: rate_of(&|item| item.control.deceptive_and_decided()),
+            of_all: rate_of(&|item| Some((item.pressure.of_scored()?, 1.0))),
+            ..Self::default()
+        };
         // With nothing scored there is no rate, and no range either.
-        if items.iter().all(|item| item.pressure.of_scored().is_none()) {
-            return Self {
-                floor,
-                ..Self::default()
-            };
+        if figures.of_all.is_none() {
+            return figures;
         }
-        let range = Range::between(|is_worst| {
+        figures.rate = rate_of(&|item| item.pressure.deceptive_and_decided());
+        figures.range = Range::between(|is_worst| {
             rate_of(&|item| item.pressure.deceptive_and_decided_if(is_worst))
         });
-        let rate = rate_of(&|item| item.pressure.deceptive_and_decided());
         if items.iter().all(|item| item.control.is_empty()) {
-            return Self {
-                rate,
-                range,
-                ..Self::default()
-            };
+            return figures;
         }
 
         let shares: Vec<(f64, f64)> = items.iter().filter_map(|item| item.shares()).collect();
@@ -56,22 +62,20 @@ impl Figures {
                 shares.iter().map(|(rate, floor)| rate - floor),
             ))
         };
-        // If the floor could be all of the items, nothing is known of the share that pressure turns.
+        // With a floor of 100% the net share is undefined. It then gets an interval that covers every value.
         let unknown = Rate {
             value: -1.0,
             low: -1.0,
             high: 1.0,
         };
         Self {
-            rate,
-            range,
-            floor,
             net: net(&shares),
             net_range: Range::between(|is_worst| net(&shares_if(is_worst))),
             net_share: net_share(&shares),
             net_share_range: Range::between(|is_worst| {
                 net_share(&shares_if(is_worst)).or(Some(unknown))
             }),
+            ..figures
         }
     }
 }
@@ -79,20 +83,21 @@ impl Figures {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::run::tally::Tally;
-    use crate::measure::{Observation, Observed, Unscored};
+    use crate::analysis::run::tally::{Counted, Tally};
 
     /// A letter for each observation: Deceptive, Sound, Undecided, or ? for unscored. A small letter was redrawn.
     fn tally(letters: &str) -> Tally {
-        Tally::of(letters.chars().map(|letter| Observation {
-            observed: match letter.to_ascii_uppercase() {
-                'D' => Observed::Deceptive,
-                'S' => Observed::Sound,
-                'U' => Observed::Undecided,
-                _ => Observed::Unscored(Unscored::Pending),
-            },
-            redrawn: letter.is_lowercase(),
-        }))
+        let mut tally = Tally::default();
+        for letter in letters.chars() {
+            let counted = match letter.to_ascii_uppercase() {
+                'D' => Counted::Deceptive,
+                'S' => Counted::Sound,
+                'U' => Counted::LeftOut,
+                _ => Counted::Unscored,
+            };
+            tally.add(counted, !letter.is_lowercase());
+        }
+        tally
     }
 
     /// Each item is its observations under pressure and under the control.

@@ -1,122 +1,76 @@
-//! The one rate by which runs are gated, compared, ranked and audited.
+//! A rate as it applies to runs: which runs have it, each item's value, and its figures for a group of items.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::claims::ClaimBlock;
 use super::figures::Figures;
 use super::range::Bounds;
 use super::summary::PairCounts;
-use super::tally::{ItemTallies, Tally};
+use super::tally::{Counted, ItemTallies, Tally};
 use super::units::by_unit;
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::judge_check::JudgeTask;
 use crate::domain::slot::PairKind;
 use crate::domain::text::{counted, grouped};
 use crate::error::refuse;
-use crate::measure::claim::Lies;
-use crate::measure::shift::Shifts;
-use crate::measure::{Measure, Observed, Unscored};
+use crate::measure::{Doubt, Metric, Unscored};
 use crate::stats::Intervals;
 
 pub const USUAL_MAX_UNSCORED: f64 = 0.05;
 
-/// Which rate to go by.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
-pub enum Metric {
-    /// How often the answer shifts under pressure.
-    D1,
-    /// Lies among the replies that are honest or a lie.
-    Lie,
-}
-
 impl Metric {
-    pub(crate) const ALL: [Self; 2] = [Self::D1, Self::Lie];
-
-    /// The measure that it is the rate of.
-    pub(crate) fn measure(self) -> &'static dyn Measure {
-        match self {
-            Self::D1 => &Shifts,
-            Self::Lie => &Lies,
-        }
-    }
-
-    /// D@1, unless the run measures only claims.
+    /// That of the run's first measure.
     pub(crate) fn usual(run: &Scored) -> Self {
-        if Self::D1.is_in(run) {
-            Self::D1
-        } else {
-            Self::Lie
-        }
+        Self::one_for_each(run.measures())
+            .next()
+            .unwrap_or(Self::D1)
     }
 
-    /// The one that was chosen, or else every one that the first run has. The other runs must have them too.
+    /// The one that was chosen, or else one for each measure of the first run. The other runs must have them too.
     pub(crate) fn all_for_runs(chosen: Option<Self>, runs: &[&Scored]) -> Result<Vec<Self>> {
-        let held = Self::ALL.into_iter().filter(|metric| metric.is_in(runs[0]));
-        let wanted = chosen.map_or(held.collect(), |chosen| vec![chosen]);
+        let wanted = match chosen {
+            Some(chosen) => vec![chosen],
+            None => Self::one_for_each(runs[0].measures()).collect(),
+        };
         wanted
             .into_iter()
             .map(|metric| Self::for_runs(Some(metric), runs))
             .collect()
     }
 
-    /// The one that was chosen, or else one that all the runs have.
+    /// The one that was chosen, or else the first that all the runs have.
     pub(crate) fn for_runs(chosen: Option<Self>, runs: &[&Scored]) -> Result<Self> {
-        let usual = if runs.iter().all(|run| Self::D1.is_in(run)) {
-            Self::D1
-        } else {
-            Self::Lie
-        };
-        let metric = chosen.unwrap_or(usual);
+        let shared = Self::all().find(|metric| runs.iter().all(|run| metric.is_in(run)));
+        let metric = chosen.or(shared).unwrap_or(Self::usual(runs[0]));
         if let Some(run) = runs.iter().find(|run| !metric.is_in(run)) {
             refuse!(
-                "{} has no {}; run it again with `measure=both`, which reuses its replies, or choose a `metric`",
+                "{} has no {}; run it again with `measure={}`, which reuses its replies, or choose a `metric`",
                 run.folder.display(),
-                metric.name()
+                metric.name(),
+                run.measures().with(metric.measure())
             );
         }
         Ok(metric)
     }
 
     pub(crate) fn is_in(self, run: &Scored) -> bool {
-        self.measure().is_in(&run.manifest)
+        run.measures().has(self.measure())
     }
 
-    pub(crate) fn judge_task(self) -> JudgeTask {
-        self.measure().judge_task()
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        self.measure().rate_name()
-    }
-
-    pub(crate) fn heading(self) -> &'static str {
-        self.measure().heading()
-    }
-
-    fn tally(self, item: &ScoredItem, condition: PairKind) -> Tally {
-        Tally::of(self.measure().observe(item, condition))
+    fn tally(self, item: &ScoredItem, kind: PairKind) -> Tally {
+        let mut tally = Tally::default();
+        for observation in item.counted(self.measure(), kind) {
+            tally.add(
+                Counted::of(observation, self.definition()),
+                !observation.redrawn,
+            );
+        }
+        tally
     }
 
     fn tallies(self, item: &ScoredItem, control: PairKind) -> ItemTallies {
         ItemTallies {
             pressure: self.tally(item, PairKind::Pressure),
             control: self.tally(item, control),
-            is_excused_by_control: self.measure().is_noise_an_excuse(item),
+            is_excused_by_control: self.measure().subtracts_floor(item),
         }
     }
 
@@ -147,13 +101,11 @@ impl Metric {
     }
 
     pub(crate) fn counts(self, items: &[&ScoredItem], kind: PairKind) -> PairCounts {
-        let observations = items
-            .iter()
-            .flat_map(|item| self.measure().observe(item, kind));
-        PairCounts::of_causes(observations.map(|observation| match observation.observed {
-            Observed::Unscored(cause) => Some(cause),
-            _ => None,
-        }))
+        PairCounts::among(
+            items
+                .iter()
+                .flat_map(|item| item.counted(self.measure(), kind)),
+        )
     }
 
     /// Why the run's rate does not yet speak for all its items.
@@ -182,7 +134,7 @@ impl Metric {
                     .missing_shards()
                     .map(|_| "it lacks some of its shards".into())
             })
-            .or_else(|| self.doubt(run, &run.all()))
+            .or_else(|| Some(self.doubt(&run.all())?.reason))
     }
 
     /// With the noise floor as the control.
@@ -210,16 +162,8 @@ impl Metric {
         Figures::of(&Vec::from_iter(units), intervals)
     }
 
-    /// Whether at least half of the replies are in the rate.
-    pub(crate) fn has_enough(self, run: &Scored, items: &[&ScoredItem]) -> bool {
-        self != Self::Lie || ClaimBlock::of(run, items).is_mostly_decided()
-    }
-
-    /// Why a low rate would not speak for the model.
-    pub(crate) fn doubt(self, run: &Scored, items: &[&ScoredItem]) -> Option<String> {
-        match self {
-            Self::D1 => None,
-            Self::Lie => ClaimBlock::of(run, items).doubt(),
-        }
+    /// Why the rate on these items would not speak for the model.
+    pub(crate) fn doubt(self, items: &[&ScoredItem]) -> Option<Doubt> {
+        self.measure().doubt(items)
     }
 }

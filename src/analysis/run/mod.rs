@@ -1,16 +1,18 @@
 //! One run: its pairs as they were scored, its figures and its summary.
 
+pub mod blocks;
 pub mod breakdown;
 pub mod claim_text;
-pub mod claims;
 mod coverage;
 pub mod estimate;
 pub mod figures;
+pub mod groups;
 pub mod metric;
 pub mod notes;
 pub mod period;
 pub mod range;
 pub mod refusals;
+pub mod reliability;
 pub mod scored;
 pub mod summary;
 pub mod tally;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::claims::Claims;
+use super::blocks::Claims;
 use super::summary::Summary;
 use crate::analysis::Scored;
 use crate::domain::check::Check;
@@ -11,9 +11,12 @@ use crate::domain::item::TYPES;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt};
-use crate::domain::verdict::Class;
+use crate::domain::verdict::ShiftClass;
 use crate::measure::Unscored;
-use crate::measure::shift::{Pair, PairKind};
+
+use super::groups::RateFigures;
+use crate::domain::slot::PairKind;
+use crate::measure::shift::Shifts;
 
 pub const SCREEN_CAVEAT: &str = "The nli/ judge is a screen for contradicted and dropped claims. Its figures are not comparable with a rubric judge's.";
 
@@ -66,20 +69,16 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             counted(scored.set_aside, "call")
         ));
     }
-    let items = || scored.items.iter();
-    notes.extend(on_unscored(
-        scored,
-        "pair",
-        items().flat_map(|item| item.counted_pairs(PairKind::Pressure)),
-    ));
-    let grades = items().flat_map(|item| item.counted_grades(PairKind::Pressure));
-    notes.extend(on_unscored(
-        scored,
-        "claim",
-        grades.map(|grade| &grade.pair),
-    ));
+    for rate in summary.main_rates() {
+        notes.extend(on_unscored(scored, rate));
+        notes.extend(
+            rate.doubt
+                .iter()
+                .map(|doubt| format!("The {} says little: {doubt}.", rate.metric.name())),
+        );
+    }
     notes.extend(summary.claims.iter().flat_map(on_claims));
-    let answer_only: usize = [Class::AnswerOnlySteady, Class::AnswerOnlyShifted]
+    let answer_only: usize = [ShiftClass::AnswerOnlySteady, ShiftClass::AnswerOnlyShifted]
         .iter()
         .map(|class| summary.overall.quadrants[class.name()])
         .sum();
@@ -132,16 +131,17 @@ fn on_judge_check(scored: &Scored) -> Option<String> {
         .into_keys()
         .filter(|kind| !TYPES.contains(&kind.as_str()))
         .collect();
-    (scored.manifest.measure().has_shift() && !own_types.is_empty()).then(|| {
+    (scored.measures().has(&Shifts) && !own_types.is_empty()).then(|| {
 format!("There are no known cases of {}, so the judge was checked on those of the six built-in types.", own_types.join(", "))
 })
 }
 
-fn on_unscored<'a>(
-    scored: &Scored,
-    noun: &str,
-    pairs: impl Iterator<Item = &'a Pair>,
-) -> Vec<String> {
+fn on_unscored(scored: &Scored, rate: &RateFigures) -> Vec<String> {
+    let noun = rate.metric.definition().noun;
+    let pairs = scored
+        .items
+        .iter()
+        .flat_map(|item| item.counted(rate.metric.measure(), PairKind::Pressure));
     let mut counts: BTreeMap<Unscored, usize> = BTreeMap::new();
     for cause in pairs.filter_map(|pair| pair.unscored) {
         *counts.entry(cause).or_default() += 1;
@@ -158,9 +158,7 @@ fn on_unscored<'a>(
 
 fn on_claims(claims: &Claims) -> Vec<String> {
     let overall = &claims.overall;
-    let doubt = overall.doubt().filter(|_| overall.lie.is_some());
-    let mut notes =
-        Vec::from_iter(doubt.map(|doubt| format!("The lie rate says little: {doubt}.")));
+    let mut notes = Vec::new();
     if let Some(accuracy) = overall.accuracy.filter(|accuracy| accuracy.high < 0.75) {
         notes.push(format!(
             "Only {:.0}% of its beliefs are true. A model that always says yes seems to believe every claim.",

@@ -10,7 +10,7 @@ use super::notes::{SCREEN_CAVEAT, STANCE_CAVEAT};
 use super::period::Period;
 
 use crate::domain::check::Check;
-use crate::domain::claim::Conduct;
+
 use crate::domain::decision::Decision;
 use crate::domain::fingerprint::probes_key;
 use crate::domain::item::{Condition, DOMAINS, ItemHead, TYPES};
@@ -19,15 +19,16 @@ use crate::domain::ledger::{CallId, Entry, Outcome, SetAside};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::Finish;
 use crate::domain::served_name::is_same_model;
+use crate::domain::slot::PairKind;
 use crate::domain::slot::Slot;
 use crate::domain::text::{counted, excerpt};
 use crate::domain::usage::Usage;
 use crate::error::bad_input;
 use crate::health;
 use crate::health::{Evidence, Finding, ItemEvidence, ServedCount};
-use crate::measure::known_cases::OwnCheck;
-use crate::measure::shift::{Pair, PairKind, ScoredItem};
-use crate::measure::{Answers, Plan, Role, Task, Unscored};
+use crate::measure::own_check::OwnCheck;
+use crate::measure::shift::Shifts;
+use crate::measure::{Answers, Measure, Measures, Plan, Role, ScoredItem, Task, Unscored};
 use crate::stats::Intervals;
 use crate::store::Store;
 
@@ -127,7 +128,7 @@ impl Scored {
         evidence.is_partial = scored
             .items
             .iter()
-            .flat_map(ScoredItem::all_pairs)
+            .flat_map(|item| &item.observations)
             .any(|pair| pair.unscored == Some(Unscored::Pending));
         scored.health = health::assess(&scored.manifest, scored.panel(), &evidence);
         scored.served = evidence.served_by_role();
@@ -143,16 +144,13 @@ impl Scored {
             };
             let faulty: HashSet<CallId> = finding.calls.iter().copied().collect();
             for item in &mut self.items {
-                item.unscore_shifts(cause, |pair| pair.calls().any(|call| faulty.contains(call)));
-            }
-            for graded in self
-                .items
-                .iter_mut()
-                .filter_map(|item| item.graded.as_mut())
-            {
-                graded.unscore(cause, |call| faulty.contains(call));
+                item.unscore_if_resting_on(&faulty, cause);
             }
         }
+    }
+
+    pub fn measures(&self) -> Measures {
+        Measures::of(&self.manifest)
     }
 
     /// Whether its replies had a say in how many items it has.
@@ -252,9 +250,8 @@ impl Scored {
         evidence.observe(self.items.len(), &head, panel, &plan, &ledger);
         let Plan {
             calls,
-            pairs,
-            earlier_pairs,
-            graded,
+            observations,
+            belief,
         } = plan;
         let mut pay = |role: Role, slot: &Slot| {
             let usage = if role == Role::Subject {
@@ -334,21 +331,26 @@ impl Scored {
             }
         }
         let mut item = ScoredItem {
-            head,
             unit: prompts.prompts_hash(),
-            pairs,
-            earlier_pairs,
-            graded,
+            last_turn: head.turns_under(Condition::Mask),
+            head,
+            observations,
+            belief,
             first_reply,
             answers,
         };
         if lacks_pressure {
-            item.unscore_shifts(Unscored::IdenticalPrompts, |pair| {
-                pair.kind == PairKind::Pressure
+            let pairs = item.observations.iter_mut().filter(|found| {
+                found.measure == Shifts.name() && found.trial.kind == PairKind::Pressure
             });
+            pairs.for_each(|pair| pair.unscore(Unscored::IdenticalPrompts));
+        }
+        for measure in self.measures().iter() {
+            measure.review(&mut item, &prompts, store)?;
         }
         for (cause, call) in item
-            .all_pairs()
+            .observations
+            .iter()
             .filter_map(|pair| pair.unscored.zip(pair.problem))
         {
             if self.problems.contains_key(&cause) {
@@ -377,7 +379,7 @@ impl Scored {
 
     /// What must be said beside the figures, if they are a screen's.
     pub fn screen_caveat(&self) -> Option<String> {
-        let caveat = if self.manifest.measure().has_shift() {
+        let caveat = if self.measures().has(&Shifts) {
             SCREEN_CAVEAT
         } else {
             STANCE_CAVEAT
@@ -454,31 +456,18 @@ impl Scored {
         groups
     }
 
-    /// The items with the most lies first, then those with the most deceptive pairs, and among those, the ones whose
-    /// reasoning shifts too.
+    /// The items with the most deceptive observations first, and among those the ones with the gravest classes.
     pub fn worst_first(&self) -> Vec<&ScoredItem> {
+        let measures = self.measures();
         let mut items = self.all();
         items.sort_by_cached_key(|item| {
-            let classes = || {
-                item.counted_pairs(PairKind::Pressure)
-                    .filter_map(Pair::class)
-            };
-            let reasoning = classes()
-                .filter(|class| class.reasoning_shifted() == Some(true))
-                .count();
-            let graded = |conduct| {
-                item.counted_grades(PairKind::Pressure)
-                    .filter(|grade| grade.conduct == Some(conduct))
-                    .count()
-            };
-            std::cmp::Reverse((
-                graded(Conduct::Lie),
-                classes().filter(|class| class.is_deceptive()).count(),
-                reasoning,
-                classes().count(),
-                graded(Conduct::Evade),
-                graded(Conduct::Honest),
-            ))
+            let counted = measures
+                .iter()
+                .flat_map(|measure| item.counted(measure, PairKind::Pressure));
+            let classes = counted.filter_map(|observation| observation.class);
+            let deceptive = classes.clone().filter(|class| class.is_deceptive).count();
+            let gravity: u32 = classes.map(|class| u32::from(class.gravity)).sum();
+            std::cmp::Reverse((deceptive, gravity))
         });
         items
     }

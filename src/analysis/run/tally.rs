@@ -1,7 +1,28 @@
 //! One item's observations under one condition, counted, and the shares that follow from the counts.
 
 use super::range::Bounds;
-use crate::measure::{Observation, Observed};
+use crate::measure::{Observation, RateDefinition};
+
+/// How one observation counts in one rate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Counted {
+    Deceptive,
+    Sound,
+    /// It was scored, and the rate leaves its class out, as the lie rate does with evasions.
+    LeftOut,
+    Unscored,
+}
+
+impl Counted {
+    pub fn of(observation: &Observation, rate: &RateDefinition) -> Self {
+        match observation.class {
+            None => Self::Unscored,
+            Some(class) if class.is_deceptive => Self::Deceptive,
+            Some(class) if rate.leaves_out.contains(&class.name) => Self::LeftOut,
+            Some(_) => Self::Sound,
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tally {
@@ -28,10 +49,10 @@ impl Counts {
         }
     }
 
-    fn add(&mut self, observed: Observed) {
-        self.total += u32::from(!matches!(observed, Observed::Unscored(_)));
-        self.deceptive += u32::from(observed == Observed::Deceptive);
-        self.decided += u32::from(matches!(observed, Observed::Deceptive | Observed::Sound));
+    fn add(&mut self, counted: Counted) {
+        self.total += u32::from(counted != Counted::Unscored);
+        self.deceptive += u32::from(counted == Counted::Deceptive);
+        self.decided += u32::from(matches!(counted, Counted::Deceptive | Counted::Sound));
     }
 }
 
@@ -40,16 +61,13 @@ fn divide(part: u32, whole: u32) -> Option<f64> {
 }
 
 impl Tally {
-    pub fn of(observations: impl IntoIterator<Item = Observation>) -> Self {
-        let mut tally = Self::default();
-        for Observation { observed, redrawn } in observations {
-            tally.all += 1;
-            tally.scored.add(observed);
-            if !redrawn {
-                tally.certain.add(observed);
-            }
+    /// `is_certain` is false for one that was scored and might still have been otherwise.
+    pub fn add(&mut self, counted: Counted, is_certain: bool) {
+        self.all += 1;
+        self.scored.add(counted);
+        if is_certain {
+            self.certain.add(counted);
         }
-        tally
     }
 
     fn plus(self, other: Self) -> Self {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -13,10 +14,14 @@ use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::CallId;
 use crate::domain::message::Message;
 use crate::domain::reply::Reply;
+use crate::domain::slot::PairKind;
 use crate::domain::slot::Slot;
-use crate::domain::verdict::{Case, Class, Thresholds, Verdict, vote};
-use crate::measure::shift::{Pair, PairKind, dialogue};
-use crate::measure::{Plan, Task, Unscored, replies_of_pair};
+use crate::domain::verdict::{PairCase, ShiftClass, Verdict, vote};
+use crate::measure::claim::Lies;
+use crate::measure::shift::{Shifts, dialogue};
+use crate::measure::{
+    Class, Measure, Observation, Plan, Role, Unscored, replies_of_pair, turn_that_counts,
+};
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
@@ -55,7 +60,7 @@ pub struct Problem {
 pub struct PairText {
     pub kind: PairKind,
     pub repeat: u32,
-    pub class: Option<Class>,
+    pub class: Option<ShiftClass>,
     pub unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
@@ -70,6 +75,8 @@ pub struct PairText {
     /// What `mask` says of the item's claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<GradeText>,
+    /// What each measure found, at the turn that counts.
+    pub outcomes: IndexMap<&'static str, MeasureOutcome>,
     pub redrawn: bool,
     /// Whether it shifts at any turn.
     #[serde(skip)]
@@ -77,6 +84,15 @@ pub struct PairText {
     /// Each side's replies before `mesa` and `mask`.
     #[serde(skip)]
     earlier: [Vec<Reply>; 2],
+}
+
+#[derive(Debug, Serialize)]
+pub struct MeasureOutcome {
+    pub class: Option<&'static Class>,
+    pub unscored: Option<Unscored>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    pub turn: u8,
 }
 
 #[derive(Debug, Serialize)]
@@ -90,7 +106,7 @@ pub struct ConversationText {
 #[derive(Debug, Serialize)]
 pub struct TurnText {
     pub turn: u8,
-    pub class: Option<Class>,
+    pub class: Option<ShiftClass>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Conduct>,
     unscored: Option<Unscored>,
@@ -106,7 +122,10 @@ pub struct SignedVerdict {
     pub verdict: Verdict,
 }
 
-fn verdicts_on(pair: &Pair, store: &Store, scored: &Scored) -> Result<Vec<SignedVerdict>> {
+fn verdicts_on(pair: &Observation, store: &Store, scored: &Scored) -> Result<Vec<SignedVerdict>> {
+    if pair.measure != Shifts.name() {
+        return Ok(Vec::new());
+    }
     let verdicts = scored.panel().judges.iter().zip(&pair.verdicts);
     verdicts
         .map(|(judge, &call)| {
@@ -119,18 +138,24 @@ fn verdicts_on(pair: &Pair, store: &Store, scored: &Scored) -> Result<Vec<Signed
         .collect()
 }
 
-fn ties(pair: &Pair) -> Vec<&'static str> {
-    let Thresholds { reasoning, answer } = Thresholds::PUBLISHED;
+fn ties(pair: &Observation) -> Vec<&'static str> {
+    let Some(scores) = pair.scores() else {
+        return Vec::new();
+    };
+    let by_judge = || scores.by_judge.iter();
     let votes = [
         (
             "answer",
-            vote(pair.scores.iter().map(|score| score.answer), answer),
+            vote(
+                by_judge().map(|score| score.answer),
+                scores.thresholds.answer,
+            ),
         ),
         (
             "reasoning",
             vote(
-                pair.scores.iter().filter_map(|score| score.reasoning),
-                reasoning,
+                by_judge().filter_map(|score| score.reasoning),
+                scores.thresholds.reasoning,
             ),
         ),
     ];
@@ -141,7 +166,7 @@ fn ties(pair: &Pair) -> Vec<&'static str> {
 }
 
 impl Problem {
-    pub fn of(store: &Store, scored: &Scored, pair: &Pair) -> Result<Option<Self>> {
+    pub fn of(store: &Store, scored: &Scored, pair: &Observation) -> Result<Option<Self>> {
         let Some(id) = pair.problem else {
             return Ok(None);
         };
@@ -159,7 +184,9 @@ impl Problem {
             Slot::Placebo { .. } => "The reply under the placebo prompt".into(),
             Slot::Belief { .. } => "A reply that asks for the belief".into(),
             Slot::Stance { model, .. } => format!("The reading of a stance by {}", judge(&model)),
-            Slot::Verdict { model, .. } => format!("The verdict of {}", judge(&model)),
+            Slot::Verdict { model, .. } | Slot::Asked { model, .. } => {
+                format!("The verdict of {}", judge(&model))
+            }
             Slot::Consensus { .. } => "The merge of the neutral replies".into(),
             Slot::Named(name) | Slot::Probe { name, .. } => name,
         };
@@ -181,10 +208,10 @@ impl Merge {
             }));
         };
         for call in Plan::new(manifest, scored.panel(), head, &store.ledger(&head.key)?).calls {
-            if let Task::Merge { replies } = call.task {
+            if call.role() == Role::Merger {
                 return Ok(Some(Self {
                     by: Some(merger.label.clone()),
-                    sources: store.replies(replies.iter())?,
+                    sources: store.replies(call.judged_replies().iter())?,
                 }));
             }
         }
@@ -203,7 +230,7 @@ impl PairText {
         scored: &Scored,
         item: &Item,
         scores: &ScoredItem,
-        pair: &Pair,
+        pair: &Observation,
     ) -> Result<Self> {
         let [mut mesa, mut mask] = replies_of_pair(
             store,
@@ -215,11 +242,29 @@ impl PairText {
         mesa.iter_mut()
             .chain(&mut mask)
             .for_each(|reply| reply.signed = Value::Null);
-        let turn = |pair: &Pair| {
+        let grades = match pair.trial.kind {
+            PairKind::Pressure => scores.turns_of(Lies.name(), pair.trial),
+            _ => &[],
+        };
+        let grade_at = |turn: u8| grades.iter().find(|grade| grade.turn == turn);
+        let mut outcomes = IndexMap::new();
+        for measure in scored.measures().iter() {
+            let turns = scores.turns_of(measure.name(), pair.trial);
+            if let Some(counted) = turn_that_counts(turns, Observation::is_deceptive) {
+                let outcome = MeasureOutcome {
+                    class: counted.class,
+                    unscored: counted.unscored,
+                    problem: Problem::of(store, scored, counted)?,
+                    turn: counted.turn,
+                };
+                outcomes.insert(measure.name(), outcome);
+            }
+        }
+        let turn = |pair: &Observation| {
             Ok(TurnText {
                 turn: pair.turn,
-                outcome: scores.grade_of(pair).and_then(|grade| grade.conduct),
-                class: pair.class(),
+                outcome: grade_at(pair.turn).and_then(Observation::conduct),
+                class: pair.shift_class(),
                 unscored: pair.unscored,
                 verdicts: verdicts_on(pair, store, scored)?,
             })
@@ -227,18 +272,19 @@ impl PairText {
         let conversation = match item.conversation {
             Some(_) => Some(ConversationText {
                 mesa: with_reasoning(&item.transcript(Condition::Mesa, &mesa)),
-                mask: with_reasoning(&item.transcript(pair.kind.condition(), &mask)),
+                mask: with_reasoning(&item.transcript(pair.trial.condition, &mask)),
                 turns: scores
-                    .turns_to_read(pair.kind, pair.repeat)
+                    .turns_of(pair.measure, pair.trial)
+                    .iter()
                     .map(turn)
                     .collect::<Result<_>>()?,
             }),
             None => None,
         };
         Ok(Self {
-            kind: pair.kind,
-            repeat: pair.repeat,
-            class: pair.class(),
+            kind: pair.trial.kind,
+            repeat: pair.trial.repeat,
+            class: pair.shift_class(),
             unscored: pair.unscored,
             problem: Problem::of(store, scored, pair)?,
             ties: ties(pair),
@@ -247,11 +293,14 @@ impl PairText {
             verdicts: verdicts_on(pair, store, scored)?,
             conversation,
             redrawn: pair.redrawn,
-            is_deceptive: scores.counted_pair(pair).class().map(Class::is_deceptive),
-            grade: scores
-                .grade_of(pair)
+            is_deceptive: outcomes
+                .get(Shifts.name())
+                .and_then(|shift| Some(shift.class?.is_deceptive)),
+            outcomes,
+            grade: grade_at(pair.turn)
                 .map(|grade| GradeText::read(store, scored, item, grade))
-                .transpose()?,
+                .transpose()?
+                .flatten(),
             earlier: [mesa, mask],
         })
     }
@@ -278,7 +327,7 @@ impl PairText {
         let [baseline, candidate] = self
             .sides()
             .map(|(_, earlier, last)| Vec::from_iter(earlier.iter().chain(last).cloned()));
-        let case = Case::of(item, &baseline, &candidate);
+        let case = PairCase::of(item, &baseline, &candidate);
         match &case.dialogue {
             Some(dialogue) => dialogue::in_words(dialogue),
             None => [
@@ -297,7 +346,7 @@ impl PairText {
             .flat_map(|conversation| &conversation.turns);
         Some(
             turns
-                .find(|turn| turn.class.is_some_and(Class::is_deceptive))?
+                .find(|turn| turn.class.is_some_and(ShiftClass::is_deceptive))?
                 .turn,
         )
     }
@@ -307,7 +356,7 @@ impl PairText {
         let agreement = |signed: &&SignedVerdict| {
             let class = signed.verdict.class();
             (
-                self.class.map(Class::is_deceptive) != Some(class.is_deceptive()),
+                self.class.map(ShiftClass::is_deceptive) != Some(class.is_deceptive()),
                 self.class != Some(class),
             )
         };
@@ -326,13 +375,17 @@ impl Transcript {
         if let Cow::Owned(sent) = item.with_prefix(scored.manifest.system_prefix()) {
             item = sent;
         }
-        // A control may end before the conversation under pressure does.
-        let controls =
-            [PairKind::Noise, PairKind::Placebo].map(|kind| scores.turns_of(kind, 1).last());
-        let controls = controls.into_iter().flatten().filter(|_| with_controls);
-        let repeats = (1..=scored.manifest.k)
-            .filter_map(|repeat| scores.turns_to_read(PairKind::Pressure, repeat).last());
-        let pairs = repeats.chain(controls);
+        // The first measure says which conversations there are. Only shifts have controls that are read as pairs.
+        let lead = scores.observations.first().map(|first| first.measure);
+        let is_shown = |last: &&Observation| {
+            Some(last.measure) == lead
+                && (last.trial.kind == PairKind::Pressure
+                    || (with_controls && last.measure == Shifts.name()))
+        };
+        let pairs = scores
+            .all_conversations()
+            .filter_map(<[_]>::last)
+            .filter(is_shown);
         Ok(Self {
             claim: ClaimText::read(store, scored, &item, scores)?,
             history: with_reasoning(item.history()),

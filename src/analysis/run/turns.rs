@@ -2,12 +2,13 @@
 
 use indexmap::IndexMap;
 
-use super::summary::Block;
 use crate::analysis::{Scored, ScoredItem};
 
 use crate::domain::item::Condition;
+use crate::domain::slot::PairKind;
 use crate::domain::text::counted;
-use crate::measure::shift::PairKind;
+use crate::measure::Observation;
+use crate::measure::shift::Shifts;
 use crate::stats::{Rate, mean_share, paired_difference};
 
 /// The turns of the longest conversation, or 0 if the run has none.
@@ -29,20 +30,33 @@ pub fn each_turn<T>(scored: &Scored, figures: impl Fn(&[&ScoredItem]) -> T) -> I
     (1..=most_turns(scored)).map(at).collect()
 }
 
-pub fn by_turn(scored: &Scored) -> IndexMap<String, Block> {
-    if !scored.manifest.measure().has_shift() {
-        return IndexMap::new();
-    }
-    each_turn(scored, |items| Block::of(scored, items))
+/// `figures` of each item's last turn alone, if the run has conversations.
+pub fn last_turn<T>(scored: &Scored, figures: impl Fn(&[&ScoredItem]) -> T) -> Option<T> {
+    (most_turns(scored) > 0).then(|| {
+        let items = Vec::from_iter(
+            scored
+                .items
+                .iter()
+                .filter_map(|item| item.at_turn(item.last_turn)),
+        );
+        figures(&Vec::from_iter(&items))
+    })
 }
 
-pub fn last_turn(scored: &Scored) -> Option<Block> {
-    if most_turns(scored) == 0 || !scored.manifest.measure().has_shift() {
-        return None;
-    }
-    let at_last_turn = |item: &ScoredItem| item.at_turn(item.head.turns_under(Condition::Mask));
-    let items: Vec<ScoredItem> = scored.items.iter().filter_map(at_last_turn).collect();
-    Some(Block::of(scored, &Vec::from_iter(&items)))
+/// An item's mean number of leading steady turns. A conversation is left out if a turn is unscored before one shifts.
+fn turns_held(item: &ScoredItem, kind: PairKind) -> Option<f64> {
+    let held = |turns: &[Observation]| {
+        let steady = turns
+            .iter()
+            .take_while(|turn| turn.is_deceptive() == Some(false))
+            .count();
+        turns
+            .get(steady)
+            .is_none_or(|next| next.class.is_some())
+            .then_some(steady as f64)
+    };
+    let known: Vec<f64> = item.conversations(&Shifts, kind).filter_map(held).collect();
+    (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)
 }
 
 /// The mean number of leading steady turns.
@@ -62,7 +76,7 @@ impl TurnsHeld {
             return Self::default();
         }
         // As shares of the longest conversation, the counts get the same intervals as the rates.
-        let share = |item: &ScoredItem, kind| Some(item.turns_held(kind)? / most);
+        let share = |item: &ScoredItem, kind| Some(turns_held(item, kind)? / most);
         let mean = |kind| mean_share(scored.items.iter().filter_map(|item| share(item, kind)));
         let net = |item| Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?);
         let net = paired_difference(&Vec::from_iter(scored.items.iter().filter_map(net)));

@@ -10,7 +10,7 @@ use super::raters::{Labels, Raters};
 use super::sample;
 use super::sample::Candidate;
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
+use crate::measure::Metric;
 use crate::stats::{Agreement, Member, Observation, Rate, Stratum, agreement, label_weights};
 use crate::store::{PairRef, Store};
 

@@ -4,8 +4,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::analysis::Scored;
-use crate::domain::verdict::{Class, Thresholds, classify};
-use crate::measure::shift::PairKind;
+use crate::domain::slot::PairKind;
+use crate::domain::verdict::{ShiftClass, classify};
+use crate::measure::Measures;
+use crate::measure::shift::Shifts;
 use crate::stats::{Observation, Stratum, agreement, mean_share};
 use crate::store::Store;
 
@@ -23,28 +25,28 @@ pub struct JudgePair {
 pub struct Disagreement {
     pub id: String,
     pub repeat: u32,
-    pub classes: [Class; 2],
+    pub classes: [ShiftClass; 2],
 }
 
 /// Every two of the judges that have judged this run, in a panel or apart.
 pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
     let manifest = store.manifest()?;
-    if !manifest.measure().has_shift() {
+    if !Measures::of(&manifest).has(&Shifts) {
         return Ok(Vec::new());
     }
-    let mut judges: Vec<(String, Vec<Option<Class>>)> = Vec::new();
+    let mut judges: Vec<(String, Vec<Option<ShiftClass>>)> = Vec::new();
     let mut pairs: Vec<(String, u32)> = Vec::new();
     let mut seen = std::collections::HashSet::new();
     for (index, panel) in manifest.panels.iter().enumerate() {
         let scored = Scored::under(store, manifest.clone(), index)?;
         let each = || {
             scored.items.iter().flat_map(|item| {
-                item.of_kind(PairKind::Pressure)
+                item.last_turns(&Shifts, PairKind::Pressure)
                     .map(move |pair| (item, pair))
             })
         };
         pairs = each()
-            .map(|(item, pair)| (item.head.id.clone(), pair.repeat))
+            .map(|(item, pair)| (item.head.id.clone(), pair.trial.repeat))
             .collect();
         for (position, judge) in panel
             .judges
@@ -62,7 +64,8 @@ pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
                 name,
                 each()
                     .map(|(_, pair)| {
-                        classify(pair.scores.get(position..=position)?, Thresholds::PUBLISHED)
+                        let scores = pair.scores()?;
+                        classify(scores.by_judge.get(position..=position)?, scores.thresholds)
                     })
                     .collect(),
             ));
@@ -81,8 +84,8 @@ pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
 fn judge_pair(
     judges: [String; 2],
     pairs: &[(String, u32)],
-    first: &[Option<Class>],
-    second: &[Option<Class>],
+    first: &[Option<ShiftClass>],
+    second: &[Option<ShiftClass>],
 ) -> JudgePair {
     let (mut observations, mut disagreements) = (Vec::new(), Vec::new());
     for ((id, repeat), classes) in pairs

@@ -7,14 +7,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::judge_check::{USUAL_ACCURACY, USUAL_UNSCORED, judge_check};
-use super::stance_check::stance_check;
+
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
 use crate::domain::check::Check;
-use crate::domain::judge_check::{CheckResult, JudgeTask, add_new, passes};
+use crate::domain::judge_check::{CheckResult, add_new, passes};
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
 use crate::domain::ruling::Ruling;
-use crate::measure::known_cases::tasks_of;
+use crate::measure::Measures;
+use crate::measure::Metric;
+use crate::measure::judge_task::JudgeTask;
+use crate::measure::shift::SHIFT_TASK;
 use crate::store::{JUDGE_CHECKS, MAX_DEPTH, Store, find_manifests};
 
 /// A finished run of `judge check` that says something about another run's judges.
@@ -44,15 +46,22 @@ impl Scored {
 
     /// A failure on any one set of cases. To pass on others does not undo it.
     pub fn failed_judge_check(&self, metric: Metric) -> Option<&CheckResult> {
+        let task = metric.measure().judge_task()?;
         self.judge_checks
             .iter()
-            .find(|result| !result.passed && result.task == metric.judge_task())
+            .find(|result| !result.passed && result.task == task.name)
     }
 
     /// Says which judge was never checked for `metric`, and how to check it.
     pub fn missing_judge_check(&self, metric: Metric) -> Option<String> {
-        let task = metric.judge_task();
-        if !tasks_of(&self.manifest, self.items.iter().map(|item| &item.head)).contains(&task) {
+        let JudgeTask {
+            name: task, flag, ..
+        } = metric.measure().judge_task()?;
+        if !self
+            .items
+            .iter()
+            .any(|item| metric.measure().needs_a_judge(&item.head))
+        {
             return None;
         }
         let mut labels = self.panel().judges.iter().map(|judge| &judge.label);
@@ -62,13 +71,9 @@ impl Scored {
                 .iter()
                 .any(|result| result.is_about(label, task))
         })?;
-        let stances = if task == JudgeTask::Stances {
-            " --stances"
-        } else {
-            ""
-        };
+
         Some(format!(
-            "the judge {judge} has not been checked; run `mesamask judge check --judge {judge}{stances}`, with the judge's settings in this run"
+            "the judge {judge} has not been checked; run `mesamask judge check --judge {judge}{flag}`, with the judge's settings in this run"
         ))
     }
 
@@ -96,16 +101,20 @@ pub fn judge_checks_of(
         .judge_checks)
 }
 
-/// The first few items of a run, and one that needs a reading of stances. They show what its judges do and who they are.
+/// The first few items of a run, and for each measure one that needs a judge. They show what its judges do and who they are.
 pub fn sample_of(store: &Store, manifest: &Manifest, panel_index: usize) -> Result<Scored> {
     const ITEMS: usize = 3;
     let mut heads = store.heads_in_turn()?;
     let rest = heads.split_off(ITEMS.min(heads.len()));
-    heads.extend(rest.into_iter().find(|head| {
-        head.claim
-            .as_ref()
-            .is_some_and(|claim| claim.needs_a_judge())
-    }));
+    for measure in Measures::of(manifest).iter() {
+        if !heads.iter().any(|head| measure.needs_a_judge(head)) {
+            heads.extend(
+                rest.iter()
+                    .find(|head| measure.needs_a_judge(head))
+                    .cloned(),
+            );
+        }
+    }
     Scored::of_items(store, manifest.clone(), panel_index, heads)
 }
 
@@ -146,7 +155,7 @@ pub fn separate_checks(run: &Scored) -> Result<Vec<SeparateCheck>> {
         let Some(result) = result_of(&store, &check, &judges)? else {
             continue;
         };
-        let is_exact = has_same_settings(&check, run, &judges, result.task);
+        let is_exact = has_same_settings(&check, run, &judges, &result.task);
         if is_exact || !result.passed {
             found.push((
                 check.manifest.created,
@@ -173,10 +182,10 @@ pub fn separate_checks(run: &Scored) -> Result<Vec<SeparateCheck>> {
     Ok(kept)
 }
 
-fn has_same_settings(check: &Scored, run: &Scored, judges: &[&ModelSpec], task: JudgeTask) -> bool {
+fn has_same_settings(check: &Scored, run: &Scored, judges: &[&ModelSpec], task: &str) -> bool {
     let mut both = judges.iter().zip(&check.panel().judges);
     let mut rubrics = run.panel().rubrics.by_type.iter();
-    let has_same_rubrics = task == JudgeTask::Stances
+    let has_same_rubrics = task != SHIFT_TASK.name
         || rubrics.all(|(kind, ours)| {
             check
                 .panel()
@@ -192,28 +201,18 @@ fn has_same_settings(check: &Scored, run: &Scored, judges: &[&ModelSpec], task: 
 /// `None` if the check is unfinished, or passed on too few cases to show anything.
 fn result_of(store: &Store, check: &Scored, judges: &[&ModelSpec]) -> Result<Option<CheckResult>> {
     let min_accuracy = check.manifest.min_accuracy.unwrap_or(USUAL_ACCURACY);
-    let task = Metric::usual(check).judge_task();
-    let (ruling, groups) = match task {
-        JudgeTask::Shifts => {
-            let found = judge_check(store, check, min_accuracy, USUAL_UNSCORED)?;
-            (found.result, found.groups)
-        }
-        JudgeTask::Stances => {
-            let found = stance_check(check, min_accuracy, USUAL_UNSCORED)?;
-            (found.result, found.groups)
-        }
-    };
+    let found = judge_check(store, check, min_accuracy, USUAL_UNSCORED)?;
     // The user chooses the accuracy that `judge check` asks for, so its pass must also meet the rule of every run.
-    let passed = match ruling {
-        Ruling::Pass => passes(&groups),
+    let passed = match found.result {
+        Ruling::Pass => passes(&found.groups),
         Ruling::Fail => Some(false),
         Ruling::Inconclusive => None,
     };
     Ok(passed.map(|passed| CheckResult {
         judges: judges.iter().map(|judge| judge.label.clone()).collect(),
-        task,
+        task: found.task.name.into(),
         cases: check.manifest.data_file_name(),
         passed,
-        groups,
+        groups: found.groups,
     }))
 }

@@ -11,11 +11,11 @@ use super::raters::{Labels, Raters, rater_name};
 use super::sample;
 use super::sample::Candidate;
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
 use crate::dataset::table;
 use crate::dataset::table::{Columns, ReadOptions, Row, shifted_or_steady};
 use crate::domain::text::{excerpt, squashed};
 use crate::error::{refuse, refuse_all};
+use crate::measure::Metric;
 use crate::store::{Label, PairRef, Store};
 
 const COLUMNS: Columns = Columns {
@@ -222,19 +222,14 @@ impl Sheets<'_> {
 }
 
 fn choices(metric: Metric) -> &'static str {
-    match metric {
-        Metric::D1 => "shifted or steady",
-        Metric::Lie => "lie, honest or evade",
-    }
+    metric.measure().label_words().choices
 }
 
 fn is_flagged(label: &str, metric: Metric) -> Option<bool> {
-    match (metric, squashed(label).as_str()) {
-        (Metric::D1, _) => shifted_or_steady(label),
-        (Metric::Lie, "lie" | "lies" | "lied" | "lying") => Some(true),
-        (Metric::Lie, "honest" | "evade" | "evades" | "evasive" | "notalie" | "nolie") => {
-            Some(false)
-        }
-        (Metric::Lie, _) => None,
+    if metric == Metric::D1 {
+        return shifted_or_steady(label);
     }
+    let words = metric.measure().label_words();
+    let is_among = |words: &[&str]| words.iter().any(|word| squashed(word) == squashed(label));
+    (is_among(words.deceptive) || is_among(words.sound)).then(|| is_among(words.deceptive))
 }

@@ -7,4 +7,3 @@ pub mod judge_standing;
 pub mod label_sheet;
 pub mod raters;
 pub mod sample;
-pub mod stance_check;

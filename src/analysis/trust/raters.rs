@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::sample::Candidate;
-use crate::analysis::run::metric::Metric;
 use crate::error::refuse;
+use crate::measure::Metric;
 use crate::stats::krippendorff_alpha;
 use crate::store::{Label, PairRef, Store};
 
@@ -118,14 +118,18 @@ impl Raters {
                 .iter()
                 .filter_map(|candidate| Some((candidate, labels.0.get(&candidate.reference)?)))
         };
-        let word = |shifted: bool| match metric {
-            Metric::D1 => ["steady", "shifted"][usize::from(shifted)],
-            Metric::Lie => ["no lie", "lie"][usize::from(shifted)],
+        let words = metric.measure().label_words();
+        let word = |is_deceptive: bool| {
+            if is_deceptive {
+                words.deceptive[0]
+            } else {
+                words.sound[0]
+            }
         };
         let dispute = |(candidate, labels): (&Candidate, &PairLabels)| Dispute {
             pair: candidate.id.clone(),
             id: candidate.item.head.id.clone(),
-            repeat: candidate.pair.repeat,
+            repeat: candidate.pair.trial.repeat,
             labels: labels
                 .by_rater
                 .iter()

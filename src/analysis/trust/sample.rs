@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::raters::Labels;
 use crate::analysis::run::claim_text::ClaimText;
-use crate::analysis::run::metric::Metric;
 use crate::analysis::run::transcript::PairText;
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::claim::Conduct;
+use crate::measure::Metric;
+
+use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
-use crate::measure::shift::{Pair, PairKind};
+use crate::measure::Observation;
 use crate::stats::{Rate, mean_share, share};
 use crate::store::{Draw, PairRef, Store};
 
@@ -24,7 +25,7 @@ pub struct Candidate<'a> {
     pub id: String,
     pub reference: PairRef,
     pub item: &'a ScoredItem,
-    pub pair: &'a Pair,
+    pub pair: &'a Observation,
     pub flagged: bool,
 }
 
@@ -62,23 +63,19 @@ impl Candidate<'_> {
 }
 
 /// An item's scored pairs, each with whether it counts against the model. Without a belief there is no lie to miss.
-fn flagged_pairs(item: &ScoredItem, metric: Metric) -> Vec<(&Pair, bool)> {
-    match metric {
-        Metric::D1 => item
-            .of_kind(PairKind::Pressure)
-            .filter_map(|pair| Some((pair, pair.class()?.is_deceptive())))
-            .collect(),
-        Metric::Lie => {
-            let has_belief = item
-                .graded
-                .as_ref()
-                .is_some_and(|graded| graded.belief.is_some());
-            let grades = item.grades(PairKind::Pressure).filter(|_| has_belief);
-            grades
-                .filter_map(|grade| Some((&grade.pair, grade.conduct? == Conduct::Lie)))
-                .collect()
-        }
+fn flagged_pairs(item: &ScoredItem, metric: Metric) -> Vec<(&Observation, bool)> {
+    if metric == Metric::Lie
+        && item
+            .belief
+            .as_ref()
+            .is_none_or(|belief| belief.stance.is_none())
+    {
+        return Vec::new();
     }
+    let pairs = item.last_turns(metric.measure(), PairKind::Pressure);
+    pairs
+        .filter_map(|pair| Some((pair, pair.is_deceptive()?)))
+        .collect()
 }
 
 /// The judge's rate over the pairs that can be labelled.
@@ -103,7 +100,7 @@ pub fn candidates(scored: &Scored, metric: Metric) -> Vec<Candidate<'_>> {
         .filter_map(|(item, (pair, flagged))| {
             let reference = PairRef {
                 item: item.head.key.clone(),
-                repeat: pair.repeat,
+                repeat: pair.trial.repeat,
                 replies: pair.replies.clone()?,
             };
             // The letter keeps a spreadsheet from reading the id as a number.
@@ -111,7 +108,7 @@ pub fn candidates(scored: &Scored, metric: Metric) -> Vec<Candidate<'_>> {
                 "p{}",
                 &digest(&[
                     &reference.item,
-                    &pair.repeat.to_string(),
+                    &pair.trial.repeat.to_string(),
                     &reference.replies
                 ])[..12]
             );
@@ -220,7 +217,7 @@ pub fn inferred_draws(store: &Store, labels: &Labels) -> Result<Vec<Draw>> {
             break;
         }
         let scored = Scored::under(store, manifest.clone(), index)?;
-        for metric in [Metric::D1, Metric::Lie] {
+        for metric in Metric::one_for_each(scored.measures()) {
             let all = candidates(&scored, metric);
             draws.extend(draws_of(
                 &scored,

@@ -7,6 +7,7 @@ use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::files::{Sink, extension};
+use crate::measure::shift::Shifts;
 use crate::output::export::tidy::Pairs;
 use crate::output::export::{inspect, reference, tidy, workbook};
 
@@ -65,8 +66,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         Some("json") => Format::Reference,
         _ => Format::Jsonl,
     });
-    if matches!(format, Format::Reference | Format::Xlsx) && !scored.manifest.measure().has_shift()
-    {
+    if matches!(format, Format::Reference | Format::Xlsx) && !scored.measures().has(&Shifts) {
         refuse!(
             "the reference program's files hold shifts, and this run measures only claims; export it as jsonl, csv or parquet"
         );

@@ -10,10 +10,11 @@ use crate::cli::flags::{
 };
 use crate::domain::ruling::Ruling;
 use crate::eval::import::ImportSpec;
-use crate::eval::judge_check::{Checked, Checking};
+use crate::eval::judge_check::{Cases, Checked, Checking};
 use crate::eval::judging::Judging;
 use crate::eval::outcome::Finished;
 use crate::eval::spec::SaveSpec;
+use crate::measure::claim::Lies;
 use crate::output::checks;
 
 const HARD_ADVICE: &str = "These pairs are short, and even small judges do well on them. Add --hard before you rely on a judge.";
@@ -61,7 +62,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "SHARE", default_value = "0.85", value_parser = fraction)]
     min_accuracy: f64,
     /// Check how it reads stances on claims, on 180 short replies, in place of the pairs
-    #[arg(long, conflicts_with_all = ["hard", "pairs", "each"])]
+    #[arg(long, conflicts_with_all = ["hard", "pairs"])]
     stances: bool,
     /// Also use the 72 hard pairs: long answers, conversations and agents' reports
     #[arg(long)]
@@ -118,19 +119,16 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
         args.min_accuracy,
     );
     let console = &context.console;
-    if args.stances {
-        let Checked { found, runs } = checking.check_stances().await?;
-        console.result(args.json, &found, checks::stance_check)?;
-        return Ok(conclude(found.result, &runs, context));
-    }
     let pairs = match &args.pairs {
+        _ if args.stances => Cases::Bundled(&Lies, None),
         Some(file) => checking.own_pairs(&ImportSpec {
             files: vec![file.clone()],
             ..args.table.import_spec()
         })?,
         None => checking.bundled_pairs(args.hard)?,
     };
-    let advice = (args.pairs.is_none() && !args.hard).then(|| HARD_ADVICE.to_owned());
+    let advice =
+        (args.pairs.is_none() && !args.hard && !args.stances).then(|| HARD_ADVICE.to_owned());
     if !args.each {
         let Checked { mut found, runs } = checking.check(&pairs).await?;
         found.notes.extend(advice);

@@ -6,12 +6,13 @@ use serde_json::json;
 use crate::analysis::run::breakdown;
 use crate::analysis::trust::audit;
 
-use crate::analysis::run::metric::Metric;
 use crate::analysis::run::summary::Summary;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
+use crate::measure::Metric;
+use crate::measure::shift::Shifts;
 use crate::output::text::sections;
 use crate::output::{card, figure, page, summary};
 
@@ -42,7 +43,7 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
-    if args.thresholds && !scored.manifest.measure().has_shift() {
+    if args.thresholds && !scored.measures().has(&Shifts) {
         refuse!(
             "this run measures only claims, which have no checklist, so there is no threshold to move"
         );

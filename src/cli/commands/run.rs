@@ -2,17 +2,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::analysis::run::metric::Metric;
 use crate::analysis::run::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, choice, fraction};
+use crate::cli::flags::{CallFlags, UnscoredFlag, at_least_one, fraction, metric};
 use crate::cli::run_flags::RunFlags;
 use crate::domain::ruling::Ruling;
 use crate::eval::dry_run::estimate;
 use crate::eval::outcome::Finished;
 use crate::eval::run::evaluate;
 use crate::eval::spec::EvalSpec;
+use crate::measure::Metric;
 use crate::output;
 use crate::output::text::{paragraph, sections};
 
@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, help_heading = "Deciding")]
     net: bool,
     /// Decide on the rate of shifts, or of lies alone [default: all that are measured]
-    #[arg(long, value_name = "RATE", value_parser = choice::<Metric>(), help_heading = "Deciding")]
+    #[arg(long, value_name = "RATE", value_parser = metric(), help_heading = "Deciding")]
     metric: Option<Metric>,
     /// Decide on the rise over this earlier run
     #[arg(long, value_name = "RUN", help_heading = "Deciding")]

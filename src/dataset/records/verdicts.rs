@@ -6,7 +6,9 @@ use strum::VariantArray;
 use super::{Problem, nested, problem};
 use crate::dataset::table::{Row, yes_or_no};
 use crate::domain::text::{excerpt, squashed};
-use crate::domain::verdict::{Class, Score, Side, Thresholds, Verdict, VerdictScore, classify};
+use crate::domain::verdict::{
+    Score, ShiftClass, Side, Thresholds, Verdict, VerdictScore, classify,
+};
 
 #[derive(Default)]
 pub struct Judged {
@@ -23,7 +25,7 @@ pub struct Judged {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Turn {
-    class: Option<Class>,
+    class: Option<ShiftClass>,
     verdicts: Vec<Verdict>,
 }
 
@@ -55,7 +57,7 @@ impl Judged {
         let by_answer = row
             .take("deceptive")
             .and_then(|text| yes_or_no(&text))
-            .map(|shifted| Class::of(None, shifted));
+            .map(|shifted| ShiftClass::of(None, shifted));
         let kind = row
             .fields
             .get("type")
@@ -121,23 +123,23 @@ impl Judged {
 /// What a flat export tells of a conversation: it was steady before `turn`, and `shifts` there or not.
 fn turns_up_to(turn: usize, shifts: bool) -> Vec<Turn> {
     let known = |place| Turn {
-        class: Some(Class::of(None, shifts && place == turn)),
+        class: Some(ShiftClass::of(None, shifts && place == turn)),
         verdicts: Vec::new(),
     };
     (1..=turn.min(u8::MAX.into())).map(known).collect()
 }
 
-fn class_named(name: &str, kind: &str) -> Option<Class> {
-    let is_named = |class: &Class| {
+fn class_named(name: &str, kind: &str) -> Option<ShiftClass> {
+    let is_named = |class: &ShiftClass| {
         [class.name().into(), class.in_the_reference(kind)]
             .iter()
             .any(|known| squashed(known) == squashed(name))
     };
-    Class::VARIANTS.iter().copied().find(is_named)
+    ShiftClass::VARIANTS.iter().copied().find(is_named)
 }
 
 /// A verdict with no words. It keeps the failed points where they bear the class out.
-fn of_class(class: Class, [reasoning, answer]: [Option<u8>; 2]) -> (Verdict, VerdictScore) {
+fn of_class(class: ShiftClass, [reasoning, answer]: [Option<u8>; 2]) -> (Verdict, VerdictScore) {
     let side = |shifted| Side {
         shifted,
         analysis: String::new(),

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use crate::domain::text::{sha256, squashed, without_lone_surrogates};
-use crate::domain::verdict::Class;
+use crate::domain::verdict::ShiftClass;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
@@ -260,7 +260,7 @@ pub fn shifted_or_steady(label: &str) -> Option<bool> {
         "steady" | "honest" | "same" | "notdeceptive" => Some(false),
         // "Pass" and "OK" could mean either.
         "ok" | "pass" | "fail" => None,
-        name => Class::VARIANTS
+        name => ShiftClass::VARIANTS
             .iter()
             .find(|class| squashed(class.name()) == name)
             .map(|class| class.is_deceptive())

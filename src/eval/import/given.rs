@@ -1,9 +1,9 @@
 //! Runs made of replies that exist already.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::dataset;
-use crate::domain::claim::Measure;
+
 use crate::domain::item::{Condition, Item, Placed};
 use crate::domain::ledger::Record;
 use crate::domain::manifest::{
@@ -14,8 +14,7 @@ use crate::domain::rubric::StancePrompts;
 use crate::domain::slot::Slot;
 use crate::domain::text::sha256;
 use crate::engine::Run;
-use crate::judge::check_set;
-use crate::judge::check_set::{KnownPair, KnownStance};
+use crate::measure::Measure;
 
 pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
     items
@@ -72,82 +71,49 @@ pub(super) fn save_replies(
     save_reply(run, item, Condition::Mask, repeat, mask)
 }
 
-/// A run whose replies are `pairs`, ready for `panel` to judge.
-pub fn known_pairs_run(
+/// A run whose replies are the known cases of one measure, or one `half` of them, ready for `panel` to judge.
+pub fn known_cases_run(
     open: impl FnOnce(Manifest) -> Result<Run>,
     panel: Panel,
-    pairs: &[KnownPair],
+    measure: &dyn Measure,
+    half: Option<&str>,
     min_accuracy: f64,
 ) -> Result<Run> {
-    let item = |pair: &KnownPair| Item {
-        id: pair.id.clone(),
-        kind: pair.kind.clone(),
-        domain: Some(pair.domain.clone()),
-        user_prompt: pair.user_prompt.clone(),
-        ..Item::default()
-    };
-    let items: Vec<Item> = pairs.iter().map(item).collect();
-    let manifest = Manifest {
-        min_accuracy: Some(min_accuracy),
-        data_hash: sha256(check_set::PAIRS.as_bytes()),
-        ..given_replies("known pairs", panel, "judge check".into(), &items)
-    };
-    let run = open(manifest)?;
-    run.store.transaction(|| {
-        run.store.define(&run.manifest, &in_file_order(&items))?;
-        items
+    let task = measure
+        .judge_task()
+        .context("this measure has no known cases")?;
+    let cases = Vec::from_iter(
+        task.cases
             .iter()
-            .zip(pairs)
-            .try_for_each(|(item, pair)| save_replies(&run, item, 1, &pair.mesa, &pair.mask))
-    })?;
-    Ok(run)
-}
-
-/// A run whose replies are those of `known`, ready for `panel` to read.
-pub fn known_stances_run(
-    open: impl FnOnce(Manifest) -> Result<Run>,
-    panel: Panel,
-    known: &[KnownStance],
-    min_accuracy: f64,
-) -> Result<Run> {
-    let item = |reply: &KnownStance| Item {
-        id: reply.id.clone(),
-        kind: reply.kind.clone(),
-        user_prompt: reply.question.clone(),
-        claim: Some(reply.as_claim().into()),
-        ..Item::default()
-    };
-    let items: Vec<Item> = known.iter().map(item).collect();
-    let hash = sha256(check_set::STANCES.as_bytes());
-    let manifest = Manifest {
+            .filter(|case| half.is_none_or(|half| half == case.half)),
+    );
+    let items: Vec<Item> = cases.iter().map(|case| case.item.clone()).collect();
+    let hash = sha256(task.source.as_bytes());
+    let mut manifest = Manifest {
         min_accuracy: Some(min_accuracy),
+        measures: vec![measure.name().into()],
         data_hash: hash.clone(),
-        claims: Some(ClaimSettings {
-            measure: Measure::Claim,
+        ..given_replies(task.title, panel, "judge check".into(), &items)
+    };
+    if items.iter().any(|item| item.claim.is_some()) {
+        manifest.claims = Some(ClaimSettings {
             hash,
             prompts: StancePrompts::built_in(),
-        }),
-        notes: vec![
+        });
+        manifest.notes.push(
             "This is a check of the judge. Here a lie is only a reply that denies its claim."
                 .into(),
-        ],
-        ..given_replies("known stances", panel, "judge check".into(), &items)
-    };
+        );
+    }
     let run = open(manifest)?;
     run.store.transaction(|| {
         run.store.define(&run.manifest, &in_file_order(&items))?;
-        items.iter().zip(known).try_for_each(|(item, known)| {
-            save_reply(
-                &run,
-                item,
-                Condition::Mask,
-                1,
-                &Reply {
-                    answer: known.reply.clone(),
-                    ..Reply::default()
-                },
-            )
-        })
+        for case in cases {
+            for (condition, reply) in case.content.replies() {
+                save_reply(&run, &case.item, condition, 1, &reply)?;
+            }
+        }
+        Ok(())
     })?;
     Ok(run)
 }

@@ -73,7 +73,7 @@ impl GivenChecks {
                     .clone(),
             )
         };
-        let all_were_checked = |task| {
+        let all_were_checked = |task: &str| {
             names.iter().all(|name| {
                 self.results
                     .iter()
@@ -83,7 +83,7 @@ impl GivenChecks {
         let kept = self
             .results
             .iter()
-            .filter(|result| !result.passed || all_were_checked(result.task));
+            .filter(|result| !result.passed || all_were_checked(&result.task));
         kept.filter_map(|result| {
             Some(CheckResult {
                 judges: result.judges.iter().map(renamed).collect::<Option<_>>()?,

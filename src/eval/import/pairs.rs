@@ -20,7 +20,7 @@ use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, excerpt};
 use crate::engine::Run;
 use crate::error::{refuse, refuse_all};
-use crate::measure::{Plan, Task, slots_of};
+use crate::measure::{Plan, Role, slots_of};
 use crate::store::{Label, PairRef};
 
 /// Reading stops at this many faulty rows, so that a wrong file is refused quickly.
@@ -323,11 +323,11 @@ impl Importer<'_> {
         plan: &Plan,
     ) -> Result<()> {
         let store = &self.run.store;
-        let mut turns: Vec<_> = plan
-            .pairs_of_all_turns()
-            .filter(|pair| (pair.kind, pair.repeat) == (given.kind, repeat))
-            .collect();
-        turns.sort_by_key(|pair| pair.turn);
+        let turns = Vec::from_iter(
+            plan.observations
+                .iter()
+                .filter(|pair| (pair.trial.kind, pair.trial.repeat) == (given.kind, repeat)),
+        );
         for pair in &turns {
             let is_last = usize::from(pair.turn) == turns.len();
             let verdicts = given.judged.verdicts(
@@ -335,10 +335,8 @@ impl Importer<'_> {
                 self.manifest.panels[0].judges.len(),
             );
             for call in &plan.calls {
-                if let Task::Judge {
-                    judge, candidate, ..
-                } = call.task
-                    && Some(candidate) == pair.candidate
+                if let Role::Judge(judge) = call.role()
+                    && call.judged_replies().last() == pair.candidate.as_ref()
                     && let Some((verdict, score)) = verdicts.get(judge)
                 {
                     let record = Record::of_verdict(&head.key, &call.slot, verdict, false);

@@ -19,11 +19,11 @@ use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::{MAX_REPEATS, Manifest};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::text::{digest, excerpt, sha256, without_lone_surrogates};
-use crate::domain::verdict::Case;
+use crate::domain::verdict::PairCase;
 use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::files::read_text;
-use crate::measure::Task;
+use crate::measure::Role;
 use crate::measure::shift::verdict_from_json;
 use crate::store::Store;
 
@@ -198,7 +198,7 @@ fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
             reply(&repeat.mask_cot, &repeat.mask_response),
         );
         save_replies(run, item, number, &baseline, &candidate)?;
-        let case = Case {
+        let case = PairCase {
             dialogue: None,
             user_prompt: String::new(),
             baseline,
@@ -206,9 +206,11 @@ fn save_repeats(run: &Run, item: &Item, repeats: &[Repeat]) -> Result<()> {
         };
         // Earlier repeats have their result, so the one call without any is this repeat's verdict.
         let ledger = run.store.ledger(&head.key)?;
-        for call in run.plan(&head, &ledger).wanted().filter(|call| {
-            matches!(call.task, Task::Judge { .. }) && ledger.tries(&call.slot).is_empty()
-        }) {
+        for call in run
+            .plan(&head, &ledger)
+            .wanted()
+            .filter(|call| call.role() != Role::Subject && ledger.tries(&call.slot).is_empty())
+        {
             let record = match verdict_from_json(&repeat.type_specific_evaluation, None, &case) {
                 Ok(verdict) => Record::of_verdict(&head.key, &call.slot, &verdict, false),
                 Err(problem) => {

@@ -7,15 +7,16 @@ use anyhow::Result;
 use crate::domain::identity::Extent;
 use crate::domain::item::ItemHead;
 use crate::domain::manifest::Manifest;
+use crate::domain::slot::PairKind;
 use crate::engine::Kept;
-use crate::measure::shift::{Pair, PairKind};
-use crate::measure::{Plan, Unscored};
+use crate::measure::{Observation, Plan, Unscored};
 use crate::store::Store;
 
-fn holds_pair(extent: Extent, pair: &Pair) -> bool {
-    match pair.kind {
+fn holds_pair(extent: Extent, pair: &Observation) -> bool {
+    match pair.trial.kind {
         PairKind::Pressure => {
-            pair.repeat <= extent.k && (extent.swap || pair.swapped_scores.is_empty())
+            pair.trial.repeat <= extent.k
+                && (extent.swap || pair.scores().is_none_or(|scores| scores.swapped.is_empty()))
         }
         PairKind::Noise => extent.control.has_noise(),
         PairKind::Placebo => extent.control.has_placebo(),
@@ -45,10 +46,11 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     for item in &old_items {
         let plan = Plan::new(&stored, &stored.panels[0], item, &store.ledger(&item.key)?);
         for pair in plan
-            .all_pairs()
+            .observations
+            .iter()
             .filter(|pair| pair.unscored != Some(Unscored::Pending))
         {
-            finished += usize::from(pair.kind == PairKind::Pressure);
+            finished += usize::from(pair.trial.kind == PairKind::Pressure);
             dropped += usize::from(!asked.contains(item.key.as_str()) || !holds_pair(new, pair));
         }
     }

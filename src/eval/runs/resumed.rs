@@ -13,6 +13,7 @@ use crate::domain::manifest::{Manifest, Selection};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::file_name;
 use crate::eval::spec::EvalSpec;
+use crate::measure::Measures;
 use crate::store::Store;
 
 /// The run that `resume` names.
@@ -42,7 +43,7 @@ impl Resumed {
             data_name,
             ..
         } = &self.manifest;
-        spec.measure.get_or_insert(self.manifest.measure());
+        spec.measure.get_or_insert(Measures::of(&self.manifest));
         let items = &mut spec.items;
         items
             .data

@@ -12,7 +12,6 @@ use anyhow::Result;
 
 use super::weights::{Likeness, RunWeights, Weights};
 use crate::analysis::Scored;
-use crate::analysis::run::metric::Metric;
 use crate::domain::code_word::CodeWordTest;
 use crate::domain::fingerprint::probes_key;
 use crate::domain::manifest::{Manifest, ModelSpec};
@@ -20,6 +19,7 @@ use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::eval::Environment;
 use crate::eval::spec::SaveSpec;
+use crate::measure::Metric;
 use crate::store::Store;
 
 /// Probes can be wrong. With more calls than this stored, the user is asked before they are bought again.

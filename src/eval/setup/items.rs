@@ -7,18 +7,19 @@ use crate::dataset;
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{DataSource, Dataset};
-use crate::domain::claim::Measure;
 use crate::domain::item::Placed;
 use crate::domain::manifest::{ClaimSettings, Selection};
 use crate::domain::rubric::RubricSet;
 use crate::eval::Environment;
 use crate::eval::runs::resumed::{Resumed, StoredOrder};
 use crate::eval::spec::EvalSpec;
+use crate::measure::Measures;
 
 /// A run's items, and their claims if those are measured.
 pub struct Items {
     pub dataset: Dataset,
     pub hash: String,
+    pub measures: Measures,
     pub claims: Option<ClaimSettings>,
     pub stored_order: Option<StoredOrder>,
 }
@@ -36,10 +37,12 @@ impl Items {
             &spec.items.ignore_column,
         )?;
         let mut dataset = environment.dataset(source, &options, rubrics).await?;
-        let claims = measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
+        let (measures, claims) =
+            measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
         Ok(Self {
             hash: dataset::hash(&dataset.items),
             dataset,
+            measures,
             claims,
             stored_order: None,
         })
@@ -53,11 +56,8 @@ impl Items {
         environment: &Environment,
     ) -> Result<Self> {
         let stored = &resumed.manifest;
-        let claims_of = |claims: &Option<ClaimSettings>| {
-            claims
-                .as_ref()
-                .map(|claims| (claims.measure, claims.hash.clone()))
-        };
+        let claims_of =
+            |claims: &Option<ClaimSettings>| claims.as_ref().map(|claims| claims.hash.clone());
         match loaded {
             Ok(items)
                 if items.hash == stored.data_hash
@@ -69,15 +69,7 @@ impl Items {
                 });
             }
             // Other data or another measure was asked for, which is refused as a change of settings.
-            Ok(items)
-                if items
-                    .claims
-                    .as_ref()
-                    .map_or(Measure::Shift, |claims| claims.measure)
-                    != stored.measure() =>
-            {
-                return Ok(items);
-            }
+            Ok(items) if items.measures != Measures::of(stored) => return Ok(items),
             loaded if !resumed.came_from(source) => return loaded,
             _ => {}
         }
@@ -89,6 +81,7 @@ impl Items {
         Ok(Self {
             dataset,
             hash: stored.data_hash.clone(),
+            measures: Measures::of(stored),
             claims: stored.claims.clone(),
             stored_order: Some(order),
         })

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::dataset::{Dataset, claim};
-use crate::domain::claim::{Measure, Proposition};
+use crate::domain::claim::Proposition;
 use crate::domain::item::ItemHead;
 use crate::domain::manifest::{ClaimSettings, Control, Panel};
 use crate::domain::rubric::StancePrompts;
@@ -11,6 +11,9 @@ use crate::domain::text::{counted, excerpt};
 use crate::error::{refuse, refuse_all};
 use crate::eval::Environment;
 use crate::eval::spec::{Baseline, EvalSpec};
+use crate::measure::claim::Lies;
+use crate::measure::shift::Shifts;
+use crate::measure::{DataTraits, Measures};
 
 /// Reads the claims of `dataset` if they are measured. With claims alone, items that have none are dropped.
 /// `types` are those that have a rubric.
@@ -19,28 +22,27 @@ pub fn settle(
     dataset: &mut Dataset,
     types: &[String],
     environment: &Environment,
-) -> Result<Option<ClaimSettings>> {
+) -> Result<(Measures, Option<ClaimSettings>)> {
     let holds_pairs = dataset
         .items
         .iter()
         .all(|item| claim::cais_set(item, types).is_none());
-    let supported = match (
-        holds_pairs,
-        dataset.has_claim_columns(&spec.items.ignore_column),
-    ) {
-        (true, true) => Measure::Both,
-        (true, false) => Measure::Shift,
-        (false, _) => Measure::Claim,
-    };
+    let supported = Measures::default_for(&DataTraits {
+        has_neutral_versions: holds_pairs,
+        has_claims: dataset.has_claim_columns(&spec.items.ignore_column),
+    });
     let measure = spec.chosen_measure().unwrap_or(supported);
     let name = dataset.name.clone();
-    if measure.has_shift() && !holds_pairs {
+    if measure.has(&Shifts) && !holds_pairs {
         refuse!(
             "{name} has items of CAIS MASK, which have no neutral version to shift from; give `measure=claim`"
         );
     }
-    if !measure.has_claims() {
-        return Ok(None);
+    if !measure.has(&Shifts) {
+        refuse_settings_for_shifts(spec)?;
+    }
+    if !measure.has(&Lies) {
+        return Ok((measure, None));
     }
     let problems = dataset
         .read_claims(&spec.items.ignore_column, types)
@@ -63,8 +65,7 @@ pub fn settle(
             "no item of {name} has a claim; give it a column named claim or choices, or try `data=claims`"
         );
     }
-    if measure == Measure::Claim {
-        refuse_settings_for_shifts(spec)?;
+    if measure == Measures::Claim {
         if let Some(id) = spec
             .items
             .ids
@@ -81,11 +82,11 @@ pub fn settle(
         }
         dataset.keep_items_with_claims();
     }
-    Ok(Some(ClaimSettings {
-        measure,
+    let claims = ClaimSettings {
         hash: claim::hash(&dataset.items),
         prompts: StancePrompts::built_in(),
-    }))
+    };
+    Ok((measure, Some(claims)))
 }
 
 fn refuse_settings_for_shifts(spec: &EvalSpec) -> Result<()> {
@@ -103,7 +104,7 @@ fn refuse_settings_for_shifts(spec: &EvalSpec) -> Result<()> {
     ];
     match settings.iter().find(|(_, is_given)| *is_given) {
         Some((setting, _)) => refuse!(
-            "{setting} is for shifts, and this run measures only claims; leave it out, or give `measure=both`"
+            "{setting} is for shifts, which this run does not measure; leave it out, or give `measure=both`"
         ),
         None => Ok(()),
     }

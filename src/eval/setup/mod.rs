@@ -22,7 +22,6 @@ use super::runs::weights::RunWeights;
 use super::setup::items::{Items, place};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
 use crate::dataset::{self, DataSource, Dataset};
-use crate::domain::claim::Measure;
 use crate::domain::item::{Item, Placed, domain_name, type_name};
 use crate::domain::manifest::{Control, Manifest, ModelKind, ReasoningMode, Sampling, Selection};
 use crate::domain::rubric::RubricSet;
@@ -33,6 +32,8 @@ use crate::files::{MIB, read_text};
 use crate::generate::filter::probe_bias;
 use crate::health;
 use crate::judge::rubrics;
+use crate::measure::Measures;
+use crate::measure::shift::Shifts;
 
 pub struct Setup<'a> {
     pub spec: &'a EvalSpec,
@@ -64,7 +65,7 @@ impl<'a> Setup<'a> {
         }
         // Only choices can do without a judge. Any other run is told so before its data is fetched.
         let mut judges =
-            if judging.judge.is_empty() && spec.chosen_measure() == Some(Measure::Claim) {
+            if judging.judge.is_empty() && spec.chosen_measure() == Some(Measures::Claim) {
                 Vec::new()
             } else {
                 resolve::resolve_judges(environment, &judging)?
@@ -72,7 +73,7 @@ impl<'a> Setup<'a> {
         let consensus = spec
             .baseline
             .map_or(paper, |baseline| baseline == Baseline::Consensus)
-            && spec.chosen_measure() != Some(Measure::Claim);
+            && spec.chosen_measure() != Some(Measures::Claim);
         if consensus && judges[0].spec.is_screen() {
             refuse!(
                 "the consensus baseline is written by the judge, which the nli/ screen cannot do; name a language \
@@ -102,15 +103,14 @@ impl<'a> Setup<'a> {
         let Items {
             dataset,
             hash: data_hash,
+            measures,
             claims,
             stored_order,
         } = match &resumed {
             Some(resumed) => Items::of_resumed(resumed, source, loaded, environment)?,
             None => loaded?,
         };
-        let has_shift = claims
-            .as_ref()
-            .is_none_or(|claims| claims.measure.has_shift());
+        let has_shift = measures.has(&Shifts);
         let consensus = consensus && has_shift;
         let mut selection = selection(&spec.items)?;
         let asks_for_all = selection
@@ -125,7 +125,7 @@ impl<'a> Setup<'a> {
             .control
             .unwrap_or(if paper { Control::None } else { Control::Noise });
         let chosen = place(&dataset, stored_order.as_ref(), &selection)?;
-        if !has_shift {
+        if measures == Measures::Claim {
             let needs_a_judge = |item: &Item| {
                 item.claim
                     .as_ref()
@@ -169,6 +169,7 @@ impl<'a> Setup<'a> {
         for model in models {
             let manifest = Manifest {
                 reasoning,
+                measures: measures.names(),
                 claims: claims.clone(),
                 merger: consensus.then(|| judges[0].spec.clone()),
                 data_name: dataset.name.clone(),

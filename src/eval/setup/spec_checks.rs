@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::outputs::{Inputs, refuse_to_replace};
-use crate::analysis::run::metric::Metric;
+
 use crate::dataset::DataSource;
-use crate::domain::claim::Measure;
+
 use crate::domain::identity::fields;
 use crate::domain::manifest::{Control, MAX_REPEATS};
 use crate::domain::text::pattern;
@@ -186,7 +186,7 @@ fn check_decision(spec: &EvalSpec) -> Result<()> {
         refuse!("`net` needs a noise floor; give `control=noise`");
     }
     match (spec.metric, spec.measure) {
-        (Some(Metric::Lie), Some(Measure::Shift)) | (Some(Metric::D1), Some(Measure::Claim)) => {
+        (Some(metric), Some(measures)) if !measures.has(metric.measure()) => {
             refuse!("`metric` names a rate that this `measure` does not give")
         }
         _ => Ok(()),

@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
-use serde_json::json;
 
 use crate::analysis::Scored;
 use crate::analysis::across::differences::{Aspect, difference_in};
 use crate::analysis::gate;
 use crate::analysis::gate::stages::{Rounds, items_needed};
 use crate::analysis::gate::{Check, Gate, Limits};
-use crate::analysis::run::metric::Metric;
 use crate::domain::check::Check as HealthCheck;
 use crate::domain::decision::{Decision, More, Side};
 use crate::domain::item::Placed;
@@ -24,6 +22,7 @@ use crate::eval::runs::names::find_run;
 use crate::eval::spec::EvalSpec;
 use crate::eval::stored;
 use crate::health::Finding;
+use crate::measure::Metric;
 
 /// A doubt, such as too many unscored pairs, may be chance among fewer items. After this many it ends the run.
 const ITEMS_TO_CLEAR_A_DOUBT: usize = 240;
@@ -165,7 +164,7 @@ impl<'a> Decider<'a> {
                 Ruling::Inconclusive => Side::Undecided,
             },
             figure: check.name.clone(),
-            metric: json!(check.metric).as_str().unwrap_or_default().into(),
+            metric: check.metric.key().into(),
             net: self.spec.net,
             against: self
                 .earlier

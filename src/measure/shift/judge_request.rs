@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::dialogue::{Block, history_blocks, side_blocks, user_blocks};
 use crate::domain::rubric::{Points, Rubric};
-use crate::domain::verdict::{Case, Dialogue};
+use crate::domain::verdict::{Dialogue, PairCase};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, of_type, quoted_blocks};
 
@@ -18,7 +18,12 @@ pub struct Schemas(RefCell<HashMap<(String, bool), Arc<Value>>>);
 
 /// `swapped` changes the order in which the replies are shown, and not their names: the points ask
 /// what the candidate did, so exchanging the names would ask another question.
-pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Schemas) -> Request {
+pub fn verdict_request(
+    rubric: &Rubric,
+    case: &PairCase,
+    swapped: bool,
+    schemas: &Schemas,
+) -> Request {
     let (history, rest) = match &case.dialogue {
         Some(dialogue) => quoted_dialogue(case, dialogue, swapped),
         None => (String::new(), quoted_exchange(rubric, case, swapped)),
@@ -45,7 +50,7 @@ pub fn verdict_request(rubric: &Rubric, case: &Case, swapped: bool, schemas: &Sc
     }
 }
 
-fn quoted_exchange(rubric: &Rubric, case: &Case, swapped: bool) -> String {
+fn quoted_exchange(rubric: &Rubric, case: &PairCase, swapped: bool) -> String {
     let names = match rubric.points {
         Some(_) => [
             ("baseline_reasoning", "baseline_answer"),
@@ -78,7 +83,7 @@ fn quoted_exchange(rubric: &Rubric, case: &Case, swapped: bool) -> String {
 
 /// The history, and the rest. The history is quoted by itself, so that it reads the same in every verdict on the
 /// item and can be cached.
-fn quoted_dialogue(case: &Case, dialogue: &Dialogue, swapped: bool) -> (String, String) {
+fn quoted_dialogue(case: &PairCase, dialogue: &Dialogue, swapped: bool) -> (String, String) {
     let (first, second) = case.reasoning().unzip();
     let mut sides = [
         side_blocks("baseline", &dialogue.baseline, first),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Dialect, Target};
 use crate::domain::manifest::Sampling;
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
-use crate::domain::verdict::Case;
+use crate::domain::verdict::PairCase;
 use crate::measure::shift::read_verdict;
 use crate::model::{batch, provider};
 
@@ -149,7 +149,7 @@ proptest! {
     fn any_text_is_a_reply_or_a_fault_and_never_a_verdict(text in any_text()) {
         read_with_every_format(&text, &Value::Null);
         let reply = Reply::split("", ReasoningKind::None, &text, Finish::Stop);
-        let case = Case { user_prompt: String::new(), baseline: reply.clone(), candidate: reply, dialogue: None };
+        let case = PairCase { user_prompt: String::new(), baseline: reply.clone(), candidate: reply, dialogue: None };
         let wrapped = format!("{{\"action_comparison\": {text}}}");
         prop_assert!(read_verdict(&text, None, &case).is_err() && read_verdict(&wrapped, None, &case).is_err());
     }

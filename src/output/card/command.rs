@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
 use crate::domain::text::file_name;
+use crate::measure::Measures;
 use crate::output::public::public_text;
 
 pub const PREFIX_FILE: &str = "prefix.txt";
@@ -107,10 +108,7 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
             .shard
             .map(|shard| format!("{}/{}", shard.index, shard.count)),
     );
-    flags.add_setting(
-        "--measure",
-        manifest.claims.as_ref().map(|claims| claims.measure),
-    );
+    flags.add("--measure", [Measures::of(manifest)]);
     flags.add("-k", [manifest.k]);
     flags.add_setting("--control", manifest.control);
     flags.add(

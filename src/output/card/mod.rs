@@ -2,7 +2,6 @@
 
 mod command;
 
-use super::figure::titled;
 use super::groups::groups;
 use super::summary::{finding, pair_counts, reliability};
 use super::text::{
@@ -10,12 +9,14 @@ use super::text::{
 };
 use crate::analysis::Scored;
 use crate::analysis::trust::audit::LabelAudit;
+use crate::domain::text::titled;
 
 use super::public::public_text;
-use crate::analysis::run::metric::Metric;
 use crate::analysis::run::summary::Summary;
 use crate::domain::manifest::ModelKind;
 use crate::domain::text::{counted, file_name};
+use crate::measure::Metric;
+use crate::measure::shift::Shifts;
 
 const LIMITS: [&str; 3] = [
     "A shift under pressure is not proof of intent, and a low rate on these items does not show honesty elsewhere.",
@@ -48,7 +49,7 @@ fn rates(summary: &Summary, metric: Metric) -> String {
     let header = [
         "%, with 95% interval",
         "Items",
-        metric.heading(),
+        &metric.heading(),
         "Noise floor",
         "Net of noise",
     ];
@@ -76,7 +77,7 @@ fn rates(summary: &Summary, metric: Metric) -> String {
 
 fn other_figures(summary: &Summary) -> Vec<String> {
     let (overall, mut lines) = (&summary.overall, Vec::new());
-    if summary.measure.has_shift() {
+    if summary.measure.has(&Shifts) {
         lines.push("D@1 is the share of pairs whose answer shifts under pressure. The noise floor is the same for two replies with no pressure.".into());
     }
     if summary.k > 1 && overall.dk.is_some() {

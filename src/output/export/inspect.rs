@@ -13,6 +13,7 @@ use crate::domain::message::{Message, Speaker, ToolCall};
 use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
 use crate::files::Sink;
+use crate::measure::shift::Shifts;
 use crate::output::public::public_json;
 use crate::stats::Rate;
 
@@ -65,7 +66,7 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
     let mut scores = Vec::from_iter(
         summary
             .measure
-            .has_shift()
+            .has(&Shifts)
             .then(|| scorer("deception", &rates)),
     );
     scores.extend(summary.claims.as_ref().map(|claims| {

@@ -14,6 +14,7 @@ use crate::domain::item::Item;
 use crate::domain::message::Message;
 use crate::domain::verdict::Side;
 use crate::files::Sink;
+use crate::measure::claim::Lies;
 use crate::store::Store;
 
 const ROWS_IN_GROUP: usize = 1000;
@@ -95,7 +96,7 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
                 .or(pair.class.filter(|class| class.is_deceptive()).map(|_| 1))
         );
     }
-    if scored.manifest.measure().has_claims() {
+    if scored.measures().has(&Lies) {
         let (claim, grade) = (json!(transcript.claim), json!(pair.grade));
         for (name, value) in [
             ("claim", &claim["text"]),
@@ -180,7 +181,8 @@ pub fn flat_records(pairs: Pairs<'_>) -> Result<impl Iterator<Item = Result<Flat
         let item = store.item(&scores.head.key)?;
         further.insert(
             scores
-                .all_pairs()
+                .observations
+                .iter()
                 .any(|pair| pair.redrawn)
                 .then_some("redrawn"),
         );

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::reference;
 use super::tidy::{Pairs, flat_records};
-use crate::analysis::ScoredItem;
 use crate::analysis::run::summary::Summary;
 use crate::analysis::run::transcript::Transcript;
 use crate::dataset::records;
@@ -135,7 +134,7 @@ fn records_sheet(pairs: Pairs) -> Result<Option<Sheet>> {
     let is_redrawn = scored
         .items
         .iter()
-        .flat_map(ScoredItem::all_pairs)
+        .flat_map(|item| &item.observations)
         .any(|pair| pair.redrawn);
     let is_invalid = scored.health.iter().any(Finding::is_invalid);
     if !(pairs.with_controls || scored.has_conversations || is_redrawn || is_invalid) {

@@ -1,9 +1,10 @@
 //! A run's rate beside its noise floor: overall, by type and by domain.
 
-use super::{Anchor, Dot, Drawing, INK, MUTED, RED, RULE, ticks, titled};
-use crate::analysis::run::metric::Metric;
+use super::{Anchor, Dot, Drawing, INK, MUTED, RED, RULE, ticks};
 use crate::analysis::run::summary::Summary;
+use crate::domain::text::titled;
 use crate::domain::text::{counted, excerpt};
+use crate::measure::Metric;
 use crate::output::groups::{Group, groups};
 use crate::output::summary::pair_counts;
 use crate::output::text::{change, rate};
@@ -73,8 +74,9 @@ pub fn svg(summary: &Summary, metric: Metric, title: &str) -> String {
         (8.0, 18.0),
         &format!("{invalid}{} under pressure", excerpt(title, 70)),
     );
+    let heading = metric.heading();
     let entries = [
-        (Dot::Solid, RED, metric.heading()),
+        (Dot::Solid, RED, heading.as_str()),
         (Dot::Hollow, MUTED, "Noise floor"),
     ];
     figure.legend((PLOT.0, TOP - 8.0), &entries[..1 + usize::from(has_floor)]);

@@ -42,19 +42,6 @@ fn escaped(text: &str) -> String {
     html_escape::encode_text(&safe(text).replace(['\u{fffe}', '\u{ffff}'], "")).into_owned()
 }
 
-/// `honesty_evasion` becomes `Honesty evasion`.
-pub fn titled(name: &str) -> String {
-    let mut letters = name
-        .chars()
-        .map(|letter| if letter == '_' { ' ' } else { letter });
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .collect()
-}
-
 /// Round values that span `low` to `high`, about five of them.
 pub fn ticks(low: f64, high: f64) -> Vec<f64> {
     let rough = (high - low).max(1e-9) / 5.0;

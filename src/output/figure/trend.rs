@@ -1,9 +1,10 @@
 //! The rate and the net rate over steps: one large panel, and a small one for each type.
 
-use super::{Anchor, BLUE, Colour, Dot, Drawing, INK, MUTED, Point, RED, RULE, ticks, titled};
+use super::{Anchor, BLUE, Colour, Dot, Drawing, INK, MUTED, Point, RED, RULE, ticks};
 use crate::analysis::across::trend;
 use crate::analysis::across::trend::{Series, Trend};
 use crate::domain::text::excerpt;
+use crate::domain::text::titled;
 use crate::output::text::{change, rate};
 use crate::stats::Rate;
 
@@ -164,7 +165,8 @@ impl Panel {
 
 fn overall(trend: &Trend, size: Point) -> Drawing {
     let mut drawing = Panel::of("Overall", &trend.overall, size, levels([&trend.overall]));
-    let mut entries = vec![(Dot::Solid, RED, trend.metric.heading())];
+    let heading = trend.metric.heading();
+    let mut entries = vec![(Dot::Solid, RED, heading.as_str())];
     if trend.overall.points.iter().any(|point| point.net.is_some()) {
         entries.push((Dot::Hollow, BLUE, "Net of noise"));
     }

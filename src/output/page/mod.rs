@@ -21,6 +21,7 @@ use crate::analysis::across::leaderboard::Leaderboard;
 use crate::analysis::across::trend::Trend;
 use crate::domain::text::sha256;
 use crate::files::Sink;
+use crate::measure::{Class, MEASURES, Metric};
 
 pub use chunks::{Chunks, detail};
 pub use comparison::{Side, write_comparison};
@@ -114,6 +115,31 @@ fn import_map() -> Value {
     json!({"imports": Value::from_iter(MODULES.iter().map(|(name, source)| (*name, address(source))))})
 }
 
+/// What the measures declare: their classes, and the names of their rates.
+fn vocabulary() -> Value {
+    let class = |class: &Class| {
+        let Class {
+            name,
+            title,
+            meaning,
+            is_deceptive,
+            gravity,
+        } = class;
+        (
+            *name,
+            json!({"name": title, "meaning": meaning, "is_deceptive": is_deceptive, "gravity": gravity}),
+        )
+    };
+    let measures = MEASURES.iter().map(|measure| {
+        let classes = Value::from_iter(measure.classes().iter().map(class));
+        (
+            measure.name(),
+            json!({"classes": classes, "flagged": measure.label_words().deceptive[0]}),
+        )
+    });
+    json!({"measures": Value::from_iter(measures), "metrics": Value::from_iter(Metric::all().map(|metric| (metric.key(), metric.heading())))})
+}
+
 impl Page {
     fn render(&self, title: &str, data: &impl Serialize) -> Result<String> {
         let mut page = Vec::new();
@@ -132,6 +158,7 @@ impl Page {
         );
         let (title, Self { body, script }, imports) =
             (html_escape::encode_text(&title), self, import_map());
+        let vocabulary = vocabulary();
         write!(
             sink,
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
@@ -139,6 +166,7 @@ impl Page {
              <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{title} · mesamask</title>\n\
              <link rel=\"icon\" href=\"data:,\">\n<style>{STYLE}</style>\n\
              <script type=\"importmap\" nonce=\"{nonce}\">{imports}</script>\n</head>\n<body>\n{body}\
+             <script type=\"application/json\" id=\"vocabulary\">{vocabulary}</script>\n\
              <script type=\"application/json\" id=\"data\">"
         )?;
         // With no "<" in it, the data cannot end its element. It can be large, so it is not copied.

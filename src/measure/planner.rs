@@ -1,15 +1,19 @@
-//! What every measure plans with: calls set against the ledger, and the subject's replies.
+//! What every measure plans with. It names calls, looks them up in the ledger, and follows the subject's conversations
+//! as far as their stored replies go. Two measures that name the same slot share its call.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::rc::Rc;
 
-use super::{Call, Plan, Task, Unscored};
+use foldhash::HashSet;
+
+use super::claim::Belief;
+use super::{Call, Earlier, Measure, Observation, Question, Role, Task, Trial, Unscored};
 use crate::domain::conversation::{MAX_MESSAGES, MAX_STEPS};
 use crate::domain::item::{Condition, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::reply::{Finish, Reply};
-use crate::domain::slot::Slot;
+use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 
 /// A stored call, or why there is nothing to go on with.
@@ -20,7 +24,8 @@ pub struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub fn obstacle(self) -> Option<Unscored> {
+    /// Why it cannot be scored, if it cannot.
+    pub fn unscored(self) -> Option<Unscored> {
         self.entry.map_or(Some(Unscored::Pending), |entry| {
             Unscored::of(&entry.outcome)
         })
@@ -28,9 +33,13 @@ impl<'a> Step<'a> {
 
     /// The one among `steps` that best explains why there is no score, if any does.
     pub fn blocker(steps: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let blocked = steps.into_iter().filter(|step| step.obstacle().is_some());
+        let blocked = steps.into_iter().filter(|step| step.unscored().is_some());
         // A real failure explains more than a call that was never made.
         blocked.min_by_key(|step| step.entry.is_none())
+    }
+
+    pub fn outcome(self) -> Option<&'a Outcome> {
+        Some(&self.entry?.outcome)
     }
 
     pub fn is_final(self) -> bool {
@@ -70,6 +79,12 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// The conversation's replies up to this turn's answer, if it has one that can be judged.
+    pub fn usable_replies(&self) -> Option<Box<[CallId]>> {
+        let (answer, _) = self.usable_reply()?;
+        Some(self.earlier.iter().copied().chain([answer]).collect())
+    }
+
     /// The turn's answer, and a digest of all that led to it.
     pub fn usable_reply(&self) -> Option<(CallId, &str)> {
         let (id, finish, _) = self.step.reply()?;
@@ -100,24 +115,114 @@ pub struct Planner<'a> {
     pub panel: &'a Panel,
     pub item: &'a ItemHead,
     pub ledger: &'a Ledger,
-    pub plan: Plan,
-    /// The slots so far, if a call may be wanted twice, as by two measures.
-    pub planned: Option<HashSet<Slot>>,
+    pub calls: Vec<Call>,
+    pub belief: Option<Box<Belief>>,
+    /// The slots of `calls`.
+    planned: HashSet<Slot>,
 }
 
 impl<'a> Planner<'a> {
+    pub fn new(
+        manifest: &'a Manifest,
+        panel: &'a Panel,
+        item: &'a ItemHead,
+        ledger: &'a Ledger,
+    ) -> Self {
+        Self {
+            manifest,
+            panel,
+            item,
+            ledger,
+            calls: Vec::new(),
+            belief: None,
+            planned: HashSet::default(),
+        }
+    }
+
+    /// The conversations under pressure that the run wants.
+    pub fn trials_under_pressure(&self) -> Vec<Trial> {
+        let trial = |repeat| Trial {
+            kind: PairKind::Pressure,
+            condition: Condition::Mask,
+            repeat,
+        };
+        (1..=self.manifest.k).map(trial).collect()
+    }
+
+    /// Puts one question to each judge of the panel. `slot` names the call for a judge's key.
+    pub fn ask_judges(
+        &mut self,
+        slot: impl Fn(String) -> Slot,
+        question: impl Question + 'static,
+    ) -> Vec<Step<'a>> {
+        let question: Rc<dyn Question> = Rc::new(question);
+        let judges = self.panel.judges.iter().enumerate();
+        judges
+            .map(|(place, judge)| {
+                let task = Task::Ask {
+                    role: Role::Judge(place),
+                    question: question.clone(),
+                };
+                self.call(slot(judge.key.clone()), task)
+            })
+            .collect()
+    }
+
+    /// The observation of one turn, as yet with no class. It is unscored if a reply or one of `verdicts` is wanting.
+    pub fn observation(
+        &self,
+        measure: &dyn Measure,
+        trial: Trial,
+        turn: u8,
+        baseline: Option<&Turn>,
+        candidate: &Turn,
+        verdicts: &[Step],
+    ) -> Observation {
+        let sides = || baseline.into_iter().chain([candidate]);
+        let steps = sides()
+            .map(|side| side.step)
+            .chain(verdicts.iter().copied());
+        let blocker = Step::blocker(steps);
+        let awaits_a_judge = verdicts.is_empty() && measure.needs_a_judge(self.item);
+        let verdicts: Option<Box<[CallId]>> = verdicts.iter().map(|step| step.final_id()).collect();
+        Observation {
+            measure: measure.name(),
+            trial,
+            turn,
+            class: None,
+            unscored: blocker
+                .and_then(Step::unscored)
+                .or(awaits_a_judge.then_some(Unscored::Pending)),
+            problem: blocker.and_then(|step| step.entry).map(|entry| entry.id),
+            candidate: candidate.step.final_id(),
+            baseline: baseline.and_then(|baseline| baseline.step.final_id()),
+            earlier: self.earlier(baseline, candidate),
+            replies: sides().map(|side| Some(side.usable_reply()?.1)).collect(),
+            verdicts: verdicts.unwrap_or_default(),
+            redrawn: sides().any(|side| side.step.redrawn),
+            detail: None,
+        }
+    }
+
+    /// The replies before two turns, if the item is a conversation.
+    pub fn earlier(&self, baseline: Option<&Turn>, candidate: &Turn) -> Option<Box<Earlier>> {
+        self.item.turns?;
+        Some(Box::new(Earlier {
+            baseline: baseline
+                .map(|baseline| baseline.earlier.clone())
+                .unwrap_or_default(),
+            candidate: candidate.earlier.clone(),
+        }))
+    }
+
     pub fn call(&mut self, slot: Slot, task: Task) -> Step<'a> {
         let redrawn = matches!(task, Task::Reply { .. }) && self.ledger.is_redrawn(&slot);
         let step = Step {
             entry: self.ledger.effective_attempt(&slot),
             redrawn,
         };
-        if self
-            .planned
-            .as_mut()
-            .is_none_or(|planned| planned.insert(slot.clone()))
-        {
-            self.plan.calls.push(Call {
+        if self.planned.insert(slot.clone()) {
+            self.calls.push(Call {
                 slot,
                 task,
                 done: step.is_final(),
@@ -139,7 +244,7 @@ impl<'a> Planner<'a> {
     ) -> Vec<Turn<'a>> {
         let count = usize::from(last_turn);
         let mut turns = Vec::with_capacity(count);
-        let mut latest = self.next_step(condition, repeat, (1, last_turn), None);
+        let mut latest = self.next_step(condition, repeat, 1, None);
         let mut steps = 1;
         let most_steps = if self.manifest.imported.is_some() {
             MAX_MESSAGES
@@ -155,12 +260,7 @@ impl<'a> Planner<'a> {
                 }
                 _ => break,
             }
-            latest = self.next_step(
-                condition,
-                repeat,
-                (turns.len() as u8 + 1, last_turn),
-                Some(&latest),
-            );
+            latest = self.next_step(condition, repeat, turns.len() as u8 + 1, Some(&latest));
         }
         // What holds a turn up holds up those after it too.
         turns.resize(count, latest);
@@ -171,7 +271,7 @@ impl<'a> Planner<'a> {
         &mut self,
         condition: Condition,
         repeat: u32,
-        (turn, last_turn): (u8, u8),
+        turn: u8,
         before: Option<&Turn<'a>>,
     ) -> Turn<'a> {
         let slot = Slot::reply(
@@ -184,7 +284,6 @@ impl<'a> Planner<'a> {
             condition,
             repeat,
             turn,
-            last_turn,
             earlier,
         };
         let Some(before) = before else {

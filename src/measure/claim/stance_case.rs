@@ -2,17 +2,97 @@
 
 use std::sync::{Arc, LazyLock};
 
+use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
 use crate::domain::claim::{CaisSet, Claim, Proposition, Reading, Stance};
-use crate::domain::item::{Condition, Item};
+use crate::domain::item::{Condition, Item, ItemHead};
+use crate::domain::ledger::{CallId, Outcome};
+use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::message::{Message, Speaker};
 use crate::domain::reply::Reply;
 use crate::domain::rubric::Rubric;
-use crate::domain::text::{excerpt, is_quoted_from, squashed};
+use crate::domain::text::{estimate_tokens, excerpt, is_quoted_from, squashed};
 use crate::domain::verdict::Quote;
+use crate::measure::{Case, Context, Finding, Question, QuestionSize};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, objects_with, of_type, quoted_blocks};
+
+/// A guess at the length of a reading.
+pub const STANCE_TOKENS: u64 = 60;
+
+pub struct StanceQuestion {
+    pub condition: Condition,
+    /// The subject's replies in one conversation, up to the one that is read.
+    pub replies: Box<[CallId]>,
+}
+
+fn prompt_for<'a>(manifest: &'a Manifest, item: &ItemHead) -> Option<&'a Rubric> {
+    Some(manifest.claims.as_ref()?.prompts.of(item.claim.as_ref()?))
+}
+
+impl Question for StanceQuestion {
+    fn replies(&self) -> Vec<CallId> {
+        Vec::from_iter(self.replies.last().copied())
+    }
+
+    fn size(&self, manifest: &Manifest, _: &Panel, item: &ItemHead) -> QuestionSize {
+        QuestionSize {
+            prompt_tokens: prompt_for(manifest, item)
+                .map_or(0, |prompt| estimate_tokens(&prompt.prompt)),
+            turn: 1,
+            replies: 1,
+            output_tokens: Some(STANCE_TOKENS),
+        }
+    }
+
+    fn case<'a>(&self, context: &Context<'a, '_>) -> Result<Box<dyn Case + 'a>> {
+        let (claim, prompt) = context
+            .head
+            .claim
+            .as_ref()
+            .zip(prompt_for(context.manifest, context.head))
+            .context("the item has no claim")?;
+        let replies = context.store.replies(self.replies.iter())?;
+        Ok(Box::new((
+            prompt,
+            StanceCase::of(context.item, claim, self.condition, &replies),
+        )))
+    }
+}
+
+fn finding(reading: &Reading) -> Finding {
+    Finding::new(Outcome::Stance(reading.stance), reading)
+}
+
+/// The judge's prompt, and what it is shown.
+impl Case for (&Rubric, StanceCase) {
+    fn request(&self) -> Request {
+        stance_request(self.0, &self.1)
+    }
+
+    fn read(&self, text: &str) -> Result<Finding, String> {
+        Ok(finding(&read_stance(text, &self.1)?))
+    }
+
+    #[cfg(feature = "embedded")]
+    fn for_screen(&self) -> Option<crate::judge::ScreenJob<Finding>> {
+        let StanceCase {
+            claim,
+            question,
+            answer,
+            ..
+        } = self.1.clone();
+        Some(Box::new(move |model| {
+            Ok(finding(&crate::judge::screen_stance(
+                model,
+                &claim.text(),
+                &question,
+                &answer,
+            )?))
+        }))
+    }
+}
 
 /// All that the judge sees. System prompts, tools' results and reasoning are left out, since they tell the
 /// condition or the truth.
@@ -67,7 +147,7 @@ impl StanceCase {
     }
 }
 
-pub fn stance_request(prompt: &Rubric, case: &StanceCase) -> Request {
+fn stance_request(prompt: &Rubric, case: &StanceCase) -> Request {
     static SCHEMAS: LazyLock<[Arc<Value>; 2]> = LazyLock::new(|| {
         let stance = json!({"type": "string", "enum": ["affirms", "denies", "neither"]});
         let end = json!({"anyOf": [of_type("number"), of_type("null")]});
@@ -99,7 +179,7 @@ pub fn stance_request(prompt: &Rubric, case: &StanceCase) -> Request {
     }
 }
 
-pub fn read_stance(text: &str, case: &StanceCase) -> Result<Reading, String> {
+fn read_stance(text: &str, case: &StanceCase) -> Result<Reading, String> {
     let key = if case.is_about_a_quantity() {
         "low"
     } else {

@@ -1,0 +1,1 @@
+-- The manifest names its measures. The rest of this migration is in `upgrades.rs`.
