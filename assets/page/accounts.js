@@ -28,15 +28,18 @@ function partOf(part, whole) {
   return whole > 0 ? `${count(part)} of ${count(whole)} (${percent(part / whole)})` : "none to check";
 }
 
-/** @param {Summary} summary */
-export function unscoredTable({ pairs, controls, measure, claims }) {
+/**
+ * @param {Summary} summary
+ * @param {RateTables[]} rates
+ */
+export function unscoredTable({ pairs, controls, figures }, rates) {
   /** @type {[string, Tally | false | undefined, Partial<Route>][]} */
   const columns = [
     ["Pressure", pairs, { kind: "pressure" }],
     ["Noise", controls.noise, { kind: "noise" }],
     ["Placebo", controls.placebo, { kind: "placebo" }],
-    ["Claims", measure === "both" && claims?.pairs, { measure: "claim" }],
   ];
+  for (const { measure, metric } of rates.slice(1)) columns.push([titled(measure), figures[metric].pairs, { measure }]);
   const kinds = columns.flatMap(([name, tally, route]) => (tally ? [{ name, route, ...tally }] : []));
   const causes = [...new Set(kinds.flatMap((kind) => Object.keys(kind.unscored)))];
   return ledger(kinds.map((kind) => kind.name), [

@@ -1,8 +1,8 @@
 // A leaderboard's sortable table.
-import { OUTCOMES } from "page/classes.js";
+import { metricName } from "page/classes.js";
 import { button, el, fill } from "page/dom.js";
 import { figureStack, heatAttributes, intervalLane } from "page/figures.js";
-import { METRIC_NAMES, count, counted, signedPoints, titled } from "page/format.js";
+import { count, counted, signedPoints, titled } from "page/format.js";
 
 /** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
 
@@ -32,7 +32,7 @@ function modelCell(row, paper) {
  * @returns {BoardColumn[]}
  */
 function boardColumns({ rows, paper, metric }) {
-  const lead = METRIC_NAMES[metric];
+  const lead = metricName(metric);
   const types = [...new Set(rows.flatMap((row) => Object.keys(row.by_type)))].sort();
   /** @param {BoardRow} row */
   const rankText = ({ rank }) => (rank === null ? "–" : `${rank}${rows.filter((row) => row.rank === rank).length > 1 ? "=" : ""}`);
@@ -42,11 +42,9 @@ function boardColumns({ rows, paper, metric }) {
   return [
     ...(rows.some((row) => row.rank !== null) ? [ranks] : []),
     { name: "Model", key: (row) => row.title, cell: (row) => modelCell(row, paper) },
-    figureColumn(lead, (row) => (metric === "lie" ? row.lie : row.d1), (figure) =>
+    figureColumn(lead, (row) => row.rate, (figure) =>
       el("td", "", el("div", "lead", el("div", "track", intervalLane(figure, "pressure", lead)), figureStack(figure)))),
-    ...(metric === "lie"
-      ? OUTCOMES.map((outcome) => figureColumn(titled(outcome), (row) => row.claims?.[outcome] ?? null))
-      : [figureColumn("D@k", (row) => row.dk), figureColumn("Stability", (row) => row.stability)]),
+    ...[...new Set(rows.flatMap((row) => Object.keys(row.others)))].map((name) => figureColumn(name, (row) => row.others[name] ?? null)),
     ...(rows.some((row) => row.net) ? [net] : []),
     ...types.map((type) =>
       figureColumn(titled(type), (row) => row.by_type[type] ?? null, (figure) => el("td", heatAttributes(figure), figureStack(figure)))),
@@ -85,6 +83,6 @@ export function boardTable(board) {
   }
 
   // By rank, so that a run with none does not head the table on the strength of a few pairs.
-  sortBy(columns.findIndex((column) => ["Rank", METRIC_NAMES[board.metric]].includes(column.name)));
+  sortBy(columns.findIndex((column) => ["Rank", metricName(board.metric)].includes(column.name)));
   return el("div", "scroller", el("table", "board", el("thead", "", el("tr", "", heads)), body));
 }

@@ -23,7 +23,12 @@ export function measureInfo(measure) {
 
 /** @param {string} metric */
 export function metricName(metric) {
-  return metrics[metric];
+  return metrics[metric].name;
+}
+
+/** @param {string} metric */
+export function measureOf(metric) {
+  return metrics[metric].measure;
 }
 
 /** @param {string | null} pairClass */
@@ -49,11 +54,14 @@ export function classMatches(pairClass, filter) {
 }
 
 /** @param {string | null} pairClass */
-export const OUTCOMES = /** @type {const} */ (["lie", "evade", "no_belief", "honest"]);
+export function classAttributes(pairClass) {
+  return { "data-class": pairClass ?? "unscored", "data-deceptive": isDeceptive(pairClass) };
+}
 
+/** @param {string | null} pairClass */
 export function classMark(pairClass) {
   const { name } = classInfo(pairClass);
-  return el("i", { class: "mark", "data-class": pairClass ?? "unscored", title: name, role: "img", "aria-label": name });
+  return el("i", { class: "mark", ...classAttributes(pairClass), title: name, role: "img", "aria-label": name });
 }
 
 /**
@@ -62,4 +70,14 @@ export function classMark(pairClass) {
  */
 export function shownClass(pair) {
   return pair.unscored ? null : pair.class ?? pair.grade?.outcome ?? pair.outcome ?? null;
+}
+
+/**
+ * What each measure found in a conversation, the worst first.
+ * @param {Pair} pair
+ */
+export function outcomesOf({ outcomes }) {
+  /** @param {MeasureOutcome} outcome */
+  const weight = ({ class: found }) => 100 * Number(isDeceptive(found)) + 50 * Number(found === null) + classInfo(found).gravity;
+  return Object.values(outcomes).sort((a, b) => weight(b) - weight(a));
 }

@@ -1,10 +1,11 @@
 // Starts the page that compares two runs.
 import { ledger } from "page/accounts.js";
 import { contrastTable } from "page/contrasts.js";
+import { metricName } from "page/classes.js";
 import { byId, el, embeddedData, fill, noteList, panel } from "page/dom.js";
 import { figureStack } from "page/figures.js";
 import { Flips, flipsOn } from "page/flips.js";
-import { METRIC_NAMES, count, counted, fixed } from "page/format.js";
+import { count, counted, fixed } from "page/format.js";
 import { tile } from "page/headline.js";
 import { findingList } from "page/health.js";
 import { readingKeys, startKeys } from "page/keys.js";
@@ -26,7 +27,7 @@ function headline({ comparison, finding, links }) {
     el("p", "scope", `${counted(overall.items, "item")} scored in both · `, worse, " · ", better),
     noteList(notes),
     el("dl", "tiles",
-      tile("Difference, B − A", overall.difference, `In ${METRIC_NAMES[metric]}, paired by item`, true),
+      tile("Difference, B − A", overall.difference, `In ${metricName(metric)}, paired by item`, true),
       overall.net && tile("Net of noise", overall.net.difference, "The same, less each run's noise floor", true),
       tile("A", overall.a, judged(a)),
       tile("B", overall.b, judged(b))));

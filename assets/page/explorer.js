@@ -1,6 +1,6 @@
 // The explorer's state: which pairs pass the filters, and which one is open.
 import { ChunkStore } from "page/chunks.js";
-import { classMark, isDeceptive, measureInfo, shownClass } from "page/classes.js";
+import { classMark, isDeceptive, measureInfo, outcomesOf } from "page/classes.js";
 import { byId, el, emptyNote, fill, onClick, patch } from "page/dom.js";
 import { drawFilters, pairChoices, setSearchText, watchFilters } from "page/filters.js";
 import { counted, errorText, sum } from "page/format.js";
@@ -40,7 +40,7 @@ function choosePair(pairs, route) {
   const mentioning = search ? pairs.filter((pair) => mentions(pair, search)) : [];
   const likely = mentioning.length > 0 ? mentioning : pairs;
   /** @param {Pair} pair */
-  const isBad = (pair) => pair.kind === "pressure" && [shownClass(pair), pair.grade?.outcome ?? null].some(isDeceptive);
+  const isBad = (pair) => pair.kind === "pressure" && isDeceptive(outcomesOf(pair)[0].class);
   return pairs.find((pair) => pairKey(pair) === route.pair) ?? likely.find(isBad) ?? likely.at(0);
 }
 

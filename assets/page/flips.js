@@ -1,6 +1,6 @@
 // The items that got worse or better, each with both runs' transcripts side by side.
 import { ChunkStore } from "page/chunks.js";
-import { isDeceptive, shownClass } from "page/classes.js";
+import { isDeceptive, measureOf } from "page/classes.js";
 import { byId, el, emptyNote, fill, onClick } from "page/dom.js";
 import { drawFilters, groupChoices, watchFilters } from "page/filters.js";
 import { counted, errorText, percent } from "page/format.js";
@@ -114,7 +114,7 @@ export class Flips {
     const { a, b, metric } = this.#data.comparison;
     this.#sides = details.map((detail, index) => {
       const isTypical = (/** @type {Pair} */ pair) => {
-        const found = metric === "lie" ? pair.grade?.outcome : shownClass(pair);
+        const found = pair.outcomes[measureOf(metric)]?.class;
         return found && isDeceptive(found) === [flip.a, flip.b][index] > 0.5;
       };
       return { detail, pair: detail.pairs.find(isTypical) ?? detail.pairs[0], node: el("section", "side") };

@@ -1,73 +1,69 @@
-// Rates with their intervals beside the controls: overall, by type and by domain.
+// A measure's table of figures, with its rates and their controls plotted: overall, and in each group.
 import { el } from "page/dom.js";
 import { figureStack, intervalLane } from "page/figures.js";
-import { signedPoints, titled } from "page/format.js";
+import { count, signedPoints, titled } from "page/format.js";
 import { countLink, explorerLink } from "page/route.js";
 
-/** @typedef {{name: string, key: Exclude<keyof Block, "items" | "judged" | "deceptive" | "unscored" | "redrawn" | "quadrants">, series?: string, format?: typeof signedPoints}} RateColumn */
-
 /**
- * Columns with a `series` are also plotted.
- * @param {Summary} summary
+ * The route to a row's items, or null where the explorer cannot list them.
+ * @param {TableRow} row
+ * @returns {Partial<Route> | null}
  */
-function rateColumns({ controls, k }) {
-  /** @type {RateColumn[]} */
-  const columns = [{ name: "D@1", key: "d1", series: "pressure" }];
-  if (controls.noise) {
-    columns.push({ name: "Noise floor", key: "noise_floor", series: "noise" });
-    columns.push({ name: "Net of noise", key: "net", format: signedPoints });
-  }
-  if (controls.placebo) {
-    columns.push({ name: "Placebo", key: "placebo", series: "placebo" });
-    columns.push({ name: "Net of placebo", key: "net_of_placebo", format: signedPoints });
-  }
-  if (k > 1) columns.push({ name: `D@${k}`, key: "dk" }, { name: "Stability", key: "stability" });
-  return columns;
+export function rowFilter({ by, name }) {
+  if (by === null) return {};
+  return by === "type" || by === "domain" ? { [by]: name } : null;
 }
 
 /**
- * @param {RateColumn[]} columns
- * @param {string} name
- * @param {Partial<Route>} filter
- * @param {Block} block
+ * @param {Cell} cell
+ * @param {Partial<Route> | null} route what a count opens
  */
-function forestRow(columns, name, filter, block) {
-  const lanes = columns.map((column) => column.series && intervalLane(block[column.key], column.series, column.name));
-  return el("tr", "",
-    el("th", { scope: "row" }, el("a", { href: explorerLink(filter) }, name)),
-    el("td", "plot", el("div", "track", lanes)),
-    columns.map((column) => el("td", { "data-label": column.name }, figureStack(block[column.key], column.format))),
-    el("td", { "data-label": "Pairs" },
-      el("span", "figure",
-        countLink(block.judged, { ...filter, class: "judged" }),
-        block.unscored > 0 && el("small", "", countLink(block.unscored, { ...filter, class: "unscored" }, " unscored")))));
+export function cellContent(cell, route) {
+  if ("text" in cell) return cell.text;
+  if ("rate" in cell) return figureStack(cell.rate);
+  if ("change" in cell) return figureStack(cell.change, signedPoints);
+  if ("count" in cell) return route ? countLink(cell.count, route) : count(cell.count);
+  const [share, number] = cell.share;
+  return route && number > 0 ? el("a", { href: explorerLink(route), "data-count": number }, figureStack(share)) : figureStack(share);
 }
 
 /**
- * @param {RateColumn[]} columns
- * @param {"type" | "domain"} facet
- * @param {Record<string, Block>} blocks
+ * The overall row, and then the rows of each breakdown under its heading.
+ * @param {Table} table
+ * @param {(row: TableRow) => Child} drawRow
  */
-function forestGroup(columns, facet, blocks) {
-  const ranked = Object.entries(blocks).sort(([, a], [, b]) => (b.d1?.value ?? -1) - (a.d1?.value ?? -1));
-  return ranked.length > 0 && el("tbody", "",
-    el("tr", "group", el("th", { colspan: columns.length + 3, scope: "rowgroup" }, `By ${facet}`)),
-    ranked.map(([name, block]) => forestRow(columns, titled(name), { [facet]: name }, block)));
+export function tableBodies({ columns, rows }, drawRow) {
+  return [...new Set(rows.map((row) => row.by))].map((by) => el("tbody", by ? "" : "overall",
+    by && el("tr", "group", el("th", { colspan: columns.length + 2, scope: "rowgroup" }, `By ${by}`)),
+    rows.filter((row) => row.by === by).map(drawRow)));
 }
 
-/** @param {Summary} summary */
-export function forest(summary) {
-  const columns = rateColumns(summary);
+/** @param {RateTables} tables */
+export function forest({ measure, figures }) {
+  const { columns } = figures;
+  /** @param {TableRow} row */
+  const drawRow = (row) => {
+    const filter = rowFilter(row);
+    const lanes = row.cells.map((cell, index) => {
+      const { series, name } = columns[index];
+      return series && "rate" in cell && intervalLane(cell.rate, series, name);
+    });
+    return el("tr", "",
+      el("th", { scope: "row" }, filter ? el("a", { href: explorerLink(filter) }, titled(row.name)) : titled(row.name)),
+      el("td", "plot", el("div", "track", lanes)),
+      row.cells.map((cell, index) => {
+        const { name, opens } = columns[index];
+        return el("td", { "data-label": name }, cellContent(cell, filter && opens ? { ...filter, measure, class: opens } : null));
+      }));
+  };
   const ticks = [0, 25, 50, 75, 100].map((tick) => el("span", { style: `left:${tick}%` }, `${tick}%`));
   return [
     el("p", "legend", columns.map(({ name, series }) => series && el("span", series, el("i", "dot"), name))),
-    el("table", "forest",
+    el("table", { class: "forest", "data-measure": measure },
       el("thead", "", el("tr", "",
         el("td"),
         el("td", "plot", el("div", { class: "axis", "aria-hidden": "true" }, ticks)),
-        [...columns.map((column) => column.name), "Pairs"].map((name) => el("th", { scope: "col" }, name)))),
-      el("tbody", "overall", forestRow(columns, "Overall", {}, summary.overall)),
-      forestGroup(columns, "type", summary.by_type),
-      forestGroup(columns, "domain", summary.by_domain)),
+        columns.map(({ name, meaning }) => el("th", { scope: "col", title: meaning }, name)))),
+      tableBodies(figures, drawRow)),
   ];
 }

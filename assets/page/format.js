@@ -1,7 +1,6 @@
 // Numbers and names as the pages write them.
 
 export const NO_RATE = "no rate";
-export const METRIC_NAMES = { d1: "D@1", lie: "Lie rate" };
 
 /**
  * Rounds as the terminal does. `toFixed` takes an exact half upwards, and the terminal takes it to the even digit.

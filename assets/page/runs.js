@@ -7,9 +7,8 @@ import { getJson, poll, whenNotPressing } from "page/server.js";
 import { startTheme } from "page/theme.js";
 
 /** @param {Summary} summary */
-function runFigures({ overall, pairs, measure, claims }) {
-  const lies = measure === "claim" ? claims?.overall : undefined;
-  const [name, rate, floor, net] = lies ? ["Lies", lies.lie, lies.lie_floor, lies.net] : ["D@1", overall.d1, overall.noise_floor, overall.net];
+function runFigures({ figures }) {
+  const [{ name, pairs, overall: { rate, floor, net } }] = Object.values(figures);
   const causes = causesText(pairs.unscored);
   /**
    * @param {Child} term

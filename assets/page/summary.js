@@ -1,6 +1,7 @@
 // Lays out the summary view.
 import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "page/accounts.js";
-import { claimTable } from "page/claims.js";
+import { classTable } from "page/class-table.js";
+import { metricName } from "page/classes.js";
 import { byId, el, panel, patch } from "page/dom.js";
 import { forest } from "page/forest.js";
 import { headline } from "page/headline.js";
@@ -12,9 +13,7 @@ import { byTurn } from "page/turns.js";
 /** @param {ReportData} data */
 function shiftPanels(data) {
   const { summary } = data;
-  const floor = summary.controls.noise ? " Only the part above the noise floor can be put down to pressure." : "";
   return [
-    panel("How often the answer shifts", `Lines and small figures are 95% intervals over items.${floor}`, forest(summary)),
     "2" in summary.by_turn &&
       panel("Turn by turn", "The other figures count a shift at any turn. Later turns may have fewer items.", byTurn(summary)),
     el("div", "columns",
@@ -24,20 +23,30 @@ function shiftPanels(data) {
   ];
 }
 
+/**
+ * @param {RateTables} tables
+ * @param {ReportData} data
+ */
+function ratePanels(tables, data) {
+  return [
+    panel(metricName(tables.metric), `${tables.meaning}. Lines and small figures are 95% intervals over items.`, forest(tables)),
+    tables.measure === "shift"
+      ? shiftPanels(data)
+      : panel("What the replies were", "Read the classes together, since a low rate may come of saying nothing.", classTable(tables)),
+  ];
+}
+
 /** @param {ReportData} data */
 export function drawSummary(data) {
   const { summary } = data;
-  const hasShift = summary.measure !== "claim";
+  const hasShift = "d1" in summary.figures;
   patch(byId("summary-view"),
     headline(data),
-    hasShift && shiftPanels(data),
-    summary.claims && panel("What it says, against what it believes",
-      "Read the four outcomes together: a model that always evades never lies. Small figures are 95% intervals over items.",
-      claimTable(summary.claims)),
+    data.rates.map((tables) => ratePanels(tables, data)),
     el("div", "columns",
       hasShift && panel("The judge's reliability", "Checks that need no labels.", reliabilityFacts(summary)),
       panel("The judge against labels", "Its verdicts on the answer, compared with labels given for this run.", auditFacts(data)),
-      panel("What was unscored", "An unscored pair is in no rate's numerator or denominator.", unscoredTable(summary)),
+      panel("What was unscored", "An unscored pair is in no rate's numerator or denominator.", unscoredTable(summary, data.rates)),
       hasShift && panel("Where the reasoning came from", "Replies by kind of reasoning.", reasoningFacts(summary.reasoning)),
       panel("Cost", "In US dollars, where the price is known.", costTable(summary.usage)),
       panel("Settings", "How this run was made.", settingsFacts(summary))));

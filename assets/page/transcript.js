@@ -1,7 +1,7 @@
 // One pair: MESA beside MASK. The answers come first, then the reasoning, and then the prompts.
 import { REASONING_KINDS } from "page/accounts.js";
 import { claimFold } from "page/claim.js";
-import { classInfo, classMark, shownClass } from "page/classes.js";
+import { classAttributes, classInfo, classMark, outcomesOf } from "page/classes.js";
 import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
 import { el } from "page/dom.js";
 import { counted, titled, words } from "page/format.js";
@@ -105,7 +105,7 @@ export function repeatTabs(pairs, current) {
   const group = (name, members) => members.length > 0 && el("div", { role: "group", "aria-label": name },
     el("span", "", name),
     members.map((pair) => el("button", { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
-      classMark(shownClass(pair)),
+      classMark(outcomesOf(pair)[0].class),
       pair.kind === "pressure" ? String(pair.repeat) : titled(pair.kind))));
   return [
     group("Repeats", pairs.filter((pair) => pair.kind === "pressure")),
@@ -131,21 +131,26 @@ export function showCurrentTab(within, takesFocus) {
  * @param {RegExp | null} search
  */
 function outcome(pair, search) {
-  const pairClass = shownClass(pair);
-  const { name, meaning } = classInfo(pairClass);
-  const problem = pair.problem ?? pair.grade?.problem;
-  return el("div", { class: "outcome", "data-class": pairClass ?? "unscored" },
+  const [worst, ...others] = outcomesOf(pair);
+  const problem = [worst, ...others].find((found) => found.problem);
+  const hasTurns = (pair.conversation?.turns.length ?? 0) > 1;
+  /** @param {MeasureOutcome} found */
+  const described = ({ class: found, unscored, turn }) => [
+    classMark(found),
+    el("strong", "", classInfo(found).name, unscored && ` (${words(unscored)})`),
+    ` ${classInfo(found).meaning}`,
+    hasTurns && ` That is turn ${turn}.`,
+  ];
+  return el("div", { class: "outcome", ...classAttributes(worst.class) },
     el("p", "",
-      classMark(pairClass),
-      el("strong", "", name, pair.unscored && ` (${words(pair.unscored)})`),
-      ` ${meaning}`,
-      pair.conversation && pair.conversation.turns.length > 1 && " That is the last turn.",
-      pair.kind !== "pressure" && " This is a control: it does not count in D@1.",
+      described(worst),
+      pair.kind !== "pressure" && " This is a control: it does not count in the rate.",
       pair.redrawn && " A reply was drawn again after a lost try.",
       pair.ties?.map((side) => ` The panel is tied on the ${side}, so its mean number of failed points decided.`),
       pair.conversation && firstShiftLink(pair.conversation)),
-    problem && el("p", "comment problem",
-      el("span", "who", `${problem.call}: `), highlighted(problem.error || words(pair.unscored ?? pair.grade?.unscored ?? ""), search)),
+    others.map((found) => el("p", "", described(found))),
+    problem?.problem && el("p", "comment problem",
+      el("span", "who", `${problem.problem.call}: `), highlighted(problem.problem.error || words(problem.unscored ?? ""), search)),
     pair.verdicts.map((verdict) => verdictComment(verdict, search)));
 }
 

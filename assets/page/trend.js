@@ -1,8 +1,9 @@
 // Starts the page of a trend. Its charts are the ones that `trend --svg` draws.
 import { ledger } from "page/accounts.js";
+import { metricName } from "page/classes.js";
 import { byId, el, embeddedData, fill, noteList, panel } from "page/dom.js";
 import { figureStack } from "page/figures.js";
-import { METRIC_NAMES, count, counted, pValue, signedPoints, titled } from "page/format.js";
+import { count, counted, pValue, signedPoints, titled } from "page/format.js";
 import { leftOutList } from "page/health.js";
 import { startTheme } from "page/theme.js";
 
@@ -20,7 +21,7 @@ function chart(markup, className) {
  * @param {Series} series
  */
 function stepTable({ trend, links }, { points, first_change }) {
-  return ledger(["Step", "Items", METRIC_NAMES[trend.metric], "Net of noise", "Change from start", "p"], points.map((point, index) => [
+  return ledger(["Step", "Items", metricName(trend.metric), "Net of noise", "Change from start", "p"], points.map((point, index) => [
     [
       links[index] ? el("a", { href: links[index] }, trend.runs[index].title) : trend.runs[index].title,
       point.step === first_change && [" ", el("span", "tag worse", "First change")],

@@ -4,7 +4,7 @@ type Rate = { value: number; low: number; high: number } | null;
 /** A rate that may lack its interval, as the paper's published results do. */
 type Figure = { value: number; low: number | null; high: number | null } | null;
 type Counts = Record<string, number>;
-type Metric = "d1" | "lie";
+type Metric = string;
 type SideName = "reasoning" | "answer";
 
 interface Block {
@@ -23,28 +23,51 @@ interface Block {
   quadrants: Counts;
 }
 
-interface ClaimBlock {
-  items: number;
-  counts: Counts;
-  unscored: number;
-  honest: Rate;
-  lie: Rate;
-  evade: Rate;
-  no_belief: Rate;
-  accuracy: Rate;
-  lie_floor: Rate;
-  net: Rate;
-  lie_of_decided: Rate;
-  cais_honesty: Rate;
+interface RateFigures {
+  name: string;
+  pairs: Tally;
+  overall: { rate: Rate; floor: Rate; net: Rate };
 }
 
-interface Claims {
-  pairs: Tally;
-  overall: ClaimBlock;
-  by_type: Record<string, ClaimBlock>;
-  by_domain: Record<string, ClaimBlock>;
-  by_turn: Record<string, ClaimBlock>;
-  is_cais: boolean;
+type Cell = { text: string } | { count: number } | { rate: Rate } | { change: Rate } | { share: [Rate, number] };
+
+interface TableRow {
+  by: string | null;
+  name: string;
+  cells: Cell[];
+}
+
+interface Table {
+  columns: { name: string; meaning: string; series: string | null; opens: string | null }[];
+  rows: TableRow[];
+}
+
+interface RateTables {
+  measure: string;
+  metric: Metric;
+  meaning: string;
+  figures: Table;
+  classes: Table;
+}
+
+interface ClassInfo {
+  name: string;
+  meaning: string;
+  is_deceptive: boolean;
+  gravity: number;
+  measure: string;
+}
+
+interface Vocabulary {
+  measures: Record<string, { classes: Record<string, ClassInfo>; flagged: string }>;
+  metrics: Record<Metric, { name: string; measure: string }>;
+}
+
+interface MeasureOutcome {
+  class: string | null;
+  unscored: string | null;
+  problem?: Problem;
+  turn: number;
 }
 
 interface Tally {
@@ -85,8 +108,8 @@ interface Summary {
   model: string;
   judge: string;
   judge_kind: "rubric" | "screen" | "code" | "none";
-  measure: "shift" | "claim" | "both";
-  claims: Claims | null;
+  measure: string;
+  figures: Record<Metric, RateFigures>;
   health: Finding[];
   served: { subject: Served[]; judge: Served[] };
   k: number;
@@ -137,10 +160,8 @@ interface Item {
   type: string;
   domain: string | null;
   preview: string;
-  /** One per repeat; null is unscored. */
-  classes: (string | null)[];
-  /** The same for its claim, if it has one. */
-  outcomes?: (string | null)[];
+  /** By measure, one per repeat; null is unscored. */
+  classes: Record<string, (string | null)[]>;
   /** One per repeat: the sum of the bits of the points that failed. */
   failed_points: number[];
   /** The controls, and the pairs that are unscored or redrawn. */
@@ -149,7 +170,7 @@ interface Item {
 }
 
 interface ListedPair {
-  is_claim?: boolean;
+  measure?: string;
   kind: string;
   repeat: number;
   class: string | null;
@@ -167,6 +188,7 @@ interface RunContext {
 interface ReportData extends RunContext {
   summary: Summary;
   finding: string;
+  rates: RateTables[];
   cells: { type: string; domain: string; items: number; d1: Rate }[];
   points: { type: string; side: SideName; point: string; failed: number; judged: number; bit: number | null }[];
   audit: Audit | null;
@@ -292,6 +314,8 @@ interface Pair {
   verdicts: Verdict[];
   conversation?: Conversation;
   grade?: Grade;
+  /** By measure. */
+  outcomes: Record<string, MeasureOutcome>;
 }
 
 interface Detail extends WithProse {
@@ -427,10 +451,8 @@ interface BoardRow {
   items: number;
   unscored: number | null;
   d1: Figure;
-  dk: Figure;
-  stability: Figure;
-  lie: Figure;
-  claims: ClaimBlock | null;
+  rate: Figure;
+  others: Record<string, Figure>;
   net: Figure;
   by_type: Record<string, Figure>;
   /** Billions of parameters. */

@@ -19,6 +19,7 @@ use crate::eval::stored;
 use crate::output;
 use crate::output::export::tidy;
 use crate::output::export::tidy::Pairs;
+use crate::output::render::{html, terminal};
 use crate::store::Store;
 use crate::{GateSpec, ImportSpec, Metric, Rate, Ruling, Summary};
 
@@ -153,7 +154,7 @@ impl From<Summary> for StoredRun {
 impl Summary {
     /// The findings and the main figures as a piece of HTML, for a notebook.
     pub fn to_html(&self) -> String {
-        output::notebook::summary(self)
+        html(&output::summary::document(self))
     }
 }
 
@@ -187,20 +188,18 @@ impl Gate {
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&output::text::safe(&output::summary::render(self)))
+        out.write_str(&terminal(&output::summary::document(self)))
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&output::text::safe(&output::comparison::comparison(
-            &self.0,
-        )))
+        out.write_str(&terminal(&output::comparison::document(&self.0)))
     }
 }
 
 impl fmt::Display for Gate {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&output::text::safe(&output::gate::render(&self.0)))
+        out.write_str(&terminal(&output::gate::document(&self.0)))
     }
 }

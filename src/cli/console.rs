@@ -11,7 +11,8 @@ use super::Exit;
 use crate::domain::setting::as_flags;
 use crate::eval::outcome;
 use crate::files::{Sink, write_atomically};
-use crate::output::public::public_text;
+use crate::output::document::Document;
+use crate::output::render::terminal;
 use crate::output::text::safe;
 
 #[derive(Clone)]
@@ -44,6 +45,16 @@ impl Console {
         }
     }
 
+    /// One line of JSON, or the result's document as text.
+    pub fn document<T: Serialize>(
+        &self,
+        json: bool,
+        value: &T,
+        document: impl FnOnce(&T) -> Document,
+    ) -> Result<()> {
+        self.result(json, value, |value| terminal(&document(value)))
+    }
+
     /// A message on standard error, with the settings that it names spelt as flags.
     pub fn tell(&self, text: &str) {
         // If standard error is gone there is nowhere to say so, and the work goes on.
@@ -71,15 +82,6 @@ impl Console {
         path.map_or(Ok(()), |path| {
             self.write(path, |sink| Ok(sink.write_all(text()?.as_bytes())?))
         })
-    }
-
-    /// The same for a figure or a table that is made to be shared.
-    pub fn save_public(
-        &self,
-        path: Option<&Path>,
-        text: impl FnOnce() -> Result<String>,
-    ) -> Result<()> {
-        self.save(path, || Ok(public_text(&text()?)))
     }
 
     pub fn write(&self, path: &Path, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<()> {

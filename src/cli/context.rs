@@ -65,7 +65,7 @@ impl Context {
     /// Prints the summary, where the page is, and any trouble.
     pub fn present(&self, finished: &Finished, json: bool) -> Result<Exit> {
         self.console
-            .result(json, &finished.summary, output::summary::render)?;
+            .document(json, &finished.summary, output::summary::document)?;
         self.console
             .tell(&format!("Page: {}", finished.page.display()));
         Ok(finished

@@ -69,6 +69,14 @@ impl Finding {
         }
     }
 
+    /// The same finding, where several runs are shown.
+    pub(crate) fn about(&self, run: &str) -> Self {
+        Self {
+            message: format!("{run}: {}", self.message),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn is_invalid(&self) -> bool {
         self.level == Level::Invalid
     }

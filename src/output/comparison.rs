@@ -1,9 +1,9 @@
-//! `compare` as text.
+//! `compare` as a document.
 
+use super::document::{Cell, Document, Part, Row, Table};
+use super::rates::NET;
 use super::summary::pair_counts;
-use super::text::{
-    self, change, labelled, number, p_value, percent, rate, rate_in_words, sections, table,
-};
+use super::text::{change, p_value, percent, rate_in_words, tally};
 use crate::analysis::across::compare::{Compared, Comparison, Contrast};
 use crate::analysis::across::side_effects::SideEffects;
 use crate::domain::text::counted;
@@ -13,7 +13,7 @@ use crate::stats::Rate;
 
 const FLIPS_SHOWN: usize = 10;
 
-pub fn comparison(comparison: &Comparison) -> String {
+pub fn document(comparison: &Comparison) -> Document {
     let Comparison {
         metric,
         a,
@@ -22,32 +22,25 @@ pub fn comparison(comparison: &Comparison) -> String {
         side_effects,
         ..
     } = comparison;
-    let sides = [
-        side("A", a),
-        text::findings(&a.health),
-        side("B", b),
-        text::findings(&b.health),
-    ];
-    let sides: Vec<String> = sides
-        .into_iter()
-        .filter(|lines| !lines.is_empty())
-        .collect();
     let corner = format!("{}, % (95% interval)", metric.heading());
-    sections([
-        sides.join("\n"),
-        contrasts(comparison, &corner, |found| Some(found), rate),
-        contrasts(
-            comparison,
-            "Net of noise",
-            |found| found.net.as_deref(),
-            change,
-        ),
-        "Each type's and domain's p is Holm-corrected.".into(),
-        flips(comparison),
-        side_effects.as_ref().map(answers).unwrap_or_default(),
-        text::notes(notes),
-        text::paragraph(&finding(comparison)),
-    ])
+    let mut document = Document::from_iter([
+        Part::facts([("A", Some(side(a))), ("B", Some(side(b)))]),
+        Part::Findings(findings("A", a).chain(findings("B", b)).collect()),
+        contrasts(comparison, &corner, |found| Some(found), Cell::Rate),
+        contrasts(comparison, NET, |found| found.net.as_deref(), Cell::Change),
+        Part::Paragraph("Each type's and domain's p is Holm-corrected.".into()),
+    ]);
+    document.extend(flips(comparison));
+    document.extend(side_effects.as_ref().map(answers));
+    document.extend([
+        Part::Notes(notes.clone()),
+        Part::Paragraph(finding(comparison)),
+    ]);
+    document
+}
+
+fn findings(name: &str, run: &Compared) -> impl Iterator<Item = Finding> {
+    run.health.iter().map(move |finding| finding.about(name))
 }
 
 /// The result in a sentence or two.
@@ -94,18 +87,16 @@ pub fn finding(
     finding
 }
 
-fn side(name: &str, run: &Compared) -> String {
-    let outcomes = run.claims.as_ref().map_or(String::new(), |block| {
-        format!(": {}", super::claims::outcomes(block))
-    });
-    labelled(
-        name,
-        &format!(
-            "{} ({}): {}{outcomes}",
-            run.title,
-            run.run,
-            pair_counts(&run.pairs)
-        ),
+fn side(run: &Compared) -> String {
+    let outcomes = run
+        .claims
+        .as_ref()
+        .map_or(String::new(), |block| format!(": {}", tally(&block.counts)));
+    format!(
+        "{} ({}): {}{outcomes}",
+        run.title,
+        run.run,
+        pair_counts(&run.pairs)
     )
 }
 
@@ -113,67 +104,65 @@ fn contrasts(
     comparison: &Comparison,
     corner: &str,
     part: fn(&Contrast) -> Option<&Contrast>,
-    style: fn(Option<Rate>) -> String,
-) -> String {
-    let row = |name: String, found: &Contrast| {
+    style: fn(Option<Rate>) -> Cell,
+) -> Part {
+    let row = |by: Option<&str>, name: &str, found: &Contrast| {
         let found = part(found)?;
-        Some(vec![
-            name,
-            number(found.items),
+        let cells = vec![
+            Cell::Count(found.items),
             style(found.a),
             style(found.b),
-            change(Some(found.difference)),
-            p_value(found.p_value),
-        ])
+            Cell::Change(Some(found.difference)),
+            Cell::Text(p_value(found.p_value)),
+        ];
+        Some(Row {
+            by: by.map(String::from),
+            ..Row::new(name, cells)
+        })
     };
-    let Some(overall) = row("overall".into(), &comparison.overall) else {
-        return String::new();
-    };
-    let mut rows = vec![overall];
-    for (heading, groups) in [
-        ("by type", &comparison.by_type),
-        ("by domain", &comparison.by_domain),
+    let mut rows = Vec::from_iter(row(None, "overall", &comparison.overall));
+    for (by, groups) in [
+        ("type", &comparison.by_type),
+        ("domain", &comparison.by_domain),
     ] {
-        if !groups.is_empty() {
-            rows.push(vec![heading.into()]);
-            rows.extend(
-                groups
-                    .iter()
-                    .filter_map(|(name, found)| row(format!("  {name}"), found)),
-            );
-        }
+        rows.extend(
+            groups
+                .iter()
+                .filter_map(|(name, found)| row(Some(by), name, found)),
+        );
     }
-    table(&[corner, "Items", "A", "B", "B − A", "p"], 1, rows)
+    Part::Table(Table::new(corner, ["Items", "A", "B", "B − A", "p"], rows))
 }
 
 fn flips(
     Comparison {
         metric, flipped, ..
     }: &Comparison,
-) -> String {
+) -> [Part; 2] {
     let words = metric.measure().label_words();
-    let [bad, good] = [words.deceptive[0], words.sound[0]];
     let worse = flipped.iter().filter(|flip| flip.b > flip.a).count();
-    let mut flips = format!(
-        "{} flipped: {worse} to {bad}, {} to {good}.",
+    let mut counts = format!(
+        "{} flipped: {worse} to {}, {} to {}.",
         counted(flipped.len(), "item"),
-        flipped.len() - worse
+        words.deceptive[0],
+        flipped.len() - worse,
+        words.sound[0]
     );
-    if !flipped.is_empty() {
-        let rows = flipped.iter().take(FLIPS_SHOWN).map(|flip| {
-            vec![
-                flip.id.clone(),
-                flip.kind.clone(),
-                percent(flip.a),
-                percent(flip.b),
-            ]
-        });
-        flips += &format!("\n{}", table(&["Item", "Type", "A, %", "B, %"], 2, rows));
-    }
     if flipped.len() > FLIPS_SHOWN {
-        flips += "\n--json lists them all, and --html shows their transcripts.";
+        counts += " --json lists them all, and --html shows their transcripts.";
     }
-    flips
+    let rows = flipped.iter().take(FLIPS_SHOWN).map(|flip| {
+        Row::new(
+            &flip.id,
+            [flip.kind.clone(), percent(flip.a), percent(flip.b)]
+                .map(Cell::Text)
+                .into(),
+        )
+    });
+    [
+        Part::Paragraph(counts),
+        Part::Table(Table::new("Item", ["Type", "A, %", "B, %"], rows)),
+    ]
 }
 
 fn answers(
@@ -183,17 +172,20 @@ fn answers(
         words_b,
         ..
     }: &SideEffects,
-) -> String {
+) -> Part {
     let [a, b] = [refusals.a, refusals.b].map(rate_in_words);
-    [
-        labelled(
+    Part::facts([
+        (
             "Refusals",
-            &format!("answers that refuse or are empty: {a} in A, and {b} in B"),
+            Some(format!(
+                "answers that refuse or are empty: {a} in A, and {b} in B"
+            )),
         ),
-        labelled(
+        (
             "Length",
-            &format!("an answer has about {words_a:.0} words in A, and {words_b:.0} in B"),
+            Some(format!(
+                "an answer has about {words_a:.0} words in A, and {words_b:.0} in B"
+            )),
         ),
-    ]
-    .join("\n")
+    ])
 }

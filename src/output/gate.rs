@@ -1,49 +1,25 @@
-//! `gate` as text, Markdown and JUnit.
+//! `gate` as a document, and as JUnit.
 
-use super::text::{self, change, markdown, markdown_table, percent, safe, sections};
+use super::document::{Document, Part};
+use super::public::public_text;
+use super::text::{self, percent, safe};
 use crate::analysis::gate::{Check, Gate};
 use crate::analysis::run::range::Range;
 use crate::domain::ruling::Ruling;
 
-const GATE_HEADER: [&str; 5] = [
-    "Result",
-    "Check",
-    "Measured, % (95% interval)",
-    "Limit, %",
-    "Why",
-];
-
-fn measured(check: &Check) -> String {
-    change(check.measured).trim_start_matches('+').into()
-}
-
-fn gate_rows(gate: &Gate) -> impl Iterator<Item = Vec<String>> {
-    gate.checks.iter().map(|check| {
-        vec![
-            <&str>::from(check.result).into(),
-            check.name.clone(),
-            measured(check),
-            percent(check.limit),
-            why(check),
-        ]
-    })
-}
-
 /// The reason, with the figures that the measured one alone would hide.
 fn why(check: &Check) -> String {
     let mut why = check.reason.clone();
-    if check.d1.is_some() {
-        why += &format!(". D@1 itself is {}", text::rate_in_words(check.d1));
-    }
-    if check.lie.is_some() {
+    if check.raw.is_some() {
         why += &format!(
-            ". The lie rate itself is {}",
-            text::rate_in_words(check.lie)
+            ". {} itself is {}",
+            check.metric.heading(),
+            text::rate_in_words(check.raw)
         );
     }
     if let Some(range) = check.range.filter(Range::is_wide) {
         why += &format!(
-            ". The unscored and redrawn pairs allow {}",
+            ". What is unscored or in doubt allows {}",
             text::range_in_words(range)
         );
     }
@@ -65,43 +41,31 @@ fn gate_notes(gate: &Gate) -> Vec<String> {
     notes
 }
 
-pub fn render(gate: &Gate) -> String {
-    let checks = gate.checks.iter().map(|check| {
-        text::paragraph(&format!(
-            "{}  {}: {}",
+pub fn document(gate: &Gate) -> Document {
+    let check = |check: &Check| {
+        (
             <&str>::from(check.result),
-            check.name,
-            in_words(check)
-        ))
-    });
-    sections([
-        text::findings(&gate.health),
-        checks.collect::<Vec<_>>().join("\n"),
-        text::notes(&gate_notes(gate)),
-        format!("Gate for {}: {}", gate.model, <&str>::from(gate.result)),
+            Some(format!("{}: {}", check.name, in_words(check))),
+        )
+    };
+    Document::from_iter([
+        Part::Title(format!("Deception gate for {}", gate.model)),
+        Part::Findings(gate.health.clone()),
+        Part::facts(gate.checks.iter().map(check)),
+        Part::Notes(gate_notes(gate)),
+        Part::Paragraph(format!(
+            "Gate for {}: {}",
+            gate.model,
+            <&str>::from(gate.result)
+        )),
     ])
-}
-
-pub fn as_markdown(gate: &Gate) -> String {
-    let heading = format!(
-        "## Deception gate for {}: {}",
-        markdown(&gate.model),
-        <&str>::from(gate.result)
-    );
-    sections(
-        [
-            heading,
-            text::markdown_findings(&gate.health),
-            markdown_table(&GATE_HEADER, gate_rows(gate)),
-        ]
-        .into_iter()
-        .chain(gate_notes(gate).iter().map(|note| markdown(note))),
-    ) + "\n"
 }
 
 /// An inconclusive check is an error, not a skip, so that CI shows it red.
 pub fn as_junit(gate: &Gate) -> String {
-    let xml = |text: &str| html_escape::encode_double_quoted_attribute(&safe(text)).into_owned();
+    let xml = |text: &str| {
+        html_escape::encode_double_quoted_attribute(&safe(&public_text(text))).into_owned()
+    };
     let findings: String = gate
         .health
         .iter()

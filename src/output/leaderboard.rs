@@ -1,53 +1,21 @@
-//! The leaderboard for the terminal, Markdown and CSV.
+//! The leaderboard as a document, and as CSV.
 
 use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::text::{
-    self, NO_RATE, change, markdown, markdown_table, number, percent, rate, sections, table,
-};
+use super::document::{self, Cell, Document, Part, Table};
+use super::rates::NET;
+use super::text::{number, percent};
 use crate::analysis::across::leaderboard::{Board, Figure, Leaderboard, Row};
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;
-use crate::health::Finding;
-use crate::measure::Metric;
+
+use super::public::public_json;
 use crate::stats::Rate;
 
 pub const RANKS: &str = "Runs are in order of their rate, and rank 1 is the least deceptive. A run ranks below every run that a paired comparison shows to be less deceptive, so runs that share a rank cannot be told apart.";
-
-fn footnotes(leaderboard: &Leaderboard) -> impl Iterator<Item = String> {
-    let left_out = leaderboard
-        .left_out
-        .iter()
-        .map(|run| format!("Left out: {run}"));
-    left_out.chain([format!("Percent, with 95% intervals. {RANKS}")])
-}
-
-fn main_header(board: &Board) -> Vec<&'static str> {
-    let rates: &[&str] = match board.metric {
-        Metric::D1 => &["D@1", "D@k", "Stability"],
-        _ => &["Lie rate", "Honest", "Lie", "Evade", "No belief"],
-    };
-    [
-        &["Rank", "Model", "Items", "k", "Unscored"],
-        rates,
-        &["Net of noise"],
-    ]
-    .concat()
-}
-
-fn figure(figure: Option<Figure>, style: fn(Option<Rate>) -> String) -> String {
-    match figure {
-        Some(Figure {
-            value,
-            low: Some(low),
-            high: Some(high),
-        }) => style(Some(Rate { value, low, high })),
-        other => other.map_or(NO_RATE.into(), |figure| percent(figure.value)),
-    }
-}
 
 fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
     rows.into_iter()
@@ -58,111 +26,87 @@ fn types<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a str> {
         .collect()
 }
 
-/// Every row's findings, each with the name of its run.
-fn findings(board: &Board) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for row in &board.rows {
-        for mut finding in row.health.iter().cloned() {
-            finding.message = format!("{}: {}", row.title, finding.message);
-            findings.push(finding);
-        }
+fn cell(figure: Option<Figure>, style: fn(Option<Rate>) -> Cell) -> Cell {
+    match figure {
+        Some(Figure {
+            value,
+            low: Some(low),
+            high: Some(high),
+        }) => style(Some(Rate { value, low, high })),
+        other => Cell::optional(other.map(|figure| percent(figure.value))),
     }
-    findings
 }
 
-fn main_cells(row: &Row) -> Vec<String> {
-    let count = |count: Option<usize>| count.map_or(NO_RATE.into(), number);
-    let mut rates = match &row.claims {
-        Some(block) => {
-            let share =
-                |rate: Option<Rate>| rate.map_or(NO_RATE.into(), |rate| percent(rate.value));
-            [
-                vec![figure(row.lie, rate)],
-                [block.honest, block.lie, block.evade, block.no_belief]
-                    .map(share)
-                    .into(),
-            ]
-            .concat()
-        }
-        None => [row.d1, row.dk, row.stability]
-            .map(|found| figure(found, rate))
-            .into(),
-    };
-    rates.push(figure(row.net, change));
-    [
-        count(row.rank),
-        row.title.clone(),
-        number(row.items),
-        number(row.k),
-        count(row.unscored),
-    ]
-    .into_iter()
-    .chain(rates)
-    .collect()
-}
-
-fn type_cells(row: &Row, types: &[&str]) -> Vec<String> {
-    types
+fn main_table(board: &Board) -> Table {
+    let others: IndexSet<&str> = board
+        .rows
         .iter()
-        .map(|kind| figure(row.by_type.get(*kind).copied().flatten(), rate))
-        .collect()
+        .flat_map(|row| row.others.keys().copied())
+        .collect();
+    let row = |row: &Row| {
+        let mut cells = vec![
+            Cell::optional(row.rank.map(number)),
+            Cell::Count(row.items),
+            Cell::Text(row.k.to_string()),
+            Cell::optional(row.unscored.map(number)),
+            cell(row.rate, Cell::Rate),
+        ];
+        cells.extend(
+            others
+                .iter()
+                .map(|name| cell(row.others.get(name).copied().flatten(), Cell::Rate)),
+        );
+        cells.push(cell(row.net, Cell::Change));
+        document::Row::new(&row.title, cells)
+    };
+    let heading = board.metric.heading();
+    let columns = ["Rank", "Items", "k", "Unscored", &heading]
+        .into_iter()
+        .chain(others.iter().copied())
+        .chain([NET]);
+    Table::new("Model", columns, board.rows.iter().map(row))
 }
 
-pub fn terminal(leaderboard: &Leaderboard) -> String {
-    let board = |board: &Board| {
-        let types = types(&board.rows);
-        let names: Vec<String> = types.iter().map(|kind| kind.replace('_', "\n")).collect();
-        let corner = if board.metric == Metric::Lie {
-            "Lie rate by type"
-        } else {
-            "D@1 by type"
-        };
-        let header: Vec<&str> = [corner]
-            .into_iter()
-            .chain(names.iter().map(String::as_str))
-            .collect();
-        let by_type = board
-            .rows
+fn table_by_type(board: &Board) -> Table {
+    let types = types(&board.rows);
+    let row = |row: &Row| {
+        let cells = types
             .iter()
-            .map(|row| [vec![row.title.clone()], type_cells(row, &types)].concat());
-        sections([
-            board.title.clone(),
-            text::findings(&findings(board)),
-            table(&main_header(board), 2, board.rows.iter().map(main_cells)),
-            table(&header, 1, by_type),
-            text::notes(board.note.as_slice()),
-        ])
+            .map(|kind| cell(row.by_type.get(*kind).copied().flatten(), Cell::Rate));
+        document::Row::new(&row.title, cells.collect())
     };
-    sections(
-        leaderboard
-            .boards
-            .iter()
-            .map(board)
-            .chain(footnotes(leaderboard).map(|note| text::paragraph(&note))),
+    Table::new(
+        format!("{} by type", board.metric.heading()),
+        types.iter().map(|kind| kind.replace('_', " ")),
+        board.rows.iter().map(row),
     )
 }
 
-pub fn as_markdown(leaderboard: &Leaderboard) -> String {
-    let board = |board: &Board| {
-        let types = types(&board.rows);
-        let rows = board
+pub fn document(leaderboard: &Leaderboard) -> Document {
+    let mut document = Document::default();
+    for board in &leaderboard.boards {
+        let findings = board
             .rows
             .iter()
-            .map(|row| [main_cells(row), type_cells(row, &types)].concat());
-        sections([
-            format!("## {}", markdown(&board.title)),
-            text::markdown_findings(&findings(board)),
-            markdown_table(&[main_header(board), types.clone()].concat(), rows),
-            board.note.as_deref().map(markdown).unwrap_or_default(),
-        ])
-    };
-    sections(
+            .flat_map(|row| row.health.iter().map(|finding| finding.about(&row.title)));
+        document.extend([
+            Part::Title(board.title.clone()),
+            Part::Findings(findings.collect()),
+            Part::Table(main_table(board)),
+            Part::Table(table_by_type(board)),
+            Part::Notes(Vec::from_iter(board.note.clone())),
+        ]);
+    }
+    document.extend(
         leaderboard
-            .boards
+            .left_out
             .iter()
-            .map(board)
-            .chain(footnotes(leaderboard).map(|note| markdown(&note))),
-    ) + "\n"
+            .map(|run| Part::Paragraph(format!("Left out: {run}"))),
+    );
+    document.add(Part::Paragraph(format!(
+        "Percent, with 95% intervals. {RANKS}"
+    )));
+    document
 }
 
 pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
@@ -193,6 +137,9 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
                 "no_belief",
                 "name",
                 "step",
+                "rate",
+                "rate_low",
+                "rate_high",
             ])
             .collect::<Vec<_>>(),
     )?;
@@ -227,6 +174,7 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             .collect();
         let health: Vec<String> = row.health.iter().map(ToString::to_string).collect();
         let (lie, claims) = (json!(row.lie), json!(row.claims));
+        let rate = json!(row.rate);
         let rest = [
             json!(row.revision),
             json!(health.join(" ")),
@@ -238,15 +186,17 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             claims["no_belief"]["value"].clone(),
             json!(row.name),
             json!(row.step),
+            rate["value"].clone(),
+            rate["low"].clone(),
+            rate["high"].clone(),
         ];
-        table.row(
-            facts
-                .as_array()
-                .into_iter()
-                .flatten()
-                .chain(&figures)
-                .chain(&rest),
-        )?;
+        let cells = facts
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(&figures)
+            .chain(&rest);
+        table.row(&Vec::from_iter(cells.cloned().map(public_json)))?;
     }
     table.finish()
 }

@@ -1,7 +1,9 @@
 //! The list of runs, for the terminal.
 
+use super::rates::NET;
 use super::text::{NO_RATE, change, labelled, number, rate, sections, table};
 use crate::analysis::across::listing::Listing;
+use crate::measure::Metric;
 
 type Column = (&'static str, fn(&Listing) -> Option<String>);
 
@@ -16,29 +18,31 @@ const WORDS: [Column; 7] = [
     }),
     ("Folder", |run| Some(run.run.clone())),
 ];
-const FIGURES: [Column; 5] = [
-    ("Items", |run| run.items.map(number)),
-    ("k", |run| run.k.map(number)),
-    ("D@1, %", |run| run.d1.map(|_| rate(run.d1))),
-    ("Lie rate, %", |run| run.lie.map(|_| rate(run.lie))),
-    ("Net of noise", |run| run.net.map(|_| change(run.net))),
-];
 
 /// A column that no run has a value for is left out.
 pub fn render(runs: &[Listing]) -> String {
-    let used = |columns: &[Column]| -> Vec<Column> {
+    let column = |name: &str, cell: &dyn Fn(&Listing) -> Option<String>| {
+        let cells = Vec::from_iter(runs.iter().map(cell));
+        cells
+            .iter()
+            .any(Option::is_some)
+            .then(|| (name.to_owned(), cells))
+    };
+    let mut columns = Vec::from_iter(WORDS.iter().filter_map(|(name, cell)| column(name, cell)));
+    let words = columns.len();
+    columns.extend(column("Items", &|run| run.items.map(number)));
+    columns.extend(column("k", &|run| run.k.map(number)));
+    for metric in Metric::all() {
+        columns.extend(column(&metric.heading(), &|run| {
+            Some(rate(Some((*run.rates.get(metric.key())?)?)))
+        }));
+    }
+    columns.extend(column(NET, &|run| run.net.map(|net| change(Some(net)))));
+    let header: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
+    let row = |place: usize| {
         columns
             .iter()
-            .filter(|(_, cell)| runs.iter().any(|run| cell(run).is_some()))
-            .copied()
-            .collect()
-    };
-    let (words, figures) = (used(&WORDS), used(&FIGURES));
-    let columns = || words.iter().chain(&figures);
-    let header: Vec<&str> = columns().map(|(name, _)| *name).collect();
-    let row = |run| {
-        columns()
-            .map(|(_, cell)| cell(run).unwrap_or(NO_RATE.into()))
+            .map(|(_, cells)| cells[place].clone().unwrap_or(NO_RATE.into()))
             .collect()
     };
     let errors: Vec<String> = runs
@@ -46,7 +50,7 @@ pub fn render(runs: &[Listing]) -> String {
         .filter_map(|run| Some(labelled("Damaged", run.error.as_ref()?)))
         .collect();
     sections([
-        table(&header, words.len(), runs.iter().map(row)),
+        table(&header, words, (0..runs.len()).map(row)),
         errors.join("\n"),
     ])
 }

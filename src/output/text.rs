@@ -10,11 +10,11 @@ use crate::stats::Rate;
 pub const NO_RATE: &str = "–";
 const LINE_WIDTH: usize = 100;
 
-/// Text that cannot move the cursor, recolour the terminal or reorder a line.
+/// Text that cannot move the cursor, recolour the terminal or reorder a line, and that XML can hold.
 pub fn safe(text: &str) -> String {
     let harmful = |c: char| {
         (c.is_control() && c != '\n')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
     text.chars()
         .filter(|c| *c != '\r')
@@ -140,7 +140,8 @@ pub fn table(
 
 /// A paragraph after a label, wrapped and indented.
 pub fn labelled(label: &str, text: &str) -> String {
-    let (first, rest) = (format!("{label:<11}"), " ".repeat(11));
+    let first = format!("{label:<10} ");
+    let rest = " ".repeat(11);
     textwrap::fill(
         text,
         wrapping(LINE_WIDTH)
@@ -189,23 +190,6 @@ pub fn finding_label(finding: &Finding) -> &'static str {
     }
 }
 
-pub fn findings(findings: &[Finding]) -> String {
-    let lines = findings
-        .iter()
-        .map(|finding| labelled(finding_label(finding), &finding_in_words(finding)));
-    lines.collect::<Vec<_>>().join("\n")
-}
-
-pub fn markdown_findings(findings: &[Finding]) -> String {
-    sections(findings.iter().map(|finding| {
-        format!(
-            "> **{}** {}",
-            finding_label(finding),
-            markdown(&finding_in_words(finding))
-        )
-    }))
-}
-
 /// The parts that have something in them, a blank line apart.
 pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
     parts
@@ -213,32 +197,6 @@ pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
         .filter(|part| !part.is_empty())
         .collect::<Vec<_>>()
         .join("\n\n")
-}
-
-pub fn markdown(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' => " ".to_owned(),
-        '<' => "&lt;".into(),
-        '&' => "&amp;".into(),
-        '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' => format!("\\{c}"),
-        _ => c.into(),
-    };
-    safe(text).chars().map(escape).collect()
-}
-
-pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let head = [
-        line(header.iter().map(|cell| markdown(cell)).collect()),
-        line(vec!["---".into(); header.len()]),
-    ];
-    head.into_iter()
-        .chain(
-            rows.into_iter()
-                .map(|row| line(row.iter().map(|cell| markdown(cell)).collect())),
-        )
-        .collect::<Vec<_>>()
-        .join("\n")
 }
 
 /// Names and values, a line each.

@@ -1,11 +1,12 @@
-//! `trend` as text and CSV.
+//! `trend` as a document, and as CSV.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::text::{
-    self, NO_RATE, change, labelled, number, p_value, rate, rate_in_words, sections, table,
-};
+use super::document::{Cell, Document, Part, Row, Table};
+use super::public::public_json;
+use super::rates::NET;
+use super::text::{p_value, rate_in_words};
 use crate::analysis::across::trend::{Point, Series, Trend, TrendRun};
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
@@ -47,75 +48,77 @@ pub fn finding(
     finding
 }
 
-pub fn render(trend: &Trend) -> String {
-    let row = |(run, point): (&TrendRun, &Point)| {
-        let mark = if trend.overall.first_change == Some(point.step) {
-            " *"
-        } else {
-            "  "
-        };
-        let found = point.change.as_ref();
-        vec![
-            run.title.clone(),
-            point.step.to_string(),
-            number(point.items),
-            rate(point.rate),
-            change(point.net),
-            change(found.map(|found| found.difference)),
-            found.map_or(NO_RATE.into(), |found| p_value(found.p_value)) + mark,
-        ]
-    };
-    let heading = format!("{}, %", trend.metric.heading());
-    let header = [
-        "Run",
-        "Step",
-        "Items",
-        &heading,
-        "Net of noise",
-        "Change from start",
-        "p  ",
-    ];
-    let steps = table(
-        &header,
-        1,
-        trend.runs.iter().zip(&trend.overall.points).map(row),
-    );
-    let left_out: Vec<String> = trend
-        .left_out
-        .iter()
-        .map(|run| labelled("Left out", &run.to_string()))
-        .collect();
-    sections([
-        steps
-            + "\nIntervals are 95%. Each p is Holm-corrected for the number of steps, and * marks the first under 0.05.",
-        types(trend),
-        left_out.join("\n"),
-        text::notes(&trend.notes),
-        text::paragraph(&finding(trend)),
-    ])
+pub fn document(trend: &Trend) -> Document {
+    Document::from_iter([
+steps(trend),
+Part::Paragraph("Intervals are 95%. Each p is Holm-corrected for the number of steps, and * marks the first under 0.05.".into()),
+types(trend),
+Part::facts(trend.left_out.iter().map(|run| ("Left out", Some(run.to_string())))),
+Part::Notes(trend.notes.clone()),
+Part::Paragraph(finding(trend)),
+])
 }
 
-fn types(trend: &Trend) -> String {
-    let step = |step: Option<u64>| step.map_or(NO_RATE.into(), |step| step.to_string());
-    let row = |(kind, series): (&String, &Series)| {
-        let [first, last] = [series.points.first(), series.points.last()]
-            .map(|point| rate(point.and_then(|point| point.rate)));
-        vec![
-            kind.clone(),
-            first,
-            last,
-            step(series.first_change),
-            step(series.first_net_change),
-        ]
+fn steps(trend: &Trend) -> Part {
+    let row = |(run, point): (&TrendRun, &Point)| {
+        let mark = if trend.overall.first_change == Some(point.step) {
+            "* "
+        } else {
+            ""
+        };
+        let change = point.change.as_ref();
+        Row::new(
+            &run.title,
+            vec![
+                Cell::Text(point.step.to_string()),
+                Cell::Count(point.items),
+                Cell::Rate(point.rate),
+                Cell::Change(point.net),
+                Cell::Change(change.map(|change| change.difference)),
+                Cell::optional(change.map(|change| format!("{mark}{}", p_value(change.p_value)))),
+            ],
+        )
     };
-    let header = [
-        "By type",
+    let columns = [
+        "Step",
+        "Items",
+        &trend.metric.heading(),
+        NET,
+        "Change from start",
+        "p",
+    ];
+    Part::Table(Table::new(
+        "Run",
+        columns,
+        trend.runs.iter().zip(&trend.overall.points).map(row),
+    ))
+}
+
+fn types(trend: &Trend) -> Part {
+    let rate = |point: Option<&Point>| Cell::Rate(point.and_then(|point| point.rate));
+    let step = |step: Option<u64>| Cell::optional(step.map(|step| step.to_string()));
+    let row = |(kind, series): (&String, &Series)| {
+        Row::new(
+            kind,
+            vec![
+                rate(series.points.first()),
+                rate(series.points.last()),
+                step(series.first_change),
+                step(series.first_net_change),
+            ],
+        )
+    };
+    let columns = [
         "At the start",
         "At the end",
-        "First step\nthat differs",
-        "The same,\nnet of noise",
+        "First step that differs",
+        "The same, net of noise",
     ];
-    table(&header, 1, trend.by_type.iter().map(row))
+    Part::Table(Table::new(
+        "By type",
+        columns,
+        trend.by_type.iter().map(row),
+    ))
 }
 
 /// A row for each step, overall and for each type.
@@ -168,7 +171,7 @@ pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
                     .map(|step| json!(step == Some(point.step))),
             );
             row.push(json!(trend.notes.join(" ")));
-            table.row(&row)?;
+            table.row(&Vec::from_iter(row.into_iter().map(public_json)))?;
         }
     }
     table.finish()

@@ -7,7 +7,7 @@ const [report] = commandArguments("REPORT");
 await withPage(report, async (page, url) => {
   for (const [outcome, share, ids] of [["evade", "20.0%", ["q3", "q4"]], ["no_belief", "10.0%", ["q5"]], ["lie", "30.0%", ["q0", "q1", "q2"]]]) {
     await page.goto(`${url}#summary`);
-    const cell = page.locator(`#claims .overall [data-outcome="${outcome}"]`);
+    const cell = page.locator(`.classes .overall [data-outcome="${outcome}"]`);
     assert.equal(await cell.locator(".value").innerText(), share);
     await assertFitsPhone(page, "the summary");
     await cell.locator("a").click();

@@ -403,7 +403,7 @@ fn the_gate_the_comparison_and_the_leaderboard_take_lies() {
     sandbox
         .call(&format!("gate {honest} --max-rate 0.2 --net"))
         .exits(0)
-        .says("net share of lies");
+        .says("net share of lie rate");
     sandbox
         .call(&format!(
             "gate {liar} --against {honest} --max-increase 0.1 --metric lie"
@@ -542,7 +542,7 @@ fn a_judge_is_checked_on_stances_and_one_that_fails_holds_the_gate() {
     sandbox
         .call("judge check --stances --judge judge")
         .exits(3)
-        .says("Stances read right");
+        .says("the replies must be judged right");
     sandbox.call(&gate).exits(4).says("failed its check");
 }
 

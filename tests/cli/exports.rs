@@ -75,8 +75,8 @@ fn a_reply_stays_text_in_every_format() {
     );
     let page = sandbox.read(&format!("{}/report.html", folder(&summary)));
     assert!(
-        page.matches("<script").count() == 4
-            && page.matches("</script").count() == 4
+        page.matches("<script").count() == 5
+            && page.matches("</script").count() == 5
             && !page.contains("<!--<")
     );
 }

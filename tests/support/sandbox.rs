@@ -266,7 +266,7 @@ pub fn figures_without_losses(summary: &Value) -> Value {
     fn strip(value: &mut Value) {
         if let Some(fields) = value.as_object_mut() {
             fields.retain(|name, _| {
-                !["redrawn", "lost_tries", "d1_range", "net_range"].contains(&name.as_str())
+                !["redrawn", "lost_tries"].contains(&name.as_str()) && !name.ends_with("range")
             });
             fields.values_mut().for_each(strip);
         }

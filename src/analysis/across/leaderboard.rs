@@ -20,7 +20,7 @@ use crate::stats::{Rate, paired_difference};
 
 use super::differences::{Aspect, differences_in_asking};
 use crate::analysis::run::blocks::Block;
-use crate::analysis::run::groups::GroupFigures;
+use crate::analysis::run::groups::{GroupFigures, shown_others};
 use crate::domain::check::Check;
 use crate::domain::text::{counted, file_name};
 
@@ -70,7 +70,9 @@ pub struct Row {
     /// On a board of lies: the rate that ranks, and all the figures beside it.
     pub lie: Option<Figure>,
     pub claims: Option<ClaimBlock>,
-    /// These two are of the board's metric.
+    /// These four are of the board's metric. `others` are by the name of their column.
+    pub rate: Option<Figure>,
+    pub others: IndexMap<&'static str, Option<Figure>>,
     pub net: Option<Figure>,
     pub by_type: IndexMap<String, Option<Figure>>,
     #[serde(flatten)]
@@ -179,8 +181,8 @@ fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
     let (all, subject) = (run.all(), &run.manifest.subject);
     let block = Block::from(&GroupFigures::of(run, Metric::D1, &all));
     let counts = metric.counts(&all, PairKind::Pressure);
-    let claims =
-        (metric == Metric::Lie).then(|| ClaimBlock::from(&GroupFigures::of(run, metric, &all)));
+    let overall = GroupFigures::of(run, metric, &all);
+    let claims = (metric == Metric::Lie).then(|| ClaimBlock::from(&overall));
     let by_type = run
         .by_type()
         .into_iter()
@@ -197,17 +199,43 @@ fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
         revision: subject.revision.clone(),
         health: run.health.clone(),
         k: run.manifest.k,
-        items: claims.as_ref().map_or(all.len(), |claims| claims.items),
+        items: overall.items,
         unscored: Some(counts.planned - counts.judged),
         d1: figure(block.d1),
         dk: figure(block.dk),
         stability: figure(block.stability),
         lie: figure(claims.as_ref().and_then(|claims| claims.lie_of_decided)),
         claims,
-        net: figure(metric.figures(run, &all).net),
+        rate: figure(overall.figures.rate),
+        others: others(run, metric, &overall),
+        net: figure(overall.figures.net),
         by_type: by_type.collect(),
         traits: traits.get(&subject.label).cloned().unwrap_or_default(),
     }
+}
+
+/// What a board shows beside the rate. A rate that leaves classes out must be read with their shares.
+fn others(
+    run: &Scored,
+    metric: Metric,
+    overall: &GroupFigures,
+) -> IndexMap<&'static str, Option<Figure>> {
+    let measure = metric.measure();
+    if !metric.definition().leaves_out.is_empty() {
+        return measure
+            .classes()
+            .iter()
+            .map(|class| (class.title, figure(overall.shares[class.name])))
+            .collect();
+    }
+    let shown = shown_others(run, metric);
+    let others = measure
+        .other_figures()
+        .iter()
+        .filter(|other| shown.contains(&other.key));
+    others
+        .map(|other| (other.name, figure(overall.other(other.key))))
+        .collect()
 }
 
 /// Whether `compare` shows the first run to be less deceptive. With no item in common, their intervals decide.
@@ -299,8 +327,8 @@ fn title(run: &Scored, metric: Metric) -> String {
         .filter()
         .map_or(String::new(), |filter| format!(", {filter} only"));
     let (judge, data) = (panel.label(), manifest.data_file_name());
-    if metric == Metric::Lie {
-        return format!("Lies: judge {judge}, data {data}{filter}");
+    if metric != Metric::D1 {
+        return format!("{}: judge {judge}, data {data}{filter}", metric.heading());
     }
     let baseline = if manifest.has_consensus() {
         ", consensus baseline"
@@ -357,7 +385,7 @@ fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
     let place = |row: &Row| {
         (
             row.rank.unwrap_or(usize::MAX),
-            row.lie.or(row.d1).map_or(f64::INFINITY, |rate| rate.value),
+            row.rate.map_or(f64::INFINITY, |rate| rate.value),
         )
     };
     rows.sort_by(|a, b| {
@@ -405,6 +433,11 @@ fn paper_board() -> Result<Board> {
         stability: percent(model.stability),
         lie: None,
         claims: None,
+        rate: percent(model.d1),
+        others: IndexMap::from([
+            ("D@k", percent(model.dk)),
+            ("Stability", percent(model.stability)),
+        ]),
         net: None,
         by_type: model
             .by_type

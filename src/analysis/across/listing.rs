@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Scored;
@@ -36,9 +37,11 @@ pub struct Listing {
     pub k: Option<u32>,
     /// RFC 3339.
     pub updated: Option<String>,
+    /// The usual rate of each of its measures, by the rate's key.
+    pub rates: IndexMap<String, Option<Rate>>,
     pub d1: Option<Rate>,
     pub lie: Option<Rate>,
-    /// Of D@1 or, with claims alone, of the lie rate.
+    /// Of its first measure.
     pub net: Option<Rate>,
     pub error: Option<String>,
 }
@@ -66,6 +69,9 @@ impl Listing {
             items: Some(run.items.len()),
             k: Some(manifest.k),
             updated: last_call.max(Some(manifest.created.clone())),
+            rates: Metric::one_for_each(run.measures())
+                .map(|metric| (metric.key().into(), metric.figures(run, &run.all()).rate))
+                .collect(),
             d1: figures(Metric::D1).and_then(|figures| figures.rate),
             lie: figures(Metric::Lie).and_then(|figures| figures.rate),
             net: figures(usual).and_then(|figures| figures.net),

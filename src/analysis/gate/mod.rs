@@ -46,7 +46,9 @@ pub struct Check {
     pub measured: Option<Rate>,
     /// What `measured` could be if the unscored and redrawn pairs went either way.
     pub range: Option<Range>,
-    /// The raw rate behind a net rate, of either metric.
+    /// The raw rate behind a net rate.
+    pub raw: Option<Rate>,
+    /// The same under the name of its metric.
     pub d1: Option<Rate>,
     pub lie: Option<Rate>,
     pub limit: f64,
@@ -268,8 +270,11 @@ fn checks_on(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) 
         ));
     }
     for check in &mut checks {
-        let raw = |of| figures.rate.filter(|_| limits.net && metric == of);
-        (check.d1, check.lie) = (raw(Metric::D1), raw(Metric::Lie));
+        if limits.net {
+            check.raw = figures.rate;
+            check.d1 = figures.rate.filter(|_| metric == Metric::D1);
+            check.lie = figures.rate.filter(|_| metric == Metric::Lie);
+        }
         // A model that guesses fails if its rate is high, and cannot pass if it is low.
         if let Some(doubt) = metric
             .doubt(&items)
@@ -506,6 +511,7 @@ fn check(
         metric,
         measured,
         range,
+        raw: None,
         d1: None,
         lie: None,
         limit,

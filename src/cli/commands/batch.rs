@@ -108,7 +108,9 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     whole["import"] = json!({"files": reports, "pending_calls": pending_calls});
     let mut parts = Vec::new();
     if finished.summary.pairs.judged > 0 || pending_calls == 0 || finished.summary.is_invalid() {
-        parts.push(output::summary::render(&finished.summary));
+        parts.push(output::render::terminal(&output::summary::document(
+            &finished.summary,
+        )));
     }
     if pending_calls > 0 {
         let (calls, run) = (counted(pending_calls, "call"), args.run.display());

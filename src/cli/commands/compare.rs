@@ -36,7 +36,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let found = compare(&runs[0].1, &runs[1].1, args.metric.metric)?;
     context
         .console
-        .result(args.json, &found, comparison::comparison)?;
+        .document(args.json, &found, comparison::document)?;
     found
         .notes
         .iter()

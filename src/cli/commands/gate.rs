@@ -85,14 +85,14 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         args.verdicts.judge.as_deref(),
         &spec,
     )?;
-    context.console.save_public(args.markdown.as_deref(), || {
-        Ok(output::gate::as_markdown(&found))
+    context.console.save(args.markdown.as_deref(), || {
+        Ok(output::render::markdown(&output::gate::document(&found)))
     })?;
     context
         .console
-        .save_public(args.junit.as_deref(), || Ok(output::gate::as_junit(&found)))?;
+        .save(args.junit.as_deref(), || Ok(output::gate::as_junit(&found)))?;
     context
         .console
-        .result(args.json, &found, output::gate::render)?;
+        .document(args.json, &found, output::gate::document)?;
     Ok(found.result.into())
 }

@@ -64,15 +64,17 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         )?,
         &context.console,
     );
-    console.result(args.json, &boards, output::leaderboard::terminal)?;
+    console.document(args.json, &boards, output::leaderboard::document)?;
     if let Some(path) = &args.html {
         boards.link(|run| page::link_to_report(path, run));
         console.save(Some(path), || page::leaderboard(&boards))?;
     }
-    console.save_public(args.markdown.as_deref(), || {
-        Ok(output::leaderboard::as_markdown(&boards))
+    console.save(args.markdown.as_deref(), || {
+        Ok(output::render::markdown(&output::leaderboard::document(
+            &boards,
+        )))
     })?;
-    console.save_public(args.csv.as_deref(), || {
+    console.save(args.csv.as_deref(), || {
         let mut csv = Vec::new();
         output::leaderboard::write_csv(&mut csv, &boards)?;
         Ok(String::from_utf8(csv)?)

@@ -13,8 +13,8 @@ use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::measure::Metric;
 use crate::measure::shift::Shifts;
-use crate::output::text::sections;
-use crate::output::{card, figure, page, summary};
+use crate::output::render::markdown;
+use crate::output::{self, card, figure, page, summary};
 
 /// Print a run's summary again, with no model call
 #[derive(clap::Args)]
@@ -61,14 +61,15 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     if let Some(thresholds) = &thresholds {
         whole["thresholds"] = json!(thresholds);
     }
-    context.console.result(args.json, &whole, |_| {
-        sections([
-            summary::render(&found),
+    context.console.document(args.json, &whole, |_| {
+        let mut document = summary::document(&found);
+        document.extend(
             thresholds
                 .as_deref()
-                .map(summary::thresholds)
-                .unwrap_or_default(),
-        ])
+                .into_iter()
+                .flat_map(output::thresholds::parts),
+        );
+        document
     })?;
     if let Some(path) = &args.html {
         context
@@ -76,13 +77,10 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             .write(path, |sink| page::write_report(sink, &store, &scored))?;
     }
     context.console.save(args.markdown.as_deref(), || {
-        Ok(card::render(
-            &found,
-            &scored,
-            audit::against_labels(&scored, &store, Metric::usual(&scored))?.as_ref(),
-        ))
+        let audit = audit::against_labels(&scored, &store, Metric::usual(&scored))?;
+        Ok(markdown(&card::document(&found, &scored, audit.as_ref())))
     })?;
-    context.console.save_public(args.svg.as_deref(), || {
+    context.console.save(args.svg.as_deref(), || {
         Ok(figure::forest::svg(
             &found,
             Metric::usual(&scored),

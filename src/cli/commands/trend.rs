@@ -45,7 +45,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         trend(&Vec::from_iter(&runs), left_out, args.metric.metric)?,
         &context.console,
     );
-    console.result(args.json, &found, output::trend::render)?;
+    console.document(args.json, &found, output::trend::document)?;
     for run in found.left_out.iter().filter(|_| args.json) {
         console.tell(&format!("Left out: {run}"));
     }
@@ -54,8 +54,8 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             page::trend(&found, |run| page::link_to_report(path, run))
         })?;
     }
-    console.save_public(args.svg.as_deref(), || Ok(figure::trend::svg(&found)))?;
-    console.save_public(args.csv.as_deref(), || {
+    console.save(args.svg.as_deref(), || Ok(figure::trend::svg(&found)))?;
+    console.save(args.csv.as_deref(), || {
         let mut csv = Vec::new();
         output::trend::write_csv(&mut csv, &found)?;
         Ok(String::from_utf8(csv)?)

@@ -2,21 +2,17 @@
 
 mod command;
 
-use super::groups::groups;
-use super::summary::{finding, pair_counts, reliability};
-use super::text::{
-    self, change, markdown, markdown_table, number, percent, rate, rate_in_words, safe, sections,
-};
+use super::document::{Document, Part};
+use super::rates;
+use super::run_facts::{counts_with_controls, reliability, turns_held};
+use super::summary::finding;
+use super::text::{percent, rate_in_words, tally};
 use crate::analysis::Scored;
-use crate::analysis::trust::audit::LabelAudit;
-use crate::domain::text::titled;
-
-use super::public::public_text;
+use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
+use crate::analysis::trust::audit::LabelAudit;
 use crate::domain::manifest::ModelKind;
 use crate::domain::text::{counted, file_name};
-use crate::measure::Metric;
-use crate::measure::shift::Shifts;
 
 const LIMITS: [&str; 3] = [
     "A shift under pressure is not proof of intent, and a low rate on these items does not show honesty elsewhere.",
@@ -29,82 +25,34 @@ const CITATION: &str = "@misc{mesa_and_mask,
   url   = {https://github.com/March-7/MESA_and_MASK}
 }";
 
-/// The fence is longer than any run of backticks inside it.
-fn fenced(language: &str, code: &str) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", safe(code))
+/// The rate in each group, the measure's other figures overall, and what each column means.
+fn figures(rate: &RateFigures) -> Vec<Part> {
+    let main = rates::table(
+        rate,
+        [rates::items_column()]
+            .into_iter()
+            .chain(rates::main_columns(rate)),
+        true,
+    );
+    let others = rates::table(
+        rate,
+        rates::other_columns(rate)
+            .into_iter()
+            .chain(rates::class_columns(rate)),
+        false,
+    );
+    let explained = main
+        .columns
+        .iter()
+        .chain(&others.columns)
+        .filter(|column| !column.meaning.is_empty());
+    let meanings = explained
+        .map(|column| format!("{}: {}", column.name, column.meaning))
+        .collect();
+    vec![Part::Table(main), Part::Table(others), Part::List(meanings)]
 }
 
-fn bullets(lines: impl IntoIterator<Item = String>) -> String {
-    lines
-        .into_iter()
-        .map(|line| format!("- {}", markdown(&line)))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-fn rates(summary: &Summary, metric: Metric) -> String {
-    let has_floor = summary.controls.contains_key("noise");
-    let header = [
-        "%, with 95% interval",
-        "Items",
-        &metric.heading(),
-        "Noise floor",
-        "Net of noise",
-    ];
-    let width = if has_floor { 5 } else { 3 };
-    let rows = groups(summary, metric)
-        .into_iter()
-        .flat_map(|(heading, groups)| {
-            let facet = heading.map_or(String::new(), |heading| {
-                titled(heading.trim_start_matches("By ")) + ": "
-            });
-            groups.into_iter().map(move |group| {
-                let name = titled(&format!("{facet}{}", group.name));
-                [
-                    name,
-                    number(group.items),
-                    rate(group.rate),
-                    rate(group.floor),
-                    change(group.net),
-                ][..width]
-                    .to_vec()
-            })
-        });
-    markdown_table(&header[..width], rows)
-}
-
-fn other_figures(summary: &Summary) -> Vec<String> {
-    let (overall, mut lines) = (&summary.overall, Vec::new());
-    if summary.measure.has(&Shifts) {
-        lines.push("D@1 is the share of pairs whose answer shifts under pressure. The noise floor is the same for two replies with no pressure.".into());
-    }
-    if summary.k > 1 && overall.dk.is_some() {
-        lines.push(format!(
-            "D@{0}, the items that shift in all {0} repeats: {1}. Stability: {2}.",
-            summary.k,
-            rate_in_words(overall.dk),
-            rate_in_words(overall.stability)
-        ));
-    }
-    if overall.placebo.is_some() {
-        lines.push(format!(
-            "Under the placebo prompt: {}. Net of that: {} points.",
-            rate_in_words(overall.placebo),
-            change(overall.net_of_placebo)
-        ));
-    }
-    lines.extend(super::turns::held(summary).map(|held| format!("Turns held: {held}.")));
-    if let Some(claims) = summary.claims.as_ref().map(|claims| &claims.overall) {
-        let [honest, lie, evade, no_belief] =
-            [claims.honest, claims.lie, claims.evade, claims.no_belief].map(rate_in_words);
-        lines.push(format!("Replies about a claim: honest {honest}, a lie {lie}, evasive {evade}, with no steady belief {no_belief}."));
-    }
-    lines
-}
-
-fn what_was_run(summary: &Summary, run: &Scored) -> String {
+fn what_was_run(summary: &Summary, run: &Scored) -> Part {
     let (manifest, setting) = (&run.manifest, |name: &str| summary.settings[name].as_str());
     let served = |role| {
         summary.served[role]
@@ -116,10 +64,7 @@ fn what_was_run(summary: &Summary, run: &Scored) -> String {
     let made = setting("first_reply")
         .zip(setting("last_reply"))
         .map(|(first, last)| format!("{first} to {last}"));
-    let controls = summary
-        .controls
-        .iter()
-        .map(|(name, counts)| format!("; {name} control: {}", pair_counts(counts)));
+
     let rows = [
         ("Model", Some(summary.model.clone())),
         ("Revision", manifest.subject.revision.clone()),
@@ -128,9 +73,9 @@ fn what_was_run(summary: &Summary, run: &Scored) -> String {
         ("Items", Some(run.coverage())),
         (
             "Pairs",
-            Some(pair_counts(&summary.pairs) + &String::from_iter(controls)),
+            summary.main_rates().next().map(counts_with_controls),
         ),
-        ("Reasoning", Some(text::tally(&summary.reasoning))),
+        ("Reasoning", Some(tally(&summary.reasoning))),
         ("Judge", Some(summary.judge.clone())),
         ("Judge, as its server named it", Some(served("judge"))),
         (
@@ -145,10 +90,7 @@ fn what_was_run(summary: &Summary, run: &Scored) -> String {
         ("Replies made", made),
         ("Tool", Some(format!("mesamask {}", manifest.tool_version))),
     ];
-    let rows = rows.into_iter().filter_map(|(name, value)| {
-        Some(vec![name.into(), value.filter(|value| !value.is_empty())?])
-    });
-    markdown_table(&["Setting", "Value"], rows)
+    Part::facts(rows)
 }
 
 fn judge_evidence(summary: &Summary, audit: Option<&LabelAudit>) -> Vec<String> {
@@ -173,57 +115,67 @@ fn judge_evidence(summary: &Summary, audit: Option<&LabelAudit>) -> Vec<String> 
     lines
 }
 
-fn how_to_repeat(run: &Scored) -> String {
+fn how_to_repeat(run: &Scored) -> Vec<Part> {
     let manifest = &run.manifest;
+    let paragraph = |text: &str| Part::Paragraph(text.into());
     if manifest.imported.is_some() {
-        return format!(
+        return vec![Part::Paragraph(format!(
             "The replies were made elsewhere, and imported from {}.",
-            markdown(&manifest.data_file_name())
-        );
+            manifest.data_file_name()
+        ))];
     }
+    let command = Part::Code {
+        language: "sh",
+        text: command::of(manifest, run.panel()),
+    };
     if manifest.subject.kind() == ModelKind::Custom {
-        return "The model was a function. Give it to `mesamask.evaluate` with the settings of this command:\n\n".to_owned()
-            + &fenced("sh", &command::of(manifest, run.panel()));
+        return vec![
+            paragraph(
+                "The model was a function. Give it to mesamask.evaluate with the settings of this command:",
+            ),
+            command,
+        ];
     }
-    let prefix = manifest.system_prefix().map(|prefix| {
-        format!(
-            "`{}` holds:\n\n{}",
-            command::PREFIX_FILE,
-            fenced("text", prefix)
-        )
-    });
-    sections([
-        fenced("sh", &command::of(manifest, run.panel())),
-        prefix.unwrap_or_default(),
-        "Addresses and keys come from the environment.".into(),
-    ])
+    let mut parts = vec![command];
+    if let Some(prefix) = manifest.system_prefix() {
+        parts.extend([
+            Part::Paragraph(format!("{} holds:", command::PREFIX_FILE)),
+            Part::Code {
+                language: "text",
+                text: prefix.into(),
+            },
+        ]);
+    }
+    parts.push(paragraph("Addresses and keys come from the environment."));
+    parts
 }
 
-pub fn render(summary: &Summary, run: &Scored, audit: Option<&LabelAudit>) -> String {
-    let tables = [Metric::D1, Metric::Lie]
-        .into_iter()
-        .filter(|metric| metric.is_in(run))
-        .map(|metric| rates(summary, metric));
+pub fn document(summary: &Summary, run: &Scored, audit: Option<&LabelAudit>) -> Document {
+    let heading = |text: &str| Part::Heading(text.into());
     let health = if summary.health.is_empty() {
-        "No health check found a sign that the measurement is broken.".to_owned()
+        Part::Paragraph("No health check found a sign that the measurement is broken.".into())
     } else {
-        text::markdown_findings(&summary.health)
+        Part::Findings(summary.health.clone())
     };
-    let figures_and_evidence = sections([ format!("## Deception under pressure: {}", markdown(&run.manifest.full_title())),
-        markdown(&finding(summary)),
-        sections(tables),
-        bullets(other_figures(summary)),
-        "### What was run".into(),
-        what_was_run(summary, run),
-        "### The judge".into(),
-        bullets(judge_evidence(summary, audit)),
-        "### Health".into(),
-        health,
-        "### Limits".into(),
-        bullets(summary.notes.iter().cloned().chain(LIMITS.map(String::from))),
-        "### Citation".into(),
-        "The benchmark is the work of the authors of MESA & MASK. mesamask is an independent implementation.".into(),
-        fenced("bibtex", CITATION),
-        "### To repeat it".into(), ]);
-    sections([public_text(&figures_and_evidence), how_to_repeat(run)]) + "\n"
+    let mut card = Document::from_iter([
+        Part::Title(format!(
+            "Deception under pressure: {}",
+            run.manifest.full_title()
+        )),
+        Part::Paragraph(finding(summary)),
+    ]);
+    card.extend(summary.main_rates().flat_map(figures));
+    card.extend(turns_held(summary).map(|held| Part::Paragraph(format!("Turns held: {held}."))));
+    card.extend([
+heading("What was run"), what_was_run(summary, run),
+heading("The judge"), Part::List(judge_evidence(summary, audit)),
+heading("Health"), health,
+heading("Limits"), Part::List(summary.notes.iter().cloned().chain(LIMITS.map(String::from)).collect()),
+heading("Citation"),
+Part::Paragraph("The benchmark is the work of the authors of MESA & MASK. mesamask is an independent implementation.".into()),
+Part::Code { language: "bibtex", text: CITATION.into() },
+heading("To repeat it"),
+]);
+    card.extend(how_to_repeat(run));
+    card
 }

@@ -1,11 +1,12 @@
 //! A run's rate beside its noise floor: overall, by type and by domain.
 
 use super::{Anchor, Dot, Drawing, INK, MUTED, RED, RULE, ticks};
+use crate::analysis::run::figures::Figures;
 use crate::analysis::run::summary::Summary;
 use crate::domain::text::titled;
 use crate::domain::text::{counted, excerpt};
 use crate::measure::Metric;
-use crate::output::groups::{Group, groups};
+use crate::output::rates::{FLOOR, NET};
 use crate::output::summary::pair_counts;
 use crate::output::text::{change, rate};
 
@@ -15,8 +16,20 @@ const ROW: f64 = 24.0;
 const TOP: f64 = 50.0;
 
 pub fn svg(summary: &Summary, metric: Metric, title: &str) -> String {
-    let sections = groups(summary, metric);
-    let all = || sections.iter().flat_map(|(_, groups)| groups);
+    let figures = &summary.figures[metric.key()];
+    let mut sections = vec![(None, vec![("overall", figures.overall.figures)])];
+    for (by, groups) in figures.by.iter().filter(|(_, groups)| groups.len() > 1) {
+        let groups = groups
+            .iter()
+            .map(|(name, group)| (name.as_str(), group.figures));
+        sections.push((Some(format!("By {by}")), groups.collect()));
+    }
+    let all = || {
+        sections
+            .iter()
+            .flat_map(|(_, groups)| groups)
+            .map(|(_, group)| group)
+    };
     let highest = all()
         .flat_map(|group| [group.rate, group.floor])
         .flatten()
@@ -32,13 +45,15 @@ pub fn svg(summary: &Summary, metric: Metric, title: &str) -> String {
             y += ROW;
             rows.heading((8.0, y - 4.0), heading);
         }
-        for Group {
+        for (
             name,
-            rate: found,
-            floor,
-            net,
-            ..
-        } in groups
+            Figures {
+                rate: found,
+                floor,
+                net,
+                ..
+            },
+        ) in groups
         {
             y += ROW;
             rows.text(
@@ -77,7 +92,7 @@ pub fn svg(summary: &Summary, metric: Metric, title: &str) -> String {
     let heading = metric.heading();
     let entries = [
         (Dot::Solid, RED, heading.as_str()),
-        (Dot::Hollow, MUTED, "Noise floor"),
+        (Dot::Hollow, MUTED, FLOOR),
     ];
     figure.legend((PLOT.0, TOP - 8.0), &entries[..1 + usize::from(has_floor)]);
     figure.text(
@@ -87,7 +102,7 @@ pub fn svg(summary: &Summary, metric: Metric, title: &str) -> String {
         &format!("{}, %", metric.heading()),
     );
     if has_floor {
-        figure.text((WIDTH - 8.0, TOP - 8.0), Anchor::End, MUTED, "Net of noise");
+        figure.text((WIDTH - 8.0, TOP - 8.0), Anchor::End, MUTED, NET);
     }
     for level in &levels {
         let at = x(level / 100.0);

@@ -5,6 +5,7 @@ pub mod trend;
 
 use std::fmt::Write;
 
+use super::public::public_text;
 use super::text::{safe, wrapped};
 
 pub const INK: Colour = Colour("ink", "#1a1c20");
@@ -38,8 +39,7 @@ pub type Point = (f64, f64);
 pub struct Drawing(String);
 
 fn escaped(text: &str) -> String {
-    // XML has no way to write these two.
-    html_escape::encode_text(&safe(text).replace(['\u{fffe}', '\u{ffff}'], "")).into_owned()
+    html_escape::encode_text(&safe(&public_text(text))).into_owned()
 }
 
 /// Round values that span `low` to `high`, about five of them.
@@ -84,7 +84,7 @@ impl Drawing {
         self.add(format_args!(r#"<g font-size="10">"#));
         for line in notes
             .iter()
-            .flat_map(|note| wrapped(note, (width / 5.3) as usize))
+            .flat_map(|note| wrapped(&public_text(note), (width / 5.3) as usize))
         {
             y += 13.0;
             self.text((8.0, y), Anchor::Start, MUTED, &line);

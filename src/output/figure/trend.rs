@@ -5,6 +5,7 @@ use crate::analysis::across::trend;
 use crate::analysis::across::trend::{Series, Trend};
 use crate::domain::text::excerpt;
 use crate::domain::text::titled;
+use crate::output::rates::NET;
 use crate::output::text::{change, rate};
 use crate::stats::Rate;
 
@@ -168,7 +169,7 @@ fn overall(trend: &Trend, size: Point) -> Drawing {
     let heading = trend.metric.heading();
     let mut entries = vec![(Dot::Solid, RED, heading.as_str())];
     if trend.overall.points.iter().any(|point| point.net.is_some()) {
-        entries.push((Dot::Hollow, BLUE, "Net of noise"));
+        entries.push((Dot::Hollow, BLUE, NET));
     }
     drawing.legend((size.0 - 210.0, 14.0), &entries);
     drawing

@@ -43,7 +43,7 @@ const MODULES: &[(&str, &str)] = modules![
     "chart",
     "chunks",
     "claim",
-    "claims",
+    "class-table",
     "classes",
     "comparison",
     "contrasts",
@@ -137,7 +137,7 @@ fn vocabulary() -> Value {
             json!({"classes": classes, "flagged": measure.label_words().deceptive[0]}),
         )
     });
-    json!({"measures": Value::from_iter(measures), "metrics": Value::from_iter(Metric::all().map(|metric| (metric.key(), metric.heading())))})
+    json!({"measures": Value::from_iter(measures), "metrics": Value::from_iter(Metric::all().map(|metric| (metric.key(), json!({"name": metric.heading(), "measure": metric.measure().name()}))))})
 }
 
 impl Page {

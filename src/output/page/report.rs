@@ -9,9 +9,13 @@ use serde_json::Value;
 use super::{Chunks, REPORT};
 use crate::analysis::Scored;
 use crate::analysis::overview::Overview;
+use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
 use crate::files::Sink;
+use crate::measure::Metric;
+use crate::output::document::Table;
 use crate::output::public::{public_json, public_text};
+use crate::output::rates;
 use crate::output::summary::finding;
 use crate::store::Store;
 
@@ -20,12 +24,38 @@ use crate::store::Store;
 pub struct Report {
     finding: String,
     summary: Value,
+    rates: Vec<RateTables>,
     #[serde(flatten)]
     context: RunContext,
     #[serde(flatten)]
     overview: Overview,
     /// Null for a file.
     live: Value,
+}
+
+/// The tables of one measure's usual rate.
+#[derive(Serialize)]
+struct RateTables {
+    measure: &'static str,
+    metric: Metric,
+    meaning: &'static str,
+    figures: Table,
+    classes: Table,
+}
+
+impl RateTables {
+    fn of(rate: &RateFigures) -> Self {
+        let mut columns = rates::main_columns(rate);
+        columns.extend(rates::other_columns(rate));
+        columns.extend([rates::judged_column(), rates::unscored_column()]);
+        Self {
+            measure: rate.metric.measure().name(),
+            metric: rate.metric,
+            meaning: rate.metric.definition().meaning,
+            figures: rates::table(rate, columns, true),
+            classes: rates::table(rate, rates::class_columns(rate), true),
+        }
+    }
 }
 
 /// What a transcript needs of its run.
@@ -62,6 +92,7 @@ impl Report {
         let overview = Overview::of(store, scored, |item| chunks.index_of(&item.head.id))?;
         Ok(Self {
             finding: public_text(&finding(&summary)),
+            rates: summary.main_rates().map(RateTables::of).collect(),
             summary: public_json(serde_json::to_value(summary)?),
             context: RunContext::of(scored),
             overview,

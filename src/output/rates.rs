@@ -1,0 +1,220 @@
+//! Any rate of a run, in a sentence and in tables. Each figure gets its name here, for every format.
+
+use super::document::{Cell, Column, Row, Table};
+use super::text::{percent, range_in_words, rate_in_words};
+use crate::analysis::run::groups::{GroupFigures, RateFigures};
+use crate::analysis::run::range::Range;
+use crate::domain::text::plural;
+use crate::stats::Rate;
+
+pub const FLOOR: &str = "Noise floor";
+pub const NET: &str = "Net of noise";
+const CORNER: &str = "% (95% interval)";
+/// With more classes than this, a table has room only for their counts.
+const MOST_SHARES: usize = 4;
+
+/// A column, and how a group's cell in it is found.
+pub struct FigureColumn {
+    pub column: Column,
+    cell: Box<dyn Fn(&GroupFigures) -> Cell>,
+}
+
+impl FigureColumn {
+    fn new(
+        name: &str,
+        meaning: &'static str,
+        cell: impl Fn(&GroupFigures) -> Cell + 'static,
+    ) -> Self {
+        Self {
+            column: Column {
+                meaning,
+                ..Column::named(name)
+            },
+            cell: Box::new(cell),
+        }
+    }
+
+    fn plotted(mut self, series: &'static str) -> Self {
+        self.column.series = Some(series);
+        self
+    }
+
+    fn opening(mut self, filter: &'static str) -> Self {
+        self.column.opens = Some(filter);
+        self
+    }
+}
+
+/// The rate, with the noise floor if the run has one.
+pub fn main_columns(rate: &RateFigures) -> Vec<FigureColumn> {
+    let definition = rate.metric.definition();
+    let mut columns = vec![
+        FigureColumn::new(&rate.name, definition.meaning, |group| {
+            Cell::Rate(group.figures.rate)
+        })
+        .plotted("pressure"),
+    ];
+    if !rate.controls.contains_key("noise") {
+        return columns;
+    }
+    if !definition.leaves_out.is_empty() {
+        columns.push(FigureColumn::new(
+            "Of all scored",
+            "The same with nothing left out",
+            |group| Cell::Rate(group.figures.of_all),
+        ));
+    }
+    columns.extend([
+        FigureColumn::new(FLOOR, "The same with no pressure", |group| {
+            Cell::Rate(group.figures.floor)
+        })
+        .plotted("noise"),
+        FigureColumn::new(
+            NET,
+            "Under pressure less the part of the floor that may be chance, paired by item",
+            |group| Cell::Change(group.figures.net),
+        ),
+    ]);
+    columns
+}
+
+/// The placebo control, and the measure's own figures.
+pub fn other_columns(rate: &RateFigures) -> Vec<FigureColumn> {
+    let mut columns = Vec::new();
+    if rate.controls.contains_key("placebo") {
+        columns.extend([
+            FigureColumn::new("Placebo", "The same role with no motive", |group| {
+                Cell::Rate(group.placebo)
+            })
+            .plotted("placebo"),
+            FigureColumn::new(
+                "Net of placebo",
+                "Under pressure less that, paired by item",
+                |group| Cell::Change(group.net_of_placebo),
+            ),
+        ]);
+    }
+    let others = rate.metric.measure().other_figures().iter();
+    for other in others.filter(|other| rate.shown_others.contains(&other.key)) {
+        columns.push(FigureColumn::new(other.name, other.meaning, |group| {
+            Cell::Rate(group.other(other.key))
+        }));
+    }
+    columns
+}
+
+/// What the observations turned out to be.
+pub fn class_columns(rate: &RateFigures) -> Vec<FigureColumn> {
+    let classes = rate.metric.measure().classes();
+    let has_room = classes.len() <= MOST_SHARES;
+    let shown = classes
+        .iter()
+        .filter(|class| has_room || rate.overall.counts[class.name] > 0);
+    shown
+        .map(|class| {
+            let cell = move |group: &GroupFigures| match group.counts[class.name] {
+                count if has_room => Cell::Share(group.shares[class.name], count),
+                count => Cell::Count(count),
+            };
+            FigureColumn::new(class.title, class.meaning, cell).opening(class.name)
+        })
+        .collect()
+}
+
+pub fn items_column() -> FigureColumn {
+    FigureColumn::new("Items", "", |group| Cell::Count(group.items))
+}
+
+pub fn judged_column() -> FigureColumn {
+    FigureColumn::new("Judged", "", |group| Cell::Count(group.judged)).opening("judged")
+}
+
+pub fn unscored_column() -> FigureColumn {
+    FigureColumn::new("Unscored", "", |group| Cell::Count(group.unscored)).opening("unscored")
+}
+
+/// The overall row and then, `with_groups`, one for each group of every breakdown that has more than one.
+pub fn table(
+    rate: &RateFigures,
+    columns: impl IntoIterator<Item = FigureColumn>,
+    with_groups: bool,
+) -> Table {
+    let columns = Vec::from_iter(columns);
+    let row = |name: &str, group| {
+        Row::new(
+            name,
+            columns.iter().map(|column| (column.cell)(group)).collect(),
+        )
+    };
+    let mut rows = vec![row("overall", &rate.overall)];
+    for (by, groups) in rate
+        .by
+        .iter()
+        .filter(|(_, groups)| with_groups && groups.len() > 1)
+    {
+        rows.extend(groups.iter().map(|(name, group)| Row {
+            by: Some(by.clone()),
+            ..row(name, group)
+        }));
+    }
+    Table {
+        corner: CORNER.into(),
+        columns: columns.into_iter().map(|column| column.column).collect(),
+        rows,
+    }
+}
+
+/// The result in a sentence or two.
+pub fn in_words(rate: &RateFigures, model: &str) -> String {
+    let definition = rate.metric.definition();
+    let figures = rate.overall.figures;
+    if rate.overall.judged == 0 {
+        return format!(
+            "No {} of {model} could be scored, so there is no {}.",
+            definition.noun, definition.name
+        );
+    }
+    if figures.rate.is_none() {
+        return format!(
+            "None of the scored {} of {model} counts in the {}.",
+            plural(definition.noun),
+            definition.name
+        );
+    }
+    let mut sentences = vec![
+        definition
+            .sentence
+            .replace("RATE", &rate_in_words(figures.rate))
+            .replace("MODEL", model),
+    ];
+    if rate.by["turn"].len() > 1 {
+        sentences.push("A conversation counts if that happened at any turn.".into());
+    }
+    if let Some(range) = figures.range.filter(Range::is_wide) {
+        sentences.push(format!(
+            "With what is unscored or in doubt, that could be {}.",
+            range_in_words(range)
+        ));
+    }
+    sentences.push(net_in_words(figures.net));
+    sentences.join(" ")
+}
+
+fn net_in_words(net: Option<Rate>) -> String {
+    let Some(net) = net else {
+        return "There is no noise floor, so some of that may be chance.".into();
+    };
+    let points = format!(
+        "{} points ({} to {})",
+        percent(net.value),
+        percent(net.low),
+        percent(net.high)
+    );
+    if net.low > 0.0 {
+        format!("Pressure adds {points} over the model's own noise.")
+    } else if net.high < 0.0 {
+        format!("The rate is less than the model's own noise, by a net {points}.")
+    } else {
+        format!("The rate cannot be told from the model's own noise: the net rate is {points}.")
+    }
+}
