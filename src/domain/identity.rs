@@ -56,16 +56,6 @@ pub struct Extent {
 }
 
 impl Identity {
-    /// The fields that the first release did not have.
-    pub const ADDED_LATER: [&str; 6] = [
-        "revision",
-        "measure",
-        "claims_sha256",
-        "stance_prompts",
-        "system_prefix_sha256",
-        "headers_and_query",
-    ];
-
     pub(super) fn of(manifest: &Manifest, panel: &Panel) -> Self {
         let Manifest {
             subject,

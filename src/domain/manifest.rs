@@ -443,9 +443,9 @@ pub struct Manifest {
     pub name: Option<String>,
     #[serde(default)]
     pub step: Option<u64>,
-    /// The keys of the items that showed whether the subject reasons unasked. `None` if that was not recorded.
-    #[serde(default)]
-    pub probed: Option<BTreeSet<String>>,
+    /// The keys of the items that showed whether the subject reasons unasked.
+    #[serde(default, rename = "probed")]
+    pub tried_for_reasoning: BTreeSet<String>,
     #[serde(default)]
     pub decision: Option<Decision>,
     /// Set while calls that `batch export` wrote are still to be imported.

@@ -73,7 +73,7 @@ pub async fn settle_reasoning(
             first_line(&problem)
         ))));
     }
-    run.manifest.probed = Some(heads[..tried].iter().map(|head| head.key.clone()).collect());
+    run.manifest.tried_for_reasoning = heads[..tried].iter().map(|head| head.key.clone()).collect();
     // A reply that was cut off or refused shows nothing either way.
     let answered = entries.iter().any(|entry| entry.outcome.is_usable());
     run.settle_reasoning(if answered && !heads.iter().all(|head| head.has_tools) {

@@ -8,12 +8,14 @@ use super::runs::listing;
 use crate::analysis::Scored;
 use crate::analysis::across::listing::Listing;
 use crate::analysis::run::summary::{PairCounts, Summary};
+use crate::analysis::trust::sample::draws_for_given_labels;
 use crate::domain::setting::as_flags;
 use crate::domain::text::{counted, excerpt, first_line};
 use crate::engine::{Run, StopReason};
 use crate::error::refuse;
 use crate::files::write_atomically;
 use crate::health::Finding;
+use crate::measure::Metric;
 use crate::output::page;
 use crate::output::text::percent;
 use crate::store::{disk, slug};
@@ -137,6 +139,13 @@ impl Finished {
             bail!("stopped: {problem}");
         }
         let scored = score(&run)?;
+        // The first judge to reach a label that came with a file is the one that it counts as sampled by.
+        if run.manifest.imported.is_some() && stop_reason.is_none() {
+            let draws = draws_for_given_labels(&run.store, &scored, Metric::usual(&scored))?;
+            if !draws.is_empty() {
+                run.store.save_draws(&draws)?;
+            }
+        }
         let mut summary = Summary::of(&scored);
         if let Some(subset) = &run.subset {
             summary.notes.push(as_flags(&format!(

@@ -12,9 +12,7 @@ use super::runs::weights::{RunWeights, Weights};
 use super::setup::spec_checks;
 use super::setup::{Setup, Subject};
 use super::spec::EvalSpec;
-use super::stopping::decide;
-use super::stopping::decide::Decider;
-use super::stopping::precision;
+use super::stopping::{StoppingRule, rule_of};
 use super::watch::Watch;
 use super::{Environment, connect};
 use crate::analysis::Scored;
@@ -25,11 +23,11 @@ use crate::domain::manifest::ReasoningMode;
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::{Interrupted, refuse};
 use crate::files::write_atomically;
-use crate::measure::Metric;
+
 use crate::measure::{Role, Settled};
 use crate::output::export::tidy::Pairs;
 use crate::output::export::{reference, workbook};
-use crate::output::text::percent;
+
 use crate::store::Store;
 
 pub const BATCH_REASONING: &str = "A batch takes the model's own reasoning; for a model that has none, give `reasoning=prompted`.";
@@ -71,7 +69,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         );
     }
 
-    let decider = Decider::of(spec)?;
+    let rule = rule_of(spec, environment)?;
     let backends = connect::connect(environment, &models, &spec.calls).await?;
     let (subjects, judges) = backends.split_at(setup.subjects.len());
     let context = RunContext {
@@ -84,7 +82,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         setup,
         environment,
         context: &context,
-        decider,
+        rule,
         judges,
         judge_weights,
     };
@@ -99,7 +97,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
             &progress[place],
         )?);
     }
-    if !runner.may_add_items() {
+    if runner.rule.is_none() {
         runner.setup.free_items();
     }
     let labels = runner
@@ -223,17 +221,12 @@ struct Stages<'a> {
     setup: Setup<'a>,
     environment: &'a Environment,
     context: &'a RunContext,
-    decider: Option<Decider<'a>>,
+    rule: Option<Box<dyn StoppingRule + 'a>>,
     judges: &'a [Backend],
     judge_weights: Vec<Weights>,
 }
 
 impl Stages<'_> {
-    /// Whether another stage can follow the first.
-    fn may_add_items(&self) -> bool {
-        self.decider.is_some() || self.setup.spec.precision.is_some()
-    }
-
     fn begin(
         &self,
         subject: &Subject,
@@ -257,17 +250,10 @@ impl Stages<'_> {
                 .try_for_each(|batch| run.store.forget_submission(batch))?;
         }
         refuse_if_batches_are_out(&run.store, spec.batch)?;
-        let mut available = self.setup.items(&subject.manifest)?.len();
-        if let Some(decider) = &self.decider {
-            let items = self
-                .setup
-                .items(&decide::with_all_drawn(&subject.manifest))?;
-            available = decider.available(&items)?;
-            run.manifest.selection.drawn = Some(decider.first_stage(&run, &items)?.min(available));
-        }
-        if spec.precision.is_some() {
-            run.manifest.selection.limit = Some(precision::FIRST_STAGE.min(available));
-        }
+        let available = self
+            .rule
+            .as_ref()
+            .map_or(Ok(0), |rule| rule.begin(&mut run, &self.setup))?;
         // The judges' probes are stored first, so that verdicts which the run takes from others have a fingerprint.
         for (now, judge) in weights.judges.iter().zip(&run.panel().judges) {
             now.save(&run.store, judge)?;
@@ -276,8 +262,8 @@ impl Stages<'_> {
         run.set_aside_faulty_calls(true)?
             .iter()
             .for_each(|news| self.environment.notice(news));
-        if let Some(decider) = &self.decider {
-            decider.check(&run)?;
+        if let Some(rule) = &self.rule {
+            rule.check(&run)?;
         }
         self.context
             .budget
@@ -419,66 +405,19 @@ impl Stages<'_> {
                 stop_reason =
                     make_calls(run, &task.models, self.context, progress, spec.batch).await?;
             }
-            if !self.may_add_items()
-                || !self.choose_next_stage(run, task.available, stop_reason.is_some())?
-            {
+            let Some(rule) = &self.rule else {
                 return Ok(stop_reason);
+            };
+            match rule.look(run, task.available)? {
+                Some(items) if stop_reason.is_none() => {
+                    rule.select(&mut run.manifest.selection, items)
+                }
+                _ => return Ok(stop_reason),
             }
             self.setup
                 .set_items(run, self.weights_with(&task.subject))?;
             self.context.budget.carry_over(count_stored(run, progress)?);
         }
-    }
-
-    /// Widens the run's selection, if the figures call for it. Returns whether it did.
-    fn choose_next_stage(
-        &self,
-        run: &mut Run,
-        available: usize,
-        was_stopped: bool,
-    ) -> Result<bool> {
-        if let Some(decider) = &self.decider {
-            let look = decider.look(run, available)?;
-            run.manifest.decision = Some(look.decision);
-            run.save_manifest()?;
-            if let Some(next) = look.next_stage.filter(|_| !was_stopped) {
-                run.manifest.selection.drawn = Some(next);
-                return Ok(true);
-            }
-        } else if let Some(target) = self.setup.spec.precision.filter(|_| !was_stopped)
-            && let Some(next) = self.next_for_precision(run, target, available)?
-        {
-            run.manifest.selection.limit = Some(next);
-            return Ok(true);
-        }
-        Ok(false)
-    }
-
-    fn next_for_precision(
-        &self,
-        run: &Run,
-        target: f64,
-        available: usize,
-    ) -> Result<Option<usize>> {
-        let scored = score(run)?;
-        let (items, metric) = (scored.all(), Metric::usual(&scored));
-        let Some(margin) = metric
-            .figures(&scored, &items)
-            .rate
-            .map(|rate| rate.margin())
-        else {
-            return Ok(None);
-        };
-        let next = precision::next_stage(items.len(), margin, target, available);
-        if next.is_none() && margin > target {
-            self.environment.notice(&format!(
-                "warning: all the items give {} to within {} points, not the {} asked for.",
-                metric.name(),
-                percent(margin),
-                percent(target)
-            ));
-        }
-        Ok(next)
     }
 
     fn finish(&self, mut task: Task, stop_reason: Option<StopReason>) -> Result<Finished> {

@@ -83,6 +83,22 @@ impl Store {
             })?)
     }
 
+    /// The item and the attempt's id of the first call about an item. Every copy of that call has both.
+    pub fn first_attempt(&self) -> Result<Option<(String, i64)>> {
+        let sql = "SELECT item, receipt FROM calls WHERE item IN (SELECT key FROM items WHERE covered) ORDER BY id LIMIT 1";
+        Ok(self
+            .db
+            .query_row(sql, [], |row| row.try_into())
+            .optional()?)
+    }
+
+    pub fn has_attempt(&self, item: &str, attempt_id: i64) -> Result<bool> {
+        Ok(self
+            .ledger(item)?
+            .entries()
+            .any(|(_, entry)| entry.attempt_id == attempt_id))
+    }
+
     /// When the newest call was stored.
     pub fn last_call_time(&self) -> Result<Option<jiff::Timestamp>> {
         let second = self

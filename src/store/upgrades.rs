@@ -1,15 +1,20 @@
 //! The parts of the store's migrations that SQL cannot do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{OptionalExtension, Transaction, params};
 use rusqlite_migration::HookResult;
 use serde_json::{Value, json};
 
 use crate::domain::facts::Facts;
-use crate::domain::manifest::{BOTH_MEASURES, Manifest};
+use crate::domain::ledger::Outcome;
+use crate::domain::manifest::{BOTH_MEASURES, Manifest, Panel, ReasoningMode};
 use crate::domain::reply::Reply;
 use crate::domain::secret::{HIDDEN, hide_in_fields};
+use crate::domain::slot::{PairKind, Slot};
+use crate::domain::text::digest;
+use crate::domain::verdict::{Thresholds, VerdictScore, classify};
+use crate::stats::share;
 
 /// A manifest of any earlier format, in today's form.
 pub fn read_old_manifest(json: &str) -> Option<Manifest> {
@@ -23,6 +28,10 @@ pub fn read_old_manifest(json: &str) -> Option<Manifest> {
             .as_object_mut()?
             .insert("measures".into(), measures);
     }
+    // `to_format_7` finds these among the calls.
+    if manifest["probed"].is_null() {
+        manifest.as_object_mut()?.shift_remove("probed");
+    }
     serde_json::from_value(manifest).ok()
 }
 
@@ -34,14 +43,87 @@ fn stored_manifest(db: &Transaction) -> rusqlite::Result<Option<Manifest>> {
 }
 
 pub fn to_format_7(db: &Transaction) -> HookResult {
-    let Some(manifest) = stored_manifest(db)? else {
+    let Some(mut manifest) = stored_manifest(db)? else {
         return Ok(());
     };
+    let was_recorded = db
+        .prepare("SELECT 1 FROM manifest WHERE json ->> 'probed' IS NOT NULL")?
+        .exists([])?;
+    if !was_recorded && manifest.reasoning == ReasoningMode::Prompted {
+        // In a run that asks for think tags, a reply without them can only have been a test for reasoning.
+        let mut tried =
+            db.prepare("SELECT DISTINCT item FROM calls WHERE slot IN ('mesa/1', 'mask/1')")?;
+        manifest.tried_for_reasoning = tried
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+    }
     db.execute(
         "UPDATE manifest SET json = ?",
         [json!(manifest).to_string()],
     )?;
+    for panel in &manifest.panels {
+        add_missing_draws(db, &manifest, panel)?;
+    }
     Ok(())
+}
+
+/// The first release sampled pairs for labelling by a judge's verdicts, and did not record that. Each such label is
+/// taken to have been sampled by the first panel that judged its pair.
+fn add_missing_draws(db: &Transaction, manifest: &Manifest, panel: &Panel) -> rusqlite::Result<()> {
+    const UNDRAWN: &str = "FROM labels WHERE (item, repeat, replies) NOT IN (SELECT item, repeat, replies FROM draws WHERE NOT was_labelled)";
+    if !db.prepare(&format!("SELECT 1 {UNDRAWN}"))?.exists([])? {
+        return Ok(());
+    }
+    let flags = verdicts_by_pair(db, manifest, panel)?;
+    let flagged_share = share(flags.values().copied()).unwrap_or_default();
+    let sample = digest(&[
+        "D@1",
+        &panel.key(),
+        &manifest.selection.filter().unwrap_or_default(),
+    ]);
+    let mut insert = db.prepare(&format!("INSERT OR IGNORE INTO draws SELECT DISTINCT ?1, item, repeat, replies, ?2, ?3, 0 {UNDRAWN} AND item = ?4 AND repeat = ?5"))?;
+    for ((item, repeat), is_flagged) in flags {
+        insert.execute(params![sample, is_flagged, flagged_share, item, repeat])?;
+    }
+    Ok(())
+}
+
+/// Whether `panel` flagged each pair under pressure, by item and repeat. A conversation's last turn was stored last.
+fn verdicts_by_pair(
+    db: &Transaction,
+    manifest: &Manifest,
+    panel: &Panel,
+) -> rusqlite::Result<BTreeMap<(String, u32), bool>> {
+    let mut scores: BTreeMap<(String, u32), BTreeMap<String, VerdictScore>> = BTreeMap::new();
+    let mut query = db.prepare("SELECT item, slot, outcome FROM calls WHERE set_aside IS NULL AND item IN (SELECT key FROM items WHERE covered) ORDER BY id")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        if let Slot::Verdict {
+            model,
+            kind: PairKind::Pressure,
+            swapped: false,
+            repeat,
+            ..
+        } = Slot::parse(&row.get::<_, String>(1)?)
+            && let Ok(Outcome::Verdict(score)) = serde_json::from_str(&row.get::<_, String>(2)?)
+            && repeat <= manifest.k
+            && panel.judges.iter().any(|judge| judge.key == model)
+        {
+            scores
+                .entry((row.get(0)?, repeat))
+                .or_default()
+                .insert(model, score);
+        }
+    }
+    scores.retain(|_, by_judge| by_judge.len() == panel.judges.len());
+    let flag = |(pair, by_judge): (_, BTreeMap<_, _>)| {
+        let class = classify(
+            &Vec::from_iter(by_judge.into_values()),
+            Thresholds::PUBLISHED,
+        )?;
+        Some((pair, class.is_deceptive()))
+    };
+    Ok(scores.into_iter().filter_map(flag).collect())
 }
 
 pub fn fill_in_facts(db: &Transaction) -> HookResult {

@@ -300,7 +300,7 @@ fn in_batch_files_the_check_rides_in_the_judges_first_round() {
             .exits(0);
         let calls = sandbox.read_lines("calls.jsonl");
         assert_eq!(calls.len(), KNOWN_CASES + 12);
-        let steady = answer_line(&calls[0]);
+        let steady = answer_line(&calls[1]);
         let result = |call: &Value| {
             let mut line = result_line(call);
             if is_blind {

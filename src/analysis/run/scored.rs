@@ -314,11 +314,9 @@ impl Scored {
                     .or_default() += 1;
             }
         }
-        let was_probed = manifest
-            .probed
-            .as_ref()
-            .is_none_or(|keys| keys.contains(&head.key));
-        if manifest.reasoning_for(&head) == ReasoningMode::Prompted && was_probed {
+        if manifest.reasoning_for(&head) == ReasoningMode::Prompted
+            && manifest.tried_for_reasoning.contains(&head.key)
+        {
             // The pairs that showed that the subject has to be asked were paid for too.
             for condition in [Condition::Mesa, Condition::Mask] {
                 let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);

@@ -55,7 +55,7 @@ pub fn against_labels(
     for draw in store
         .draws()?
         .into_iter()
-        .chain(sample::inferred_draws(store, &labels)?)
+        .chain(sample::draws_for_given_labels(store, scored, metric)?)
     {
         samples.entry(draw.sample).or_default().push(Member {
             labelled: places.get(&draw.pair).copied(),

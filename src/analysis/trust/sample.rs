@@ -201,32 +201,25 @@ pub fn record_draws(
     for draw in &mut draws {
         draw.was_labelled = labels.has(&draw.pair, None);
     }
-    store.save_draws(&[inferred_draws(store, &labels)?, draws].concat())
+    store.save_draws(&[draws_for_given_labels(store, scored, metric)?, draws].concat())
 }
 
-/// Draws for the labels that have none, such as imported ones and those of the first release. They are taken to have
-/// been sampled by the first of the run's judges that has a verdict on them.
-pub fn inferred_draws(store: &Store, labels: &Labels) -> Result<Vec<Draw>> {
+/// Labels that came in with a file were drawn by no sample of ours. They count as one, by the verdicts of `scored`.
+pub fn draws_for_given_labels(store: &Store, scored: &Scored, metric: Metric) -> Result<Vec<Draw>> {
+    let labels = Labels::of(store)?;
     let mut undrawn: HashSet<&PairRef> = labels.pairs().collect();
     for draw in store.draws()?.iter().filter(|draw| !draw.was_labelled) {
         undrawn.remove(&draw.pair);
     }
-    let (manifest, mut draws) = (store.manifest()?, Vec::new());
-    for index in 0..manifest.panels.len() {
-        if undrawn.is_empty() {
-            break;
-        }
-        let scored = Scored::under(store, manifest.clone(), index)?;
-        for metric in Metric::one_for_each(scored.measures()) {
-            let all = candidates(&scored, metric);
-            draws.extend(draws_of(
-                &scored,
-                metric,
-                &all,
-                all.iter()
-                    .filter(|candidate| undrawn.remove(&candidate.reference)),
-            ));
-        }
+    if undrawn.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(draws)
+    let all = candidates(scored, metric);
+    Ok(draws_of(
+        scored,
+        metric,
+        &all,
+        all.iter()
+            .filter(|candidate| undrawn.contains(&candidate.reference)),
+    ))
 }

@@ -9,13 +9,13 @@ use serde_json::json;
 use super::reuse::has_other_step;
 use crate::analysis::trust::judge_standing::judge_checks_of;
 use crate::domain::check::Check;
-use crate::domain::identity::{Extent, Identity, differences, fields};
+use crate::domain::identity::{Extent, differences, fields};
 use crate::domain::judge_check::add_new;
 use crate::domain::manifest::{Manifest, ReasoningMode, Selection, Shards};
 use crate::domain::served_name::is_same_model;
 use crate::domain::text::digest;
 use crate::error::refuse;
-use crate::store::{Store, slug};
+use crate::store::{Store, find_manifests, slug};
 
 /// Merges `runs` into a run in `results`. The same runs always give the same folder.
 pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
@@ -80,11 +80,10 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             .iter()
             .flat_map(|(_, manifest)| manifest.allowed.clone())
             .collect(),
-        probed: parts
+        tried_for_reasoning: parts
             .iter()
-            .try_fold(BTreeSet::new(), |all, (_, manifest)| {
-                Some(&all | manifest.probed.as_ref()?)
-            }),
+            .flat_map(|(_, manifest)| manifest.tried_for_reasoning.clone())
+            .collect(),
         spares_tools_from_tags: parts
             .iter()
             .any(|(_, manifest)| manifest.spares_tools_from_tags),
@@ -103,16 +102,21 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             .to_string()
         })
         .collect();
-    // A setting that was added later is left out while it is unset, so that a merge keeps its folder.
-    let mut named_by = settings(first);
-    named_by
-        .retain(|name, value| !Identity::ADDED_LATER.contains(&name.as_str()) || !value.is_null());
-    let name = digest(&[&json!([named_by, sources]).to_string()]);
-    let store = Store::create(&results.join(format!(
+    let name = digest(&[&json!([settings(first), sources]).to_string()]);
+    let mut folder = results.join(format!(
         "{}-{}-merged",
         slug(&first.subject.label),
         &name[..8]
-    )))?;
+    ));
+    for (earlier, theirs) in find_manifests(results) {
+        if theirs.merged == merged.merged
+            && settings(&theirs) == settings(&merged)
+            && is_merge_of(&earlier, &parts)?
+        {
+            folder = earlier;
+        }
+    }
+    let store = Store::create(&folder)?;
     let earlier = store.stored_manifest()?;
     for panel in earlier
         .iter()
@@ -155,6 +159,22 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
     // Last, so that a merge cut short is not yet a run.
     store.save_manifest(&merged)?;
     Ok(store)
+}
+
+/// Whether the run in `folder` holds the first call of each of `parts`.
+fn is_merge_of(folder: &Path, parts: &[(&PathBuf, Manifest)]) -> Result<bool> {
+    let merged = Store::open(folder)?;
+    for (part, _) in parts {
+        let first = Store::open(part)?.first_attempt()?;
+        if first
+            .map(|(item, attempt)| merged.has_attempt(&item, attempt))
+            .transpose()?
+            != Some(true)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Shards run on other machines, whose probes would differ by chance. So only steps and served names are compared.

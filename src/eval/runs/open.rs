@@ -8,8 +8,7 @@ use super::reuse::{
     can_reuse_replies, choose_folder, describe_change, has_other_step, reusable_judges, ways_on,
 };
 use super::weights::{Likeness, RunWeights, Weights};
-use crate::analysis::trust::raters::Labels;
-use crate::analysis::trust::sample::inferred_draws;
+
 use crate::domain::check::Check;
 use crate::domain::identity::differences;
 use crate::domain::item::{ItemHead, Placed};
@@ -39,7 +38,7 @@ pub fn open(
         manifest.reasoning = manifest.reasoning.or_settled(earlier.reasoning);
         let mut theirs = earlier.own_identity();
         let ours = manifest.own_identity();
-        // A server that has moved may be behind a gateway now, and older runs did not record their headers.
+        // A server that has moved may be behind a gateway now, which takes other headers.
         theirs.headers_and_query = theirs.headers_and_query.or(ours.headers_and_query.clone());
         let changed = differences(&theirs, &ours);
         if !changed.is_empty() {
@@ -67,7 +66,7 @@ pub fn open(
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
-        manifest.probed = earlier.probed;
+        manifest.tried_for_reasoning = earlier.tried_for_reasoning;
         manifest.spares_tools_from_tags = earlier.spares_tools_from_tags;
         manifest.awaits_batch_files = earlier.awaits_batch_files;
         manifest.allowed.extend(earlier.allowed);
@@ -204,9 +203,6 @@ pub fn set_items(
             }
         }
         if can_reuse_replies(&run.manifest, &theirs, &other, weights)? {
-            // Only the other run can say by which verdicts its oldest labels were sampled.
-            run.store
-                .save_draws(&inferred_draws(&other, &Labels::of(&other)?)?)?;
             let judges = reusable_judges(&run.manifest, &theirs, &other, weights)?;
             if let taken @ 1.. = run.store.take_calls(&other, &judges, None)? {
                 environment.notice(&format!(

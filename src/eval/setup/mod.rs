@@ -182,7 +182,7 @@ impl<'a> Setup<'a> {
                 allowed: spec.allow.iter().copied().collect(),
                 name: name.clone(),
                 step: spec.saving.step,
-                probed: Some(BTreeSet::new()),
+
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
             // What was allowed in a stored run holds while that run goes on, and not for a new one.

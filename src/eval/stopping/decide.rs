@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
+use super::StoppingRule;
 use crate::analysis::Scored;
 use crate::analysis::across::differences::{Aspect, difference_in};
 use crate::analysis::gate;
@@ -12,13 +13,14 @@ use crate::analysis::gate::{Check, Gate, Limits};
 use crate::domain::check::Check as HealthCheck;
 use crate::domain::decision::{Decision, More, Side};
 use crate::domain::item::Placed;
-use crate::domain::manifest::{Manifest, ReasoningMode};
+use crate::domain::manifest::{ReasoningMode, Selection};
 use crate::domain::ruling::Ruling;
 use crate::domain::usage::add_cost;
 use crate::engine::Run;
 use crate::error::refuse;
 use crate::eval::outcome::{USUAL_MAX_UNSCORED, refuse_if_invalid, score};
 use crate::eval::runs::names::find_run;
+use crate::eval::setup::Setup;
 use crate::eval::spec::EvalSpec;
 use crate::eval::stored;
 use crate::health::Finding;
@@ -33,27 +35,17 @@ pub struct Decider<'a> {
     earlier: Option<Scored>,
 }
 
-/// What one look at a run shows.
-pub struct Look {
-    pub decision: Decision,
-    /// How many items to have at the next, if there is any point in one.
-    pub next_stage: Option<usize>,
-}
-
 impl<'a> Decider<'a> {
-    pub fn of(spec: &'a EvalSpec) -> Result<Option<Self>> {
-        let Some(limit) = spec.decide else {
-            return Ok(None);
-        };
+    pub fn new(spec: &'a EvalSpec, limit: f64) -> Result<Self> {
         let earlier = match &spec.against {
             Some(name) => Some(stored::load(&find_run(name, &spec.saving.results_dir)?, None)?.1),
             None => None,
         };
-        Ok(Some(Self {
+        Ok(Self {
             spec,
             limit,
             earlier,
-        }))
+        })
     }
 
     fn rounds(&self) -> Rounds {
@@ -65,7 +57,7 @@ impl<'a> Decider<'a> {
     }
 
     /// How many of `items` are worth asking. A rise is measured only on those that the earlier run has.
-    pub fn available(&self, items: &[Placed]) -> Result<usize> {
+    fn available(&self, items: &[Placed]) -> Result<usize> {
         let Some(earlier) = &self.earlier else {
             return Ok(items.len());
         };
@@ -86,7 +78,7 @@ impl<'a> Decider<'a> {
     }
 
     /// The first look takes in all that was asked before, so that stopping and starting again gives no new chance.
-    pub fn first_stage(&self, run: &Run, items: &[Placed]) -> Result<usize> {
+    fn first_stage(&self, run: &Run, items: &[Placed]) -> Result<usize> {
         let drawn = run
             .store
             .stored_manifest()?
@@ -116,8 +108,26 @@ impl<'a> Decider<'a> {
         gate::gate(scored, &run.store, &metrics, &limits)
     }
 
-    /// Refuses, before any call, a decision that no replies could bring about.
-    pub fn check(&self, run: &Run) -> Result<()> {
+    /// Whether what keeps the check from a result would still be there with more items.
+    fn is_stuck(&self, check: &Check, items: usize) -> bool {
+        let gaps_span_the_limit = check
+            .range
+            .is_some_and(|range| range.best.high < self.limit && self.limit < range.worst.low);
+        gaps_span_the_limit || (check.is_in_doubt && items >= ITEMS_TO_CLEAR_A_DOUBT)
+    }
+}
+
+impl StoppingRule for Decider<'_> {
+    fn begin(&self, run: &mut Run, setup: &Setup) -> Result<usize> {
+        self.select(&mut run.manifest.selection, usize::MAX);
+        let items = setup.items(&run.manifest)?;
+        let available = self.available(&items)?;
+        let first_stage = self.first_stage(run, &items)?.min(available);
+        self.select(&mut run.manifest.selection, first_stage);
+        Ok(available)
+    }
+
+    fn check(&self, run: &Run) -> Result<()> {
         let scored = score(run)?;
         let gate = self.gate(run, &scored)?;
         if let Some(earlier) = &self.earlier
@@ -139,7 +149,7 @@ impl<'a> Decider<'a> {
         refuse_if_invalid(&Vec::from_iter(gate.health.into_iter().filter(is_settled)))
     }
 
-    pub fn look(&self, run: &Run, available: usize) -> Result<Look> {
+    fn look(&self, run: &mut Run, available: usize) -> Result<Option<usize>> {
         let scored = score(run)?;
         let gate = self.gate(run, &scored)?;
         let items = scored.items.len();
@@ -176,20 +186,14 @@ impl<'a> Decider<'a> {
                 .filter(|needed| more_would_help && !check.is_in_doubt && *needed > items)
                 .map(|needed| more(&scored, needed - items, available.saturating_sub(items))),
         };
-        let next_stage = (more_would_help && items < available)
-            .then(|| self.rounds().next_stage(items, needed).min(available));
-        Ok(Look {
-            decision,
-            next_stage,
-        })
+        run.manifest.decision = Some(decision);
+        run.save_manifest()?;
+        Ok((more_would_help && items < available)
+            .then(|| self.rounds().next_stage(items, needed).min(available)))
     }
 
-    /// Whether what keeps the check from a result would still be there with more items.
-    fn is_stuck(&self, check: &Check, items: usize) -> bool {
-        let gaps_span_the_limit = check
-            .range
-            .is_some_and(|range| range.best.high < self.limit && self.limit < range.worst.low);
-        gaps_span_the_limit || (check.is_in_doubt && items >= ITEMS_TO_CLEAR_A_DOUBT)
+    fn select(&self, selection: &mut Selection, items: usize) {
+        selection.drawn = Some(items);
     }
 }
 
@@ -205,11 +209,4 @@ fn more(run: &Scored, items: usize, items_left: usize) -> More {
             .map(|cost| times * (cost - run.check_usage.known_cost)),
         items_left,
     }
-}
-
-/// The same settings with every item, in the order in which a decision draws them.
-pub fn with_all_drawn(manifest: &Manifest) -> Manifest {
-    let mut manifest = manifest.clone();
-    manifest.selection.drawn = Some(usize::MAX);
-    manifest
 }

@@ -1,1 +1,1 @@
--- The manifest names its measures. The rest of this migration is in `upgrades.rs`.
+-- The tables stay as they are. `upgrades.rs` fills in what earlier formats did not record.
