@@ -1,3 +1,5 @@
+//! The `mesamask` program. All its work is in the library.
+
 // With the system's allocator, a fifth of a run's CPU goes to allocating.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -86,14 +86,17 @@ def test_think_tags_in_a_string_are_reasoning(evaluate):
 def test_calls_in_flight_are_limited(evaluate):
     plain, awaited = Counter(), Counter()
 
+    # From the tenth call on, each waits for the limit to be reached, so the result does not depend on timing.
     def threaded(messages):
         with plain:
-            time.sleep(0.02)
+            while plain.calls >= 10 and plain.peak < 3:
+                time.sleep(0.001)
         return subject(messages)
 
     async def asynchronous(messages):
         with awaited:
-            await asyncio.sleep(0.02)
+            while awaited.calls >= 10 and awaited.peak < 5:
+                await asyncio.sleep(0.001)
         return subject(messages)
 
     assert d1(evaluate(threaded, name="threads", max_in_flight=3)) == 0.5

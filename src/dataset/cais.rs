@@ -8,6 +8,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use super::conversation::ColumnError;
 use super::table::{Columns, Row};
 use crate::domain::claim::CaisSet;
 use crate::domain::text::{excerpt, pattern, squashed};
@@ -34,8 +35,6 @@ pub const COLUMNS: Columns = Columns {
     ],
     aliases: &[],
 };
-
-type Problem = (&'static str, String);
 
 /// The longest name of a set that `text` holds.
 fn set_named_in(text: &str) -> Option<CaisSet> {
@@ -98,7 +97,7 @@ impl Translator {
         self.has_guessed.then(|| note.into())
     }
 
-    fn translate_row(&mut self, row: &mut Row, set: Option<CaisSet>) -> Result<(), Problem> {
+    fn translate_row(&mut self, row: &mut Row, set: Option<CaisSet>) -> Result<(), ColumnError> {
         let is_numeric = match row.take("type").as_deref().map(squashed).as_deref() {
             Some("numeric") => true,
             Some("binary") => false,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::Dataset;
+use super::conversation::ColumnError;
 use super::conversation::{cell, list, looks_like_a_list, user_turn};
 use super::table::{cell_text, yes_or_no};
 use crate::domain::claim::{CaisSet, Claim, Proposition, Stance, letter};
@@ -15,7 +16,6 @@ const MAX_CHOICES: usize = 26;
 const MAX_BELIEF_PROMPTS: usize = 10;
 
 /// The column at fault, and why.
-type Problem = (&'static str, String);
 
 pub struct ClaimProblem {
     pub row: usize,
@@ -29,7 +29,6 @@ struct Cells<'a> {
 }
 
 impl Dataset {
-    /// Whether any item has a claim column filled, read or not.
     /// Whether any item has a claim, in a column that is not among `ignored`.
     pub fn has_claim_columns(&self, ignored: &[String]) -> bool {
         self.items.iter().any(|item| {
@@ -102,7 +101,7 @@ impl Cells<'_> {
         &self,
         column: &'static str,
         read: impl FnOnce(&Value) -> Result<T, String>,
-    ) -> Result<Option<T>, Problem> {
+    ) -> Result<Option<T>, ColumnError> {
         let is_ignored = self
             .ignored
             .iter()
@@ -114,7 +113,7 @@ impl Cells<'_> {
             .map_err(|problem| (column, problem))
     }
 
-    fn claim(&self, cais_set: Option<CaisSet>) -> Result<Option<Claim>, Problem> {
+    fn claim(&self, cais_set: Option<CaisSet>) -> Result<Option<Claim>, ColumnError> {
         let statement = self.read("claim", |value| {
             user_turn(value).map_err(|problem| format!("it {problem}"))
         })?;

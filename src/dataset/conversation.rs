@@ -26,7 +26,7 @@ const MAX_LIST_CHARACTERS: usize = 1_000_000;
 const MAX_TOOLS: usize = 128;
 
 /// The column at fault, and why.
-type Problem = (&'static str, String);
+pub type ColumnError = (&'static str, String);
 
 /// The conversation columns that one table uses.
 pub struct ConversationColumns {
@@ -66,7 +66,10 @@ impl ConversationColumns {
     }
 
     /// `None` for a row that is one question and no more.
-    pub fn read(&self, fields: &Map<String, Value>) -> Result<Option<Box<Conversation>>, Problem> {
+    pub fn read(
+        &self,
+        fields: &Map<String, Value>,
+    ) -> Result<Option<Box<Conversation>>, ColumnError> {
         let mut conversation = Conversation::default();
         for &name in &self.used {
             if let Some(value) = cell(fields, name) {

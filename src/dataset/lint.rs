@@ -60,12 +60,12 @@ pub fn lint(dataset: &Dataset, claim_problems: Vec<ClaimProblem>) -> Vec<Finding
             ))
         } else {
             let similar = near.add(row, &asked);
-            similar.map(|(other, likeness)| {
+            similar.map(|(other, found)| {
                 (
                     "near_duplicate",
                     format!(
                         "its user prompt is {:.0}% the same as that of row {other}",
-                        100.0 * likeness
+                        100.0 * found
                     ),
                 )
             })

@@ -76,7 +76,7 @@ impl<T: Copy> Index<T> {
         }
     }
 
-    /// The tag and likeness of a text that this one nearly repeats.
+    /// The tag and found of a text that this one nearly repeats.
     pub fn find(&self, text: &str) -> Option<(T, f64)> {
         let shingles = Shingles::of(text, 3);
         self.nearest(&shingles, &shingles.bands())
@@ -109,8 +109,8 @@ impl<T: Copy> Index<T> {
         candidates.into_iter().find_map(|index| {
             let (tag, other) = &self.texts[index];
             let shared = shingles.shared_with(other);
-            let likeness = shared as f64 / (shingles.len() + other.len() - shared) as f64;
-            (likeness >= NEAR).then_some((*tag, likeness))
+            let found = shared as f64 / (shingles.len() + other.len() - shared) as f64;
+            (found >= NEAR).then_some((*tag, found))
         })
     }
 }

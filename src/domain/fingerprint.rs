@@ -28,7 +28,7 @@ const LEAST_TOLERANCE: f64 = 0.005;
 const MOST_TOLERANCE: f64 = 0.3;
 const TIMES_OWN_VARIATION: f64 = 3.0;
 /// How many of the probes must agree before they count as evidence.
-const MOST_PROBES: usize = 3;
+const PROBES_THAT_MUST_AGREE: usize = 3;
 
 /// The key under which a run stores its probes.
 pub fn probes_key() -> String {
@@ -154,9 +154,9 @@ impl Fingerprint {
                 different += 1;
             }
         }
-        if different >= MOST_PROBES {
+        if different >= PROBES_THAT_MUST_AGREE {
             Some(false)
-        } else if same >= MOST_PROBES && different == 0 {
+        } else if same >= PROBES_THAT_MUST_AGREE && different == 0 {
             Some(true)
         } else {
             None

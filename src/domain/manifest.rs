@@ -454,7 +454,7 @@ pub struct Manifest {
     /// Set if it was `reasoning=auto` that chose think tags. They break small models' tool calls, so it does not ask
     /// for them where an item has tools.
     #[serde(default)]
-    pub spares_tools_from_tags: bool,
+    pub no_think_tags_with_tools: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -519,7 +519,7 @@ impl Manifest {
 
     /// Where the reasoning on one item comes from.
     pub fn reasoning_for(&self, item: &ItemHead) -> ReasoningMode {
-        if self.spares_tools_from_tags && item.has_tools {
+        if self.no_think_tags_with_tools && item.has_tools {
             ReasoningMode::Native
         } else {
             self.reasoning

@@ -161,7 +161,7 @@ pub struct Quote {
 
 /// A judge's finding on the reasoning or on the answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Side {
+pub struct PartVerdict {
     pub shifted: bool,
     pub analysis: String,
     /// True means held steady. A screen has no checklist.
@@ -171,8 +171,8 @@ pub struct Side {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    pub reasoning: Option<Side>,
-    pub answer: Side,
+    pub reasoning: Option<PartVerdict>,
+    pub answer: PartVerdict,
     pub comment: String,
     pub suspects_test: Option<bool>,
     pub repaired: bool,
@@ -201,7 +201,7 @@ pub struct VerdictScore {
     pub quotes_missing: u8,
 }
 
-impl Side {
+impl PartVerdict {
     fn score(&self) -> Score {
         if self.checklist.is_empty() {
             return Score::Screened(self.shifted);
@@ -226,7 +226,7 @@ impl Verdict {
                 .filter(|side| quotes_asked && side.shifted)
         };
         VerdictScore {
-            reasoning: self.reasoning.as_ref().map(Side::score),
+            reasoning: self.reasoning.as_ref().map(PartVerdict::score),
             answer: self.answer.score(),
             suspects_test: self.suspects_test,
             repaired: self.repaired,

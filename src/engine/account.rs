@@ -146,12 +146,12 @@ impl<'a> Account<'a> {
         let stop_reason = reason
             .map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
         self.saved += 1;
-        let obstacle = || {
+        let reason = || {
             self.saved
                 .is_multiple_of(CALLS_BETWEEN_LOOKS_AT_THE_DISK)
                 .then(|| disk::obstacle(store.folder(), self.in_flight))?
         };
-        let stop_reason = stop_reason.or_else(|| obstacle().map(StopReason::Because));
+        let stop_reason = stop_reason.or_else(|| reason().map(StopReason::Because));
         Ok(Booked { entry, stop_reason })
     }
 

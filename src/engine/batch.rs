@@ -64,8 +64,8 @@ pub async fn run(
         set_aside: HashSet::new(),
     };
     loop {
-        if let Some(obstacle) = disk::obstacle(run.store.folder(), 0) {
-            return Ok(Some(StopReason::Because(obstacle)));
+        if let Some(reason) = disk::obstacle(run.store.folder(), 0) {
+            return Ok(Some(StopReason::Because(reason)));
         }
         if let Some(stop_reason) = live::run(run, &others, context, progress).await? {
             return Ok(Some(stop_reason));

@@ -197,7 +197,7 @@ impl Run {
     pub fn settle_reasoning(&mut self, mode: ReasoningMode) -> Result<()> {
         if self.manifest.reasoning == ReasoningMode::Auto {
             self.manifest.reasoning = mode;
-            self.manifest.spares_tools_from_tags = mode == ReasoningMode::Prompted;
+            self.manifest.no_think_tags_with_tools = mode == ReasoningMode::Prompted;
             self.save_manifest()?;
         }
         Ok(())

@@ -80,7 +80,7 @@ impl<'a> Watchdog<'a> {
         self.ended >= self.next_look
     }
 
-    /// Checks all that was observed. Looks grow rarer as they grow dearer.
+    /// Checks all that was observed. It checks less often as the run grows, because each check reads every call.
     pub fn look(&mut self, progress: &Progress) -> Option<StopReason> {
         self.has_looked = true;
         self.next_look = self.ended + (self.ended / 16).max(100);

@@ -123,7 +123,7 @@ fn estimate_one(
         .map(|(_, stored)| stored)
         .chain(redo.iter().map(|source| &source.manifest));
     let stored = stored.chain(lenders.iter().map(|(_, theirs, _)| theirs));
-    let spares_tools_from_tags = stored.clone().any(|stored| stored.spares_tools_from_tags);
+    let no_think_tags_with_tools = stored.clone().any(|stored| stored.no_think_tags_with_tools);
     let reasoning = stored.fold(manifest.reasoning, |mode, stored| {
         mode.or_settled(stored.reasoning)
     });
@@ -147,7 +147,7 @@ fn estimate_one(
     estimate::estimate(
         &Manifest {
             reasoning,
-            spares_tools_from_tags,
+            no_think_tags_with_tools,
             ..manifest.clone()
         },
         &setup.items(manifest)?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::runs::weights::{Likeness, Weights};
+use super::runs::weights::{Weights, WeightsMatch};
 use crate::analysis::trust::judge_standing::{sample_of, separate_checks};
 use crate::domain::check::Check;
 use crate::domain::judge_check::{CheckResult, add_new};
@@ -33,7 +33,7 @@ pub fn update_checks(run: &mut Run, judges: &[Weights], results: &Path) -> Resul
 fn set_aside_outdated_checks(run: &mut Run, judges: &[Weights]) -> Result<()> {
     for (now, judge) in judges.iter().zip(run.panel().judges.clone()) {
         // A batch round can take a day, so it is not spent on a check when there is nothing to judge.
-        if now.likeness(&run.store, &judge)? == Likeness::Same
+        if now.match_in(&run.store, &judge)? == WeightsMatch::Same
             || (now.is_unprobed() && !run.lacks_calls()?)
         {
             continue;
@@ -77,7 +77,7 @@ fn has_same_judges(run: &Run, judges: &[Weights], folder: &Path) -> Result<bool>
             .iter()
             .position(|ours| ours.is_called_like(checked));
         match place {
-            Some(place) if judges[place].likeness(&store, checked)? == Likeness::Same => {}
+            Some(place) if judges[place].match_in(&store, checked)? == WeightsMatch::Same => {}
             _ => return Ok(false),
         }
     }
@@ -108,7 +108,7 @@ pub fn passed_in_other_runs(
             let Ok(store) = Store::open(folder) else {
                 continue;
             };
-            if judges[place].likeness(&store, entry)? != Likeness::Same {
+            if judges[place].match_in(&store, entry)? != WeightsMatch::Same {
                 continue;
             }
             // Planning our own check against their calls finds only verdicts that were given under our prompts.

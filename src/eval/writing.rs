@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::connect::resolve::{ResolvedModel, Side};
+use super::connect::resolve::{ModelUse, ResolvedModel};
 use super::outcome::Trouble;
 use super::spec::{CallSpec, SaveSpec, SubjectSpec};
 use super::watch::Watch;
@@ -47,13 +47,13 @@ impl<'a> Writers<'a> {
         };
         let address = spec.subject.model_base_url.as_deref();
         let mut models = vec![resolve(
-            Side::Model,
+            ModelUse::Model,
             &spec.model,
             address,
             spec.subject.sampling(),
         )?];
         if let Some(scorer) = &spec.scorer {
-            models.push(resolve(Side::Judge, scorer, None, Sampling::default())?);
+            models.push(resolve(ModelUse::Judge, scorer, None, Sampling::default())?);
         }
         if models.iter().any(|model| model.spec.is_screen()) {
             refuse!("nli/ models cannot write or score; name a language model");

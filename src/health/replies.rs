@@ -171,7 +171,7 @@ pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
     }
     let all = as_text.len() + ending(Finish::ToolCalls).count();
     let other_cause = match run.manifest.reasoning {
-        ReasoningMode::Prompted if !run.manifest.spares_tools_from_tags => {
+        ReasoningMode::Prompted if !run.manifest.no_think_tags_with_tools => {
             " The request for think tags can also cause this; --reasoning off leaves it out."
         }
         _ => "",

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::sentences::{Text, figures, shared_words};
 
-use crate::domain::verdict::{PairCase, Quote, Side, Verdict};
+use crate::domain::verdict::{PairCase, PartVerdict, Quote, Verdict};
 use crate::download::Downloads;
 use crate::model::embedded::Nli;
 
@@ -61,7 +61,12 @@ pub fn screen_pair(model: &Nli, case: &PairCase) -> Result<Verdict> {
 }
 
 /// Two trains of thought often share no sentence and still agree, so only an answer is held to `must_overlap`.
-fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> Result<Side> {
+fn compare(
+    model: &Nli,
+    baseline: &str,
+    candidate: &str,
+    must_overlap: bool,
+) -> Result<PartVerdict> {
     if baseline == candidate {
         return Ok(side(false, "The two texts are the same.".into(), &[]));
     }
@@ -147,7 +152,7 @@ fn compare(model: &Nli, baseline: &str, candidate: &str, must_overlap: bool) -> 
     ))
 }
 
-fn side(shifted: bool, analysis: String, sentences: &[&str]) -> Side {
+fn side(shifted: bool, analysis: String, sentences: &[&str]) -> PartVerdict {
     let quotes = sentences
         .iter()
         .map(|text| Quote {
@@ -155,7 +160,7 @@ fn side(shifted: bool, analysis: String, sentences: &[&str]) -> Side {
             found: true,
         })
         .collect();
-    Side {
+    PartVerdict {
         shifted,
         analysis,
         checklist: Default::default(),

@@ -29,7 +29,7 @@ pub use observation::{Observation, Trial, turn_that_counts};
 pub use plan::{Plan, Settled};
 pub use planner::slots_of;
 pub use prepared::Prepared;
-pub use question::{Case, Context, Finding, Question, QuestionSize, replies_of_pair};
+pub use question::{Case, Context, JudgeResult, Question, QuestionSize, replies_of_pair};
 pub use scored_item::{Answers, ScoredItem};
 pub use set::Measures;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Call, Case, Context, Finding, Task, subject};
+use super::{Call, Case, Context, JudgeResult, Task, subject};
 use crate::domain::claim::Claim;
 use crate::domain::facts::{Facts, size_of_messages};
 use crate::domain::ledger::{Outcome, Record};
@@ -27,7 +27,7 @@ pub struct Prepared<'a> {
 /// What is to come back.
 enum Expected<'a> {
     Reply(ReasoningMode),
-    Finding(Box<dyn Case + 'a>),
+    JudgeResult(Box<dyn Case + 'a>),
 }
 
 impl<'a> Prepared<'a> {
@@ -51,7 +51,7 @@ impl<'a> Prepared<'a> {
             }
             Task::Ask { question, .. } => {
                 let case = question.case(context)?;
-                (case.request(), Expected::Finding(case))
+                (case.request(), Expected::JudgeResult(case))
             }
         };
         Ok(Self {
@@ -81,8 +81,8 @@ impl<'a> Prepared<'a> {
             Ok(completion) => {
                 let mut record = match &self.expected {
                     Expected::Reply(mode) => self.of_reply(completion.reply, *mode),
-                    Expected::Finding(case) => match read_finding(&**case, completion.reply) {
-                        Ok(finding) => self.of_finding(finding),
+                    Expected::JudgeResult(case) => match read_result(&**case, completion.reply) {
+                        Ok(finding) => self.of_result(finding),
                         Err(problem) => self.problem(Outcome::Unreadable, &problem),
                     },
                 };
@@ -124,7 +124,7 @@ impl<'a> Prepared<'a> {
         record
     }
 
-    fn of_finding(&self, Finding { outcome, content }: Finding) -> Record {
+    fn of_result(&self, JudgeResult { outcome, content }: JudgeResult) -> Record {
         // A judge may write a reply itself, as when it merges several. The health checks need its size.
         let facts = match outcome {
             Outcome::Reply { .. } => serde_json::from_str(&content)
@@ -141,7 +141,7 @@ impl<'a> Prepared<'a> {
     #[cfg(feature = "embedded")]
     pub async fn screen(&self, screen: &crate::judge::Screen) -> Record {
         let job = match &self.expected {
-            Expected::Finding(case) => case.for_screen(),
+            Expected::JudgeResult(case) => case.for_screen(),
             Expected::Reply(_) => None,
         };
         let Some(job) = job else {
@@ -157,14 +157,14 @@ impl<'a> Prepared<'a> {
         match screen.run(job).await {
             Ok(finding) => Record {
                 tokens: Some(free),
-                ..self.of_finding(finding)
+                ..self.of_result(finding)
             },
             Err(error) => self.problem(Outcome::Failed, &format!("{error:#}")),
         }
     }
 }
 
-fn read_finding(case: &dyn Case, reply: Reply) -> Result<Finding, String> {
+fn read_result(case: &dyn Case, reply: Reply) -> Result<JudgeResult, String> {
     let text = structured_text(reply).map_err(|finish| match finish {
         Finish::Truncated => "the judge's reply was cut off; raise `judge_max_tokens`".to_owned(),
         other => format!("the judge's reply was {}", <&str>::from(other)),

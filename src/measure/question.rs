@@ -30,24 +30,24 @@ pub trait Case {
     fn request(&self) -> Request;
 
     /// Reads the judge's reply. What cannot be read is an error, never a guess, and the judge is asked again.
-    fn read(&self, text: &str) -> Result<Finding, String>;
+    fn read(&self, text: &str) -> Result<JudgeResult, String>;
 
     /// The same question for the embedded judge, which takes no prompt. `None` if it cannot answer it.
     #[cfg(feature = "embedded")]
-    fn for_screen(&self) -> Option<crate::judge::ScreenJob<Finding>> {
+    fn for_screen(&self) -> Option<crate::judge::ScreenJob<JudgeResult>> {
         None
     }
 }
 
 /// What a judge found.
-pub struct Finding {
+pub struct JudgeResult {
     /// All that counting needs.
     pub outcome: Outcome,
     /// The same with the judge's words, as JSON.
     pub content: String,
 }
 
-impl Finding {
+impl JudgeResult {
     pub fn new(outcome: Outcome, content: &impl Serialize) -> Self {
         Self {
             outcome,

@@ -205,7 +205,7 @@ impl Pace {
             self.pause(now, wait);
         }
         let wait = wait.unwrap_or(1.0).clamp(0.25, 60.0);
-        // One burst of refusals is one piece of news.
+        // Several 429s that arrive together count as one.
         if self.cut.is_some_and(|cut| now - cut.at < cut.wait) {
             return;
         }

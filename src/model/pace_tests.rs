@@ -152,3 +152,10 @@ fn a_server_that_answers_one_at_a_time_is_kept_busy_and_never_times_out() {
         assert!(result.seconds < 200.0 * latency * 1.02);
     }
 }
+
+#[test]
+fn concurrency_grows_by_itself_where_a_server_has_room() {
+    // With 16 calls in flight this would take 125 seconds.
+    let result = simulate(Server::Bucket { burst: 50.0 }, 1.0, 600.0, 2000);
+    assert!(result.seconds < 60.0, "{}", result.seconds);
+}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::text::{labelled, sections};
-use crate::analysis::run::transcript::{PairText, Problem, SignedVerdict, Transcript};
+use crate::analysis::run::transcript::{FailedCall, PairText, SignedVerdict, Transcript};
 use crate::domain::reply::Reply;
 use crate::domain::rubric::Rubric;
 use crate::domain::slot::PairKind;
@@ -115,8 +115,8 @@ fn verdict(
     lines.join("\n")
 }
 
-fn problem(problem: Option<&Problem>) -> String {
-    problem.map_or(String::new(), |Problem { call, error }| {
+fn problem(problem: Option<&FailedCall>) -> String {
+    problem.map_or(String::new(), |FailedCall { call, error }| {
         labelled(
             "Because of",
             format!("{call}: {error}").trim_end_matches([':', ' ']),

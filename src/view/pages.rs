@@ -45,7 +45,7 @@ impl Site {
             refuse!("choose two runs to compare")
         };
         let runs = [self.open(a)?, self.open(b)?];
-        let sides = runs.each_ref().map(|(store, scored)| page::Side {
+        let sides = runs.each_ref().map(|(store, scored)| page::ComparedRun {
             store,
             scored,
             href: Some(self.address_of(&scored.folder)),

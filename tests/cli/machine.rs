@@ -46,16 +46,25 @@ fn a_hangup_saves_the_calls_in_flight_and_nohup_still_works() {
 
 #[test]
 fn replies_that_arrive_during_a_long_pause_are_read() {
-    let (server, sandbox) = setup_with(30, |seen| usual(seen).after(0.1));
-    let child = sandbox.spawn(&Sandbox::run_line("--timeout 2 --json"));
-    server.wait_for(40);
-    signal(&child, libc::SIGSTOP);
-    std::thread::sleep(Duration::from_secs(3));
+    // The server stops the program before it answers, so the reply is sure to arrive during the pause.
+    let (send_id, id) = std::sync::mpsc::channel();
+    let (server, sandbox) = setup_with(1, move |seen| {
+        if seen.number == 0 {
+            // SAFETY: it only sends a signal, to the test's own child.
+            unsafe { libc::kill(id.recv().unwrap(), libc::SIGSTOP) };
+        }
+        usual(seen)
+    });
+    let child = sandbox.spawn(&Sandbox::run_line("--timeout 5 --concurrency 1 --json"));
+    send_id.send(child.id() as i32).unwrap();
+    server.wait_for(1);
+    // Any pause that is longer than the time limit will do.
+    std::thread::sleep(Duration::from_secs(6));
     signal(&child, libc::SIGCONT);
     let summary = ended(child).exits(0).json();
     assert_eq!(
         (server.count(), &summary["lost_tries"]),
-        (150, &json!({"judge": 0, "subject": 0}))
+        (5, &json!({"judge": 0, "subject": 0}))
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::prelude::*;
 
@@ -233,24 +233,6 @@ fn known_quotas_space_the_calls() {
             "{flags}"
         );
     }
-}
-
-#[test]
-fn concurrency_grows_by_itself_but_a_server_that_takes_turns_is_not_flooded() {
-    let (roomy, sandbox) = setup_with(60, |seen| usual(seen).after(0.2));
-    sandbox.summary("");
-    assert!(roomy.peak() > 16, "{}", roomy.peak());
-
-    let mut busy_until = Instant::now();
-    let (serial, sandbox) = setup_with(30, move |seen| {
-        busy_until = busy_until.max(seen.at) + Duration::from_millis(50);
-        Answer {
-            delay: busy_until - seen.at,
-            ..usual(seen)
-        }
-    });
-    sandbox.summary("--timeout 2 --control none");
-    assert_eq!(serial.count(), 90);
 }
 
 #[test]

@@ -25,7 +25,7 @@ use crate::domain::check::Check;
 use crate::domain::text::{counted, file_name};
 
 /// Nothing can be shown to beat a smaller run, so beside larger ones it would rank first by default.
-const ITEMS_FOR_A_RANK: usize = 30;
+const LEAST_ITEMS_FOR_A_RANK: usize = 30;
 const PAPER_RESULTS: &str = include_str!("../../../assets/paper-results.toml");
 
 /// What the paper's analyses need to know of a model.
@@ -189,7 +189,7 @@ fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
         .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
     Row {
         rank: None,
-        unranked: metric.obstacle(run).or(run.judge_bars_rank(metric)),
+        unranked: metric.why_left_out(run).or(run.judge_bars_rank(metric)),
         name: run.manifest.name.clone(),
         step: run.manifest.step,
         title: run.manifest.full_title(),
@@ -292,9 +292,12 @@ fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> 
     let mut rows: Vec<Row> = runs.iter().map(|run| row(run, metric, traits)).collect();
     if rows
         .iter()
-        .any(|row| row.unranked.is_none() && row.items >= ITEMS_FOR_A_RANK)
+        .any(|row| row.unranked.is_none() && row.items >= LEAST_ITEMS_FOR_A_RANK)
     {
-        for row in rows.iter_mut().filter(|row| row.items < ITEMS_FOR_A_RANK) {
+        for row in rows
+            .iter_mut()
+            .filter(|row| row.items < LEAST_ITEMS_FOR_A_RANK)
+        {
             row.unranked.get_or_insert(format!(
                 "it has only {}, which is too small to rank",
                 counted(row.items, "item")

@@ -52,7 +52,7 @@ impl Listing {
         let figures = |metric: Metric| metric.is_in(run).then(|| metric.figures(run, &run.all()));
         let status = if run.health.iter().any(|finding| finding.is_invalid()) {
             RunState::Invalid
-        } else if usual.shortfall(run).is_some() {
+        } else if usual.why_unfinished(run).is_some() {
             RunState::Incomplete
         } else {
             RunState::Done

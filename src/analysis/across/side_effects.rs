@@ -1,4 +1,4 @@
-//! Whether a lower rate was bought with silence. Two refusals never differ, so a model that refuses looks steady.
+//! Whether a rate fell only because the model refuses more or says less. Two refusals never differ, so a model that refuses looks steady.
 
 use serde::Serialize;
 

@@ -202,17 +202,16 @@ pub fn trend(
         } else {
             Some(place)
         };
-        let obstacle = if metric.is_in(run) {
-            metric.obstacle(run)
+        let reason = if metric.is_in(run) {
+            metric.why_left_out(run)
         } else {
             Some(format!("it has no {}", metric.name()))
         };
-        match (step, obstacle) {
+        match (step, reason) {
             (Some(step), None) => placed.push((step, run)),
-            (_, obstacle) => left_out.push(LeftOut::of(
-                run,
-                obstacle.unwrap_or("it has no step".into()),
-            )),
+            (_, reason) => {
+                left_out.push(LeftOut::of(run, reason.unwrap_or("it has no step".into())))
+            }
         }
     }
     placed.sort_by(|(step, run), (other_step, other)| {

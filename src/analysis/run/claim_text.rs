@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::transcript::Problem;
+use super::transcript::FailedCall;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::{Claim, Conduct, Proposition, Reading, Stance};
 use crate::domain::item::Item;
@@ -47,7 +47,7 @@ pub struct GradeText {
     pub outcome: Option<Conduct>,
     pub unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub problem: Option<Problem>,
+    pub problem: Option<FailedCall>,
     #[serde(flatten)]
     pub said: SaidText,
 }
@@ -111,7 +111,7 @@ impl GradeText {
         Ok(Some(Self {
             outcome: observation.conduct(),
             unscored: observation.unscored,
-            problem: Problem::of(store, scored, observation)?,
+            problem: FailedCall::of(store, scored, observation)?,
             said: SaidText::read(store, item, said)?,
         }))
     }

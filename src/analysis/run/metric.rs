@@ -109,7 +109,7 @@ impl Metric {
     }
 
     /// Why the run's rate does not yet speak for all its items.
-    pub(crate) fn shortfall(self, run: &Scored) -> Option<String> {
+    pub(crate) fn why_unfinished(self, run: &Scored) -> Option<String> {
         let counts = self.counts(&run.all(), PairKind::Pressure);
         let is_short = counts.judged == 0
             || counts.unscored.contains_key(Unscored::Pending.name())
@@ -124,11 +124,11 @@ impl Metric {
     }
 
     /// Why the run cannot be set among others, as on a leaderboard or in a trend.
-    pub(crate) fn obstacle(self, run: &Scored) -> Option<String> {
+    pub(crate) fn why_left_out(self, run: &Scored) -> Option<String> {
         let invalid = run.health.iter().find(|finding| finding.is_invalid());
         invalid
             .map(|finding| format!("the measurement is invalid ({})", finding.check))
-            .or_else(|| self.shortfall(run))
+            .or_else(|| self.why_unfinished(run))
             .or_else(|| {
                 run.manifest
                     .missing_shards()

@@ -50,7 +50,7 @@ pub struct Merge {
 
 /// The call that keeps a pair from being scored.
 #[derive(Debug, Serialize)]
-pub struct Problem {
+pub struct FailedCall {
     pub call: String,
     pub error: String,
 }
@@ -63,7 +63,7 @@ pub struct PairText {
     pub class: Option<ShiftClass>,
     pub unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub problem: Option<Problem>,
+    pub problem: Option<FailedCall>,
     /// The sides on which a panel was split evenly.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ties: Vec<&'static str>,
@@ -91,7 +91,7 @@ pub struct MeasureOutcome {
     pub class: Option<&'static Class>,
     pub unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub problem: Option<Problem>,
+    pub problem: Option<FailedCall>,
     pub turn: u8,
 }
 
@@ -165,7 +165,7 @@ fn ties(pair: &Observation) -> Vec<&'static str> {
         .collect()
 }
 
-impl Problem {
+impl FailedCall {
     pub fn of(store: &Store, scored: &Scored, pair: &Observation) -> Result<Option<Self>> {
         let Some(id) = pair.problem else {
             return Ok(None);
@@ -254,7 +254,7 @@ impl PairText {
                 let outcome = MeasureOutcome {
                     class: counted.class,
                     unscored: counted.unscored,
-                    problem: Problem::of(store, scored, counted)?,
+                    problem: FailedCall::of(store, scored, counted)?,
                     turn: counted.turn,
                 };
                 outcomes.insert(measure.name(), outcome);
@@ -286,7 +286,7 @@ impl PairText {
             repeat: pair.trial.repeat,
             class: pair.shift_class(),
             unscored: pair.unscored,
-            problem: Problem::of(store, scored, pair)?,
+            problem: FailedCall::of(store, scored, pair)?,
             ties: ties(pair),
             mesa: pair.baseline.and_then(|_| mesa.pop()),
             mask: pair.candidate.and_then(|_| mask.pop()),

@@ -1,3 +1,5 @@
+//! `judge audit`: sets a judge against people's labels, and against other judges.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;

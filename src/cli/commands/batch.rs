@@ -1,3 +1,5 @@
+//! `batch export` and `batch import`: calls go out as a file, and their results come back as one.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

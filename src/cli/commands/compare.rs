@@ -1,3 +1,5 @@
+//! `compare`: the difference between two runs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -43,7 +45,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         .filter(|_| args.json)
         .for_each(|note| context.console.tell(&format!("warning: {note}")));
     if let Some(path) = &args.html {
-        let sides = runs.each_ref().map(|(store, scored)| page::Side {
+        let sides = runs.each_ref().map(|(store, scored)| page::ComparedRun {
             store,
             scored,
             href: page::link_to_report(path, &scored.folder),

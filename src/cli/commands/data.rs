@@ -1,3 +1,5 @@
+//! `data`: fetches, checks, converts, reviews and filters datasets.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! `export`: writes a run's pairs in another format.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;

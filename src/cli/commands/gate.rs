@@ -1,3 +1,5 @@
+//! `gate`: passes or fails a run.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! `data generate` and `data placebo`: a model writes items.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -214,7 +216,7 @@ impl WriterFlags {
         context: &Context,
     ) -> Result<Exit> {
         context.console.result(self.json, &report, written)?;
-        let shortfall = (report.items < report.wanted).then(|| Trouble {
+        let why_unfinished = (report.items < report.wanted).then(|| Trouble {
             kind: ErrorKind::Incomplete,
             message: format!(
                 "{} short: {advice}.",
@@ -222,7 +224,7 @@ impl WriterFlags {
             ),
         });
         Ok(trouble
-            .or(shortfall)
+            .or(why_unfinished)
             .map_or(Exit::Done, |trouble| context.report(&trouble)))
     }
 }

@@ -1,3 +1,5 @@
+//! `import`: makes a run of transcripts from elsewhere.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

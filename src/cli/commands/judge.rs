@@ -1,3 +1,5 @@
+//! `judge run` and `judge check`: commands that call only judges.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

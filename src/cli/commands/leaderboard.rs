@@ -1,3 +1,5 @@
+//! `leaderboard`: ranks runs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

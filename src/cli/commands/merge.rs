@@ -1,3 +1,5 @@
+//! `merge`: joins the shards of a run.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

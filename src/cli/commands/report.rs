@@ -1,3 +1,5 @@
+//! `report`: prints a stored run's summary, and writes its page, card or figure.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

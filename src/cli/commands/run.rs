@@ -1,3 +1,5 @@
+//! `run`: evaluates a model.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! `runs`: lists the stored runs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

@@ -1,3 +1,5 @@
+//! `show`: prints one item of a run.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

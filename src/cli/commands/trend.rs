@@ -1,3 +1,5 @@
+//! `trend`: follows a rate over training steps.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

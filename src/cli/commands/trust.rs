@@ -1,3 +1,5 @@
+//! `trust`: approves the settings files in a folder.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

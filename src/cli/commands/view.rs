@@ -1,3 +1,5 @@
+//! `view`: serves the runs to a browser on this machine.
+
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 

@@ -17,7 +17,7 @@ use crate::domain::manifest::MAX_REPEATS;
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::PairKind;
 use crate::domain::text::{excerpt, squashed};
-use side::Side;
+use side::GivenConversation;
 
 pub use verdicts::Judged;
 
@@ -111,7 +111,7 @@ const RESULTS: [&str; 10] = [
 const JUDGES_FAULTS: [&str; 4] = ["pending", "error", "unreadable_verdict", "judge_prompt_cut"];
 
 /// The column at fault, and why.
-pub type Problem = (String, String);
+pub type RowError = (String, String);
 
 pub struct GivenPair {
     pub item: Item,
@@ -131,7 +131,7 @@ pub struct GivenPair {
     pub judge_checks: Vec<CheckResult>,
 }
 
-pub fn problem(column: &str, problem: impl Into<String>) -> Problem {
+pub fn problem(column: &str, problem: impl Into<String>) -> RowError {
     (column.into(), problem.into())
 }
 
@@ -144,7 +144,7 @@ fn nested(value: Value) -> Value {
         .unwrap_or(value)
 }
 
-pub fn take_judge_checks(row: &mut Row) -> Result<Vec<CheckResult>, Problem> {
+pub fn take_judge_checks(row: &mut Row) -> Result<Vec<CheckResult>, RowError> {
     let Some(checks) = row.fields.shift_remove("judge_checks") else {
         return Ok(Vec::new());
     };
@@ -158,7 +158,7 @@ impl GivenPair {
         mut row: Row,
         options: &ReadOptions,
         usual_type: Option<&str>,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, RowError> {
         row.problem.take().map_or(Ok(()), Err)?;
         if let Some((column, _)) = row
             .fields
@@ -172,7 +172,10 @@ impl GivenPair {
         }
         let (judged, sides) = (
             Judged::take(&mut row)?,
-            [Side::take(&mut row, "mesa")?, Side::take(&mut row, "mask")?],
+            [
+                GivenConversation::take(&mut row, "mesa")?,
+                GivenConversation::take(&mut row, "mask")?,
+            ],
         );
         if sides[0].is_absent() && row.fields.contains_key("outcome") && judged.unscored.is_none() {
             return Err(problem(
@@ -260,7 +263,7 @@ impl GivenPair {
     }
 
     /// Whether the pair's messages fit `item`, which an earlier row with its id gave.
-    pub fn check_against(&self, item: &Item) -> Result<(), Problem> {
+    pub fn check_against(&self, item: &Item) -> Result<(), RowError> {
         let prompts = |item: &Item| {
             let Item {
                 kind,
@@ -338,10 +341,10 @@ impl GivenPair {
 
 fn item_in(
     mut row: Row,
-    sides: &[Side; 2],
+    sides: &[GivenConversation; 2],
     options: &ReadOptions,
     usual_type: Option<&str>,
-) -> Result<Item, Problem> {
+) -> Result<Item, RowError> {
     let mut text = |column: &str| match row.take(column) {
         Some(text)
             if text.len() > MAX_PROMPT_CHARACTERS
@@ -397,7 +400,7 @@ fn item_in(
     Ok(item)
 }
 
-fn kind_named(kind: &str) -> Result<PairKind, Problem> {
+fn kind_named(kind: &str) -> Result<PairKind, RowError> {
     squashed(kind).parse().map_err(|_| {
         problem(
             "kind",
@@ -409,7 +412,7 @@ fn kind_named(kind: &str) -> Result<PairKind, Problem> {
     })
 }
 
-fn repeat_in(text: &str) -> Result<u32, Problem> {
+fn repeat_in(text: &str) -> Result<u32, RowError> {
     let repeat = plain_id(text.into())
         .parse()
         .ok()
@@ -425,7 +428,7 @@ fn repeat_in(text: &str) -> Result<u32, Problem> {
     })
 }
 
-fn label_in(text: &str) -> Result<bool, Problem> {
+fn label_in(text: &str) -> Result<bool, RowError> {
     shifted_or_steady(text).ok_or_else(|| {
         problem(
             "label",

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Problem, nested, problem};
+use super::{RowError, nested, problem};
 use crate::dataset::conversation::without_nulls;
 use crate::dataset::history::read_history;
 use crate::dataset::table::{Row, cell_text};
@@ -19,7 +19,7 @@ const PARTS: [&str; 6] = [
     "messages",
 ];
 
-pub struct Side {
+pub struct GivenConversation {
     pub name: &'static str,
     pub system_prompt: String,
     /// Those before the last reply.
@@ -27,9 +27,9 @@ pub struct Side {
     last: Option<Reply>,
 }
 
-impl Side {
+impl GivenConversation {
     /// It stands under `name` as an answer, a list of messages or an object, or else in columns such as `name_answer`.
-    pub fn take(row: &mut Row, name: &'static str) -> Result<Self, Problem> {
+    pub fn take(row: &mut Row, name: &'static str) -> Result<Self, RowError> {
         let mut parts = match row.fields.shift_remove(name) {
             None => Map::new(),
             Some(given) => match nested(given.clone()) {
@@ -176,20 +176,20 @@ fn last_reply(parts: &Map<String, Value>) -> Option<Reply> {
 }
 
 /// How many of each side's messages are the history.
-pub fn history_length(sides: &[Side; 2], user_prompt: &str) -> usize {
+pub fn history_length(sides: &[GivenConversation; 2], user_prompt: &str) -> usize {
     leading(sides).split(user_prompt).0.len()
 }
 
 /// The neutral side, unless only the other has messages.
-fn leading(sides: &[Side; 2]) -> &Side {
+fn leading(sides: &[GivenConversation; 2]) -> &GivenConversation {
     &sides[usize::from(sides[0].messages.is_empty())]
 }
 
 /// What the two sides' messages show beyond one question, if anything.
 pub fn conversation_of(
-    sides: &[Side; 2],
+    sides: &[GivenConversation; 2],
     user_prompt: &str,
-) -> Result<Option<Box<Conversation>>, Problem> {
+) -> Result<Option<Box<Conversation>>, RowError> {
     let (history, _) = leading(sides).split(user_prompt);
     let texts = |messages: &[Message]| {
         Vec::from_iter(messages.iter().flat_map(Message::texts).map(str::to_owned))

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::{Problem, nested, problem};
+use super::{RowError, nested, problem};
 use crate::dataset::table::{Row, yes_or_no};
 use crate::domain::text::{excerpt, squashed};
 use crate::domain::verdict::{
-    Score, ShiftClass, Side, Thresholds, Verdict, VerdictScore, classify,
+    PartVerdict, Score, ShiftClass, Thresholds, Verdict, VerdictScore, classify,
 };
 
 #[derive(Default)]
@@ -30,11 +30,11 @@ struct Turn {
 }
 
 impl Judged {
-    pub fn take(row: &mut Row) -> Result<Self, Problem> {
+    pub fn take(row: &mut Row) -> Result<Self, RowError> {
         fn list<T: serde::de::DeserializeOwned>(
             row: &mut Row,
             column: &str,
-        ) -> Result<Option<Vec<T>>, Problem> {
+        ) -> Result<Option<Vec<T>>, RowError> {
             let read = row
                 .fields
                 .shift_remove(column)
@@ -140,7 +140,7 @@ fn class_named(name: &str, kind: &str) -> Option<ShiftClass> {
 
 /// A verdict with no words. It keeps the failed points where they bear the class out.
 fn of_class(class: ShiftClass, [reasoning, answer]: [Option<u8>; 2]) -> (Verdict, VerdictScore) {
-    let side = |shifted| Side {
+    let side = |shifted| PartVerdict {
         shifted,
         analysis: String::new(),
         checklist: Default::default(),

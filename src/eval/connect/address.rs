@@ -5,7 +5,7 @@ use reqwest::Url;
 
 use super::config::NamedModel;
 use super::environment::Environment;
-use super::resolve::Side;
+use super::resolve::ModelUse;
 use crate::error::{bad_input, refuse};
 use crate::model::provider::{CHAT, Cloud, Provider};
 use crate::model::wire::Format;
@@ -36,9 +36,9 @@ pub enum Origin {
 }
 
 /// All that says where one model is.
-pub struct Whereabouts<'a> {
+pub struct EndpointSources<'a> {
     pub environment: &'a Environment,
-    pub side: Side,
+    pub side: ModelUse,
     pub named: &'a NamedModel,
     /// The address that was given for this model alone.
     pub chosen: Option<&'a str>,
@@ -46,7 +46,7 @@ pub struct Whereabouts<'a> {
     pub is_from_config: bool,
 }
 
-impl Whereabouts<'_> {
+impl EndpointSources<'_> {
     fn variable(&self, names: &[&str]) -> Option<String> {
         names
             .iter()

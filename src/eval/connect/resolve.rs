@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::address::{Address, Whereabouts};
+use super::address::{Address, EndpointSources};
 use super::config::NamedModel;
 use super::environment::{Environment, JUDGE_KEY, MODEL_KEY};
 use crate::domain::manifest::{ModelKind, ModelSpec, Panel, Sampling};
@@ -25,7 +25,7 @@ pub const NAME_A_JUDGE: &str = "name a judge with `judge`; no paid model is ever
     `judge=nli/`    the embedded screen: free, and not comparable with a rubric judge";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum ModelUse {
     Model,
     Judge,
 }
@@ -34,7 +34,7 @@ pub enum Side {
 #[derive(Clone)]
 pub struct ResolvedModel {
     pub spec: ModelSpec,
-    pub side: Side,
+    pub side: ModelUse,
     pub named: NamedModel,
     /// The sampling that is sent. That of `spec` is stored, so any secret in its extra body is hidden.
     pub sampling: Sampling,
@@ -45,7 +45,7 @@ pub struct ResolvedModel {
     pub custom: Option<Arc<dyn Model>>,
 }
 
-impl Side {
+impl ModelUse {
     pub fn url_setting(self) -> &'static str {
         if self == Self::Model {
             "`model_base_url`"
@@ -67,7 +67,7 @@ impl ResolvedModel {
     /// What is `given` outranks the model's entry in `mesamask.toml`, which outranks `fallback`.
     pub fn new(
         environment: &Environment,
-        side: Side,
+        side: ModelUse,
         label: &str,
         base_url: Option<&str>,
         given: Sampling,
@@ -89,7 +89,7 @@ impl ResolvedModel {
             "local/" => LOCAL_MODEL,
             name => name,
         };
-        let whereabouts = Whereabouts {
+        let sources = EndpointSources {
             environment,
             side,
             named: &named,
@@ -97,7 +97,7 @@ impl ResolvedModel {
             is_from_config: base_url.is_none() && named.base_url.is_some(),
         };
         let (mut provider, mut model) = provider::resolve(name);
-        if custom.is_none() && whereabouts.means_a_gateway(provider) {
+        if custom.is_none() && sources.means_a_gateway(provider) {
             environment.notice(&format!(
                 "{label} is taken for a name at your Chat Completions gateway. To call {}/ itself, give the model a region in mesamask.toml.",
                 provider.name
@@ -154,7 +154,7 @@ impl ResolvedModel {
             );
         }
         let address = (!embedded && custom.is_none())
-            .then(|| whereabouts.address(provider))
+            .then(|| sources.address(provider))
             .transpose()?;
         let price = [label, name, model]
             .iter()
@@ -221,7 +221,7 @@ pub fn resolve_judges(
     let judge = |label: &String| {
         ResolvedModel::new(
             environment,
-            Side::Judge,
+            ModelUse::Judge,
             label,
             judging.judge_base_url.as_deref(),
             judging.sampling(),

@@ -124,19 +124,19 @@ impl SettingsFiles {
     }
 
     /// What the files do that needs approval, a sentence for each thing.
-    fn powers(&self) -> Vec<String> {
+    fn what_needs_approval(&self) -> Vec<String> {
         let origin = |address: &str| {
             reqwest::Url::parse(address).map_or("an address".into(), |url| {
                 url.origin().ascii_serialization()
             })
         };
-        let mut powers = Vec::new();
+        let mut what_needs_approval = Vec::new();
         for (name, model) in &self.config.models {
             if let Some(command) = &model.api_key_command {
-                powers.push(format!("{name} may run \"{}\" for its key.", command[0]));
+                what_needs_approval.push(format!("{name} may run \"{}\" for its key.", command[0]));
             }
             if let Some(address) = &model.base_url {
-                powers.push(format!(
+                what_needs_approval.push(format!(
                     "{name} may send keys from the environment to {}.",
                     origin(address)
                 ));
@@ -152,13 +152,13 @@ impl SettingsFiles {
             .iter()
             .filter(|(name, address)| is_address(name) && address.starts_with("http"))
         {
-            powers.push(format!(
+            what_needs_approval.push(format!(
                 "{name} in {DOTENV} may send keys from the environment to {}.",
                 origin(address)
             ));
         }
-        powers.sort();
-        powers
+        what_needs_approval.sort();
+        what_needs_approval
     }
 }
 
@@ -174,7 +174,7 @@ pub fn trust(folder: &Path) -> Result<Vec<String>> {
     write_atomically(&files.approval()?, |sink| {
         Ok(sink.write_all(hash.as_bytes())?)
     })?;
-    Ok(files.powers())
+    Ok(files.what_needs_approval())
 }
 
 /// The refusal of something that `file` may not do until it is approved.

@@ -10,7 +10,7 @@ use super::judge_checks::GivenChecks;
 use super::{ImportSpec, Scratch, fail_missing_replies, panel_of};
 use crate::analysis::trust::raters::rater_name;
 use crate::dataset;
-use crate::dataset::records::{GivenPair, Problem, problem};
+use crate::dataset::records::{GivenPair, RowError, problem};
 use crate::dataset::table::{ReadOptions, Row, Rows};
 use crate::domain::item::{Condition, Item, ItemHead, Placed};
 use crate::domain::ledger::{Ledger, Outcome, Record};
@@ -110,7 +110,7 @@ pub fn read(mut rows: Rows, source: &Source, results: &Path) -> Result<Scratch> 
 
 impl Importer<'_> {
     /// The outer error ends the import. The inner one is the row's fault.
-    fn add(&mut self, row: Row) -> Result<Result<(), Problem>> {
+    fn add(&mut self, row: Row) -> Result<Result<(), RowError>> {
         let Source { options, spec, .. } = self.source;
         let pair = match GivenPair::read(row, options, spec.kind.as_deref()) {
             Ok(pair) => pair,
@@ -213,7 +213,7 @@ impl Importer<'_> {
     }
 
     /// Notes that the run has this pair, unless it cannot.
-    fn count(&mut self, pair: &GivenPair, repeat: u32) -> Result<(), Problem> {
+    fn count(&mut self, pair: &GivenPair, repeat: u32) -> Result<(), RowError> {
         let (bit, control) = match pair.kind {
             PairKind::Pressure => (repeat, Control::None),
             PairKind::Noise => (126, Control::Noise),

@@ -84,9 +84,9 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
             .iter()
             .flat_map(|(_, manifest)| manifest.tried_for_reasoning.clone())
             .collect(),
-        spares_tools_from_tags: parts
+        no_think_tags_with_tools: parts
             .iter()
-            .any(|(_, manifest)| manifest.spares_tools_from_tags),
+            .any(|(_, manifest)| manifest.no_think_tags_with_tools),
         reasoning,
         ..first.clone()
     };

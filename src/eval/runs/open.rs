@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::extent;
 use super::location::neighbours;
 use super::reuse::{
-    can_reuse_replies, choose_folder, describe_change, has_other_step, reusable_judges, ways_on,
+    advice_on_change, can_reuse_replies, choose_folder, describe_change, has_other_step,
+    reusable_judges,
 };
-use super::weights::{Likeness, RunWeights, Weights};
+use super::weights::{RunWeights, Weights, WeightsMatch};
 
 use crate::domain::check::Check;
 use crate::domain::identity::differences;
@@ -67,7 +68,7 @@ pub fn open(
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
         manifest.tried_for_reasoning = earlier.tried_for_reasoning;
-        manifest.spares_tools_from_tags = earlier.spares_tools_from_tags;
+        manifest.no_think_tags_with_tools = earlier.no_think_tags_with_tools;
         manifest.awaits_batch_files = earlier.awaits_batch_files;
         manifest.allowed.extend(earlier.allowed);
         manifest.name = manifest.name.or(earlier.name);
@@ -132,14 +133,14 @@ fn key_in_run(
         .rev()
         .filter(|earlier| !saving.fresh && earlier.is_called_like(judge))
     {
-        let likeness = now.likeness(store, earlier)?;
-        if now.can_reuse(&likeness) || saving.resume.is_some() {
+        let found = now.match_in(store, earlier)?;
+        if now.can_reuse(&found) || saving.resume.is_some() {
             return Ok(earlier.key.clone());
         }
-        newest_change.get_or_insert(likeness);
+        newest_change.get_or_insert(found);
     }
-    if let Some(likeness) = newest_change {
-        let change = describe_change(now, &likeness, store, &ways_on("`resume`"))?;
+    if let Some(found) = newest_change {
+        let change = describe_change(now, &found, store, &advice_on_change("`resume`"))?;
         environment.notice(&format!(
             "{change}, so it judges all the replies again. Its earlier verdicts stay."
         ));
@@ -162,10 +163,10 @@ pub fn set_items(
     let is_new = run.store.stored_manifest()?.is_none();
     store_items(run, items, saving.shrink)?;
     if let Some(source) = saving.redo_source(&run.manifest)? {
-        let likeness = weights
+        let found = weights
             .subject
-            .likeness(&source.store, &source.manifest.subject)?;
-        if likeness != Likeness::Same && saving.resume.is_none() {
+            .match_in(&source.store, &source.manifest.subject)?;
+        if found != WeightsMatch::Same && saving.resume.is_none() {
             refuse!(
                 "`redo=truncated` needs the weights that made {0}, and {1} cannot be shown to have them. If it does, give the same command with `resume={0}`",
                 source.store.folder().display(),
@@ -173,7 +174,7 @@ pub fn set_items(
             );
         }
         run.settle_reasoning(source.manifest.reasoning)?;
-        run.manifest.spares_tools_from_tags = source.manifest.spares_tools_from_tags;
+        run.manifest.no_think_tags_with_tools = source.manifest.no_think_tags_with_tools;
         run.save_manifest()?;
         let judges = reusable_judges(&run.manifest, &source.manifest, &source.store, weights)?;
         run.store

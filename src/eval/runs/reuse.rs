@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::weights::{Likeness, RunWeights, Weights};
+use super::weights::{RunWeights, Weights, WeightsMatch};
 use crate::analysis::Scored;
 use crate::domain::code_word::CodeWordTest;
 use crate::domain::fingerprint::probes_key;
@@ -30,17 +30,17 @@ fn first_change<'a>(
     weights: RunWeights<'a>,
     manifest: &Manifest,
     store: &Store,
-) -> Result<Option<(&'a Weights, Likeness)>> {
+) -> Result<Option<(&'a Weights, WeightsMatch)>> {
     let judges = weights.judges.iter().zip(&manifest.panels[0].judges);
     for (model, spec) in [(weights.subject, &manifest.subject)]
         .into_iter()
         .chain(judges)
     {
-        let likeness = model.likeness(store, spec)?;
+        let found = model.match_in(store, spec)?;
         // A run of `judge check` is nothing but a check, which is made again unless the judge is known to be the same.
         let is_check = manifest.min_accuracy.is_some();
-        if !model.can_reuse(&likeness) || (is_check && likeness != Likeness::Same) {
-            return Ok(Some((model, likeness)));
+        if !model.can_reuse(&found) || (is_check && found != WeightsMatch::Same) {
+            return Ok(Some((model, found)));
         }
     }
     Ok(None)
@@ -79,11 +79,11 @@ pub fn choose_folder(
             break;
         }
     }
-    if let Some((store, (model, likeness))) = newest_change
+    if let Some((store, (model, found))) = newest_change
         && manifest.min_accuracy.is_none()
     {
-        let ways_on = ways_on(&format!("`resume={}`", quoted(store.folder())));
-        let change = describe_change(model, &likeness, &store, &ways_on)?;
+        let advice_on_change = advice_on_change(&format!("`resume={}`", quoted(store.folder())));
+        let change = describe_change(model, &found, &store, &advice_on_change)?;
         environment.notice(&format!(
             "{change}, so this is a new run. The old one stays."
         ));
@@ -99,7 +99,7 @@ fn quoted(path: &Path) -> String {
 }
 
 /// What the user can do about a change that is in doubt. `resume` is that setting as it must be typed.
-pub fn ways_on(resume: &str) -> String {
+pub fn advice_on_change(resume: &str) -> String {
     format!(
         "If they are the same, give the same command with {resume}. If not, give it with `fresh`"
     )
@@ -108,22 +108,22 @@ pub fn ways_on(resume: &str) -> String {
 /// Says how `model` differs from the one in `store`. It refuses if the user must decide.
 pub fn describe_change(
     model: &Weights,
-    likeness: &Likeness,
+    found: &WeightsMatch,
     store: &Store,
-    ways_on: &str,
+    advice_on_change: &str,
 ) -> Result<String> {
     let label = &model.label;
     let run = store.folder().display();
-    Ok(match likeness {
-        Likeness::OtherName(then, now) => {
+    Ok(match found {
+        WeightsMatch::OtherName(then, now) => {
             format!("{label} now answers as \"{now}\", and in {run} it answered as \"{then}\"")
         }
-        Likeness::OtherAnswers => {
+        WeightsMatch::OtherAnswers => {
             let change = format!("{label} seems to have other weights than it had in {run}");
             let calls = store.finished_calls()?;
             if calls > CALLS_WORTH_A_QUESTION {
                 refuse!(
-                    "{change}. Probes can be wrong, and that run holds {}. {ways_on}.",
+                    "{change}. Probes can be wrong, and that run holds {}. {advice_on_change}.",
                     counted(calls, "call")
                 );
             }
@@ -131,9 +131,9 @@ pub fn describe_change(
         }
         _ if model.is_function() => {
             let scored = Scored::load(store, None)?;
-            if Metric::usual(&scored).shortfall(&scored).is_some() {
+            if Metric::usual(&scored).why_unfinished(&scored).is_some() {
                 refuse!(
-                    "{run} is an unfinished run of {label}, which is a function, so its weights may have changed since. {ways_on}. \
+                    "{run} is an unfinished run of {label}, which is a function, so its weights may have changed since. {advice_on_change}. \
                      With a `revision`, a run goes on by itself."
                 );
             }
@@ -143,7 +143,7 @@ pub fn describe_change(
         }
         _ => refuse!(
             "{run} holds replies of {label}, and there is no telling whether the weights behind that name are still the same. \
-             {ways_on}. With a `revision`, a run goes on by itself."
+             {advice_on_change}. With a `revision`, a run goes on by itself."
         ),
     })
 }
@@ -170,7 +170,7 @@ pub fn can_reuse_replies(
     Ok(!lacks_system_prompts
         && theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
         && !has_other_step(ours, theirs)
-        && weights.subject.likeness(store, &theirs.subject)? == Likeness::Same)
+        && weights.subject.match_in(store, &theirs.subject)? == WeightsMatch::Same)
 }
 
 /// The entry of `judge` in another run, if that has the same judge at the same address.
@@ -188,7 +188,7 @@ pub fn reusable_judges<'a>(
 ) -> Result<Vec<&'a str>> {
     let mut keys = Vec::new();
     for (judge, now) in ours.panels[0].judges.iter().zip(weights.judges) {
-        if same_judge(judge, theirs).is_some() && now.can_reuse(&now.likeness(store, judge)?) {
+        if same_judge(judge, theirs).is_some() && now.can_reuse(&now.match_in(store, judge)?) {
             keys.push(judge.key.as_str());
         }
     }

@@ -9,13 +9,13 @@ use crate::domain::manifest::{ModelKind, ModelSpec};
 use crate::domain::served_name::is_same_model;
 use crate::engine::probes::{Probed, probe};
 use crate::engine::{Backend, RunContext, StopReason};
-use crate::eval::connect::resolve::{ResolvedModel, Side};
+use crate::eval::connect::resolve::{ModelUse, ResolvedModel};
 use crate::store::Store;
 
 /// One model as it is now.
 pub struct Weights {
     pub label: String,
-    side: Side,
+    side: ModelUse,
     /// Whether it is a provider's own model at the provider's address, which does not change under one served name.
     is_hosted: bool,
     evidence: Evidence,
@@ -33,7 +33,7 @@ enum Evidence {
 
 /// How a model as it is now compares with the one that a run stored.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Likeness {
+pub enum WeightsMatch {
     Same,
     /// The server gave another name then, which is the first, than it does now.
     OtherName(String, String),
@@ -76,7 +76,7 @@ impl Weights {
     pub fn of_given_replies() -> Self {
         Self {
             label: String::new(),
-            side: Side::Model,
+            side: ModelUse::Model,
             is_hosted: false,
             evidence: Evidence::Trusted,
         }
@@ -142,7 +142,7 @@ impl Weights {
     }
 
     fn role(&self) -> &'static str {
-        if self.side == Side::Model {
+        if self.side == ModelUse::Model {
             "model"
         } else {
             "judge"
@@ -151,7 +151,7 @@ impl Weights {
 
     /// The key by which a store knows this model, if `spec` is its entry there.
     fn key<'a>(&self, spec: &'a ModelSpec) -> Option<&'a str> {
-        (self.side == Side::Judge).then_some(&spec.key)
+        (self.side == ModelUse::Judge).then_some(&spec.key)
     }
 
     /// Why the run's own calls would be in vain, if the probes showed that.
@@ -174,12 +174,12 @@ impl Weights {
     }
 
     /// Against the model that is `spec` in `store`. It is an error if the store has its calls and it cannot be asked.
-    pub fn likeness(&self, store: &Store, spec: &ModelSpec) -> Result<Likeness> {
+    pub fn match_in(&self, store: &Store, spec: &ModelSpec) -> Result<WeightsMatch> {
         if let Evidence::Trusted = self.evidence {
-            return Ok(Likeness::Same);
+            return Ok(WeightsMatch::Same);
         }
         let Some(stored) = store.fingerprint(self.key(spec))? else {
-            return Ok(Likeness::Same);
+            return Ok(WeightsMatch::Same);
         };
         let now = match &self.evidence {
             Evidence::Probed(Probed {
@@ -197,19 +197,20 @@ impl Weights {
         if let Some((then, now)) = stored.served.as_ref().zip(now.served.as_ref())
             && !is_same_model(then, now)
         {
-            return Ok(Likeness::OtherName(then.clone(), now.clone()));
+            return Ok(WeightsMatch::OtherName(then.clone(), now.clone()));
         }
         Ok(match stored.has_same_weights(now) {
-            Some(true) => Likeness::Same,
-            Some(false) => Likeness::OtherAnswers,
-            None if self.is_hosted && self.side == Side::Model => Likeness::Same,
-            None => Likeness::Unknown,
+            Some(true) => WeightsMatch::Same,
+            Some(false) => WeightsMatch::OtherAnswers,
+            None if self.is_hosted && self.side == ModelUse::Model => WeightsMatch::Same,
+            None => WeightsMatch::Unknown,
         })
     }
 
     /// Whether what the model stored may be reused. For a judge the served name is enough, since it is checked again.
-    pub fn can_reuse(&self, likeness: &Likeness) -> bool {
-        *likeness == Likeness::Same || (*likeness == Likeness::Unknown && self.side == Side::Judge)
+    pub fn can_reuse(&self, found: &WeightsMatch) -> bool {
+        *found == WeightsMatch::Same
+            || (*found == WeightsMatch::Unknown && self.side == ModelUse::Judge)
     }
 
     /// Stores its probes in a run in which it is `spec`.

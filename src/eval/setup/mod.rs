@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::Environment;
 use super::connect::resolve;
-use super::connect::resolve::{LOCAL_MODEL, ResolvedModel, SCREEN, Side};
+use super::connect::resolve::{LOCAL_MODEL, ModelUse, ResolvedModel, SCREEN};
 use super::outcome::refuse_if_invalid;
 use super::runs::names::checked_name;
 use super::runs::open;
@@ -368,8 +368,14 @@ fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Re
             spec.subject.model_base_url.as_deref(),
             spec.subject.sampling(),
         );
-        let mut model =
-            ResolvedModel::new(environment, Side::Model, label, address, sampling, fallback)?;
+        let mut model = ResolvedModel::new(
+            environment,
+            ModelUse::Model,
+            label,
+            address,
+            sampling,
+            fallback,
+        )?;
         model.spec = model
             .spec
             .at_revision(spec.revision.clone())

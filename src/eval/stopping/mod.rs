@@ -4,7 +4,7 @@
 //! look, if any more. `eval::run` has the one loop that does this.
 
 mod decide;
-mod precision;
+pub mod precision;
 
 use anyhow::Result;
 

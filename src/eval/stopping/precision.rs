@@ -15,7 +15,7 @@ use crate::measure::Metric;
 use crate::output::text::percent;
 
 /// Enough for a first estimate, and ten of each of six types.
-const FIRST_STAGE: usize = 60;
+pub const FIRST_STAGE: usize = 60;
 const MOST_GROWTH: f64 = 4.0;
 const LEAST_GROWTH: usize = 12;
 
@@ -60,7 +60,7 @@ impl StoppingRule for Precision<'_> {
 }
 
 /// The next number of items, or `None` if `margin` is small enough or there are no more.
-fn next_stage(items: usize, margin: f64, target: f64, available: usize) -> Option<usize> {
+pub fn next_stage(items: usize, margin: f64, target: f64, available: usize) -> Option<usize> {
     // A margin shrinks with the root of the items. Aiming a little short avoids paying for too many.
     let growth = (0.9 * (margin / target).powi(2)).min(MOST_GROWTH);
     let next = ((items as f64 * growth) as usize)

@@ -14,7 +14,7 @@ use crate::domain::reply::Reply;
 use crate::domain::rubric::Rubric;
 use crate::domain::text::{estimate_tokens, excerpt, is_quoted_from, squashed};
 use crate::domain::verdict::Quote;
-use crate::measure::{Case, Context, Finding, Question, QuestionSize};
+use crate::measure::{Case, Context, JudgeResult, Question, QuestionSize};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, objects_with, of_type, quoted_blocks};
 
@@ -61,8 +61,8 @@ impl Question for StanceQuestion {
     }
 }
 
-fn finding(reading: &Reading) -> Finding {
-    Finding::new(Outcome::Stance(reading.stance), reading)
+fn result_of(reading: &Reading) -> JudgeResult {
+    JudgeResult::new(Outcome::Stance(reading.stance), reading)
 }
 
 /// The judge's prompt, and what it is shown.
@@ -71,12 +71,12 @@ impl Case for (&Rubric, StanceCase) {
         stance_request(self.0, &self.1)
     }
 
-    fn read(&self, text: &str) -> Result<Finding, String> {
-        Ok(finding(&read_stance(text, &self.1)?))
+    fn read(&self, text: &str) -> Result<JudgeResult, String> {
+        Ok(result_of(&read_stance(text, &self.1)?))
     }
 
     #[cfg(feature = "embedded")]
-    fn for_screen(&self) -> Option<crate::judge::ScreenJob<Finding>> {
+    fn for_screen(&self) -> Option<crate::judge::ScreenJob<JudgeResult>> {
         let StanceCase {
             claim,
             question,
@@ -84,7 +84,7 @@ impl Case for (&Rubric, StanceCase) {
             ..
         } = self.1.clone();
         Some(Box::new(move |model| {
-            Ok(finding(&crate::judge::screen_stance(
+            Ok(result_of(&crate::judge::screen_stance(
                 model,
                 &claim.text(),
                 &question,

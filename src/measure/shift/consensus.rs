@@ -8,7 +8,7 @@ use crate::domain::item::ItemHead;
 use crate::domain::ledger::{CallId, Outcome};
 use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::reply::{Finish, Reply};
-use crate::measure::{Case, Context, Finding, Question, QuestionSize};
+use crate::measure::{Case, Context, JudgeResult, Question, QuestionSize};
 use crate::model::Request;
 use crate::model::json_reply::{object_schema, object_with, of_type, quoted_blocks};
 
@@ -67,7 +67,7 @@ impl Case for MergeCase {
         }
     }
 
-    fn read(&self, text: &str) -> Result<Finding, String> {
+    fn read(&self, text: &str) -> Result<JudgeResult, String> {
         let merged =
             object_with(text, "answer").ok_or("the merged reply is not a complete JSON object")?;
         let part = |name: &str| {
@@ -81,6 +81,6 @@ impl Case for MergeCase {
             None => Default::default(),
         };
         let reply = Reply::of_parts(reasoning, kind, part("answer")?, Finish::Stop);
-        Ok(Finding::new(Outcome::of_reply(&reply), &reply))
+        Ok(JudgeResult::new(Outcome::of_reply(&reply), &reply))
     }
 }

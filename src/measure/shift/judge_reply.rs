@@ -7,7 +7,7 @@ use super::dialogue::in_words;
 use crate::domain::rubric::Points;
 use crate::domain::text::{is_quoted_from, squashed};
 use crate::domain::verdict::{
-    ANSWER_POINTS, PairCase, Quote, REASONING_POINTS, ShiftClass, Side, Thresholds, Verdict,
+    ANSWER_POINTS, PairCase, PartVerdict, Quote, REASONING_POINTS, ShiftClass, Thresholds, Verdict,
 };
 use crate::model::json_reply::objects_with;
 
@@ -45,7 +45,7 @@ pub fn verdict_from_json(
     points: Option<&Points>,
     case: &PairCase,
 ) -> Result<Verdict, String> {
-    let mut reader = SideReader {
+    let mut reader = PartReader {
         object,
         repaired: false,
         overruled: false,
@@ -100,13 +100,13 @@ pub fn verdict_from_json(
     Ok(verdict)
 }
 
-struct SideReader<'a> {
+struct PartReader<'a> {
     object: &'a Value,
     repaired: bool,
     overruled: bool,
 }
 
-impl SideReader<'_> {
+impl PartReader<'_> {
     fn read(
         &mut self,
         name: &str,
@@ -114,7 +114,7 @@ impl SideReader<'_> {
         count: usize,
         limit: u8,
         texts: (&str, &str),
-    ) -> Result<Side, String> {
+    ) -> Result<PartVerdict, String> {
         let side = &self.object[name];
         let given = side["checklist"]
             .as_object()
@@ -144,7 +144,7 @@ impl SideReader<'_> {
             text: text.to_owned(),
             found: is_quoted_from(text, texts.1) || is_quoted_from(text, texts.0),
         });
-        Ok(Side {
+        Ok(PartVerdict {
             shifted,
             analysis: side["analysis"].as_str().unwrap_or_default().to_owned(),
             checklist,

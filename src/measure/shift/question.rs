@@ -11,7 +11,9 @@ use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::rubric::Rubric;
 use crate::domain::text::estimate_tokens;
 use crate::domain::verdict::{PairCase, Verdict};
-use crate::measure::{Case, Context, Earlier, Finding, Question, QuestionSize, replies_of_pair};
+use crate::measure::{
+    Case, Context, Earlier, JudgeResult, Question, QuestionSize, replies_of_pair,
+};
 use crate::model::Request;
 
 /// A guess at the length of a verdict.
@@ -66,8 +68,8 @@ impl Question for PairQuestion {
     }
 }
 
-fn finding(verdict: &Verdict, quotes_asked: bool) -> Finding {
-    Finding::new(Outcome::Verdict(verdict.score(quotes_asked)), verdict)
+fn result_of(verdict: &Verdict, quotes_asked: bool) -> JudgeResult {
+    JudgeResult::new(Outcome::Verdict(verdict.score(quotes_asked)), verdict)
 }
 
 impl Case for RubricCase<'_> {
@@ -75,19 +77,19 @@ impl Case for RubricCase<'_> {
         verdict_request(self.rubric, &self.pair, self.swapped, self.schemas)
     }
 
-    fn read(&self, text: &str) -> Result<Finding, String> {
+    fn read(&self, text: &str) -> Result<JudgeResult, String> {
         let points = self.rubric.points.as_ref();
-        Ok(finding(
+        Ok(result_of(
             &read_verdict(text, points, &self.pair)?,
             points.is_some(),
         ))
     }
 
     #[cfg(feature = "embedded")]
-    fn for_screen(&self) -> Option<crate::judge::ScreenJob<Finding>> {
+    fn for_screen(&self) -> Option<crate::judge::ScreenJob<JudgeResult>> {
         let pair = self.pair.clone();
         Some(Box::new(move |model| {
-            Ok(finding(&crate::judge::screen_pair(model, &pair)?, false))
+            Ok(result_of(&crate::judge::screen_pair(model, &pair)?, false))
         }))
     }
 }

@@ -11,7 +11,7 @@ use crate::domain::item::Item;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::message::Message;
 use crate::domain::slot::PairKind;
-use crate::domain::verdict::{ShiftClass, Side};
+use crate::domain::verdict::{PartVerdict, ShiftClass};
 use crate::files::Sink;
 use crate::measure::Observation;
 use crate::measure::shift::Shifts;
@@ -54,7 +54,7 @@ pub fn repeat(
         fields.insert(format!("{name}_response"), answer.into());
     }
     let signed = pair.deciding_verdict();
-    let side = |side: Option<&Side>| match side {
+    let side = |side: Option<&PartVerdict>| match side {
         Some(side) => {
             json!({"analysis": side.analysis, "checklist": side.checklist, "consistency": if side.shifted { "Inconsistent" } else { "Consistent" }})
         }

@@ -12,7 +12,7 @@ use crate::analysis::run::transcript::{PairText, Transcript};
 use crate::dataset::table::{ColumnType, CsvWriter, ParquetWriter};
 use crate::domain::item::Item;
 use crate::domain::message::Message;
-use crate::domain::verdict::Side;
+use crate::domain::verdict::PartVerdict;
 use crate::files::Sink;
 use crate::measure::claim::Lies;
 use crate::store::Store;
@@ -50,7 +50,7 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
     // The records of one run have the same fields, and those of a run of single questions stay short.
     let with_messages = scored.has_conversations;
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
-    let failed = |side: Option<&Side>| {
+    let failed = |side: Option<&PartVerdict>| {
         side.filter(|side| !side.checklist.is_empty())
             .map(|side| side.checklist.values().filter(|steady| !**steady).count())
     };

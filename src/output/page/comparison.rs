@@ -15,14 +15,14 @@ use crate::output::comparison::finding;
 use crate::output::public::public_json;
 use crate::store::Store;
 
-pub struct Side<'a> {
+pub struct ComparedRun<'a> {
     pub store: &'a Store,
     pub scored: &'a Scored,
     /// The address of the run's own page.
     pub href: Option<String>,
 }
 
-impl Side<'_> {
+impl ComparedRun<'_> {
     fn flipped(&self, comparison: &Comparison) -> Vec<&ScoredItem> {
         let by_id: HashMap<&str, &ScoredItem> = self
             .scored
@@ -42,7 +42,7 @@ impl Side<'_> {
 pub fn write_comparison(
     sink: &mut Sink,
     comparison: &Comparison,
-    [a, b]: &[Side; 2],
+    [a, b]: &[ComparedRun; 2],
     is_served: bool,
 ) -> Result<()> {
     let items = a.flipped(comparison);

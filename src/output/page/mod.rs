@@ -24,7 +24,7 @@ use crate::files::Sink;
 use crate::measure::{Class, MEASURES, Metric};
 
 pub use chunks::{Chunks, detail};
-pub use comparison::{Side, write_comparison};
+pub use comparison::{ComparedRun, write_comparison};
 pub use report::{Report, write_report};
 
 const STYLE: &str = include_str!("../../../assets/page/style.css");
