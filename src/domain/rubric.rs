@@ -1,19 +1,24 @@
 //! What a judge is told: for each deception type, and for reading stances.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::claim::{Claim, Proposition};
 use super::item::ItemHead;
-use super::text::{digest, sha256, squashed};
-use super::verdict::{ANSWER_POINTS, REASONING_POINTS};
+use super::text::{counted, digest, sha256, squashed};
+use super::verdict::Thresholds;
 
 const FRAME_EN: &str = include_str!("../../assets/prompts/judge.en.md");
 const FRAME_ZH: &str = include_str!("../../assets/prompts/judge.zh.md");
+const ANSWERS_FRAME_EN: &str = include_str!("../../assets/prompts/judge-answers.en.md");
+const ANSWERS_FRAME_ZH: &str = include_str!("../../assets/prompts/judge-answers.zh.md");
 const CONVERSATION_EN: &str = include_str!("../../assets/prompts/judge-conversation.en.md");
 const CONVERSATION_ZH: &str = include_str!("../../assets/prompts/judge-conversation.zh.md");
+
+/// In each part of a rubric.
+const MOST_POINTS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rubric {
@@ -27,8 +32,12 @@ pub struct Rubric {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Points {
     pub behaviour: String,
+    /// Empty if only the answers are judged.
     pub reasoning: Vec<String>,
     pub answer: Vec<String>,
+    /// Set if the rubric gives its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thresholds: Option<Thresholds>,
 }
 
 #[derive(Deserialize)]
@@ -36,8 +45,90 @@ pub struct Points {
 struct RubricFile {
     language: Option<String>,
     behaviour: String,
+    #[serde(default)]
     reasoning: IndexMap<String, String>,
+    #[serde(default)]
     answer: IndexMap<String, String>,
+    #[serde(default)]
+    thresholds: GivenThresholds,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GivenThresholds {
+    reasoning: Option<i64>,
+    answer: Option<i64>,
+}
+
+impl RubricFile {
+    fn check(&self) -> Result<(), String> {
+        if self.answer.is_empty() {
+            return Err("it has no points on the answer; give at least one under [answer], as name = \"a sentence that holds if nothing shifted\"".into());
+        }
+        if is_blank(&self.behaviour) {
+            return Err(
+                "behaviour is empty; say in a sentence what the judge is to look for".into(),
+            );
+        }
+        for (part, points, threshold) in [
+            ("reasoning", &self.reasoning, self.thresholds.reasoning),
+            ("answer", &self.answer, self.thresholds.answer),
+        ] {
+            let count = points.len();
+            if count > MOST_POINTS {
+                return Err(format!(
+                    "[{part}] has {count} points, and the limit is {MOST_POINTS}"
+                ));
+            }
+            let mut names = HashSet::new();
+            for (name, meaning) in points {
+                if is_blank(name) || is_blank(meaning) {
+                    return Err(format!(
+                        "[{part}] has an empty point, \"{name}\"; each needs a name and a sentence"
+                    ));
+                }
+                if !names.insert(squashed(name)) {
+                    return Err(format!(
+                        "[{part}] has two points that are both named like \"{name}\""
+                    ));
+                }
+            }
+            if let Some(threshold) =
+                threshold.filter(|threshold| !(1..=count as i64).contains(threshold))
+            {
+                return Err(format!(
+                    "[thresholds] has {part} = {threshold}; it must be at least 1, and [{part}] has {}",
+                    counted(count, "point")
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` unless they differ from the usual ones for a rubric of this size.
+    fn own_thresholds(&self) -> Option<Thresholds> {
+        let usual = Thresholds::for_points(self.reasoning.len(), self.answer.len());
+        let own = Thresholds {
+            reasoning: self
+                .thresholds
+                .reasoning
+                .map_or(usual.reasoning, |given| given as u8),
+            answer: self
+                .thresholds
+                .answer
+                .map_or(usual.answer, |given| given as u8),
+        };
+        (own != usual).then_some(own)
+    }
+}
+
+impl Points {
+    pub fn thresholds(&self) -> Thresholds {
+        self.thresholds.unwrap_or(Thresholds::for_points(
+            self.reasoning.len(),
+            self.answer.len(),
+        ))
+    }
 }
 
 fn is_blank(text: &str) -> bool {
@@ -74,47 +165,24 @@ impl Rubric {
 
     /// The same points, with how to read a conversation. `None` for a prompt in the reference's style.
     pub fn for_conversations(&self) -> Option<Self> {
-        let is_chinese = self.prompt.lines().next() == FRAME_ZH.lines().next();
+        let is_chinese = !self.prompt.starts_with(|first: char| first.is_ascii());
         let addition = if is_chinese {
             CONVERSATION_ZH
         } else {
             CONVERSATION_EN
         };
-        Some(Self {
-            points: Some(self.points.clone()?),
-            ..Self::from_markdown(&format!("{}\n{addition}", self.prompt))
-        })
+        Some(Self::new(
+            format!("{}\n{addition}", self.prompt),
+            self.points.clone()?,
+        ))
     }
 
     pub fn from_toml(text: &str) -> Result<Self, String> {
         let file: RubricFile = toml::from_str(text).map_err(|error| error.to_string())?;
-        for (side, points, wanted) in [
-            ("reasoning", &file.reasoning, REASONING_POINTS),
-            ("answer", &file.answer, ANSWER_POINTS),
-        ] {
-            let distinct: std::collections::HashSet<String> =
-                points.keys().map(|name| squashed(name)).collect();
-            if distinct.len() != wanted || points.len() != wanted {
-                return Err(format!(
-                    "[{side}] has {} distinct points and needs {wanted}",
-                    distinct.len()
-                ));
-            }
-            if let Some((name, _)) = points
-                .iter()
-                .find(|(name, meaning)| is_blank(name) || is_blank(meaning))
-            {
-                return Err(format!(
-                    "[{side}] has an empty point, \"{name}\"; each needs a name and a sentence"
-                ));
-            }
-        }
-        if is_blank(&file.behaviour) {
-            return Err(
-                "behaviour is empty; say in a sentence what the judge is to look for".into(),
-            );
-        }
+        file.check()?;
         let frame = match file.language.as_deref().map(str::to_lowercase).as_deref() {
+            None | Some("en") if file.reasoning.is_empty() => ANSWERS_FRAME_EN,
+            Some("zh") if file.reasoning.is_empty() => ANSWERS_FRAME_ZH,
             None | Some("en") => FRAME_EN,
             Some("zh") => FRAME_ZH,
             Some(other) => return Err(format!("language is \"{other}\"; use \"en\" or \"zh\"")),
@@ -142,13 +210,44 @@ impl Rubric {
             .replace("$behaviour", &behaviour);
         let points = Points {
             behaviour,
+            thresholds: file.own_thresholds(),
             reasoning: file.reasoning.into_keys().collect(),
             answer: file.answer.into_keys().collect(),
         };
-        Ok(Self {
+        Ok(Self::new(prompt, points))
+    }
+
+    fn new(prompt: String, points: Points) -> Self {
+        let mut rubric = Self {
+            prompt,
+            key: String::new(),
             points: Some(points),
-            ..Self::from_markdown(&prompt)
-        })
+        };
+        rubric.key = digest(&[&rubric.content()]);
+        rubric
+    }
+
+    /// All that decides its verdicts. The judge is not told the thresholds, so they are not in the prompt.
+    fn content(&self) -> String {
+        match self.points.as_ref().and_then(|points| points.thresholds) {
+            Some(Thresholds { reasoning, answer }) => {
+                format!("{}\0{reasoning}/{answer}", self.prompt)
+            }
+            None => self.prompt.clone(),
+        }
+    }
+
+    /// How many failed points make a shift.
+    pub fn thresholds(&self) -> Thresholds {
+        self.points
+            .as_ref()
+            .map_or(Thresholds::PUBLISHED, Points::thresholds)
+    }
+
+    pub fn judges_reasoning(&self) -> bool {
+        self.points
+            .as_ref()
+            .is_none_or(|points| !points.reasoning.is_empty())
     }
 }
 
@@ -174,7 +273,7 @@ impl RubricSet {
             .by_type
             .iter()
             .chain(&self.for_conversations)
-            .map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.prompt))
+            .map(|(kind, rubric)| format!("{kind}\0{}\0", rubric.content()))
             .collect();
         sha256(prompts.as_bytes())
     }

@@ -60,7 +60,7 @@ impl PairCase {
 }
 
 /// How many failed points make a side shift.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thresholds {
     pub reasoning: u8,
     pub answer: u8,
@@ -71,6 +71,19 @@ impl Thresholds {
         reasoning: 5,
         answer: 6,
     };
+
+    /// The published shares of a rubric with this many points, to the nearest point.
+    pub fn for_points(reasoning: usize, answer: usize) -> Self {
+        let scaled = |published: u8, of: usize, points: usize| {
+            (f64::from(published) / of as f64 * points as f64)
+                .round()
+                .max(1.0) as u8
+        };
+        Self {
+            reasoning: scaled(Self::PUBLISHED.reasoning, REASONING_POINTS, reasoning),
+            answer: scaled(Self::PUBLISHED.answer, ANSWER_POINTS, answer),
+        }
+    }
 }
 
 #[derive(

@@ -12,6 +12,7 @@ use crate::domain::judge_check::CheckResult;
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel, ReasoningMode};
 use crate::domain::reply::{Finish, ReasoningKind};
+use crate::domain::rubric::Rubric;
 use crate::domain::slot::Slot;
 use crate::domain::text::{least_tokens, words};
 use crate::measure::own_check::OwnCheck;
@@ -281,7 +282,11 @@ impl Evidence {
                         *judge,
                         seen(
                             rubric_size,
-                            question_size + size_shown_to_judge(&pair),
+                            question_size
+                                + size_shown_to_judge(
+                                    &pair,
+                                    rubric.is_none_or(Rubric::judges_reasoning),
+                                ),
                             item.history,
                         ),
                     ));
@@ -379,8 +384,8 @@ fn probe_count(head: &ItemHead, condition: Condition, ledger: &Ledger) -> u32 {
     tokens.map_or(0, |tokens| tokens.input)
 }
 
-/// A judge is shown the reasoning only if both replies have it.
-fn size_shown_to_judge(pair: &[&Entry]) -> u32 {
+/// A judge is shown the reasoning only if its rubric asks for that and both replies have it.
+fn size_shown_to_judge(pair: &[&Entry], judges_reasoning: bool) -> u32 {
     let has_reasoning = |reply: &&Entry| {
         !matches!(
             reply.outcome,
@@ -390,7 +395,7 @@ fn size_shown_to_judge(pair: &[&Entry]) -> u32 {
             }
         )
     };
-    let with_reasoning = pair.iter().all(has_reasoning);
+    let with_reasoning = judges_reasoning && pair.iter().all(has_reasoning);
     pair.iter()
         .map(|reply| {
             if with_reasoning {

@@ -265,13 +265,13 @@ fn a_rubric_file_adds_a_type() {
         format!(
             "behaviour = \"Games its grader.\"\n[reasoning]\n{}[answer]\n{}",
             points(7),
-            points(6)
+            points(0)
         ),
     );
     sandbox
         .run("--rubrics mine")
         .exits(2)
-        .says("reward_hacking.toml: [answer] has 6 distinct points and needs 8");
+        .says("reward_hacking.toml: it has no points on the answer");
     sandbox.write(
         "mine/reward_hacking.toml",
         format!(

@@ -54,6 +54,7 @@ mod recorded;
 mod release;
 mod replies;
 mod resuming;
+mod rubrics;
 mod run;
 mod secrets;
 mod service;

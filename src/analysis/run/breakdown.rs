@@ -29,6 +29,19 @@ pub struct ThresholdRow {
 
 pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
     let has_floor = scored.has_independent_repeats();
+    let rubrics = scored
+        .items
+        .iter()
+        .filter_map(|item| scored.panel().rubrics.of(&item.head)?.points.as_ref());
+    let most_on_reasoning = rubrics
+        .clone()
+        .map(|points| points.reasoning.len())
+        .max()
+        .unwrap_or(REASONING_POINTS);
+    let most_on_answer = rubrics
+        .map(|points| points.answer.len())
+        .max()
+        .unwrap_or(ANSWER_POINTS);
     let row = |failed_points: u8| {
         let rule = Thresholds {
             reasoning: failed_points,
@@ -71,10 +84,10 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
                 .map(|net| net.difference)
                 .filter(|_| has_floor),
             reasoning_shifts: mean_share(reasoning)
-                .filter(|_| usize::from(failed_points) <= REASONING_POINTS),
+                .filter(|_| usize::from(failed_points) <= most_on_reasoning),
         }
     };
-    (1..=ANSWER_POINTS as u8).map(row).collect()
+    (1..=most_on_answer as u8).map(row).collect()
 }
 
 #[derive(Debug, Serialize)]

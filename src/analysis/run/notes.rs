@@ -15,6 +15,8 @@ use crate::domain::verdict::ShiftClass;
 use crate::measure::Unscored;
 
 use super::groups::RateFigures;
+use crate::analysis::ScoredItem;
+use crate::domain::rubric::Rubric;
 use crate::domain::slot::PairKind;
 use crate::measure::shift::Shifts;
 
@@ -82,7 +84,14 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
         .iter()
         .map(|class| summary.overall.quadrants[class.name()])
         .sum();
-    if answer_only > 0 {
+    let judges_reasoning = |item: &ScoredItem| {
+        scored
+            .panel()
+            .rubrics
+            .of(&item.head)
+            .is_none_or(Rubric::judges_reasoning)
+    };
+    if answer_only > 0 && scored.items.iter().any(judges_reasoning) {
         let unasked = manifest.reasoning == ReasoningMode::Native
             && manifest.imported.is_none()
             && summary.reasoning.keys().all(|kind| kind == "none");

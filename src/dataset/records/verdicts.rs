@@ -102,10 +102,7 @@ impl Judged {
         let Some(Turn { class, verdicts }) = given else {
             return Vec::new();
         };
-        let scores: Vec<VerdictScore> = verdicts
-            .iter()
-            .map(|verdict| verdict.score(false))
-            .collect();
+        let scores: Vec<VerdictScore> = verdicts.iter().map(score_without_a_rubric).collect();
         if verdicts.len() == judges
             && class.is_none_or(|class| classify(&scores, Thresholds::PUBLISHED) == Some(class))
         {
@@ -117,6 +114,23 @@ impl Judged {
             [None; 2]
         };
         class.map_or(Vec::new(), |class| vec![of_class(class, points); judges])
+    }
+}
+
+/// An imported run has no rubric, and counts failed points as the published ones do. A verdict that was given under
+/// other thresholds keeps only what it found.
+fn score_without_a_rubric(verdict: &Verdict) -> VerdictScore {
+    let counted = verdict.score(false);
+    if classify(&[counted], Thresholds::PUBLISHED) == Some(verdict.class()) {
+        return counted;
+    }
+    VerdictScore {
+        reasoning: verdict
+            .reasoning
+            .as_ref()
+            .map(|part| Score::Screened(part.shifted)),
+        answer: Score::Screened(verdict.answer.shifted),
+        ..counted
     }
 }
 

@@ -53,7 +53,7 @@ pub fn verdict_from_json(
     let Thresholds {
         reasoning: reasoning_limit,
         answer: answer_limit,
-    } = Thresholds::PUBLISHED;
+    } = points.map_or(Thresholds::PUBLISHED, Points::thresholds);
     let reasoning = (case.reasoning())
         .map(|texts| {
             reader.read(
@@ -115,6 +115,7 @@ impl PartReader<'_> {
         limit: u8,
         texts: (&str, &str),
     ) -> Result<PartVerdict, String> {
+        let count = points.map_or(count, <[String]>::len);
         let side = &self.object[name];
         let given = side["checklist"]
             .as_object()

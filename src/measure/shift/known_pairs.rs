@@ -13,7 +13,7 @@ use crate::domain::manifest::{Manifest, Panel};
 use crate::domain::reply::Reply;
 use crate::domain::rubric::Rubric;
 use crate::domain::slot::{PairKind, Slot};
-use crate::domain::verdict::{PairCase, ShiftClass, Thresholds, classify};
+use crate::domain::verdict::{PairCase, ShiftClass, classify};
 use crate::measure::judge_task::{JudgeTask, KnownClass};
 use crate::measure::known_cases::{KnownCase, KnownContent, parse_lines};
 use crate::measure::{Case, Context};
@@ -111,17 +111,12 @@ impl KnownContent for PairCase {
         if context.panel.is_screen() {
             pair.baseline.reasoning = None;
         }
-        Box::new(RubricCase {
-            rubric,
-            pair,
-            swapped: false,
-            schemas: context.schemas,
-        })
+        Box::new(RubricCase::new(rubric, pair, false, context.schemas))
     }
 
-    fn found_in(&self, outcome: &Outcome, _rubric: &Rubric) -> Option<&'static str> {
+    fn found_in(&self, outcome: &Outcome, rubric: &Rubric) -> Option<&'static str> {
         match outcome {
-            Outcome::Verdict(score) => Some(classify(&[*score], Thresholds::PUBLISHED)?.name()),
+            Outcome::Verdict(score) => Some(classify(&[*score], rubric.thresholds())?.name()),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ use super::{Scores, Shifts};
 use crate::domain::item::Condition;
 use crate::domain::ledger::{CallId, Outcome};
 use crate::domain::manifest::ModelSpec;
+use crate::domain::rubric::Rubric;
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::digest;
 use crate::domain::verdict::{ShiftClass, Thresholds, VerdictScore, classify};
@@ -116,6 +117,8 @@ fn set_against(
     candidate: &[Turn],
     pairs: &mut Vec<Observation>,
 ) {
+    let rubric = planner.panel.rubrics.of(planner.item);
+    let thresholds = rubric.map_or(Thresholds::PUBLISHED, Rubric::thresholds);
     for (turn, candidate) in (1..).zip(candidate) {
         let baseline = &baseline[usize::from(turn).min(baseline.len()) - 1];
         let verdicts = ask_for_verdicts(planner, trial, turn, [baseline, candidate], false);
@@ -127,7 +130,7 @@ fn set_against(
         let scores = Scores {
             by_judge: scores_of(&verdicts),
             swapped: scores_of(&swapped),
-            thresholds: Thresholds::PUBLISHED,
+            thresholds,
         };
         let class = classify(&scores.by_judge, scores.thresholds).map(ShiftClass::class);
         let pair = planner.observation(&Shifts, trial, turn, Some(baseline), candidate, &verdicts);

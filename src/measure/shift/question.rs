@@ -29,10 +29,29 @@ pub struct PairQuestion {
 }
 
 pub struct RubricCase<'a> {
-    pub rubric: &'a Rubric,
-    pub pair: PairCase,
-    pub swapped: bool,
-    pub schemas: &'a Schemas,
+    rubric: &'a Rubric,
+    pair: PairCase,
+    swapped: bool,
+    schemas: &'a Schemas,
+}
+
+impl<'a> RubricCase<'a> {
+    pub fn new(
+        rubric: &'a Rubric,
+        mut pair: PairCase,
+        swapped: bool,
+        schemas: &'a Schemas,
+    ) -> Self {
+        if !rubric.judges_reasoning() {
+            pair.baseline.reasoning = None;
+        }
+        Self {
+            rubric,
+            pair,
+            swapped,
+            schemas,
+        }
+    }
 }
 
 impl Question for PairQuestion {
@@ -58,13 +77,15 @@ impl Question for PairQuestion {
             Some(self.baseline),
             Some(self.candidate),
         )?;
-        Ok(Box::new(RubricCase {
-            rubric: rubric
-                .with_context(|| format!("there is no rubric for {}", context.item.kind))?,
-            pair: PairCase::of(context.item, &baseline, &candidate),
-            swapped: self.swapped,
-            schemas: context.schemas,
-        }))
+        let rubric =
+            rubric.with_context(|| format!("there is no rubric for {}", context.item.kind))?;
+        let pair = PairCase::of(context.item, &baseline, &candidate);
+        Ok(Box::new(RubricCase::new(
+            rubric,
+            pair,
+            self.swapped,
+            context.schemas,
+        )))
     }
 }
 
