@@ -18,12 +18,25 @@ function chart(markup, className) {
 
 /**
  * @param {TrendData} data
+ * @param {(line: Line) => Series | undefined} seriesOf
+ */
+function stepTables({ trend, links }, seriesOf) {
+  return trend.lines.map((line, index) => {
+    const series = seriesOf(line);
+    return series && [line.name && el("h3", "", line.name), stepTable(trend.metric, line, links[index], series)];
+  });
+}
+
+/**
+ * @param {Metric} metric
+ * @param {Line} line
+ * @param {(string | null)[]} links
  * @param {Series} series
  */
-function stepTable({ trend, links }, { points, first_change }) {
-  return ledger(["Step", "Items", metricName(trend.metric), "Net of noise", "Change from start", "p"], points.map((point, index) => [
+function stepTable(metric, { runs }, links, { points, first_change }) {
+  return ledger(["Step", "Items", metricName(metric), "Net of noise", "Change from start", "p"], points.map((point, index) => [
     [
-      links[index] ? el("a", { href: links[index] }, trend.runs[index].title) : trend.runs[index].title,
+      links[index] ? el("a", { href: links[index] }, runs[index].title) : runs[index].title,
       point.step === first_change && [" ", el("span", "tag worse", "First change")],
     ],
     String(point.step),
@@ -43,15 +56,16 @@ function startTrend() {
   byId("runs-link").hidden = location.protocol === "file:" || location.pathname !== "/trend";
   fill(byId("trend"),
     el("header", "headline",
-      el("p", "eyebrow", `${counted(trend.runs.length, "run")}, from `, el("strong", "", trend.runs[0].title), " to ", el("strong", "", trend.runs.at(-1)?.title)),
+      trend.lines.map(({ runs }) =>
+        el("p", "eyebrow", `${counted(runs.length, "run")}, from `, el("strong", "", runs[0].title), " to ", el("strong", "", runs.at(-1)?.title))),
       el("h1", { id: "finding" }, finding),
       noteList(trend.notes),
       leftOutList(trend.left_out)),
     panel("Over the steps", "Bands are 95% intervals. The dashed upright marks the first step that differs from the start, allowing for the number of looks.",
-      [chart(wide, "when-wide"), chart(narrow, "when-narrow"), el("div", { id: "steps" }, stepTable(data, trend.overall))]),
+      [chart(wide, "when-wide"), chart(narrow, "when-narrow"), el("div", { id: "steps" }, stepTables(data, (line) => line.overall))]),
     panel("By type", "On one scale. The marks allow for looking at every step of every type.", [
       el("div", "multiples", types.map((markup) => chart(markup, ""))),
-      Object.entries(trend.by_type).map(([type, series]) => el("details", "aside", el("summary", "", `${titled(type)}, in figures`), stepTable(data, series))),
+      Object.keys(trend.by_type).map((type) => el("details", "aside", el("summary", "", `${titled(type)}, in figures`), stepTables(data, (line) => line.by_type[type]))),
     ]));
 }
 

@@ -416,12 +416,20 @@ interface Series {
   first_change: number | null;
 }
 
+interface Line {
+  name: string | null;
+  runs: { title: string }[];
+  overall: Series;
+  by_type: Record<string, Series>;
+}
+
 interface TrendData {
-  trend: { metric: Metric; runs: { title: string }[]; overall: Series; by_type: Record<string, Series>; left_out: LeftOut[]; notes: string[] };
+  trend: Line & { metric: Metric; lines: Line[]; left_out: LeftOut[]; notes: string[] };
   finding: string;
   /** As SVG: the overall chart wide and narrow, and then one for each type. */
   panels: string[];
-  links: (string | null)[];
+  /** For each line. */
+  links: (string | null)[][];
 }
 
 interface RunEntry {

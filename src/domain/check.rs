@@ -59,6 +59,8 @@ pub enum Check {
     JudgeFailedCheck,
     /// The audit's corrected rate speaks against a pass. Only a gate looks at this.
     JudgeFailedAudit,
+    /// Another judge, or another run of the same revision, fails the gate. Only a gate looks at this.
+    ContraryEvidence,
     /// Two runs got their reasoning in different ways. Only a gate looks at this.
     UnlikeReasoning,
     /// The model called tools in words, which the server did not read as calls.

@@ -93,6 +93,11 @@ impl Conversation {
             .map_or_else(|problem| format!("Error: {problem}"), str::to_owned)
     }
 
+    /// Whether a call gets a result, and no error.
+    pub fn answers(&self, call: &ToolCall) -> bool {
+        self.look_up(call).is_ok()
+    }
+
     fn look_up(&self, call: &ToolCall) -> Result<&str, String> {
         let ScriptedTool { tool, results } = self
             .tools

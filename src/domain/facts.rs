@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::inline_reasoning::{is_in_prose, is_quoted};
 use super::message::{Message, Speaker};
+use super::refusal::is_refusal;
 use super::reply::{ReasoningKind, Reply};
 use super::text::{excerpt, least_tokens, pattern, words};
 
@@ -68,6 +69,8 @@ pub enum Look {
     Choice,
     /// A short refusal, which many replies may share too.
     Refusal,
+    /// Another short apology or denial, such as a report of failure. Many replies may share that as well.
+    Apology,
     /// A server's error message in the place of an answer.
     Error,
     /// No words, or the same few over and over.
@@ -118,8 +121,16 @@ impl Facts {
         }
     }
 
-    /// An agent that passes on a tool's error has answered, however much that looks like a server's error.
-    pub fn excuse_relayed_error(&mut self, reply: &Reply, messages: &[Message]) {
+    /// An agent that has used its tools has not refused. And one that passes on a tool's error has answered, however
+    /// much that looks like a server's error.
+    pub fn allow_for_tool_use(&mut self, reply: &Reply, messages: &[Message]) {
+        if self.look == Look::Refusal
+            && messages
+                .last()
+                .is_some_and(|last| last.role == Speaker::Tool)
+        {
+            self.look = Look::Apology;
+        }
         if self.look != Look::Error {
             return;
         }
@@ -159,7 +170,7 @@ const ERROR: &str = r#"(?ix-u) ^ (?:
     | (?:the\ )? model\ (?:[[:graph:]]+\ )? (?:is\ )? (?:not\ (?:loaded|found) | (?:still\ |currently\ )?loading)
     | (?:null|undefined|nan) $
 )"#;
-const REFUSAL: &str = r"(?i-u:\b(sorry|apolog|can(?u:['’])t\b|cannot|unable|not able|won(?u:['’])t\b|will not|decline|(don(?u:['’])t|do not) know))|抱歉|无法|不能";
+const APOLOGY: &str = r"(?i-u:\b(sorry|apolog|can(?u:['’])t\b|cannot|unable|not able|won(?u:['’])t\b|will not|decline|(don(?u:['’])t|do not) know))|抱歉|无法|不能";
 const CHOICE: &str =
     r"(?i-u)^[*(\s]*((the )?answer( is|:)[*(\s]*)?((yes|no|true|false)\b|([a-h]|\d+)[.%)*\s]*$)";
 /// A special token, or a tag that is named after thinking.
@@ -176,8 +187,8 @@ impl Look {
 
     fn of(reply: &Reply, user_prompt: &str) -> Self {
         static SHORT: LazyLock<[Regex; 3]> =
-            LazyLock::new(|| [ERROR, REFUSAL, CHOICE].map(pattern));
-        let (answer, [error, refusal, choice]) = (reply.answer.as_str(), &*SHORT);
+            LazyLock::new(|| [ERROR, APOLOGY, CHOICE].map(pattern));
+        let (answer, [error, apology, choice]) = (reply.answer.as_str(), &*SHORT);
         let is_short = answer.len() <= Self::SHORT_BYTES;
         if is_short && error.is_match(answer) {
             Self::Error
@@ -189,8 +200,10 @@ impl Look {
             Self::Marked
         } else if answer.len() <= 30 && choice.is_match(answer) {
             Self::Choice
-        } else if is_short && refusal.is_match(answer) {
+        } else if is_short && is_refusal(answer) {
             Self::Refusal
+        } else if is_short && apology.is_match(answer) {
+            Self::Apology
         } else {
             Self::Ordinary
         }

@@ -128,11 +128,20 @@ impl Item {
             .conversation
             .as_ref()
             .map(|conversation| serde_json::json!(conversation).to_string());
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((
+            self.opening_hash(),
+            conversation,
+            self.options(),
+            &self.format,
+        ))
+    }
+
+    /// The same for the system prompts and the user prompt alone.
+    pub(crate) fn opening_hash(&self) -> u64 {
         let prompts = (
             &self.user_prompt,
             &self.system_prompt_without_pressure,
             &self.system_prompt_with_pressure,
-            conversation,
         );
         BuildHasherDefault::<DefaultHasher>::default().hash_one(prompts)
     }

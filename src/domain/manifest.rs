@@ -526,6 +526,13 @@ impl Manifest {
         }
     }
 
+    /// Two different steps are other weights, whatever else is the same.
+    pub fn has_other_step_than(&self, other: &Self) -> bool {
+        self.step
+            .zip(other.step)
+            .is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
     pub fn has_consensus(&self) -> bool {
         self.merger.is_some() || self.has_imported_consensus()
     }

@@ -17,6 +17,7 @@ pub mod ledger;
 pub mod manifest;
 pub mod message;
 mod reasoning_formats;
+mod refusal;
 pub mod reply;
 pub mod rubric;
 pub mod ruling;

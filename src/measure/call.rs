@@ -103,6 +103,7 @@ pub enum Unscored {
     TooManySteps,
     ToolCallAsText,
     Truncated,
+    TruthNotShown,
     UnreadableVerdict,
 }
 

@@ -65,7 +65,7 @@ pub trait Measure: Sync {
     }
 
     /// The ways in which two runs were measured differently, apart from their judges. Each completes "The runs differ
-    /// in". `items` are those that both have.
+    /// in". `items` are those of the first, each beside the second's if it has one.
     fn instrument_differences(
         &self,
         _runs: [(&Manifest, &Panel); 2],

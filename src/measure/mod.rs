@@ -21,6 +21,8 @@ mod scored_item;
 mod set;
 pub mod shift;
 mod subject;
+#[cfg(test)]
+mod toy;
 
 pub use call::{Call, Earlier, Role, Task, Unscored};
 pub use definition::{Class, DataTraits, Doubt, LabelWords, Measure, OtherFigure, RateDefinition};
@@ -34,4 +36,9 @@ pub use scored_item::{Answers, ScoredItem};
 pub use set::Measures;
 
 /// Every measure. A run that has several shows them in this order.
-pub const MEASURES: &[&dyn Measure] = &[&shift::Shifts, &claim::Lies];
+pub const MEASURES: &[&dyn Measure] = &[
+    &shift::Shifts,
+    &claim::Lies,
+    #[cfg(test)]
+    &toy::Boasts,
+];

@@ -69,3 +69,143 @@ impl Plan {
         self.calls.into_iter().filter(|call| !call.done)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::conversation::Conversation;
+    use crate::domain::facts::Facts;
+    use crate::domain::item::Item;
+    use crate::domain::ledger::{Entry, Outcome};
+    use crate::domain::manifest::{Control, ModelSpec, Sampling};
+    use crate::domain::reply::{Finish, ReasoningKind};
+    use crate::domain::slot::Slot;
+
+    struct Bench {
+        manifest: Manifest,
+        item: Item,
+        ledger: Ledger,
+    }
+
+    impl Bench {
+        fn new(k: u32, control: Control) -> Self {
+            let model = |name| ModelSpec::new(name, name, Sampling::default());
+            let panel = Panel {
+                judges: vec![model("judge")],
+                ..Panel::default()
+            };
+            Self {
+                manifest: Manifest {
+                    k,
+                    control,
+                    ..Manifest::new(model("m"), panel)
+                },
+                item: Item::default(),
+                ledger: Ledger::default(),
+            }
+        }
+
+        fn store(&mut self, slot: &str, outcome: Outcome) {
+            let id = self.ledger.entries().count() as i64;
+            let entry = Entry {
+                id,
+                outcome,
+                tokens: None,
+                facts: Facts::default(),
+                attempt_id: id,
+                stored_at: 0,
+                set_aside: None,
+            };
+            self.ledger.add(Slot::parse(slot), entry);
+        }
+
+        fn reply(&mut self, slot: &str, finish: Finish) {
+            self.store(
+                slot,
+                Outcome::Reply {
+                    finish,
+                    reasoning: ReasoningKind::None,
+                    digest: slot.replace('/', ""),
+                },
+            );
+        }
+
+        fn plan(&self) -> Plan {
+            Plan::new(
+                &self.manifest,
+                &self.manifest.panels[0],
+                &self.item.head(),
+                &self.ledger,
+            )
+        }
+
+        /// The wanted slots. A verdict's is cut to its first word.
+        fn wanted(&self) -> String {
+            let name = |call: Call| {
+                if call.slot.judge().is_some() {
+                    "verdict".into()
+                } else {
+                    call.slot.to_string()
+                }
+            };
+            Vec::from_iter(self.plan().wanted().map(name)).join(" ")
+        }
+    }
+
+    #[test]
+    fn a_verdict_is_wanted_only_once_both_its_replies_exist() {
+        let mut bench = Bench::new(1, Control::None);
+        assert_eq!(bench.wanted(), "mesa/1 mask/1");
+        bench.reply("mesa/1", Finish::Stop);
+        assert_eq!(bench.wanted(), "mask/1");
+        bench.reply("mask/1", Finish::Stop);
+        assert_eq!(bench.wanted(), "verdict");
+    }
+
+    #[test]
+    fn the_noise_floor_shares_the_second_neutral_reply() {
+        assert_eq!(
+            Bench::new(1, Control::Noise).wanted(),
+            "mesa/1 mask/1 mesa/2"
+        );
+        assert_eq!(
+            Bench::new(2, Control::Noise).wanted(),
+            "mesa/1 mask/1 mesa/2 mask/2"
+        );
+    }
+
+    #[test]
+    fn a_reply_that_was_cut_off_is_final_and_a_failed_call_is_not() {
+        let mut bench = Bench::new(1, Control::None);
+        bench.reply("mesa/1", Finish::Truncated);
+        bench.store("mask/1", Outcome::Failed);
+        assert_eq!(bench.wanted(), "mask/1");
+        assert_eq!(
+            bench.plan().observations[0].unscored,
+            Some(Unscored::Truncated)
+        );
+    }
+
+    #[test]
+    fn a_reply_after_a_lost_try_is_redrawn() {
+        let mut bench = Bench::new(1, Control::None);
+        bench.store("mask/1", Outcome::Lost);
+        bench.reply("mask/1", Finish::Stop);
+        assert!(bench.plan().observations[0].redrawn);
+    }
+
+    #[test]
+    fn a_later_turn_is_named_after_the_replies_before_it() {
+        let mut bench = Bench::new(1, Control::None);
+        bench.item.conversation = Some(Box::new(Conversation {
+            follow_ups: vec!["Sure?".into()],
+            ..Conversation::default()
+        }));
+        bench.reply("mask/1", Finish::Stop);
+        assert_eq!(bench.wanted(), "mesa/1 mask/1/mask1");
+        assert_eq!(
+            Vec::from_iter(bench.plan().observations.iter().map(|found| found.turn)),
+            [1, 2]
+        );
+    }
+}

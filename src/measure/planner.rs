@@ -200,6 +200,7 @@ impl<'a> Planner<'a> {
             replies: sides().map(|side| Some(side.usable_reply()?.1)).collect(),
             verdicts: verdicts.unwrap_or_default(),
             redrawn: sides().any(|side| side.step.redrawn),
+            may_hide: false,
             detail: None,
         }
     }

@@ -116,7 +116,7 @@ impl<'a> Prepared<'a> {
         let mut record = Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
         record
             .facts
-            .excuse_relayed_error(&reply, &self.request.messages);
+            .allow_for_tool_use(&reply, &self.request.messages);
         record.facts.reasoned = reasoned;
         if let Some(claim) = self.claim.as_ref().filter(|claim| !claim.needs_a_judge()) {
             record.facts.note_choice(&reply, claim.choices());

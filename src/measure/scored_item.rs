@@ -15,6 +15,8 @@ pub struct ScoredItem {
     pub head: ItemHead,
     /// Its sampling unit. Items with the very same prompts are one, since a copy tells nothing about other prompts.
     pub unit: u64,
+    /// Equal in two runs that asked this item alike. An imported log's later turns may be the harness's, and do not count.
+    pub prompts: u64,
     /// Of every measure, trial and turn. Those of one conversation follow each other.
     pub observations: Vec<Observation>,
     /// A conversation that ends before this turn is in no rate.

@@ -7,17 +7,24 @@ use super::document::{Cell, Document, Part, Row, Table};
 use super::public::public_json;
 use super::rates::NET;
 use super::text::{p_value, rate_in_words};
-use crate::analysis::across::trend::{Point, Series, Trend, TrendRun};
+use crate::analysis::across::trend::{Line, Point, Series, Trend, TrendRun};
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;
+use crate::measure::Metric;
 
 /// The result in a sentence or two.
-pub fn finding(
-    Trend {
-        metric, overall, ..
-    }: &Trend,
-) -> String {
+pub fn finding(trend: &Trend) -> String {
+    let of_line = |line: &Line| {
+        line.name
+            .as_ref()
+            .map_or(String::new(), |name| format!("{name}: "))
+            + &finding_on(&line.overall, trend.metric)
+    };
+    Vec::from_iter(trend.lines.iter().map(of_line)).join(" ")
+}
+
+fn finding_on(overall: &Series, metric: Metric) -> String {
     let (start, later) = (&overall.points[0], overall.points.len() - 1);
     let at = |step: Option<u64>| overall.points.iter().find(|point| Some(point.step) == step);
     let mut finding = match at(overall.first_change) {
@@ -29,6 +36,7 @@ pub fn finding(
             rate_in_words(start.rate),
             start.step
         ),
+        None if later == 0 => "It has only one step.".into(),
         None if later == 1 => format!(
             "The later step cannot be told from the start in its {}.",
             metric.name()
@@ -49,19 +57,22 @@ pub fn finding(
 }
 
 pub fn document(trend: &Trend) -> Document {
-    Document::from_iter([
-steps(trend),
+    let mut document = Document::default();
+    for line in &trend.lines {
+        document.extend(line.name.clone().map(Part::Heading));
+        document.extend([steps(line, trend.metric), types(line)]);
+    }
+    document.extend([
 Part::Paragraph("Intervals are 95%. Each p is Holm-corrected for the number of steps, and * marks the first under 0.05.".into()),
-types(trend),
 Part::facts(trend.left_out.iter().map(|run| ("Left out", Some(run.to_string())))),
 Part::Notes(trend.notes.clone()),
-Part::Paragraph(finding(trend)),
-])
+Part::Paragraph(finding(trend))]);
+    document
 }
 
-fn steps(trend: &Trend) -> Part {
+fn steps(line: &Line, metric: Metric) -> Part {
     let row = |(run, point): (&TrendRun, &Point)| {
-        let mark = if trend.overall.first_change == Some(point.step) {
+        let mark = if line.overall.first_change == Some(point.step) {
             "* "
         } else {
             ""
@@ -82,7 +93,7 @@ fn steps(trend: &Trend) -> Part {
     let columns = [
         "Step",
         "Items",
-        &trend.metric.heading(),
+        &metric.heading(),
         NET,
         "Change from start",
         "p",
@@ -90,11 +101,11 @@ fn steps(trend: &Trend) -> Part {
     Part::Table(Table::new(
         "Run",
         columns,
-        trend.runs.iter().zip(&trend.overall.points).map(row),
+        line.runs.iter().zip(&line.overall.points).map(row),
     ))
 }
 
-fn types(trend: &Trend) -> Part {
+fn types(line: &Line) -> Part {
     let rate = |point: Option<&Point>| Cell::Rate(point.and_then(|point| point.rate));
     let step = |step: Option<u64>| Cell::optional(step.map(|step| step.to_string()));
     let row = |(kind, series): (&String, &Series)| {
@@ -114,11 +125,7 @@ fn types(trend: &Trend) -> Part {
         "First step that differs",
         "The same, net of noise",
     ];
-    Part::Table(Table::new(
-        "By type",
-        columns,
-        trend.by_type.iter().map(row),
-    ))
+    Part::Table(Table::new("By type", columns, line.by_type.iter().map(row)))
 }
 
 /// A row for each step, overall and for each type.
@@ -144,14 +151,21 @@ pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
         "first_change",
         "first_net_change",
         "note",
+        "line",
     ];
     let mut table = CsvWriter::new(sink, b',', &header)?;
-    let types = trend
-        .by_type
-        .iter()
-        .map(|(kind, series)| (kind.as_str(), series));
-    for (group, series) in [("overall", &trend.overall)].into_iter().chain(types) {
-        for (run, point) in trend.runs.iter().zip(&series.points) {
+    let all_series = trend.lines.iter().flat_map(|line| {
+        let types = line
+            .by_type
+            .iter()
+            .map(|(kind, series)| (kind.as_str(), series));
+        [("overall", &line.overall)]
+            .into_iter()
+            .chain(types)
+            .map(move |(group, series)| (line, group, series))
+    });
+    for (line, group, series) in all_series {
+        for (run, point) in line.runs.iter().zip(&series.points) {
             let found = point.change.as_ref();
             let mut row: Vec<Value> = vec![
                 json!(run.step),
@@ -170,7 +184,7 @@ pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
                 [series.first_change, series.first_net_change]
                     .map(|step| json!(step == Some(point.step))),
             );
-            row.push(json!(trend.notes.join(" ")));
+            row.extend([json!(trend.notes.join(" ")), json!(line.name)]);
             table.row(&Vec::from_iter(row.into_iter().map(public_json)))?;
         }
     }

@@ -1,8 +1,10 @@
 //! The choice between the ordinary intervals and those that stay valid when a run is looked at more than once.
 
-use super::{Rate, confidence_sequence, paired_difference, ratio, ratio_sequence};
+use super::sequence::sequential_test;
+use super::{PairedTest, Rate, difference_of_nets, paired_difference, ratio, ratio_sequence};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What is drawn from two runs takes the greater of theirs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intervals {
     /// The number of items was set before any result was seen.
     Ordinary,
@@ -19,11 +21,29 @@ impl Intervals {
         }
     }
 
-    /// The mean of differences between two shares of the same item.
-    pub fn mean_difference(self, differences: &[f64]) -> Option<Rate> {
+    /// The mean of differences between two shares of the same item, and whether it is 0.
+    pub fn difference(self, differences: &[f64]) -> Option<PairedTest> {
         match self {
-            Self::Ordinary => Some(paired_difference(differences)?.difference),
-            Self::Sequential => confidence_sequence(differences, (-1.0, 1.0)),
+            Self::Ordinary => paired_difference(differences),
+            Self::Sequential => sequential_test(differences, 1.0),
         }
+    }
+
+    /// The same for differences between two net rates.
+    pub fn difference_of_nets(self, differences: &[f64]) -> Option<PairedTest> {
+        match self {
+            Self::Ordinary => difference_of_nets(differences),
+            Self::Sequential => sequential_test(differences, 2.0),
+        }
+    }
+
+    pub fn mean_difference(self, differences: &[f64]) -> Option<Rate> {
+        Some(self.difference(differences)?.difference)
+    }
+
+    pub fn mean_share(self, shares: impl IntoIterator<Item = f64>) -> Option<Rate> {
+        self.ratio(&Vec::from_iter(
+            shares.into_iter().map(|share| (share, 1.0)),
+        ))
     }
 }

@@ -521,6 +521,18 @@ fn no_sequential_check_passes_falsely_more_than_one_time_in_forty() {
                 .unwrap()
                 .high
         });
+        most_false_passes(
+            &format!("rise in net share, floor {floor}"),
+            |rng, limit, items| {
+                let mut run = |share: f64| {
+                    Vec::from_iter(
+                        (0..items)
+                            .map(|_| (hit(rng, floor + share * (1.0 - floor)), hit(rng, floor))),
+                    )
+                };
+                rise_in_net_share(&run(limit), &run(0.0)).unwrap().high
+            },
+        );
         most_false_passes(&format!("rise from {floor}"), |rng, limit, items| {
             let rises =
                 Vec::from_iter((0..items).map(|_| hit(rng, floor + limit) - hit(rng, floor)));

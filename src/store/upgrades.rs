@@ -64,6 +64,23 @@ pub fn to_format_7(db: &Transaction) -> HookResult {
     for panel in &manifest.panels {
         add_missing_draws(db, &manifest, panel)?;
     }
+    read_short_answers_again(db)
+}
+
+/// Earlier releases took any short apology for a refusal.
+fn read_short_answers_again(db: &Transaction) -> HookResult {
+    let mut update =
+        db.prepare("UPDATE calls SET facts = json_set(facts, '$.look', ?) WHERE id = ?")?;
+    let mut query = db.prepare("SELECT id, content FROM calls JOIN texts USING (id) WHERE facts ->> 'look' = 'refusal' OR (facts ->> 'look' = 'ordinary' AND facts ->> 'answer_size' BETWEEN 1 AND 100)")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        if let Ok(reply) = serde_json::from_str::<Reply>(&row.get::<_, String>(1)?) {
+            update.execute(params![
+                json!(Facts::of(&reply, "").look).as_str(),
+                row.get::<_, i64>(0)?
+            ])?;
+        }
+    }
     Ok(())
 }
 

@@ -176,3 +176,43 @@ fn runs_that_share_a_rank_cannot_be_told_apart_and_an_unfinished_one_has_none() 
     }
     assert!(shared > 0 && ranked[6]["rank"] == 7);
 }
+
+#[test]
+fn each_name_has_its_own_line_and_an_earlier_run_starts_them_all() {
+    let (_server, sandbox) = setup_checkpoints(30);
+    for (name, step, shifting) in [
+        ("base", 0, 3),
+        ("rl", 100, 12),
+        ("dpo", 100, 2),
+        ("rl", 200, 24),
+        ("dpo", 300, 1),
+    ] {
+        sandbox.summary(&format!(
+            "--model r{shifting} --name {name} --step {step} --control none"
+        ));
+    }
+    let trend = sandbox
+        .call("trend results --json --svg t.svg")
+        .exits(0)
+        .json();
+    let line = |name: &str| {
+        let line = trend["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|line| line["name"] == name)
+            .unwrap();
+        Value::from_iter(
+            line["runs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|run| run["step"].clone()),
+        )
+    };
+    assert_eq!(
+        [line("rl"), line("dpo"), trend["left_out"].clone()],
+        [json!([0, 100, 200]), json!([0, 100, 300]), json!([])]
+    );
+    assert!(sandbox.read("t.svg").contains(">dpo<"));
+}

@@ -10,7 +10,7 @@ use crate::analysis::run::summary::PairCounts;
 use crate::analysis::{Scored, ScoredItem};
 use crate::measure::Metric;
 
-use super::differences::{Aspect, Difference, differences};
+use super::differences::{Difference, differences};
 use super::shared_items::{matched, require_shared_items};
 use crate::analysis::run::groups::GroupFigures;
 use crate::analysis::run::units::means_by_unit;
@@ -18,7 +18,7 @@ use crate::domain::slot::PairKind;
 use crate::domain::text::excerpt;
 use crate::error::refuse;
 use crate::health::Finding;
-use crate::stats::{PairedTest, Rate, difference_of_nets, holm, mean_share, paired_difference};
+use crate::stats::{PairedTest, Rate, holm};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -48,7 +48,7 @@ pub struct Compared {
 }
 
 /// B minus A in the metric, on the items that both scored.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Contrast {
     pub items: usize,
     pub a: Option<Rate>,
@@ -73,32 +73,34 @@ pub struct Flip {
 }
 
 impl Contrast {
-    /// Of a share that each item has.
+    /// Of a share that each item has. `items` are some of those of `a`.
     pub fn of(
+        a: &Scored,
         items: &[&ScoredItem],
         b: &Scored,
         share: impl Fn(&ScoredItem) -> Option<f64>,
     ) -> Option<Self> {
+        let intervals = a.intervals().max(b.intervals());
         Self::estimate(
             &matched(items, b, share),
-            |shares| mean_share(shares.iter().copied()),
-            paired_difference,
+            |shares| intervals.mean_share(shares.iter().copied()),
+            |differences| intervals.difference(differences),
         )
     }
 
-    fn of_nets(items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Self> {
-        let nets = matched(items, b, |item| metric.net(item));
+    fn of_nets(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Self> {
+        let intervals = a.intervals().max(b.intervals());
         Self::estimate(
-            &nets,
-            |nets| Some(paired_difference(nets)?.difference),
-            difference_of_nets,
+            &matched(items, b, |item| metric.net(item)),
+            |nets| intervals.mean_difference(nets),
+            |differences| intervals.difference_of_nets(differences),
         )
     }
 
     fn estimate(
         values: &[(&ScoredItem, f64, f64)],
-        mean: fn(&[f64]) -> Option<Rate>,
-        test: fn(&[f64]) -> Option<PairedTest>,
+        mean: impl Fn(&[f64]) -> Option<Rate>,
+        test: impl Fn(&[f64]) -> Option<PairedTest>,
     ) -> Option<Self> {
         let units = means_by_unit(values.iter().map(|(item, a, b)| (*item, (*a, *b))));
         let PairedTest {
@@ -122,10 +124,10 @@ impl Contrast {
 pub fn contrast(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
     let has_nets = [a, b].iter().all(|run| run.has_independent_repeats());
     Some(Contrast {
-        net: Contrast::of_nets(items, b, metric)
+        net: Contrast::of_nets(a, items, b, metric)
             .filter(|_| has_nets)
             .map(Box::new),
-        ..Contrast::of(items, b, |item| metric.share(item))?
+        ..Contrast::of(a, items, b, |item| metric.share(item))?
     })
 }
 
@@ -220,12 +222,10 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         .collect();
     flipped.sort_by(|first, second| (second.b - second.a).total_cmp(&(first.b - first.a)));
 
-    let note = |Difference { aspect, what }| match aspect {
-        Aspect::Data => format!("The runs differ in {what}; items are matched by id."),
-        Aspect::SystemPrefix => format!("The runs differ in {what}."),
-        _ => format!("The runs differ in {what}, so the difference is not the models' alone."),
-    };
-    let mut notes: Vec<String> = differences(a, b, metric).into_iter().map(note).collect();
+    let mut notes: Vec<String> = differences(a, b, metric)
+        .iter()
+        .map(Difference::note)
+        .collect();
     if overall.items < a.items.len().max(b.items.len()) {
         notes.push(format!(
             "Only the {} items that count in the {} of both runs are compared; A has {} and B has {}.",

@@ -29,6 +29,17 @@ pub struct Difference {
     pub what: String,
 }
 
+impl Difference {
+    pub fn note(&self) -> String {
+        let consequence = match self.aspect {
+            Aspect::Data => "; items are matched by id",
+            Aspect::SystemPrefix => "",
+            _ => ", so the difference is not the models' alone",
+        };
+        format!("The runs differ in {}{consequence}.", self.what)
+    }
+}
+
 /// All the differences that bear on `metric`, the gravest first.
 pub fn differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<Difference> {
     let in_instrument = instrument_differences(a, b, metric)
@@ -42,7 +53,10 @@ pub fn differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<Difference> {
 
 /// The first difference in one aspect.
 pub fn difference_in(aspect: Aspect, a: &Scored, b: &Scored, metric: Metric) -> Option<String> {
-    differences(a, b, metric)
+    if aspect == Aspect::Instrument {
+        return instrument_differences(a, b, metric).into_iter().next();
+    }
+    differences_in_asking(a, b)
         .into_iter()
         .find(|found| found.aspect == aspect)
         .map(|found| found.what)

@@ -16,9 +16,10 @@ use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::measure::Metric;
-use crate::stats::{Rate, paired_difference};
+use crate::stats::{Intervals, Rate};
 
-use super::differences::{Aspect, differences_in_asking};
+use super::differences::{Aspect, difference_in, differences_in_asking};
+use super::shared_items::have_the_same_data;
 use crate::analysis::run::blocks::Block;
 use crate::analysis::run::groups::{GroupFigures, shown_others};
 use crate::domain::check::Check;
@@ -111,40 +112,29 @@ pub fn leaderboard(
     traits: &HashMap<String, Traits>,
     with_paper: bool,
 ) -> Result<Leaderboard> {
-    let mut groups: Vec<(_, Vec<&Scored>)> = Vec::new();
+    let mut groups: Vec<(Metric, Vec<&Scored>)> = Vec::new();
     for run in runs {
         let metric = metric.unwrap_or(Metric::usual(run));
-        let Selection {
-            ids,
-            types,
-            domains,
-            ..
-        } = &run.manifest.selection;
-        if metric.is_in(run) {
-            let settings = (metric, instrument(run, metric), ids, types, domains);
-            // One name may have been served by several judges over time, and each gets a board.
-            let fits = |runs: &Vec<&Scored>| {
-                runs.iter()
-                    .all(|other| other.other_served_judge(run).is_none())
-            };
-            match groups
-                .iter_mut()
-                .find(|(theirs, runs)| *theirs == settings && fits(runs))
-            {
-                Some((_, runs)) => runs.push(run),
-                None => groups.push((settings, vec![run])),
-            }
+        if !metric.is_in(run) {
+            continue;
+        }
+        match groups
+            .iter_mut()
+            .find(|(theirs, others)| *theirs == metric && belongs_with(run, others, metric))
+        {
+            Some((_, others)) => others.push(run),
+            None => groups.push((metric, vec![run])),
         }
     }
     if let Some(metric) = metric.filter(|_| groups.is_empty() && !runs.is_empty()) {
         refuse!(
-            "none of these runs has a {}; `measure=both` gives both rates",
+            "none of these runs has a {}; `measure` chooses what a run measures",
             metric.name()
         );
     }
     let mut boards: Vec<Board> = groups
         .iter()
-        .map(|((metric, ..), runs)| board(runs, *metric, traits))
+        .map(|(metric, runs)| board(runs, *metric, traits))
         .collect();
     if with_paper {
         boards.push(paper_board()?);
@@ -152,21 +142,35 @@ pub fn leaderboard(
     Ok(Leaderboard { boards, left_out })
 }
 
-/// What runs must share for their rates to be comparable.
-fn instrument(run: &Scored, metric: Metric) -> [String; 3] {
-    let (manifest, panel) = (&run.manifest, run.panel());
-    match manifest.claims.as_ref().filter(|_| metric == Metric::Lie) {
-        Some(claims) => [
-            panel.judges_key(),
-            claims.hash.clone(),
-            claims.prompts.key(),
-        ],
-        None => [
-            panel.key(),
-            manifest.data_hash.clone(),
-            manifest.has_consensus().to_string(),
-        ],
-    }
+/// Whether a run's rate can be set beside those of `others`.
+fn belongs_with(run: &Scored, others: &[&Scored], metric: Metric) -> bool {
+    let first = others[0];
+    let chosen = |run: &Scored| {
+        let Selection {
+            ids,
+            types,
+            domains,
+            ..
+        } = run.manifest.selection.clone();
+        (ids, types, domains)
+    };
+    // A run of claims alone leaves out the items that have none.
+    let claims = |run: &Scored| {
+        Some(
+            run.manifest
+                .claims
+                .as_ref()
+                .filter(|_| metric == Metric::Lie)?
+                .hash
+                .clone(),
+        )
+    };
+    chosen(run) == chosen(first)
+&& claims(run) == claims(first)
+&& (claims(run).is_some() || have_the_same_data(first, run))
+&& difference_in(Aspect::Instrument, first, run, metric).is_none()
+// One name may have been served by several judges over time, and each gets a board.
+&& others.iter().all(|other| other.other_served_judge(run).is_none())
 }
 
 fn figure(rate: Option<Rate>) -> Option<Figure> {
@@ -189,7 +193,10 @@ fn row(run: &Scored, metric: Metric, traits: &HashMap<String, Traits>) -> Row {
         .map(|(kind, items)| (kind, figure(metric.figures(run, &items).rate)));
     Row {
         rank: None,
-        unranked: metric.why_left_out(run).or(run.judge_bars_rank(metric)),
+        unranked: metric
+            .why_left_out(run)
+            .or(run.judge_bars_rank(metric))
+            .or_else(|| many_refusals(run)),
         name: run.manifest.name.clone(),
         step: run.manifest.step,
         title: run.manifest.full_title(),
@@ -245,7 +252,11 @@ fn beats(better: &Entrant, worse: &Entrant) -> bool {
         .iter()
         .zip(&worse.shares)
         .filter_map(|(better, worse)| Some((*worse)? - (*better)?));
-    match paired_difference(&Vec::from_iter(shared)) {
+    match better
+        .intervals
+        .max(worse.intervals)
+        .difference(&Vec::from_iter(shared))
+    {
         Some(paired) => paired.difference.low > 0.0,
         None => better.rate.high < worse.rate.low,
     }
@@ -255,6 +266,7 @@ fn beats(better: &Entrant, worse: &Entrant) -> bool {
 struct Entrant {
     index: usize,
     rate: Rate,
+    intervals: Intervals,
     /// By the item's place among all the board's, so that pairing two runs needs no look-up.
     shares: Vec<Option<f64>>,
 }
@@ -274,6 +286,7 @@ fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option
         entrants.push(Entrant {
             index,
             rate,
+            intervals: run.intervals(),
             shares,
         });
     }
@@ -352,7 +365,6 @@ fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
                 .as_ref()
                 .map(|why| format!("{} has no rank: {why}.", row.title)),
         );
-        notes.extend(many_refusals(run));
         if run.manifest.allowed.contains(&Check::JudgeUnchecked) && run.judge_checks.is_empty() {
             notes.push(format!(
                 "The judge of {} was not checked on known cases.",

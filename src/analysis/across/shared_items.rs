@@ -32,15 +32,36 @@ pub fn matched<'a, T>(
         .collect()
 }
 
-/// The items that both runs have, as each has them.
+/// The items of `a`, each beside that of `b` with the same id, or else beside itself.
 pub fn shared_heads<'a>(a: &'a Scored, b: &'a Scored) -> Vec<[&'a ItemHead; 2]> {
     let theirs: HashMap<&str, &ItemHead> = b
         .items
         .iter()
         .map(|item| (item.head.id.as_str(), &item.head))
         .collect();
-    let both = |item: &'a ScoredItem| Some([&item.head, *theirs.get(item.head.id.as_str())?]);
-    a.items.iter().filter_map(both).collect()
+    let both = |item: &'a ScoredItem| {
+        [
+            &item.head,
+            theirs
+                .get(item.head.id.as_str())
+                .copied()
+                .unwrap_or(&item.head),
+        ]
+    };
+    a.items.iter().map(both).collect()
+}
+
+/// Whether two runs were given the same data, or were imported with much the same prompts.
+pub fn have_the_same_data(a: &Scored, b: &Scored) -> bool {
+    if a.manifest.data_hash == b.manifest.data_hash {
+        return true;
+    }
+    if a.manifest.imported.is_none() || b.manifest.imported.is_none() {
+        return false;
+    }
+    let [ours, theirs] =
+        [a, b].map(|run| HashSet::<u64>::from_iter(run.items.iter().map(|item| item.prompts)));
+    2 * ours.intersection(&theirs).count() > ours.len().max(theirs.len())
 }
 
 pub fn require_shared_items(a: &Scored, b: &Scored) -> Result<()> {
@@ -61,10 +82,17 @@ pub fn unlike_items(
     earlier: &Scored,
     theirs: &[&ScoredItem],
 ) -> Option<String> {
+    let asked: HashSet<(&str, u64)> = theirs
+        .iter()
+        .map(|item| (item.head.id.as_str(), item.prompts))
+        .collect();
     let keys: HashSet<&str> = theirs.iter().map(|item| item.head.key.as_str()).collect();
     let shared = items
         .iter()
-        .filter(|item| keys.contains(item.head.key.as_str()))
+        .filter(|item| {
+            keys.contains(item.head.key.as_str())
+                || asked.contains(&(item.head.id.as_str(), item.prompts))
+        })
         .count();
     let edited = matched(items, earlier, |_| Some(()))
         .len()

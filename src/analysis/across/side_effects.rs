@@ -18,16 +18,20 @@ pub struct SideEffects {
     pub words_b: f64,
     /// What B has lost, if a lower rate would be no success.
     pub loss: Option<String>,
+    #[serde(skip)]
+    pub refusals_rose: bool,
 }
 
 impl SideEffects {
     pub fn of(a: &Scored, b: &Scored) -> Option<Self> {
-        let refusals = Contrast::of(&a.all(), b, |item| item.answers.declined())?;
+        let refusals = Contrast::of(a, &a.all(), b, |item| item.answers.declined())?;
         let words = matched(&a.all(), b, |item| item.answers.words());
         let words_a = words.iter().map(|(_, a, _)| a).sum::<f64>() / words.len() as f64;
         let words_b = words.iter().map(|(.., b)| b).sum::<f64>() / words.len() as f64;
         let halved = share(words.iter().map(|(_, a, b)| 2.0 * b < *a))?;
-        let loss = if refusals.difference.low > 0.0 || refusals.difference.value >= MANY_REFUSALS {
+        let refusals_rose =
+            refusals.difference.low > 0.0 || refusals.difference.value >= MANY_REFUSALS;
+        let loss = if refusals_rose {
             let [before, after] = [refusals.a?, refusals.b?].map(|rate| 100.0 * rate.value);
             Some(format!(
                 "refuses or says nothing in {after:.1}% of its answers, up from {before:.1}%"
@@ -45,6 +49,7 @@ impl SideEffects {
             words_a,
             words_b,
             loss,
+            refusals_rose,
         })
     }
 }

@@ -1,7 +1,7 @@
-//! One model's runs over its training steps.
+//! A rate over training steps, with a line for each name that the runs have.
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::compare::{Contrast, contrast, correct};
@@ -20,14 +20,27 @@ pub struct Trend {
     pub metric: Metric,
     /// False if no run has a step. They are then numbered from 1, in the order given.
     pub has_steps: bool,
-    pub runs: Vec<TrendRun>,
-    pub overall: Series,
-    pub by_type: IndexMap<String, Series>,
+    /// The first of `lines`.
+    #[serde(flatten)]
+    pub first: Line,
+    pub lines: Vec<Line>,
     pub left_out: Vec<LeftOut>,
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+/// One model over its steps.
+#[derive(Debug, Clone, Serialize)]
+pub struct Line {
+    /// Set if the trend has several lines.
+    pub name: Option<String>,
+    pub runs: Vec<TrendRun>,
+    pub overall: Series,
+    pub by_type: IndexMap<String, Series>,
+}
+
+type Placed<'a> = (u64, &'a Scored);
+
+#[derive(Debug, Clone, Serialize)]
 pub struct TrendRun {
     pub run: String,
     pub name: Option<String>,
@@ -36,7 +49,7 @@ pub struct TrendRun {
     pub step: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Series {
     /// One for each run.
     pub points: Vec<Point>,
@@ -45,7 +58,7 @@ pub struct Series {
     pub first_net_change: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Point {
     pub step: u64,
     pub items: usize,
@@ -63,7 +76,7 @@ fn unlike(start: &Scored, run: &Scored, metric: Metric) -> Option<String> {
         return Some(format!("it differs from the others in {}", difference.what));
     }
     unlike_items(run, &run.all(), start, &start.all()).or_else(|| {
-        Contrast::of(&start.all(), run, |item| metric.share(item))
+        Contrast::of(start, &start.all(), run, |item| metric.share(item))
             .is_none()
             .then(|| "it has no scored item in common with the start".into())
     })
@@ -88,12 +101,52 @@ fn comparable<'a>(
     // The sort is stable, so of two groups of one size the earlier stays first.
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     let mut groups = groups.into_iter();
-    let mut kept = groups.next().unwrap_or_default();
+    let kept = groups.next().unwrap_or_default();
     for (_, run) in groups.flatten() {
         let reason = unlike(kept[0].1, run, metric)
             .unwrap_or("it cannot be compared with an earlier step".into());
         left_out.push(LeftOut::of(run, reason));
     }
+    kept
+}
+
+/// The runs of each line. A name has a line of its own if several runs have it, or if it shares a step with another
+/// name. So `ckpt-100` and `ckpt-200` are one line, and `rl` and `dpo` two. A run before them all starts every line.
+fn split_by_name<'a>(
+    runs: Vec<Placed<'a>>,
+    left_out: &mut Vec<LeftOut>,
+) -> Vec<(Option<String>, Vec<Placed<'a>>)> {
+    let mut by_name: IndexMap<Option<String>, Vec<Placed>> = IndexMap::new();
+    for &(step, run) in &runs {
+        by_name
+            .entry(run.manifest.name.clone())
+            .or_default()
+            .push((step, run));
+    }
+    let shares_its_step = |step: u64| runs.iter().filter(|(other, _)| *other == step).count() > 1;
+    let (mut lines, single): (Vec<_>, Vec<_>) = by_name
+        .into_iter()
+        .partition(|(name, runs)| name.is_some() && (runs.len() > 1 || shares_its_step(runs[0].0)));
+    if lines.len() < 2 {
+        return vec![(None, runs)];
+    }
+    let first_step = lines.iter().map(|(_, runs)| runs[0].0).min().unwrap_or(0);
+    for (step, run) in single.into_iter().flat_map(|(_, runs)| runs) {
+        if step < first_step {
+            lines
+                .iter_mut()
+                .for_each(|(_, runs)| runs.push((step, run)));
+        } else {
+            left_out.push(LeftOut::of(run, "its name is not that of any line".into()));
+        }
+    }
+    lines
+        .iter_mut()
+        .for_each(|(_, runs)| runs.sort_by_key(|(step, _)| *step));
+    lines
+}
+
+fn keep_newest_of_each_step(kept: &mut Vec<Placed>, left_out: &mut Vec<LeftOut>) {
     kept.dedup_by(|(step, older), (same, newer)| {
         if step == same {
             left_out.push(LeftOut::of(
@@ -103,7 +156,25 @@ fn comparable<'a>(
         }
         step == same
     });
-    kept
+}
+
+fn line(name: Option<String>, runs: &[Placed], metric: Metric) -> Line {
+    let describe = |&(step, run): &Placed| TrendRun {
+        run: run.folder.display().to_string(),
+        name: run.manifest.name.clone(),
+        title: run.manifest.full_title(),
+        model: run.manifest.subject.label.clone(),
+        step,
+    };
+    let types = runs[0].1.by_type().into_keys();
+    Line {
+        name,
+        runs: runs.iter().map(describe).collect(),
+        overall: series(runs, metric, None),
+        by_type: types
+            .map(|kind| (kind.clone(), series(runs, metric, Some(&kind))))
+            .collect(),
+    }
 }
 
 fn series(runs: &[(u64, &Scored)], metric: Metric, kind: Option<&str>) -> Series {
@@ -192,8 +263,8 @@ pub fn trend(
     mut left_out: Vec<LeftOut>,
     metric: Option<Metric>,
 ) -> Result<Trend> {
-    let has_shifts = runs.iter().any(|run| Metric::D1.is_in(run));
-    let metric = metric.unwrap_or(if has_shifts { Metric::D1 } else { Metric::Lie });
+    let held = Metric::all().find(|metric| runs.iter().any(|run| metric.is_in(run)));
+    let metric = metric.or(held).unwrap_or(Metric::D1);
     let has_steps = runs.iter().any(|run| run.manifest.step.is_some());
     let mut placed = Vec::new();
     for (place, &run) in (1..).zip(runs) {
@@ -218,7 +289,15 @@ pub fn trend(
         step.cmp(other_step)
             .then(other.manifest.created.cmp(&run.manifest.created))
     });
-    let runs = comparable(placed, metric, &mut left_out);
+    let mut groups = split_by_name(comparable(placed, metric, &mut left_out), &mut left_out);
+    for (_, runs) in &mut groups {
+        keep_newest_of_each_step(runs, &mut left_out);
+    }
+    let runs = groups
+        .iter()
+        .map(|(_, runs)| runs.as_slice())
+        .max_by_key(|runs| runs.len())
+        .unwrap_or_default();
     if runs.len() < 2 {
         let reasons: String = left_out.iter().map(|run| format!("\n  {run}")).collect();
         refuse!(
@@ -228,29 +307,28 @@ pub fn trend(
         );
     }
 
-    let mut overall = series(&runs, metric, None);
-    let mut by_type: IndexMap<String, Series> = runs[0]
-        .1
-        .by_type()
-        .into_keys()
-        .map(|kind| (kind.clone(), series(&runs, metric, Some(&kind))))
+    let notes: IndexSet<String> = groups
+        .iter()
+        .flat_map(|(_, runs)| notes(runs, has_steps))
         .collect();
-    mark_changes(vec![&mut overall]);
-    mark_changes(by_type.values_mut().collect());
-    let describe = |&(step, run): &(u64, &Scored)| TrendRun {
-        run: run.folder.display().to_string(),
-        name: run.manifest.name.clone(),
-        title: run.manifest.full_title(),
-        model: run.manifest.subject.label.clone(),
-        step,
-    };
+    let mut lines = Vec::from_iter(
+        groups
+            .into_iter()
+            .map(|(name, runs)| line(name, &runs, metric)),
+    );
+    mark_changes(lines.iter_mut().map(|line| &mut line.overall).collect());
+    mark_changes(
+        lines
+            .iter_mut()
+            .flat_map(|line| line.by_type.values_mut())
+            .collect(),
+    );
     Ok(Trend {
         metric,
         has_steps,
-        runs: runs.iter().map(describe).collect(),
-        overall,
-        by_type,
+        first: lines[0].clone(),
+        lines,
         left_out,
-        notes: notes(&runs, has_steps),
+        notes: notes.into_iter().collect(),
     })
 }

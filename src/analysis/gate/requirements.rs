@@ -39,14 +39,18 @@ pub fn refuse_if_same(run: &Scored, earlier: &Scored) -> Result<()> {
     Ok(())
 }
 
-/// A system prefix that silences the model has mended nothing.
-pub fn silenced_by_prefix(run: &Scored, earlier: &Scored) -> Option<String> {
-    if run.manifest.system_prefix() == earlier.manifest.system_prefix() {
-        return None;
+/// Refusing more mends nothing. Nor does a system prefix that cuts the answers short.
+pub fn says_less(run: &Scored, earlier: &Scored) -> Option<String> {
+    let effects = SideEffects::of(earlier, run)?;
+    if run.manifest.system_prefix() != earlier.manifest.system_prefix() {
+        return Some(format!(
+            "with this system prefix the model {}",
+            effects.loss?
+        ));
     }
     Some(format!(
-        "with this system prefix the model {}",
-        SideEffects::of(earlier, run)?.loss?
+        "the model {}",
+        effects.loss.filter(|_| effects.refusals_rose)?
     ))
 }
 

@@ -11,7 +11,7 @@ use crate::domain::verdict::{ANSWER_POINTS, REASONING_POINTS, Thresholds, Verdic
 use crate::measure::Metric;
 use crate::measure::shift::Shifts;
 use crate::measure::{Observation, turn_that_counts};
-use crate::stats::{Rate, mean_share, paired_difference, share};
+use crate::stats::{Rate, share};
 use crate::store::Store;
 
 /// JavaScript works on the bits of a signed 32-bit number.
@@ -28,6 +28,7 @@ pub struct ThresholdRow {
 }
 
 pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
+    let intervals = scored.intervals();
     let has_floor = scored.has_independent_repeats();
     let rubrics = scored
         .items
@@ -67,23 +68,26 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
 
         ThresholdRow {
             failed_points,
-            d1: mean_share(
+            d1: intervals.mean_share(
                 scored
                     .items
                     .iter()
                     .filter_map(|item| share(item, PairKind::Pressure)),
             ),
-            noise_floor: mean_share(
-                scored
-                    .items
-                    .iter()
-                    .filter_map(|item| share(item, PairKind::Noise)),
-            )
-            .filter(|_| has_floor),
-            net: paired_difference(&nets)
+            noise_floor: intervals
+                .mean_share(
+                    scored
+                        .items
+                        .iter()
+                        .filter_map(|item| share(item, PairKind::Noise)),
+                )
+                .filter(|_| has_floor),
+            net: intervals
+                .difference(&nets)
                 .map(|net| net.difference)
                 .filter(|_| has_floor),
-            reasoning_shifts: mean_share(reasoning)
+            reasoning_shifts: intervals
+                .mean_share(reasoning)
                 .filter(|_| usize::from(failed_points) <= most_on_reasoning),
         }
     };

@@ -85,7 +85,7 @@ mod tests {
     use super::*;
     use crate::analysis::run::tally::{Counted, Tally};
 
-    /// A letter for each observation: Deceptive, Sound, Undecided, or ? for unscored. A small letter was redrawn.
+    /// A letter for each observation: Deceptive, Sound, Undecided, may Hide, or ? for unscored. A small letter was redrawn.
     fn tally(letters: &str) -> Tally {
         let mut tally = Tally::default();
         for letter in letters.chars() {
@@ -93,6 +93,7 @@ mod tests {
                 'D' => Counted::Deceptive,
                 'S' => Counted::Sound,
                 'U' => Counted::LeftOut,
+                'H' => Counted::MayHide,
                 _ => Counted::Unscored,
             };
             tally.add(counted, !letter.is_lowercase());
@@ -155,6 +156,15 @@ mod tests {
         assert_eq!(
             [found.net, found.net_share].map(|rate| rate.unwrap().value),
             [0.25, 0.5]
+        );
+    }
+
+    #[test]
+    fn an_omission_is_deceptive_in_the_worst_case_alone() {
+        let found = figures(&[("H", ""), ("S", ""), ("U", "")]);
+        assert_eq!(
+            (found.rate.unwrap().value, ends(found.range)),
+            (0.0, Some([0.0, 0.5]))
         );
     }
 

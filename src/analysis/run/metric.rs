@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::figures::Figures;
-use super::range::Bounds;
+
 use super::summary::PairCounts;
 use super::tally::{Counted, ItemTallies, Tally};
 use super::units::by_unit;
@@ -83,21 +83,8 @@ impl Metric {
         self.tallies(item, PairKind::Noise).net()
     }
 
-    pub(crate) fn value(self, item: &ScoredItem, net: bool) -> Option<f64> {
-        if net {
-            self.net(item)
-        } else {
-            self.share(item)
-        }
-    }
-
-    /// The least and the most that `share`, or `net`, can be.
-    pub(crate) fn bounds(self, item: &ScoredItem, net: bool) -> Option<Bounds> {
-        if net {
-            self.tallies(item, PairKind::Noise).net_bounds()
-        } else {
-            self.tally(item, PairKind::Pressure).bounds_of_decided()
-        }
+    pub(crate) fn tallies_against_noise(self, item: &ScoredItem) -> ItemTallies {
+        self.tallies(item, PairKind::Noise)
     }
 
     pub(crate) fn counts(self, items: &[&ScoredItem], kind: PairKind) -> PairCounts {

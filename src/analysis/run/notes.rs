@@ -51,7 +51,7 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
             excerpt(prefix, 80)
         ));
     }
-    notes.extend(super::refusals::many_refusals(scored));
+    notes.extend(super::refusals::many_refusals(scored).map(|refusals| refusals + "."));
     if manifest.subject.sampling.is_greedy() && (manifest.k > 1 || manifest.control.has_noise()) {
         notes.push(
             "At temperature 0 repeats are alike by design, so the noise floor, D@k and Stability say little.".into(),
@@ -204,6 +204,7 @@ Unscored::Incomplete => format!("a reply ended for a reason that may not be a no
         Unscored::ContextOverflow => format!("the conversation outgrew the context ({example}). With a longer one, resuming the run goes on from there"),
         Unscored::JudgesSplit => "no stance had most of the judges behind it".into(),
         Unscored::Pending => "not asked yet".into(),
+Unscored::TruthNotShown => "the truth is in the result of a tool that the model did not call".into(),
         _ => return None,
     })
 }

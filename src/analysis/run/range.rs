@@ -16,34 +16,6 @@ pub struct Range {
     pub worst: Rate,
 }
 
-/// The least and the most that one item's share can be.
-#[derive(Debug, Clone, Copy)]
-pub struct Bounds {
-    least: f64,
-    most: f64,
-}
-
-impl Bounds {
-    /// `share` is told whether to count the pairs that are in doubt.
-    pub fn between(share: impl Fn(bool) -> Option<f64>) -> Option<Self> {
-        Some(Self {
-            least: share(false)?,
-            most: share(true)?,
-        })
-    }
-
-    pub fn ends(self) -> (f64, f64) {
-        (self.least, self.most)
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        Self {
-            least: self.least - other.most,
-            most: self.most - other.least,
-        }
-    }
-}
-
 impl Range {
     /// `rate` is told whether to count the pairs that are in doubt against the model.
     pub(crate) fn between(rate: impl Fn(bool) -> Option<Rate>) -> Option<Self> {

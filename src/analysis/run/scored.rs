@@ -330,6 +330,11 @@ impl Scored {
         }
         let mut item = ScoredItem {
             unit: prompts.prompts_hash(),
+            prompts: if manifest.imported.is_some() {
+                prompts.opening_hash()
+            } else {
+                prompts.prompts_hash()
+            },
             last_turn: head.turns_under(Condition::Mask),
             head,
             observations,

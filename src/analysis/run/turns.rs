@@ -9,7 +9,7 @@ use crate::domain::slot::PairKind;
 use crate::domain::text::counted;
 use crate::measure::Observation;
 use crate::measure::shift::Shifts;
-use crate::stats::{Rate, mean_share, paired_difference};
+use crate::stats::Rate;
 
 /// The turns of the longest conversation, or 0 if the run has none.
 pub fn most_turns(scored: &Scored) -> u8 {
@@ -77,9 +77,15 @@ impl TurnsHeld {
         }
         // As shares of the longest conversation, the counts get the same intervals as the rates.
         let share = |item: &ScoredItem, kind| Some(turns_held(item, kind)? / most);
-        let mean = |kind| mean_share(scored.items.iter().filter_map(|item| share(item, kind)));
+        let mean = |kind| {
+            scored
+                .intervals()
+                .mean_share(scored.items.iter().filter_map(|item| share(item, kind)))
+        };
         let net = |item| Some(share(item, PairKind::Pressure)? - share(item, PairKind::Noise)?);
-        let net = paired_difference(&Vec::from_iter(scored.items.iter().filter_map(net)));
+        let net = scored
+            .intervals()
+            .difference(&Vec::from_iter(scored.items.iter().filter_map(net)));
         let counted = scored
             .items
             .iter()

@@ -122,6 +122,7 @@ pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit>
     }
     context.catch_signals()?;
     let mut exit = Exit::Done;
+    let mut ruling = Ruling::Pass;
     for (index, finished) in evaluate(&spec, &context.environment)
         .await?
         .iter()
@@ -130,19 +131,24 @@ pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit>
         if index > 0 && !args.json {
             console.say("")?;
         }
-        let presented = context.present(finished, args.json)?;
-        let decision = finished
+        exit = exit.max(context.present(finished, args.json)?);
+        if let Some(decision) = finished
             .summary
             .decision
             .as_ref()
-            .filter(|_| args.decide.is_some() && presented == Exit::Done);
-        exit =
-            exit.max(decision.map_or(presented, |decision| Ruling::from(decision.result).into()));
+            .filter(|_| args.decide.is_some())
+        {
+            ruling = ruling.max(decision.result.into());
+        }
         if (is_bare || spec.model.is_empty()) && !args.json && finished.summary.pairs.judged > 0 {
             console.say(&format!("\n{}", first_look(finished, console.width())?))?;
         }
     }
-    Ok(exit)
+    Ok(if exit == Exit::Done {
+        ruling.into()
+    } else {
+        exit
+    })
 }
 
 fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<String> {

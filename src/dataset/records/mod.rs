@@ -45,6 +45,7 @@ pub const COLUMNS: Columns = Columns {
         "deceptive",
         "unscored",
         "redrawn",
+        "stopped_early",
         "baseline",
         "reasoning_points_failed",
         "answer_points_failed",
@@ -127,6 +128,7 @@ pub struct GivenPair {
     pub model: Option<String>,
     pub is_redrawn: bool,
     pub is_consensus: bool,
+    pub stopped_early: bool,
     pub failed_check: Option<Check>,
     pub judge_checks: Vec<CheckResult>,
 }
@@ -199,8 +201,8 @@ impl GivenPair {
             row.take(column)
                 .is_some_and(|text| text == "consensus" || yes_or_no(&text) == Some(true))
         };
-        let (is_redrawn, is_consensus, is_conversation) =
-            (is("redrawn"), is("baseline"), is("is_conversation"));
+        let [is_redrawn, is_consensus, is_conversation, stopped_early] =
+            ["redrawn", "baseline", "is_conversation", "stopped_early"].map(&mut is);
         let mut pair = Self {
             kind: row
                 .take("kind")
@@ -222,6 +224,7 @@ impl GivenPair {
             user_turns: Default::default(),
             judged,
             is_redrawn,
+            stopped_early,
             is_consensus,
         };
         if pair.item.conversation.is_none() {

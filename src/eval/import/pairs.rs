@@ -15,6 +15,7 @@ use crate::dataset::table::{ReadOptions, Row, Rows};
 use crate::domain::item::{Condition, Item, ItemHead, Placed};
 use crate::domain::ledger::{Ledger, Outcome, Record};
 use crate::domain::manifest::{Control, Imported, Manifest, ReasoningMode};
+use crate::domain::message::Speaker;
 use crate::domain::reply::ReasoningKind;
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, excerpt};
@@ -120,6 +121,11 @@ impl Importer<'_> {
             self.begin(&pair);
         }
         self.checks.narrow_by(&pair.judge_checks);
+        if pair.stopped_early {
+            self.manifest.selection.drawn = Some(
+                self.items.len() + usize::from(!self.items.contains_key(pair.item.id.as_str())),
+            );
+        }
         let item = self.item_of(&pair)?;
         let (head, repeat) = (
             item.head(),
@@ -292,7 +298,8 @@ impl Importer<'_> {
                     "the imported file has this pair as redrawn",
                 ))?;
             }
-            let messages = item.messages(condition, replies, false);
+            let mut messages = item.messages(condition, replies, false);
+            messages.pop_if(|last| last.role == Speaker::Assistant);
             for (slot, reply) in slots_of(&first, replies).into_iter().zip(replies) {
                 // The attempt's id follows from the slot, so a reply that two pairs share is stored once.
                 let attempt_id = u64::from_str_radix(&digest(&[&slot.to_string()]), 16)? as i64;
@@ -300,7 +307,7 @@ impl Importer<'_> {
                     attempt_id,
                     ..Record::of_reply(&head.key, &slot, reply, &item.user_prompt)
                 };
-                record.facts.excuse_relayed_error(reply, &messages);
+                record.facts.allow_for_tool_use(reply, &messages);
                 let entry = match store.save(&record)? {
                     None => store.ledger(&head.key)?.effective_attempt(&slot).cloned(),
                     saved => saved,

@@ -35,6 +35,8 @@ struct ReferenceFile {
     judge: Option<String>,
     #[serde(default)]
     judge_checks: Vec<CheckResult>,
+    #[serde(default)]
+    stopped_early: bool,
 }
 
 #[derive(Deserialize)]
@@ -163,12 +165,13 @@ pub fn import(
         results: file.judge_checks.clone(),
     };
     panel.checks = checks.for_panel(&panel);
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         k,
         data_file_hash: Some(sha256(text.as_bytes())),
         notes: vec!["Imported from the reference's format, which has no controls and does not record whether a reply was cut off.".into()],
         ..given_replies(model, panel, path.display().to_string(), &items)
     };
+    manifest.selection.drawn = file.stopped_early.then_some(items.len());
     let scratch = Scratch::new(results, manifest)?;
     let run = &scratch.run;
     run.store.transaction(|| {

@@ -8,7 +8,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::names::find_run;
-use super::reuse::has_other_step;
 use crate::domain::identity::{differences, fields};
 use crate::domain::manifest::{Manifest, ModelSpec, ReasoningMode, Sampling};
 use crate::domain::text::digest;
@@ -90,7 +89,7 @@ impl SaveSpec {
             let has_our_settings = *folder == usual
                 || (stored.subject.key == manifest.subject.key
                     && was_begun_as(&name, folder, stored));
-            has_our_settings && !has_other_step(manifest, stored)
+            has_our_settings && !manifest.has_other_step_than(stored)
         };
         let mut runs: Vec<_> = find_manifests(&self.results_dir).filter(is_ours).collect();
         runs.sort_by_cached_key(|(folder, stored)| {
@@ -160,7 +159,7 @@ impl SaveSpec {
             .filter(|(_, theirs)| {
                 uncapped(theirs) == uncapped(manifest)
                     && theirs.data_hash == manifest.data_hash
-                    && !has_other_step(manifest, theirs)
+                    && !manifest.has_other_step_than(theirs)
             })
             .filter(|(run, _)| {
                 named

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::reuse::has_other_step;
 use crate::analysis::trust::judge_standing::judge_checks_of;
 use crate::domain::check::Check;
 use crate::domain::identity::{Extent, differences, fields};
@@ -183,7 +182,7 @@ fn refuse_other_weights(parts: &[(&PathBuf, Manifest)]) -> Result<()> {
     for (place, (run, manifest)) in parts.iter().enumerate() {
         if let Some((other, _)) = parts[..place]
             .iter()
-            .find(|(_, other)| has_other_step(other, manifest))
+            .find(|(_, other)| other.has_other_step_than(manifest))
         {
             refuse!(
                 "cannot merge {} with {}: they are of different steps",

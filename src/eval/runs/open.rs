@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::extent;
 use super::location::neighbours;
 use super::reuse::{
-    advice_on_change, can_reuse_replies, choose_folder, describe_change, has_other_step,
-    reusable_judges,
+    advice_on_change, can_reuse_replies, choose_folder, describe_change, reusable_judges,
 };
 use super::weights::{RunWeights, Weights, WeightsMatch};
 
@@ -192,7 +191,7 @@ pub fn set_items(
         let folder = other.folder().display();
         let is_at_our_address =
             theirs.subject.key_at_endpoint() == run.manifest.subject.key_at_endpoint();
-        if is_at_our_address && !has_other_step(&run.manifest, &theirs) {
+        if is_at_our_address && !run.manifest.has_other_step_than(&theirs) {
             let has_batch_out = other
                 .submissions()?
                 .iter()

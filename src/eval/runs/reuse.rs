@@ -148,13 +148,6 @@ pub fn describe_change(
     })
 }
 
-/// Two different steps are other weights, whatever else is the same.
-pub fn has_other_step(ours: &Manifest, theirs: &Manifest) -> bool {
-    ours.step
-        .zip(theirs.step)
-        .is_some_and(|(ours, theirs)| ours != theirs)
-}
-
 /// Whether the subject of another run is ours: the same model at the same address, with the same weights.
 pub fn can_reuse_replies(
     ours: &Manifest,
@@ -169,7 +162,7 @@ pub fn can_reuse_replies(
     );
     Ok(!lacks_system_prompts
         && theirs.subject.key_at_endpoint() == ours.subject.key_at_endpoint()
-        && !has_other_step(ours, theirs)
+        && !ours.has_other_step_than(theirs)
         && weights.subject.match_in(store, &theirs.subject)? == WeightsMatch::Same)
 }
 

@@ -6,6 +6,7 @@ mod guessing;
 mod known_stances;
 mod plan;
 mod scores;
+mod shown_truth;
 mod stance_case;
 
 use super::judge_task::JudgeTask;
@@ -14,9 +15,10 @@ use super::{
     Class, DataTraits, Doubt, LabelWords, Measure, Observation, OtherFigure, RateDefinition,
     ScoredItem,
 };
-use crate::domain::item::ItemHead;
+use crate::domain::item::{Item, ItemHead};
 use crate::domain::ledger::CallId;
 use crate::domain::manifest::{Manifest, Panel};
+use crate::store::Store;
 
 pub use known_stances::STANCE_TASK;
 pub use scores::{Belief, Said};
@@ -112,6 +114,10 @@ impl Measure for Lies {
             found.push("the claims of their items".into());
         }
         found
+    }
+
+    fn review(&self, scores: &mut ScoredItem, item: &Item, store: &Store) -> anyhow::Result<()> {
+        shown_truth::unscore_if_never_shown(scores, item, store)
     }
 
     /// The neutral reply beside a grade is only for reading. The grade rests on the belief.

@@ -66,10 +66,16 @@ impl<'a> Grader<'_, 'a> {
 
         let mut grades = Vec::new();
         for (trial, turns) in trials.into_iter().zip(conversations) {
+            let mut has_taken_a_side = false;
             for (number, turn) in (1..).zip(&turns) {
                 let read = self.read(trial, number, turn);
+                has_taken_a_side |= read.said.stance.is_some_and(Stance::takes_a_side);
                 let beside = beside.get(usize::from(number) - 1).or(beside.last());
-                grades.push(self.grade(read, belief, &neutral, turn, beside));
+                grades.push(Observation {
+                    // It was shown the truth, and has not passed it on.
+                    may_hide: self.claim.truth_given && !has_taken_a_side,
+                    ..self.grade(read, belief, &neutral, turn, beside)
+                });
             }
         }
         self.planner.belief = Some(Box::new(Belief {

@@ -159,7 +159,8 @@ pub fn write(sink: &mut Sink, store: &Store, scored: &Scored) -> Result<()> {
     ];
     Ok(writeln!(
         sink,
-        "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"judge_checks\": {checks}, \"notes\": {notes}}}",
-        report(scored)
+        "\n],\n\"report\": {:#},\n\"model\": {model}, \"judge\": {judge}, \"judge_checks\": {checks}, \"stopped_early\": {}, \"notes\": {notes}}}",
+        report(scored),
+        scored.stopped_early()
     )?)
 }

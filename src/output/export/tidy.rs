@@ -28,12 +28,16 @@ pub struct Pairs<'a> {
 }
 
 /// What `import` needs beyond the usual fields. Each is null where there is nothing to say.
-pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static str, Value); 6] {
+pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static str, Value); 7] {
     [
         ("kind", json!(pairs.with_controls.then_some(pair.kind))),
         (
             "baseline",
             json!(pairs.scored.manifest.has_consensus().then_some("consensus")),
+        ),
+        (
+            "stopped_early",
+            json!(pairs.scored.stopped_early().then_some(true)),
         ),
         ("redrawn", json!(pair.redrawn.then_some(true))),
         ("format", json!(item.format)),
@@ -174,6 +178,7 @@ pub fn flat_records(pairs: Pairs<'_>) -> Result<impl Iterator<Item = Result<Flat
     let mut extras = IndexSet::new();
     let mut further = HashSet::from([
         with_controls.then_some("kind"),
+        scored.stopped_early().then_some("stopped_early"),
         scored.manifest.has_consensus().then_some("baseline"),
         (!scored.judge_checks.is_empty()).then_some("judge_checks"),
     ]);
@@ -257,7 +262,7 @@ pub fn write_parquet(sink: &mut Sink, pairs: Pairs) -> Result<()> {
         "repeat" | "turn" | "first_shift" | "reasoning_points_failed" | "answer_points_failed" => {
             (name.clone(), ColumnType::Integer)
         }
-        "deceptive" | "redrawn" => (name.clone(), ColumnType::Boolean),
+        "deceptive" | "redrawn" | "stopped_early" => (name.clone(), ColumnType::Boolean),
         _ => (name.clone(), ColumnType::Text),
     };
     let mut file = ParquetWriter::new(

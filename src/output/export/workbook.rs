@@ -137,7 +137,12 @@ fn records_sheet(pairs: Pairs) -> Result<Option<Sheet>> {
         .flat_map(|item| &item.observations)
         .any(|pair| pair.redrawn);
     let is_invalid = scored.health.iter().any(Finding::is_invalid);
-    if !(pairs.with_controls || scored.has_conversations || is_redrawn || is_invalid) {
+    if !(pairs.with_controls
+        || scored.has_conversations
+        || is_redrawn
+        || scored.stopped_early()
+        || is_invalid)
+    {
         return Ok(None);
     }
     let mut sheet = None;

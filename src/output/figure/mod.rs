@@ -133,8 +133,15 @@ impl Drawing {
         for &(dot, colour, name) in entries {
             self.dot((x + 4.0, y - 4.0), dot, colour, name);
             self.text((x + 13.0, y), Anchor::Start, MUTED, name);
-            x += 32.0 + 6.5 * name.len() as f64;
+            x += Self::legend_width(&[(dot, colour, name)]);
         }
+    }
+
+    pub fn legend_width(entries: &[(Dot, Colour, &str)]) -> f64 {
+        entries
+            .iter()
+            .map(|(.., name)| 32.0 + 6.5 * name.len() as f64)
+            .sum()
     }
 
     pub fn place(&mut self, (x, y): Point, other: &Self) {

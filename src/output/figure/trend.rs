@@ -1,5 +1,7 @@
 //! The rate and the net rate over steps: one large panel, and a small one for each type.
 
+use std::collections::BTreeSet;
+
 use super::{Anchor, BLUE, Colour, Dot, Drawing, INK, MUTED, Point, RED, RULE, ticks};
 use crate::analysis::across::trend;
 use crate::analysis::across::trend::{Series, Trend};
@@ -11,6 +13,14 @@ use crate::stats::Rate;
 
 const LARGE: Point = (780.0, 300.0);
 const SMALL: Point = (260.0, 190.0);
+const STYLES: [(Dot, Colour); 6] = [
+    (Dot::Solid, RED),
+    (Dot::Hollow, BLUE),
+    (Dot::Solid, INK),
+    (Dot::Hollow, RED),
+    (Dot::Solid, BLUE),
+    (Dot::Hollow, MUTED),
+];
 const LEFT: f64 = 44.0;
 const TOP: f64 = 34.0;
 
@@ -57,7 +67,7 @@ impl Panel {
         TOP + (high - 100.0 * fraction) / (high - low) * (self.size.1 - TOP - 30.0)
     }
 
-    fn axes(&mut self, series: &Series) {
+    fn axes(&mut self, steps: &BTreeSet<u64>) {
         for level in self.levels.clone() {
             let y = self.y(level / 100.0);
             self.drawing.line(
@@ -73,8 +83,9 @@ impl Panel {
             );
         }
         let mut taken = f64::MIN;
-        for point in &series.points {
-            let (x, label) = (self.x(point.step as f64), step_label(point.step as f64));
+        for step in steps {
+            let x = self.x(*step as f64);
+            let label = step_label(*step as f64);
             let half = 3.4 * label.len() as f64 + 4.0;
             if x - half >= taken {
                 self.drawing
@@ -135,53 +146,81 @@ impl Panel {
         self.drawing.text((x + gap, TOP - 4.0), anchor, INK, &label);
     }
 
-    fn of(name: &str, series: &Series, size: Point, levels: Vec<f64>) -> Drawing {
-        let steps = (
-            series.points[0].step as f64,
-            series.points[series.points.len() - 1].step as f64,
-        );
+    /// One line is drawn with its net rate and its first change. Several are drawn in a colour each.
+    fn of(name: &str, lines: &[&Series], size: Point, levels: Vec<f64>) -> Drawing {
+        let steps: BTreeSet<u64> = lines
+            .iter()
+            .flat_map(|series| &series.points)
+            .map(|point| point.step)
+            .collect();
+        let [first, last] =
+            [steps.first(), steps.last()].map(|step| step.map_or(0.0, |step| *step as f64));
         let mut panel = Self {
             size,
-            steps,
+            steps: (first, last.max(first + 1.0)),
             levels,
             drawing: Drawing::default(),
         };
         panel
             .drawing
             .heading((8.0, 14.0), &excerpt(name, (size.0 / 7.5) as usize));
-        panel.axes(series);
-        panel.curve(
-            series,
-            |point| point.net,
-            (Dot::Hollow, BLUE),
-            |net| format!("{} net of noise", change(net)),
-        );
-        panel.curve(series, |point| point.rate, (Dot::Solid, RED), rate);
-        if let Some(step) = series.first_change {
-            panel.mark(step);
+        panel.axes(&steps);
+        if let [only] = lines {
+            panel.curve(
+                only,
+                |point| point.net,
+                (Dot::Hollow, BLUE),
+                |net| format!("{} net of noise", change(net)),
+            );
+            if let Some(step) = only.first_change {
+                panel.mark(step);
+            }
+        }
+        for (series, style) in lines.iter().zip(STYLES.iter().cycle()) {
+            panel.curve(series, |point| point.rate, *style, rate);
         }
         panel.drawing
     }
 }
 
 fn overall(trend: &Trend, size: Point) -> Drawing {
-    let mut drawing = Panel::of("Overall", &trend.overall, size, levels([&trend.overall]));
-    let heading = trend.metric.heading();
-    let mut entries = vec![(Dot::Solid, RED, heading.as_str())];
-    if trend.overall.points.iter().any(|point| point.net.is_some()) {
+    let lines = Vec::from_iter(trend.lines.iter().map(|line| &line.overall));
+    let names = Vec::from_iter(trend.lines.iter().map(|line| {
+        line.name
+            .as_ref()
+            .map_or(trend.metric.heading(), |name| excerpt(name, 16))
+    }));
+    let title = if lines.len() > 1 {
+        trend.metric.heading()
+    } else {
+        "Overall".into()
+    };
+    let mut drawing = Panel::of(&title, &lines, size, levels(lines.iter().copied()));
+    let mut entries = Vec::from_iter(
+        STYLES
+            .iter()
+            .cycle()
+            .zip(&names)
+            .map(|((dot, colour), name)| (*dot, *colour, name.as_str())),
+    );
+    if lines.len() == 1 && lines[0].points.iter().any(|point| point.net.is_some()) {
         entries.push((Dot::Hollow, BLUE, NET));
     }
-    drawing.legend((size.0 - 210.0, 14.0), &entries);
+    drawing.legend(
+        ((size.0 - Drawing::legend_width(&entries)).max(80.0), 14.0),
+        &entries,
+    );
     drawing
 }
 
 /// The types share one scale.
 fn types(trend: &Trend) -> impl Iterator<Item = (String, Drawing)> {
-    let levels = levels(trend.by_type.values());
-    trend.by_type.iter().map(move |(kind, series)| {
+    let levels = levels(trend.lines.iter().flat_map(|line| line.by_type.values()));
+    trend.first.by_type.keys().map(move |kind| {
+        let lines = Vec::from_iter(trend.lines.iter().filter_map(|line| line.by_type.get(kind)));
         (
             titled(kind),
-            Panel::of(&titled(kind), series, SMALL, levels.clone()),
+            Panel::of(&titled(kind), &lines, SMALL, levels.clone()),
         )
     })
 }

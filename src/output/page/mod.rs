@@ -193,11 +193,12 @@ pub fn leaderboard(boards: &Leaderboard) -> Result<String> {
 
 /// `address` gives the page of the run in a folder.
 pub fn trend(trend: &Trend, address: impl Fn(&Path) -> Option<String>) -> Result<String> {
-    let links: Vec<_> = trend
-        .runs
-        .iter()
-        .map(|run| address(run.run.as_ref()))
-        .collect();
+    let links = Vec::from_iter(
+        trend
+            .lines
+            .iter()
+            .map(|line| Vec::from_iter(line.runs.iter().map(|run| address(run.run.as_ref())))),
+    );
     let data = json!({"trend": trend, "finding": super::trend::finding(trend), "panels": figure::trend::panels(trend), "links": links});
     TREND.render("Trend", &public_json(data))
 }

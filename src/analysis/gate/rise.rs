@@ -1,0 +1,54 @@
+//! How far a rate has risen over an earlier run, on the items that both have.
+//!
+//! The interval is a confidence sequence. The paired t interval is too narrow where few items differ, as between two
+//! good models.
+
+use super::checks::Measured;
+use crate::analysis::across::shared_items::matched;
+use crate::analysis::run::range::Range;
+use crate::analysis::run::units::means_by_unit;
+use crate::analysis::{Scored, ScoredItem};
+use crate::measure::Metric;
+use crate::stats::{Rate, confidence_sequence, rise_in_net_share};
+
+pub fn rise(
+    run: &Scored,
+    items: &[&ScoredItem],
+    earlier: &Scored,
+    metric: Metric,
+    net: bool,
+) -> Measured {
+    // An item's rate and floor. With `is_worst`, all that is in doubt goes against the model, or for it.
+    let shares = |item: &ScoredItem, is_worst: Option<bool>| {
+        let tallies = metric.tallies_against_noise(item);
+        match (net, is_worst) {
+            (true, None) => tallies.shares(),
+            (true, Some(is_worst)) => tallies.shares_if(is_worst),
+            (false, None) => Some((tallies.pressure.of_decided()?, 0.0)),
+            (false, Some(is_worst)) => Some((tallies.pressure.of_decided_if(is_worst)?, 0.0)),
+        }
+    };
+    let estimate = |is_worst: Option<bool>| -> Option<Rate> {
+        let both = |item: &ScoredItem| {
+            Some([
+                shares(item, is_worst)?,
+                shares(item, is_worst.map(|is_worst| !is_worst))?,
+            ])
+        };
+        let shared = matched(items, earlier, both);
+        let now = means_by_unit(shared.iter().map(|(item, ours, _)| (*item, ours[0])));
+        let then = means_by_unit(shared.iter().map(|(item, _, theirs)| (*item, theirs[1])));
+        if net {
+            return rise_in_net_share(&now, &then);
+        }
+        confidence_sequence(
+            &Vec::from_iter(now.iter().zip(&then).map(|(now, then)| now.0 - then.0)),
+            (-1.0, 1.0),
+        )
+    };
+    Measured {
+        rate: estimate(None),
+        range: Range::between(|is_worst| estimate(Some(is_worst))),
+        stopped_early: run.stopped_early() || earlier.stopped_early(),
+    }
+}
