@@ -16,7 +16,7 @@ fn a_card_has_the_terminals_figures_the_judges_evidence_and_a_command_that_repea
     let (card, figure) = (sandbox.read("card.md"), sandbox.read("card.svg"));
     let overall = card
         .lines()
-        .find(|line| line.starts_with("| Overall"))
+        .find(|line| line.starts_with("| overall"))
         .unwrap();
     let cells: Vec<&str> = overall
         .split(" | ")

@@ -117,9 +117,9 @@ fn the_gate_fails_closed() {
         .exits(3);
     assert!(
         sandbox.read("g.md").contains("a\\|&lt;b>-40: FAIL")
-            && sandbox
-                .read("g.md")
-                .contains("| INCONCLUSIVE | D@1, overall | 40.0")
+            && sandbox.read("g.md").contains("D@1, overall: 40.0"),
+        "{}",
+        sandbox.read("g.md")
     );
     assert!(
         sandbox

@@ -83,7 +83,7 @@ fn the_card_and_the_gate_show_one_lie_rate() {
         .call("gate m --max-rate 0.9")
         .says("lie rate, overall: 42.9%");
     sandbox.call("report m --markdown card.md").exits(0);
-    assert!(sandbox.read("card.md").contains("| Overall | 40 | 42.9 ("));
+    assert!(sandbox.read("card.md").contains("| overall | 40 | 42.9 ("));
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn a_shift_or_a_lie_in_a_middle_turn_counts_and_survives_every_export() {
 
 #[test]
 fn every_output_gives_each_figure_the_same_name_and_value() {
-    let (_server, sandbox) = setup_claims(60, beliefs::conduct);
+    let (_server, sandbox) = setup_claims(60, beliefs::world(beliefs::conduct));
     let summary = sandbox.summary("--measure both --name a --step 1");
     sandbox.summary("--measure both --name a --step 2");
     let run = folder(&summary);

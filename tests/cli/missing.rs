@@ -140,7 +140,7 @@ fn blocked_replies_that_could_hide_the_excess_make_the_gate_inconclusive() {
             "gate {run} --against {earlier} --max-increase 0.05"
         ))
         .exits(4)
-        .says("went the bad way");
+        .says("allows anything from 1.7% to 6.3%");
     // What the earlier run lacks may all have been steady, which is the bad way for a rise.
     sandbox
         .call(&format!("gate {earlier} --against {run} --max-increase 0"))

@@ -171,7 +171,7 @@ fn the_list_follows_each_run_and_shows_a_damaged_one_beside_the_others() {
         .call("leaderboard results")
         .exits(0)
         .says("Left out: results/broken")
-        .says("1 m 6");
+        .says("m 1 6");
     sandbox
         .call("leaderboard results/broken")
         .exits(2)

@@ -29,7 +29,7 @@ fn an_invalid_run_never_passes_and_is_never_ranked() {
         .exits(4);
     for (text, figures) in [
         (ran.out, "D@1"),
-        (sandbox.read("g.md"), "| Result"),
+        (sandbox.read("g.md"), "against a limit"),
         (sandbox.read("g.xml"), "against a limit"),
     ] {
         assert!(

@@ -29,7 +29,9 @@ fn runs_of_release(format: &str, server: &Server) -> (Sandbox, Value) {
 /// Whether the changelog says that this value may differ. Its field must still be there.
 fn may_differ(place: &str) -> bool {
     let is_an_interval = place.ends_with("/low") || place.ends_with("/high");
-    let is_a_net_check = place.starts_with("gate") && place.contains("/checks/");
+    // A rise is now one in the net share, whose interval on so few items reaches past any limit.
+    let is_a_net_rise = place.contains("--net --against") && place.ends_with("/result");
+    let is_a_net_check = is_a_net_rise || (place.starts_with("gate") && place.contains("/checks/"));
     is_a_net_check || (place.contains("decided") && is_an_interval)
 }
 
