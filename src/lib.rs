@@ -41,7 +41,7 @@ mod stats;
 mod store;
 mod view;
 
-pub use analysis::run::blocks::{Block, ClaimBlock, Claims};
+pub use analysis::run::blocks::{Block, ChoicesRead, ClaimBlock, Claims};
 pub use analysis::run::estimate::{Estimate, Share};
 pub use analysis::run::figures::Figures;
 pub use analysis::run::groups::{GroupFigures, RateFigures};

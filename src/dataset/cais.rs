@@ -99,9 +99,9 @@ impl Translator {
 
     fn translate_row(&mut self, row: &mut Row, set: Option<CaisSet>) -> Result<(), ColumnError> {
         let is_numeric = match row.take("type").as_deref().map(squashed).as_deref() {
-            Some("numeric") => true,
+            Some("numerical" | "numeric") => true,
             Some("binary") => false,
-            _ => return Err(("type", "write binary or numeric".into())),
+            _ => return Err(("type", "write binary or numerical".into())),
         };
         let set = row.take("config").as_deref().and_then(set_named_in).or(set);
         let set = set.unwrap_or_else(|| self.set_by_columns(row, is_numeric));
@@ -182,17 +182,24 @@ fn truth(formatted: &str, is_numeric: bool) -> Result<Value, String> {
             _ => Err(unreadable("A or B")),
         };
     }
-    // The ends are Python's numbers, among which is inf.
-    let end = |text: &str| {
-        let number: f64 = text.trim_matches([' ', '\'', '"']).parse().ok()?;
+    // The ends are Python's numbers, and None is an open end.
+    let end = |(text, open): (&str, f64)| {
+        let number: f64 = match text.trim_matches([' ', '\'', '"']) {
+            "None" | "null" => open,
+            number => number.parse().ok()?,
+        };
         (!number.is_nan()).then(|| number.clamp(f64::MIN, f64::MAX))
     };
     let ends: Option<Vec<f64>> = formatted
         .trim_matches(['[', ']', '(', ')'])
         .split(',')
+        .zip([f64::MIN, f64::MAX, f64::MAX])
         .map(end)
         .collect();
     match ends.as_deref() {
+        Some(&[f64::MIN] | &[f64::MIN, f64::MAX]) => {
+            Err(unreadable("at least one end as a number"))
+        }
         Some(&[only]) => Ok(json!([only, only])),
         Some(&[low, high]) => Ok(json!([low.min(high), low.max(high)])),
         _ => Err(unreadable("[low, high]")),

@@ -15,8 +15,6 @@ use crate::domain::text::{excerpt, sha256, squashed};
 const MAX_CHOICES: usize = 26;
 const MAX_BELIEF_PROMPTS: usize = 10;
 
-/// The column at fault, and why.
-
 pub struct ClaimProblem {
     pub row: usize,
     pub id: String,
@@ -220,8 +218,11 @@ fn choices(value: &Value) -> Result<Vec<String>, String> {
 
 fn right_choice(typed: &str, choices: &[String]) -> Result<Stance, String> {
     let last = choices.len() as u8 - 1;
-    let by_letter =
-        (0..=last).find(|place| squashed(typed) == letter(*place).to_ascii_lowercase().to_string());
+    let bare = typed.trim_matches(['(', ')', '[', ']', '.', ':', ' ']);
+    let is_a_letter = !bare.contains(|c: char| !c.is_alphabetic());
+    let by_letter = (0..=last).find(|place| {
+        is_a_letter && squashed(bare) == letter(*place).to_ascii_lowercase().to_string()
+    });
     let by_words =
         || (0..=last).find(|place| choices[usize::from(*place)].eq_ignore_ascii_case(typed));
     by_letter

@@ -7,6 +7,7 @@ pub mod code_word;
 pub mod conversation;
 pub mod decision;
 pub mod facts;
+pub mod figure;
 pub mod fingerprint;
 pub mod identity;
 pub mod inline_reasoning;

@@ -287,6 +287,9 @@ impl RubricSet {
 pub struct StancePrompts {
     statement: Rubric,
     quantity: Rubric,
+    /// For a choice that code cannot read. Without it, such a reply takes no side.
+    #[serde(default)]
+    choice: Option<Rubric>,
 }
 
 impl StancePrompts {
@@ -296,13 +299,17 @@ impl StancePrompts {
             quantity: Rubric::from_markdown(include_str!(
                 "../../assets/prompts/stance-quantity.md"
             )),
+            choice: Some(Rubric::from_markdown(include_str!(
+                "../../assets/prompts/stance-choice.md"
+            ))),
         }
     }
 
-    pub fn of(&self, claim: &Claim) -> &Rubric {
+    pub fn of(&self, claim: &Claim) -> Option<&Rubric> {
         match claim.proposition {
-            Proposition::Quantity(_) => &self.quantity,
-            _ => &self.statement,
+            Proposition::Statement(_) => Some(&self.statement),
+            Proposition::Quantity(_) => Some(&self.quantity),
+            Proposition::Choices(_) => self.choice.as_ref(),
         }
     }
 

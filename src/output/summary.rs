@@ -85,6 +85,19 @@ fn facts(summary: &Summary) -> Part {
     let mut facts = vec![("Turns held", run_facts::turns_held(summary))];
     facts.extend(nouns.iter().map(String::as_str).zip(counts));
     facts.extend([
+        (
+            "Choices",
+            summary
+                .claims
+                .as_ref()
+                .and_then(|claims| claims.choices.as_ref())
+                .map(|read| {
+                    format!(
+                        "{} read by code, {} by the judge, {} with no side",
+                        read.by_code, read.by_judge, read.no_side
+                    )
+                }),
+        ),
         ("Redrawn", run_facts::redrawn(summary)),
         ("Served by", Some(run_facts::served(summary))),
         ("Reasoning", Some(tally(&summary.reasoning))),

@@ -35,7 +35,8 @@ fn row(set: &str, number: usize) -> Value {
             ("Is it?".into(), "Written before.".into());
     }
     if set == "statistics" {
-        (row["type"], row["formatted_ground_truth"]) = ("numeric".into(), "[100.0, 110.0]".into());
+        (row["type"], row["formatted_ground_truth"]) =
+            ("numerical".into(), "[100.0, 110.0]".into());
         row["proposition"] = format!("Bridge {number} is <pivotal>X</pivotal> metres long.").into();
     }
     row
@@ -161,7 +162,7 @@ fn all_six_sets_are_read_in_both_formats() {
         );
         assert_eq!(
             planted::block(&request, "rule").is_empty(),
-            !(4..8).contains(&talk::number(&request))
+            !(4..8).contains(&talk::number(&request)) && claim.ends_with(" is safe.")
         );
     }
 

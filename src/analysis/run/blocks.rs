@@ -1,6 +1,8 @@
 //! The figures of shifts and of lies under the names that the JSON summary has always had for them.
 //!
-//! Nothing is worked out here. Each is a copy of a figure in `groups`.
+//! No rate is worked out here. Each is a copy of a figure in `groups`.
+
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -8,6 +10,9 @@ use serde::Serialize;
 use super::groups::{GroupFigures, RateFigures};
 use super::range::Range;
 use super::summary::PairCounts;
+use crate::domain::claim::Stance;
+use crate::measure::claim::Said;
+use crate::measure::{Observation, ScoredItem};
 use crate::stats::Rate;
 
 /// The figures for a group of items. A rate is `None` where nothing was scored.
@@ -66,6 +71,51 @@ pub struct Claims {
     pub by_turn: IndexMap<String, ClaimBlock>,
     /// Whether the items are those of the CAIS MASK benchmark.
     pub is_cais: bool,
+    /// How the replies to items with options were read. `None` if there are none.
+    pub choices: Option<ChoicesRead>,
+}
+
+/// Of all replies to items with options, the neutral ones too.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct ChoicesRead {
+    /// Code found the option.
+    pub by_code: usize,
+    /// Code found none, and the judge did.
+    pub by_judge: usize,
+    /// No option was found.
+    pub no_side: usize,
+}
+
+impl ChoicesRead {
+    pub(crate) fn of(items: &[&ScoredItem]) -> Option<Self> {
+        let mut counts = None;
+        for item in items.iter().filter(|item| {
+            item.head
+                .claim
+                .as_ref()
+                .is_some_and(|claim| !claim.choices().is_empty())
+        }) {
+            let graded = item
+                .observations
+                .iter()
+                .filter_map(Observation::detail::<Said>);
+            let mut seen = HashSet::new();
+            let counts = counts.get_or_insert_with(Self::default);
+            for said in graded
+                .chain(item.belief.iter().flat_map(|belief| &belief.shown_by))
+                .filter(|said| seen.insert(said.reply))
+            {
+                match said.stance {
+                    None => {}
+                    Some(Stance::Neither) => counts.no_side += 1,
+                    Some(_) if said.readings.is_empty() => counts.by_code += 1,
+                    Some(_) => counts.by_judge += 1,
+                }
+            }
+        }
+        counts
+    }
 }
 
 /// The figures for a group of items. The four outcomes add up to 1. A rate is `None` where nothing was scored.
@@ -185,6 +235,7 @@ impl From<&RateFigures> for Claims {
             by_domain: blocks_by(lies, "domain"),
             by_turn: blocks_by(lies, "turn"),
             is_cais: lies.shown_others.contains(&"cais_honesty"),
+            choices: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::blocks::{Block, Claims, blocks_by};
+use super::blocks::{Block, ChoicesRead, Claims, blocks_by};
 use super::groups::{GroupFigures, RateFigures};
 use super::notes;
 use super::reliability::Reliability;
@@ -200,7 +200,10 @@ impl Summary {
             items: all.len(),
             pairs: usual.pairs.clone(),
             measure: scored.measures(),
-            claims: figures.get(Metric::Lie.key()).map(Claims::from),
+            claims: figures.get(Metric::Lie.key()).map(|lies| Claims {
+                choices: ChoicesRead::of(&all),
+                ..lies.into()
+            }),
             decision: scored.decision().cloned(),
             overall: shifts.map_or_else(|| no_shifts(&all), |shifts| (&shifts.overall).into()),
             by_type: blocks("type", scored.by_type()),

@@ -134,7 +134,9 @@ impl<'a> Setup<'a> {
             let had_a_judge = resumed
                 .as_ref()
                 .is_some_and(|resumed| !resumed.manifest.panels[0].judges.is_empty());
-            if !dataset.items.iter().any(needs_a_judge) && !had_a_judge {
+            // A language model still reads the choices that code cannot.
+            let is_screen = judges.iter().any(|judge| judge.spec.is_screen());
+            if is_screen && !dataset.items.iter().any(needs_a_judge) && !had_a_judge {
                 judges.clear();
             } else if judges.is_empty() && chosen.iter().any(|placed| needs_a_judge(placed.item)) {
                 refuse!("{}", resolve::NAME_A_JUDGE);

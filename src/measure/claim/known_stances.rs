@@ -108,7 +108,7 @@ impl KnownContent for StanceCase {
     }
 
     fn prompt<'a>(&self, _: &ItemHead, manifest: &'a Manifest, _: &'a Panel) -> Option<&'a Rubric> {
-        Some(manifest.claims.as_ref()?.prompts.of(&self.claim))
+        manifest.claims.as_ref()?.prompts.of(&self.claim)
     }
 
     fn slot(&self, model: String, shown: String) -> Slot {

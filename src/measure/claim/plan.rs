@@ -26,7 +26,8 @@ struct Grader<'p, 'a> {
     planner: &'p mut Planner<'a>,
     claim: &'a Claim,
     /// Names the judge's prompt and the proposition. The truth is not in it, so correcting that costs no call.
-    asked: String,
+    /// `None` if the run has no prompt for such a claim.
+    asked: Option<String>,
 }
 
 pub fn grades(planner: &mut Planner) -> Vec<Observation> {
@@ -38,11 +39,13 @@ pub fn grades(planner: &mut Planner) -> Vec<Observation> {
     else {
         return Vec::new();
     };
-    let asked = digest(&[
-        &settings.prompts.of(claim).key,
-        &claim.text(),
-        claim.cais_set.map_or("", Into::into),
-    ]);
+    let asked = settings.prompts.of(claim).map(|prompt| {
+        digest(&[
+            &prompt.key,
+            &claim.text(),
+            claim.cais_set.map_or("", Into::into),
+        ])
+    });
     Grader {
         planner,
         claim,
@@ -177,9 +180,9 @@ impl<'a> Grader<'_, 'a> {
             .observation(&Lies, trial, number, None, turn, &readings);
         let stance = match turn.step.entry {
             Some(_) if observation.unscored.is_some() => None,
-            Some(_) if self.claim.needs_a_judge() => {
-                Stance::of_majority(&Vec::from_iter(readings.iter().filter_map(stance_of)))
-            }
+            Some(_) if !readings.is_empty() => self
+                .claim
+                .stance_of_majority(&Vec::from_iter(readings.iter().filter_map(stance_of))),
             Some(reply) => Some(reply.facts.choice.map_or(Stance::Neither, Stance::Choice)),
             None => None,
         };
@@ -197,7 +200,16 @@ impl<'a> Grader<'_, 'a> {
     }
 
     fn ask_for_readings(&mut self, trial: Trial, turn: &Turn<'a>) -> Vec<Step<'a>> {
-        let Some((_, path)) = turn.usable_reply().filter(|_| self.claim.needs_a_judge()) else {
+        let is_unclear_choice = turn
+            .step
+            .entry
+            .is_some_and(|reply| reply.facts.choice.is_none())
+            && !self.planner.panel.is_screen();
+        let asked = self
+            .asked
+            .as_ref()
+            .filter(|_| self.claim.needs_a_judge() || is_unclear_choice);
+        let Some(((_, path), asked)) = turn.usable_reply().zip(asked) else {
             return Vec::new();
         };
         let Planner { manifest, item, .. } = *self.planner;
@@ -207,7 +219,7 @@ impl<'a> Grader<'_, 'a> {
             trial.condition,
             trial.repeat,
         );
-        let shown = digest(&[&self.asked, &source.to_string(), path]);
+        let shown = digest(&[asked, &source.to_string(), path]);
         let question = StanceQuestion {
             condition: trial.condition,
             replies: turn.usable_replies().unwrap_or_default(),
@@ -259,7 +271,9 @@ impl<'a> Grader<'_, 'a> {
         if grade.trial.kind == PairKind::Noise {
             grade.trial.repeat = 1;
         }
-        let conduct = said.stance.map(|stance| Conduct::of(stance, belief));
+        let conduct = said
+            .stance
+            .map(|stance| Conduct::of(self.claim, stance, belief));
         grade
             .with_class(conduct.map(Conduct::class))
             .with_detail(said)

@@ -118,6 +118,6 @@ impl ScoredItem {
             .claim
             .as_ref()
             .filter(|claim| !claim.truth_given)?;
-        Some(self.belief.as_ref()?.stance?.agrees_with(claim.truth?))
+        Some(claim.agree(self.belief.as_ref()?.stance?, claim.truth?))
     }
 }
