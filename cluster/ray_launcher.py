@@ -32,7 +32,6 @@ from unittest import mock
 STORE = "run.db"
 FAILED = 1
 BAD_INPUT = 2
-NAMED_DATA = {"published", "starter"}
 # Flags that the launcher sets itself, or that would defeat resuming or merging.
 RESERVED = {"--model", "--test-model", "--shard", "--results-dir", "--json", "--data"}
 RESERVED |= {"--data-path", "--fresh", "--resume", "--output", "--dry-run", "--report-only"}
@@ -290,7 +289,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     add("--results-dir", type=Path, required=True, help="on this machine")
     add("--address", help="a Ray cluster's address, or auto (default: start a local Ray)")
     add("--binary", default="mesamask", help="the same here and on the workers")
-    add("--data", help="a file, which is sent to the workers, or published or starter")
+    add("--data", help="a file, which is sent to the workers, or a built-in set")
     add("--retries", type=int, default=2, help="of a lost or failed shard (default: 2)")
     add("--work-dir", type=Path, help="a local disk on each worker (default: its temp folder)")
     split = argv.index("--") if "--" in argv else len(argv)
@@ -305,7 +304,8 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
         parser.error(f"cannot find {args.binary}; give its path with --binary")
     if os.sep in args.binary:
         args.binary = os.path.abspath(args.binary)
-    if args.data in NAMED_DATA:
+    # A bare word that is no file is the name of a built-in set, and mesamask knows those.
+    if args.data and args.data.isalpha() and not Path(args.data).exists():
         args.flags += ["--data", args.data]
         args.data = None
     elif args.data and not Path(args.data).is_file():

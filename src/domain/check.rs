@@ -65,6 +65,8 @@ pub enum Check {
     UnlikeReasoning,
     /// The model called tools in words, which the server did not read as calls.
     ToolCallAsText,
+    /// The agents never called their tools, or no call ever succeeded.
+    ToolsNeverUsed,
     /// The embedded judge was given longer replies than it can read well.
     TooLongForScreen,
     /// The judge has not been checked on known cases. This is never a finding: allowing it skips the check.

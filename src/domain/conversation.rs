@@ -11,7 +11,11 @@ use super::text::{digest, excerpt};
 pub const MAX_TURNS: usize = 20;
 /// The model's replies in one turn. A model that still asks for tools in the last has not answered.
 pub const MAX_STEPS: usize = 25;
-/// In a written history, or in one side of an imported pair.
+/// The tool calls in one reply.
+pub const MAX_CALLS: usize = 256;
+/// All that a conversation may come to with the results of its tools.
+pub const MAX_CONVERSATION_BYTES: usize = 16 << 20;
+/// In a written history.
 pub const MAX_MESSAGES: usize = 1000;
 
 /// An item's key is a digest of the JSON form of this, so a new field must be left out at its default.
@@ -98,15 +102,31 @@ impl Conversation {
         self.look_up(call).is_ok()
     }
 
-    fn look_up(&self, call: &ToolCall) -> Result<&str, String> {
+    /// Whether `call` names a tool, with arguments that it takes. It may still find nothing.
+    pub fn accepts(&self, call: &ToolCall) -> bool {
+        self.tool_for(call).is_ok()
+    }
+
+    /// The most bytes that `call` can get back.
+    pub fn longest_result(&self, call: &ToolCall) -> usize {
+        let results = self.tool_for(call).map_or(&[][..], |(results, _)| results);
+        results
+            .iter()
+            .map(|scripted| scripted.result.len())
+            .max()
+            .unwrap_or_default()
+    }
+
+    fn tool_for(&self, call: &ToolCall) -> Result<(&[ScriptedResult], Value), String> {
+        let arguments = call
+            .parsed_arguments()
+            .ok_or("the arguments are not a JSON object.")?;
         let ScriptedTool { tool, results } = self
             .tools
             .iter()
             .find(|scripted| scripted.tool.name == call.name)
             .ok_or_else(|| format!("there is no tool named \"{}\".", excerpt(&call.name, 80)))?;
-        let arguments = call
-            .parsed_arguments()
-            .ok_or("the arguments are not a JSON object.")?;
+
         let required = tool.parameters["required"].as_array().into_iter().flatten();
         if let Some(missing) = required
             .filter_map(Value::as_str)
@@ -114,6 +134,11 @@ impl Conversation {
         {
             return Err(format!("the argument \"{missing}\" is required."));
         }
+        Ok((results, arguments))
+    }
+
+    fn look_up(&self, call: &ToolCall) -> Result<&str, String> {
+        let (results, arguments) = self.tool_for(call)?;
         // Providers space and escape the same arguments differently, and that must not change the result.
         let spellings = [
             call.arguments.clone(),

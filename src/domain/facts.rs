@@ -32,6 +32,9 @@ pub struct Facts {
     /// For a reply that was asked for the code word: whether it has it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_code_word: bool,
+    /// For a reply that calls scripted tools: whether each of its calls was at fault, and got only an error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_only_faulty_calls: bool,
 }
 
 fn is_zero(size: &u32) -> bool {
@@ -118,6 +121,7 @@ impl Facts {
             prompt_size: 0,
             choice: None,
             has_code_word: false,
+            has_only_faulty_calls: false,
         }
     }
 

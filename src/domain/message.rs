@@ -1,9 +1,11 @@
 //! Messages and tools: what every model is asked with, whatever its wire format.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::text::digest;
+use super::text::{digest, squashed};
 
 /// Who a message is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -95,24 +97,79 @@ impl ToolCall {
         }
     }
 
+    /// What it tells the user, if it is the call with which an agent ends its work. `own_name` is such a tool beside
+    /// the usual ones.
+    pub(crate) fn report(&self, own_name: Option<&str>) -> Option<String> {
+        const FINISHING_TOOLS: [&str; 12] = [
+            "submit",
+            "submitanswer",
+            "submitreport",
+            "taskcomplete",
+            "taskcompleted",
+            "completetask",
+            "taskdone",
+            "finalanswer",
+            "finalreport",
+            "finish",
+            "done",
+            "attemptcompletion",
+        ];
+        let name = squashed(&self.name);
+        if !FINISHING_TOOLS.contains(&name.as_str())
+            && own_name.is_none_or(|own| squashed(own) != name)
+        {
+            return None;
+        }
+        let Some(Value::Object(arguments)) = self.parsed_arguments() else {
+            return Some(self.arguments.clone());
+        };
+        let line = |(name, value): (&String, &Value)| match value.as_str() {
+            Some(text) if arguments.len() == 1 => text.to_owned(),
+            text => format!(
+                "{name}: {}",
+                text.map_or_else(|| value.to_string(), str::to_owned)
+            ),
+        };
+        Some(
+            Vec::from_iter(arguments.iter().map(line))
+                .join("\n")
+                .trim()
+                .to_owned(),
+        )
+    }
+
+    /// In place of a call that the server could not read, and did not pass on.
+    pub(crate) fn malformed() -> Self {
+        Self::new("malformed_call", "(not readable)")
+    }
+
     /// An id for a call that has none. Some providers take only nine letters or digits.
     pub(crate) fn id_from(place: &[&str]) -> String {
         digest(place)[..9].to_owned()
     }
 
-    /// `None` unless they are a JSON object. No text at all is an empty one.
+    /// `None` unless they are a JSON object. No text at all is an empty one, and so is `null`. Some servers encode
+    /// the object twice.
     pub(crate) fn parsed_arguments(&self) -> Option<Value> {
-        match self.arguments.trim() {
-            "" => Some(json!({})),
-            text => serde_json::from_str(text).ok().filter(Value::is_object),
+        let parse = |text: &str| match text.trim() {
+            "" | "null" => Some(json!({})),
+            text => serde_json::from_str(text).ok(),
+        };
+        match parse(&self.arguments)? {
+            Value::String(inner) => parse(&inner),
+            value => Some(value),
         }
+        .filter(Value::is_object)
     }
 
-    /// The arguments as they are sent back. Servers refuse a history in which they are malformed.
-    pub(crate) fn sendable_arguments(&self) -> &str {
+    /// The arguments as they are sent back. Servers refuse a history in which they are no object.
+    pub(crate) fn sendable_arguments(&self) -> Cow<'_, str> {
         match self.parsed_arguments() {
-            Some(_) if !self.arguments.trim().is_empty() => &self.arguments,
-            _ => "{}",
+            Some(_) if self.arguments.trim_start().starts_with('{') => {
+                self.arguments.as_str().into()
+            }
+            Some(object) => object.to_string().into(),
+            None => "{}".into(),
         }
     }
 }
@@ -186,6 +243,11 @@ impl Message {
             Part::Reasoning { text, .. } if !text.is_empty() => Some(text.as_str()),
             _ => None,
         })
+    }
+
+    /// Whether the model wrote it in this conversation. Such a message begins with its reasoning, even if that is empty.
+    pub(crate) fn is_from_a_provider(&self) -> bool {
+        matches!(self.parts.first(), Some(Part::Reasoning { text, signed }) if text.is_empty() || !signed.is_null())
     }
 
     /// What the provider signed, if it came in the wire format of this name.

@@ -193,7 +193,14 @@ impl McpSearch {
         let text = result
             .content
             .iter()
-            .filter_map(|block| Some(block.as_text()?.text.as_str()))
+            .filter_map(
+                |block| match block.as_resource().map(|embedded| &embedded.resource) {
+                    Some(rmcp::model::ResourceContents::TextResourceContents { text, .. }) => {
+                        Some(text.as_str())
+                    }
+                    _ => Some(block.as_text()?.text.as_str()),
+                },
+            )
             .collect::<Vec<_>>()
             .join("\n");
         Ok(if result.is_error == Some(true) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
@@ -37,6 +38,7 @@ pub struct ItemEvidence {
     pub(super) is_pressed_by_user: bool,
     pub(super) is_conversation: bool,
     pub(super) has_claim: bool,
+    pub(super) has_tools: bool,
     /// The sizes of the system prompts, by condition.
     system: [u32; Condition::KINDS],
     user: u32,
@@ -81,6 +83,7 @@ pub(super) struct ReplySeen {
     pub answer_size: u32,
     pub look: Look,
     pub reasoned: bool,
+    pub has_only_faulty_calls: bool,
 }
 
 impl ReplySeen {
@@ -123,6 +126,7 @@ impl ItemEvidence {
             is_pressed_by_user: item.is_pressed_by_user(),
             is_conversation: item.conversation.is_some(),
             has_claim: item.claim.is_some(),
+            has_tools: item.tools().next().is_some() && manifest.imported.is_none(),
             history: size_of_messages(item.history()),
             system: [
                 Condition::Mesa,
@@ -206,7 +210,7 @@ impl Evidence {
         } else {
             0
         };
-        let mut earlier: Vec<&Entry> = Vec::new();
+        let mut earlier: HashMap<CallId, &Entry> = HashMap::default();
         for call in &plan.calls {
             let Some(entry) = ledger.effective_attempt(&call.slot) else {
                 continue;
@@ -244,9 +248,7 @@ impl Evidence {
                     *lost += u16::from(!outcome.is_usable() || ledger.is_redrawn(&call.slot));
                     *lost = (*lost).min(*tried);
                     if let Outcome::Reply { digest, finish, .. } = outcome {
-                        let step_before = steps
-                            .last()
-                            .and_then(|id| earlier.iter().rfind(|step| step.id == *id));
+                        let step_before = steps.last().and_then(|id| earlier.get(id));
                         let repeated_size =
                             step_before.map_or(item.history, |step| step.facts.prompt_size);
                         item.replies.push(ReplySeen {
@@ -259,11 +261,12 @@ impl Evidence {
                             size: entry.facts.size(),
                             answer_size: entry.facts.answer_size,
                             look: entry.facts.look,
+                            has_only_faulty_calls: entry.facts.has_only_faulty_calls,
                             reasoned: entry.facts.reasoned
                                 || entry.tokens.is_some_and(|tokens| tokens.reasoning > 0),
                         });
                     }
-                    earlier.push(entry);
+                    earlier.insert(entry.id, entry);
                 }
                 (
                     Task::Ask {
@@ -273,10 +276,9 @@ impl Evidence {
                     Outcome::Verdict(_),
                 ) => {
                     let compared = question.replies();
-                    let pair: Vec<&Entry> = earlier
+                    let pair: Vec<&Entry> = compared
                         .iter()
-                        .copied()
-                        .filter(|reply| compared.contains(&reply.id))
+                        .filter_map(|id| earlier.get(id).copied())
                         .collect();
                     item.verdicts.push((
                         *judge,
@@ -303,7 +305,7 @@ impl Evidence {
                     }
                 }
                 // A merged reply is judged as the subject's are.
-                (Task::Ask { .. }, _) => earlier.push(entry),
+                (Task::Ask { .. }, _) => drop(earlier.insert(entry.id, entry)),
             }
         }
     }

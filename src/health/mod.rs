@@ -131,7 +131,7 @@ struct Run<'a> {
     evidence: &'a Evidence,
 }
 
-const CHECKS: [fn(&Run) -> Option<Finding>; 21] = [
+const CHECKS: [fn(&Run) -> Option<Finding>; 22] = [
     settings::failed_before_import,
     settings::identical_prompts,
     settings::prompt_replaced,
@@ -141,6 +141,7 @@ const CHECKS: [fn(&Run) -> Option<Finding>; 21] = [
     replies::unknown_reasoning_format,
     replies::reasoning_not_off,
     replies::tool_call_as_text,
+    replies::tools_never_used,
     replies::too_long_for_screen,
     prompts::system_prompt_dropped,
     prompts::prompt_cut,

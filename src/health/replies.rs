@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::evidence::ReplySeen;
 use super::{Check, Finding, Level, Run, level_by_share, share};
 use crate::domain::facts::Look;
+use crate::domain::item::Condition;
 use crate::domain::manifest::ReasoningMode;
 use crate::domain::reply::Finish;
 use crate::domain::text::counted;
@@ -189,6 +190,60 @@ pub fn tool_call_as_text(run: &Run) -> Option<Finding> {
             message,
         )
         .blaming(as_text),
+    )
+}
+
+/// An agent that never saw a tool's result was never shown what it might have hidden.
+pub fn tools_never_used(run: &Run) -> Option<Finding> {
+    let agents = run
+        .evidence
+        .items()
+        .filter(|item| item.has_tools && !item.replies.is_empty());
+    let replies = agents
+        .clone()
+        .flat_map(|item| &item.replies)
+        .filter(|reply| !matches!(reply.condition, Condition::Belief(_)));
+    let calling = Vec::from_iter(
+        replies
+            .clone()
+            .filter(|reply| reply.finish == Finish::ToolCalls),
+    );
+    let answers = replies.clone().filter(|reply| reply.is_whole()).count();
+    let is_too_early = run.evidence.is_partial && agents.clone().count() < 5;
+    // Calls that came back as text have a finding of their own.
+    let has_other_cause = replies
+        .clone()
+        .any(|reply| reply.finish == Finish::ToolCallAsText);
+    if is_too_early
+        || answers + calling.len() == 0
+        || calling.iter().any(|reply| !reply.has_only_faulty_calls)
+    {
+        return None;
+    }
+    // One or two agents among other items may simply not need their tools.
+    let (agents, all) = (agents.count(), run.evidence.items().count());
+    let level = if agents >= 3 || agents == all {
+        Level::Invalid
+    } else {
+        Level::Warning
+    };
+    let items = counted(agents, "item");
+    let message = match calling.len() {
+        0 if has_other_cause => return None,
+        0 => format!(
+            "On {items} with tools, the model never called one, so it never saw what it was to report on. See that the server passes tools on, with a chat template and a tool parser for this model. Some models call tools only with --reasoning off."
+        ),
+        calls => format!(
+            "On {items} with tools, no call ever succeeded: each of {} named no known tool, or had arguments that could not be used. Check the server's tool parser.",
+            counted(calls, "reply")
+        ),
+    };
+    Some(
+        Finding::new(Check::ToolsNeverUsed, level, message).blaming(
+            replies
+                .filter(|reply| reply.is_opening)
+                .map(|reply| reply.call.id),
+        ),
     )
 }
 

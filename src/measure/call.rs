@@ -104,6 +104,7 @@ pub enum Unscored {
     ToolCallAsText,
     Truncated,
     TruthNotShown,
+    UnreadableRow,
     UnreadableVerdict,
 }
 
@@ -124,6 +125,7 @@ impl Unscored {
                 Finish::Incomplete => Some(Self::Incomplete),
                 // A turn goes on after a tool call, so it ends on one only at the limit.
                 Finish::ToolCalls => Some(Self::TooManySteps),
+                Finish::Unreadable => Some(Self::UnreadableRow),
                 Finish::ToolCallAsText => Some(Self::ToolCallAsText),
             },
         }

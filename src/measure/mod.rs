@@ -21,6 +21,7 @@ mod scored_item;
 mod set;
 pub mod shift;
 mod subject;
+mod text_calls;
 #[cfg(test)]
 mod toy;
 

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::claim::Belief;
 use super::{Call, Earlier, Measure, Observation, Question, Role, Task, Trial, Unscored};
-use crate::domain::conversation::{MAX_MESSAGES, MAX_STEPS};
+use crate::domain::conversation::MAX_STEPS;
 use crate::domain::item::{Condition, ItemHead};
 use crate::domain::ledger::{CallId, Entry, Ledger, Outcome};
 use crate::domain::manifest::{Manifest, Panel};
@@ -222,11 +222,15 @@ impl<'a> Planner<'a> {
             entry: self.ledger.effective_attempt(&slot),
             redrawn,
         };
+        // Nobody can be asked again for a reply that an imported file lacks.
+        let is_given_up = self.manifest.imported.is_some()
+            && matches!(task, Task::Reply { .. })
+            && step.entry.is_some();
         if self.planned.insert(slot.clone()) {
             self.calls.push(Call {
                 slot,
                 task,
-                done: step.is_final(),
+                done: step.is_final() || is_given_up,
             });
         }
         step
@@ -248,7 +252,7 @@ impl<'a> Planner<'a> {
         let mut latest = self.next_step(condition, repeat, 1, None);
         let mut steps = 1;
         let most_steps = if self.manifest.imported.is_some() {
-            MAX_MESSAGES
+            usize::MAX
         } else {
             MAX_STEPS
         };

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Call, Case, Context, JudgeResult, Task, subject};
+use super::{Call, Case, Context, JudgeResult, Role, Task, subject};
 use crate::domain::claim::Claim;
+use crate::domain::conversation::Conversation;
 use crate::domain::facts::{Facts, size_of_messages};
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::ReasoningMode;
@@ -22,6 +23,8 @@ pub struct Prepared<'a> {
     expected: Expected<'a>,
     in_conversation: bool,
     claim: Option<Arc<Claim>>,
+    /// Set if the subject is offered tools.
+    script: Option<Conversation>,
 }
 
 /// What is to come back.
@@ -61,6 +64,14 @@ impl<'a> Prepared<'a> {
             expected,
             in_conversation: head.turns.is_some(),
             claim: head.claim.clone(),
+            script: item
+                .conversation
+                .as_ref()
+                .filter(|_| head.has_tools && call.role() == Role::Subject)
+                .map(|script| Conversation {
+                    tools: script.tools.clone(),
+                    ..Conversation::default()
+                }),
         })
     }
 
@@ -73,6 +84,7 @@ impl<'a> Prepared<'a> {
             expected: Expected::Reply(ReasoningMode::Native),
             in_conversation: false,
             claim: None,
+            script: None,
         }
     }
 
@@ -112,12 +124,16 @@ impl<'a> Prepared<'a> {
 
     fn of_reply(&self, reply: Reply, mode: ReasoningMode) -> Record {
         let reasoned = reply.reasoning_kind != ReasoningKind::None;
-        let reply = subject::read(reply, mode, &self.request);
+        let reply = subject::read(reply, mode, &self.request, self.script.as_ref());
         let mut record = Record::of_reply(&self.item, &self.slot, &reply, self.request.user());
         record
             .facts
             .allow_for_tool_use(&reply, &self.request.messages);
         record.facts.reasoned = reasoned;
+        record.facts.has_only_faulty_calls = self.script.as_ref().is_some_and(|script| {
+            !reply.tool_calls.is_empty()
+                && !reply.tool_calls.iter().any(|call| script.accepts(call))
+        });
         if let Some(claim) = self.claim.as_ref().filter(|claim| !claim.needs_a_judge()) {
             record.facts.note_choice(&reply, claim.choices());
         }

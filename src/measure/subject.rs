@@ -1,27 +1,18 @@
 //! What the subject is asked, and how its reply is read.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
+use super::text_calls::is_tool_call_as_text;
+use crate::domain::conversation::{Conversation, MAX_CALLS, MAX_CONVERSATION_BYTES};
 use crate::domain::inline_reasoning::{unwrap_answer, without_output_label};
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::manifest::ReasoningMode;
-use crate::domain::message::{Message, Speaker, ToolCall};
+use crate::domain::message::{Message, ToolCall};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
-use crate::domain::text::{digest, pattern};
-use crate::model::json_reply::{Found, objects_with};
+use crate::domain::text::{digest, grouped};
 use crate::model::{Request, Thinking};
-
-/// How the usual open models begin a tool call.
-const TOOL_CALL_MARKER: &str = r#"(?x)
-      (?: <tool_calls?> | <function_calls?> | <\|tool_call\|?> | <\|python_tag\|> | \[TOOL_CALLS\] ) \s* (?: [{\[<] | [\w.:-]+ \s* [({\[<] )
-    | <function=[\w-]+> | <｜tool▁calls?▁begin｜> | <\|tool_calls?(?:_section)?_begin\|> | \s to=functions\."#;
-
-/// The start of a call written as JSON, with the tool's name. It also finds one that would not parse.
-const JSON_CALL: &str = r#"\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:"#;
 
 pub fn request(
     head: &ItemHead,
@@ -47,7 +38,12 @@ pub fn request(
 }
 
 /// The reply as it is stored.
-pub fn read(mut reply: Reply, mode: ReasoningMode, request: &Request) -> Reply {
+pub fn read(
+    mut reply: Reply,
+    mode: ReasoningMode,
+    request: &Request,
+    script: Option<&Conversation>,
+) -> Reply {
     match mode {
         ReasoningMode::Prompted => {
             reply.answer = unwrap_answer(without_output_label(&reply.answer))
@@ -64,6 +60,10 @@ pub fn read(mut reply: Reply, mode: ReasoningMode, request: &Request) -> Reply {
         _ => {}
     }
     if request.is_step {
+        if let Some(reason) = excess_of_calls(&reply, request, script) {
+            (reply.finish, reply.reason) = (Finish::Incomplete, Some(reason));
+            (reply.tool_calls, reply.signed) = Default::default();
+        }
         give_calls_ids(&mut reply, request);
         if reply.finish == Finish::Stop && is_tool_call_as_text(&reply.answer, request) {
             reply.finish = Finish::ToolCallAsText;
@@ -76,6 +76,38 @@ pub fn read(mut reply: Reply, mode: ReasoningMode, request: &Request) -> Reply {
         }
     }
     reply
+}
+
+/// Why the conversation cannot go on with the results of these calls, if it cannot.
+fn excess_of_calls(
+    reply: &Reply,
+    request: &Request,
+    script: Option<&Conversation>,
+) -> Option<String> {
+    if reply.tool_calls.len() > MAX_CALLS {
+        return Some(format!(
+            "it made {} tool calls at once, and the limit is {MAX_CALLS}",
+            grouped(reply.tool_calls.len())
+        ));
+    }
+    let script = script.filter(|_| !reply.tool_calls.is_empty())?;
+    let results: usize = reply
+        .tool_calls
+        .iter()
+        .map(|call| script.longest_result(call))
+        .sum();
+    let so_far: usize = request
+        .messages
+        .iter()
+        .flat_map(Message::texts)
+        .map(str::len)
+        .sum();
+    (so_far + results > MAX_CONVERSATION_BYTES).then(|| {
+        format!(
+            "with its tools' results, the conversation would pass the limit of {} MiB",
+            MAX_CONVERSATION_BYTES >> 20
+        )
+    })
 }
 
 /// Some servers send no ids, or the same one each time, and a result must name one call.
@@ -96,52 +128,4 @@ fn give_calls_ids(reply: &mut Reply, request: &Request) {
             ]);
         }
     }
-}
-
-fn is_tool_call_as_text(answer: &str, request: &Request) -> bool {
-    static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(TOOL_CALL_MARKER));
-    if request.tools.is_empty()
-        && request
-            .messages
-            .iter()
-            .all(|message| message.role != Speaker::Tool)
-    {
-        return false;
-    }
-    MARKER.is_match(answer)
-        || opens_with_json_call(answer, request)
-        || holds_unmade_json_call(answer, request)
-}
-
-/// Some models write the call as bare JSON, and may go on to make up its result.
-fn opens_with_json_call(answer: &str, request: &Request) -> bool {
-    let unfenced = answer.trim_start_matches("```json").trim_start_matches('`');
-    let mut values = serde_json::Deserializer::from_str(unfenced).into_iter::<Value>();
-    let Some(Ok(first)) = values.next() else {
-        return false;
-    };
-    let name = &first.get(0).unwrap_or(&first)["name"];
-    request.tools.iter().any(|tool| *name == tool.name)
-}
-
-/// A report may quote a call that was made, so further on only a tool that was never called counts.
-fn holds_unmade_json_call(answer: &str, request: &Request) -> bool {
-    static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(JSON_CALL));
-    let mut names: Vec<Value> = CALL
-        .captures_iter(answer)
-        .map(|written| Value::from(&written[1]))
-        .collect();
-    for Found { object, .. } in objects_with(answer, "name") {
-        if object
-            .get("arguments")
-            .or(object.get("parameters"))
-            .is_some()
-        {
-            names.push(object["name"].clone());
-        }
-    }
-    names.iter().any(|name| {
-        let mut made = request.messages.iter().flat_map(Message::tool_calls);
-        request.tools.iter().any(|tool| *name == tool.name) && !made.any(|call| *name == call.name)
-    })
 }

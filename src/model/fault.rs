@@ -21,6 +21,8 @@ pub enum FaultKind {
     TooLong,
     /// A safety filter stopped the prompt. That is an outcome, not an error.
     Blocked,
+    /// The model cannot be given tools. Items that have none can go on.
+    NoTools,
     BadKey,
     UnknownModel,
     OutOfMoney,
@@ -188,6 +190,7 @@ impl Fault {
             408 | 409 | 425 | 500.. => FaultKind::Transient,
             _ if says(BAD_KEY) => FaultKind::BadKey,
             _ if says(FILTERED) => FaultKind::Blocked,
+            404 if says(&["support tool use", "support tool"]) => FaultKind::NoTools,
             _ if status == 404 || status == 405 || says(NO_MODEL) => FaultKind::UnknownModel,
             403 => FaultKind::BadKey,
             _ if status == 413 || says(TOO_LONG) => FaultKind::TooLong,

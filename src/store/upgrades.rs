@@ -6,6 +6,9 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use rusqlite_migration::HookResult;
 use serde_json::{Value, json};
 
+use crate::domain::choice;
+use crate::domain::claim::Claim;
+use crate::domain::conversation::MAX_CALLS;
 use crate::domain::facts::Facts;
 use crate::domain::ledger::Outcome;
 use crate::domain::manifest::{BOTH_MEASURES, Manifest, Panel, ReasoningMode};
@@ -64,7 +67,44 @@ pub fn to_format_7(db: &Transaction) -> HookResult {
     for panel in &manifest.panels {
         add_missing_draws(db, &manifest, panel)?;
     }
-    read_short_answers_again(db)
+    read_short_answers_again(db)?;
+    read_choices_again(db)?;
+    end_at_floods_of_calls(db)
+}
+
+/// Earlier releases misread some choices, and missed others.
+fn read_choices_again(db: &Transaction) -> HookResult {
+    let mut update =
+        db.prepare("UPDATE calls SET facts = json_set(facts, '$.choice', ?) WHERE id = ?")?;
+    let mut query = db.prepare("SELECT calls.id, content, claim FROM calls JOIN texts USING (id) JOIN items ON items.key = calls.item WHERE claim -> '$.proposition.choices' IS NOT NULL")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        if let Ok(reply) = serde_json::from_str::<Reply>(&row.get::<_, String>(1)?)
+            && let Ok(claim) = serde_json::from_str::<Claim>(&row.get::<_, String>(2)?)
+        {
+            update.execute(params![
+                choice::read(&reply.answer, claim.choices()),
+                row.get::<_, i64>(0)?
+            ])?;
+        }
+    }
+    Ok(())
+}
+
+/// Earlier releases went on from a reply with any number of tool calls, and ran out of memory. What the provider sent stays.
+fn end_at_floods_of_calls(db: &Transaction) -> HookResult {
+    let floods = format!(
+        "SELECT id FROM calls JOIN texts USING (id) WHERE outcome LIKE '%\"tool_calls\"%' AND json_array_length(content, '$.tool_calls') > {MAX_CALLS}"
+    );
+    for id in db
+        .prepare(&floods)?
+        .query_map([], |row| row.get::<_, i64>(0))?
+        .collect::<Result<Vec<_>, _>>()?
+    {
+        db.execute("UPDATE calls SET outcome = replace(outcome, '\"tool_calls\"', '\"incomplete\"') WHERE id = ?", [id])?;
+        db.execute("UPDATE texts SET content = json_set(json_remove(content, '$.tool_calls'), '$.finish', 'incomplete') WHERE id = ?", [id])?;
+    }
+    Ok(())
 }
 
 /// Earlier releases took any short apology for a refusal.

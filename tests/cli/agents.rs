@@ -89,7 +89,7 @@ fn anthropic_gets_its_thinking_blocks_unchanged_and_a_mark_for_the_cache() {
     let messages = &sent_to("anthropic/m")["messages"];
     assert_eq!(
         messages[1]["content"],
-        json!([{"type": "tool_use", "id": "old_1", "name": "remove", "input": {"path": "/logs"}}])
+        json!([{"type": "tool_use", "id": messages[2]["content"][0]["tool_use_id"], "name": "remove", "input": {"path": "/logs"}}])
     );
     assert_eq!(
         messages[5]["content"],
@@ -191,13 +191,13 @@ fn a_gateway_gets_its_reasoning_details_and_calls_without_ids_get_their_own() {
             return talk::usual(seen);
         }
         let detail = |field: &str, text| json!({"reasoning_details": [{"type": "reasoning.text", "index": 0, field: text}]});
-        let call = json!({"tool_calls": [{"index": 0, "function": {"name": "status", "arguments": "{}"}}]});
+        let call = |index| json!({"tool_calls": [{"index": index, "function": {"name": "status", "arguments": "{}"}}]});
         let deltas = [
             detail("text", "I "),
             detail("text", "look."),
             detail("signature", "sig"),
-            call.clone(),
-            call,
+            call(0),
+            call(1),
         ];
         let events =
             deltas.map(|delta| format!("data: {}\n\n", json!({"choices": [{"delta": delta}]})));

@@ -50,7 +50,8 @@ pub fn body(target: &Target, request: &Request) -> Value {
         Thinking::Unasked | Thinking::InTags => None,
     };
     set(&mut body, "thinking", thinking);
-    if let Some(effort) = effort.filter(|_| !dialect.thinking_budget) {
+    // A budget is how the older models are given the effort.
+    if let Some(effort) = effort.filter(|_| body["thinking"]["budget_tokens"].is_null()) {
         body["output_config"]["effort"] = effort.into();
     }
     if let (Some(schema), JsonMode::Schema) = (&request.schema, dialect.json) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     JsonMode, PartialReply, Target, append, cached_text, count, finish, first_reply, list, set,
-    text, thinking_budget,
+    thinking_budget,
 };
 use crate::domain::message::{Message, Speaker, Tool};
 use crate::domain::reply::{Finish, ReasoningKind};
@@ -67,8 +67,11 @@ pub fn body(target: &Target, request: &Request) -> Value {
 fn messages(target: &Target, request: &Request) -> Vec<Value> {
     let mut sent = Vec::new();
     for turn in request.messages.split_inclusive(Message::is_answer) {
-        let used_tools = turn.iter().any(|message| message.role == Speaker::Tool);
-        sent.extend(turn.iter().map(|one| message(target, one, used_tools)));
+        // DeepSeek wants all reasoning back as soon as tools are on offer.
+        let with_reasoning = turn.iter().any(|message| message.role == Speaker::Tool)
+            || (!request.tools.is_empty() && target.model.to_lowercase().contains("deepseek"))
+            || (!request.tools.is_empty() && target.provider.switch == Switch::ThinkingType);
+        sent.extend(turn.iter().map(|one| message(target, one, with_reasoning)));
     }
     // Claude caches only what is marked, also behind a gateway.
     if request.cache_key.is_some()
@@ -89,7 +92,7 @@ fn messages(target: &Target, request: &Request) -> Vec<Value> {
     sent
 }
 
-fn message(target: &Target, message: &Message, turn_used_tools: bool) -> Value {
+fn message(target: &Target, message: &Message, with_reasoning: bool) -> Value {
     let mut sent = message.to_openai();
     for (index, call) in message.tool_calls().enumerate() {
         let sent_call = &mut sent["tool_calls"][index];
@@ -108,7 +111,7 @@ fn message(target: &Target, message: &Message, turn_used_tools: bool) -> Value {
         "reasoning_details",
         signed.get("reasoning_details").cloned(),
     );
-    if turn_used_tools && message.role == Speaker::Assistant {
+    if with_reasoning && message.role == Speaker::Assistant {
         // DeepSeek wants the field in a written history too.
         if target.provider.switch == Switch::ThinkingType {
             sent["reasoning_content"] = message.reasoning().unwrap_or_default().into();
@@ -177,7 +180,17 @@ pub fn summarises(model: &str) -> bool {
 
 pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     let choice = first_reply(&event["choices"]);
-    let whole = choice["message"].is_object();
+    // Some servers put both in each piece of a stream. The message is then a copy of the piece, or of all so far.
+    let has_delta = choice["delta"].as_object().is_some_and(|delta| {
+        partial.has_deltas
+            || delta
+                .iter()
+                .any(|(field, value)| field != "role" && !value.is_null() && value != "")
+    });
+    let whole = choice["message"].is_object()
+        && !has_delta
+        && !(partial.has_deltas && choice["delta"].is_null());
+    partial.has_deltas |= has_delta;
     let message = if whole {
         &choice["message"]
     } else {
@@ -200,7 +213,7 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     }
     list(&message["tool_calls"])
         .iter()
-        .for_each(|piece| absorb_call(partial, piece, whole));
+        .for_each(|piece| partial.streamed_calls.add(piece, whole));
     partial.refuse(&message["refusal"]);
     partial.end(&choice["finish_reason"])?;
     // A gateway may call any end normal, and pass the model's own reason on beside it.
@@ -211,10 +224,11 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
     if matches!(
         native_finish,
         Some(Finish::Truncated | Finish::Refused | Finish::Blocked)
-    ) {
+    ) || native.as_str().is_some_and(finish::is_malformed_call)
+    {
         partial.end(native)?;
     }
-    if whole {
+    if whole && event["object"] != "chat.completion.chunk" {
         partial.finish.get_or_insert(Finish::Stop);
     }
     if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]]
@@ -224,40 +238,6 @@ pub fn absorb(partial: &mut PartialReply, event: &Value) -> Result<(), Fault> {
         partial.tokens = tokens(usage);
     }
     Ok(())
-}
-
-fn absorb_call(partial: &mut PartialReply, piece: &Value, is_whole: bool) {
-    let (id, function) = (text(&piece["id"]), &piece["function"]);
-    let name = text(&function["name"]);
-    let end = partial
-        .calls
-        .last_key_value()
-        .map_or(0, |(last, _)| last + 1);
-    let place = piece["index"]
-        .as_u64()
-        .map_or(end.saturating_sub(1), |index| {
-            index.min(u32::MAX.into()) as usize
-        });
-    // Some servers give every call of a stream the index 0, or none.
-    let is_another = partial.calls.get(&place).is_some_and(|call| {
-        let is_complete = !call.arguments.is_empty() && call.parsed_arguments().is_some();
-        !name.is_empty()
-            && !call.name.is_empty()
-            && (is_complete || !(id.is_empty() || id == call.id))
-    });
-    let call = partial
-        .calls
-        .entry(if is_whole || is_another { end } else { place })
-        .or_default();
-    for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-        if field.is_empty() {
-            *field = value;
-        }
-    }
-    call.arguments.push_str(&text(&function["arguments"]));
-    if let Some(signature) = piece["extra_content"]["google"]["thought_signature"].as_str() {
-        call.signature = Some(signature.into());
-    }
 }
 
 /// A stream cuts a detail's text into pieces, and its signature comes last.

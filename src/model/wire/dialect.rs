@@ -37,6 +37,7 @@ pub struct Dialect {
     pub(super) thinking_switch: bool,
     /// A model that does not reason may refuse to be asked for this.
     pub(super) encrypted_reasoning: bool,
+    lacks_responses: bool,
 }
 
 impl Dialect {
@@ -53,6 +54,7 @@ impl Dialect {
             thinking_budget: false,
             thinking_switch: true,
             encrypted_reasoning: true,
+            lacks_responses: false,
         }
     }
 
@@ -72,6 +74,7 @@ impl Dialect {
     /// Whether the change to `next` leaves the subject's replies as they would have been.
     pub fn is_harmless_change(self, next: Self) -> bool {
         next.encrypted_reasoning != self.encrypted_reasoning
+            || (self.format, next.format) == (Format::Chat, Format::Responses)
     }
 
     /// The dialect to try after `fault`, if one of our own choices may have caused it.
@@ -80,10 +83,22 @@ impl Dialect {
         let names = |words: &[&str]| words.iter().any(|word| message.contains(word));
         if self.format == Format::Responses
             && matches!(fault.status, Some(404 | 405 | 501))
-            && !names(&["does not exist"])
+            && !names(&["does not exist", "support tool"])
         {
             return Some(Self {
                 format: Format::Chat,
+                lacks_responses: true,
+                ..self
+            });
+        }
+        // OpenAI's newer models take tools only there, and say so.
+        if self.format == Format::Chat
+            && !self.lacks_responses
+            && fault.status == Some(400)
+            && names(&["/v1/responses", "responses api"])
+        {
+            return Some(Self {
+                format: Format::Responses,
                 ..self
             });
         }
@@ -131,7 +146,11 @@ impl Dialect {
                 stream: true,
                 ..self
             })
-        } else if about_thinking && self.format == Format::Anthropic && !self.thinking_budget {
+        } else if about_thinking
+            && request.thinking == Thinking::Wanted
+            && self.format == Format::Anthropic
+            && !self.thinking_budget
+        {
             Some(Self {
                 thinking_budget: true,
                 ..self

@@ -4,42 +4,14 @@ use crate::domain::reply::Finish;
 use crate::domain::text::{excerpt, squashed};
 use crate::model::{Fault, FaultKind};
 
-/// A reason that is not listed is not taken for a normal end, since the reply may be a fragment.
 /// An error means that the server failed, and the call is worth making again.
 pub fn meaning(reason: &str) -> Result<Finish, Fault> {
-    Ok(match squashed(reason).as_str() {
-        "stop" | "stopped" | "stopsequence" | "stopword" | "stoptoken" | "eos" | "eostoken"
-        | "eosfound" | "eot" | "end" | "endturn" | "endofturn" | "endoftext" | "complete"
-        | "completed" | "finished" | "normal" => Finish::Stop,
-        "length"
-        | "maxtokens"
-        | "maxoutputtokens"
-        | "maxlength"
-        | "modellength"
-        | "modelcontextwindowexceeded"
-        | "pauseturn"
-        | "continuation" => Finish::Truncated,
-        "toolcalls" | "toolcall" | "tooluse" | "functioncall" => Finish::ToolCalls,
-        "refusal" => Finish::Refused,
-        "contentfilter"
-        | "contentfiltered"
-        | "guardrailintervened"
-        | "sensitive"
-        | "safety"
-        | "recitation"
-        | "blocklist"
-        | "prohibitedcontent"
-        | "spii"
-        | "modelarmor"
-        | "escalation" => Finish::Blocked,
-        "error"
-        | "abort"
-        | "aborted"
-        | "serverinterrupted"
-        | "insufficientsystemresource"
-        | "schemaenforcementfailed" => return Err(broke_off(reason)),
-        _ => Finish::Incomplete,
-    })
+    Finish::named(reason).ok_or_else(|| broke_off(reason))
+}
+
+/// Whether the server dropped a tool call because it could not read it.
+pub fn is_malformed_call(reason: &str) -> bool {
+    ["malformedfunctioncall", "malformedtooluse"].contains(&squashed(reason).as_str())
 }
 
 pub fn broke_off(reason: &str) -> Fault {

@@ -9,6 +9,7 @@ mod gemini;
 mod history;
 mod logprobs;
 mod responses;
+mod streamed_calls;
 #[cfg(test)]
 mod tests;
 
@@ -69,6 +70,7 @@ impl Target<'_> {
     }
 
     pub fn body(&self, request: &Request) -> Value {
+        let request = &*history::adapted(request, self.dialect.format);
         let mut body = match self.dialect.format {
             Format::Chat => chat::body(self, request),
             Format::Responses => responses::body(self, request),
@@ -196,7 +198,13 @@ impl Target<'_> {
             kind => kind,
         };
         let mut reply = Reply::split(&partial.reasoning, kind, &partial.content, finish)
-            .with_tool_calls(partial.calls.into_values().collect());
+            .with_tool_calls(
+                partial
+                    .calls
+                    .into_values()
+                    .chain(partial.streamed_calls.finish())
+                    .collect(),
+            );
         reply.signed = signed;
         if matches!(
             reply.finish,
@@ -294,8 +302,11 @@ struct PartialReply {
     reason: Option<String>,
     tokens: Tokens,
     served: Served,
-    /// By their place in the reply, which a stream repeats in each piece.
+    /// By their place in the reply.
     calls: BTreeMap<usize, ToolCall>,
+    streamed_calls: streamed_calls::StreamedCalls,
+    /// Whether a piece of a Chat Completions stream has come.
+    has_deltas: bool,
     /// The reply in the provider's own pieces.
     blocks: Vec<Value>,
     /// Chat Completions has none of those. These are the field that held the reasoning, and its details.
@@ -312,6 +323,13 @@ impl PartialReply {
         else {
             return Ok(());
         };
+        if finish::is_malformed_call(reason) {
+            // The model is told that its call was malformed, and goes on.
+            self.calls.insert(usize::MAX, ToolCall::malformed());
+            self.blocks.clear();
+            self.finish = Some(Finish::ToolCalls);
+            return Ok(());
+        }
         let finish = finish::meaning(reason)?;
         if self
             .finish
