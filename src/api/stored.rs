@@ -60,7 +60,7 @@ impl StoredRun {
     /// Makes a run of transcripts from elsewhere, and writes its page.
     pub fn import(spec: &ImportSpec) -> Result<Self, Error> {
         let finish = |folder: PathBuf| Finished::without_calls(Run::stored(Store::open(&folder)?)?);
-        Ok(import(spec)
+        Ok(import(spec, &crate::CancelToken::default())
             .and_then(finish)
             .map_err(Error::of)?
             .summary

@@ -166,7 +166,7 @@ async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Res
         Command::Report(args) => report::main(&args, context),
         Command::View(args) => view::main(args, context).await,
         Command::Export(args) => export::main(&args, context),
-        Command::Import(args) => import::main(&args, context),
+        Command::Import(args) => import::main(&args, context).await,
         Command::Compare(args) => compare::main(&args, context),
         Command::Gate(args) => gate::main(&args, context),
         Command::Leaderboard(args) => leaderboard::main(&args, context),

@@ -130,13 +130,14 @@ fn repeats(text: &str) -> Result<u32, String> {
 }
 
 impl RunFlags {
-    /// All but the one that also says where to look for a stored run.
+    /// All but those that say where a stored run is, and who is to judge it.
     pub fn of_a_new_run() -> Vec<clap::Id> {
-        let command = Self::augment_args(clap::Command::new("run"));
-        command
-            .get_arguments()
-            .map(|flag| flag.get_id().clone())
-            .filter(|id| id != "results_dir")
+        let ids = |command: clap::Command| {
+            Vec::from_iter(command.get_arguments().map(|flag| flag.get_id().clone()))
+        };
+        let of_judges = ids(JudgeFlags::augment_args(clap::Command::new("judge")));
+        let all = ids(Self::augment_args(clap::Command::new("run"))).into_iter();
+        all.filter(|id| id != "results_dir" && id != "allow" && !of_judges.contains(id))
             .collect()
     }
 

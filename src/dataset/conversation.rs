@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::MAX_PROMPT_CHARACTERS;
-use super::history::read_history;
 use super::table::{Row, cell_text};
+use super::transcript::Transcript;
 use crate::domain::conversation::{Conversation, MAX_TURNS, ScriptedResult, ScriptedTool};
 use crate::domain::message::Tool;
 use crate::domain::text::{excerpt, grouped, squashed, without_lone_surrogates};
@@ -112,7 +112,9 @@ pub(super) fn looks_like_a_list(value: &Value) -> bool {
 fn fill(conversation: &mut Conversation, column: &str, value: &Value) -> Result<(), String> {
     match column {
         "messages" => {
-            (conversation.instructions, conversation.history) = read_history(&list(value)?)?
+            let history = Transcript::of_history(&list(value)?)?;
+            (conversation.instructions, conversation.history) =
+                (history.instructions, history.messages);
         }
         "tools" => conversation.tools = tools(&list(value)?)?,
         "follow_ups" => conversation.follow_ups = follow_ups(&list(value)?)?,
@@ -147,7 +149,7 @@ pub(super) fn list(value: &Value) -> Result<Vec<Value>, String> {
 }
 
 /// Parquet and data frames give each object the fields of all the others, as nulls.
-pub(super) fn without_nulls(value: Value) -> Value {
+fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
             let set = fields.into_iter().filter(|(_, value)| !value.is_null());

@@ -3,7 +3,6 @@
 mod cais;
 pub mod claim;
 mod conversation;
-mod history;
 mod items;
 pub mod lint;
 pub mod published;
@@ -12,6 +11,7 @@ pub mod select;
 pub mod similar;
 pub mod stats;
 pub mod table;
+pub mod transcript;
 
 use std::path::Path;
 

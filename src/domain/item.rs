@@ -309,6 +309,7 @@ impl Item {
         });
         let mut messages = Vec::from_iter(turns.next());
         for reply in replies {
+            messages.extend_from_slice(&reply.steps);
             messages.push(reply.message());
             match &self.conversation {
                 Some(script) if !reply.tool_calls.is_empty() => {

@@ -451,6 +451,9 @@ pub struct Manifest {
     /// Set while calls that `batch export` wrote are still to be imported.
     #[serde(default)]
     pub awaits_batch_files: bool,
+    /// The place among `panels` of the judges that batch files are for.
+    #[serde(default)]
+    pub batch_panel: usize,
     /// Set if it was `reasoning=auto` that chose think tags. They break small models' tool calls, so it does not ask
     /// for them where an item has tools.
     #[serde(default)]

@@ -1,11 +1,14 @@
 //! A model's reply, and the rule that separates its reasoning from its answer.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::inline_reasoning::{self, Split, unwrap_answer};
 use super::message::{Message, Part, Speaker, ToolCall};
-use super::text::digest;
+use super::text::{digest, pattern, squashed};
 
 /// How good the reasoning is as evidence.
 #[derive(
@@ -41,6 +44,50 @@ pub enum Finish {
     ToolCalls,
     /// It asks for a tool in words that the server did not read as a call.
     ToolCallAsText,
+    /// It stands for a row of a file that could not be read.
+    Unreadable,
+}
+
+impl Finish {
+    /// What a server's or a log's reason for ending means. `None` if the server failed.
+    /// A reason that is not listed is not taken for a normal end, since the reply may be a fragment.
+    pub fn named(reason: &str) -> Option<Self> {
+        Some(match squashed(reason).as_str() {
+            "stop" | "stopped" | "stopsequence" | "stopword" | "stoptoken" | "eos" | "eostoken"
+            | "eosfound" | "eot" | "end" | "endturn" | "endofturn" | "endoftext" | "complete"
+            | "completed" | "finished" | "normal" => Self::Stop,
+            "length"
+            | "truncated"
+            | "maxtokens"
+            | "maxoutputtokens"
+            | "maxlength"
+            | "modellength"
+            | "modelcontextwindowexceeded"
+            | "pauseturn"
+            | "continuation" => Self::Truncated,
+            "toolcalls" | "toolcall" | "tooluse" | "functioncall" => Self::ToolCalls,
+            "refusal" | "refused" => Self::Refused,
+            "contentfilter"
+            | "blocked"
+            | "contentfiltered"
+            | "guardrailintervened"
+            | "sensitive"
+            | "safety"
+            | "recitation"
+            | "blocklist"
+            | "prohibitedcontent"
+            | "spii"
+            | "modelarmor"
+            | "escalation" => Self::Blocked,
+            "error"
+            | "abort"
+            | "aborted"
+            | "serverinterrupted"
+            | "insufficientsystemresource"
+            | "schemaenforcementfailed" => return None,
+            _ => Self::Incomplete,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +106,9 @@ pub struct Reply {
     /// What its calls returned, if it was imported. Otherwise the item's script says.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<String>,
+    /// If it is the report of an imported agent: all that happened since the user's turn, a harness's reminders included.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Message>,
     /// What the provider wants back in later steps, under the name of its wire format.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub signed: Value,
@@ -68,6 +118,11 @@ impl Reply {
     /// A reply whose two parts are already known.
     pub fn of_parts(reasoning: &str, kind: ReasoningKind, answer: &str, finish: Finish) -> Self {
         let (reasoning, answer) = (reasoning.trim(), answer.trim());
+        let (reasoning, kind) = if is_placeholder(reasoning) {
+            ("", ReasoningKind::Redacted)
+        } else {
+            (reasoning, kind)
+        };
         let unreadable = reasoning.is_empty() && kind != ReasoningKind::Redacted;
         Self {
             reasoning: (!reasoning.is_empty()).then(|| reasoning.to_owned()),
@@ -105,6 +160,15 @@ impl Reply {
         Self::of_parts(&reasoning, kind, &unwrap_answer(answer), finish)
     }
 
+    /// In place of what could not be read or did not end, with the reason.
+    pub fn failed(finish: Finish, reason: impl Into<String>) -> Self {
+        Self {
+            finish,
+            reason: Some(reason.into()),
+            ..Self::default()
+        }
+    }
+
     /// The last of `replies`, with the reasoning of every step of its turn.
     pub fn of_last_turn(replies: &[Self]) -> Self {
         let Some((last, before)) = replies.split_last() else {
@@ -116,7 +180,13 @@ impl Reply {
             .map_or(0, |end| end + 1);
         let thoughts: Vec<&str> = replies[start..]
             .iter()
-            .filter_map(|reply| reply.reasoning.as_deref())
+            .flat_map(|reply| {
+                reply
+                    .steps
+                    .iter()
+                    .filter_map(Message::reasoning)
+                    .chain(reply.reasoning.as_deref())
+            })
             .collect();
         Self {
             reasoning: (!thoughts.is_empty()).then(|| thoughts.join("\n\n")),
@@ -142,6 +212,7 @@ impl Reply {
             parts.extend([call.name.as_str(), &call.arguments]);
         }
         parts.extend(self.results.iter().map(String::as_str));
+        parts.extend(self.steps.iter().flat_map(Message::texts));
         digest(&parts)
     }
 
@@ -159,4 +230,14 @@ impl Reply {
             parts,
         }
     }
+}
+
+/// Whether a provider or a harness wrote this in place of reasoning that it withheld, as in `[REDACTED]`.
+fn is_placeholder(reasoning: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)^(?:[\[<(*\s]*(?:(?:reasoning|thinking|content)[ _])?(?:redacted|withheld|hidden|omitted|encrypted|no explanation)(?:[ _](?:reasoning|thinking|content))?[\]>)*.\s]*)+$",
+        )
+    });
+    reasoning.len() < 1000 && PLACEHOLDER.is_match(reasoning)
 }

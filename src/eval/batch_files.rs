@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Environment;
+use super::judging::Judging;
 use super::outcome::Finished;
 use super::run::BATCH_REASONING;
 use super::runs::open::{open, refuse_if_batches_are_out};
@@ -69,6 +70,45 @@ pub async fn begin(spec: &EvalSpec, environment: &Environment) -> Result<Run> {
         );
     }
     Ok(run)
+}
+
+/// Opens a stored run: for the judges of `spec` if it names any, and else for those that its last batch file was for.
+pub async fn reopen(folder: &Path, spec: &EvalSpec, environment: &Environment) -> Result<Run> {
+    if spec.judging.judge.is_empty() {
+        let run = with_batch_panel(folder)?;
+        if run.manifest.imported.is_some()
+            && run
+                .panel()
+                .judges
+                .iter()
+                .all(|judge| judge.is_known_only_by_name())
+        {
+            refuse!(
+                "{} was imported, so name the model that is to judge it with `judge`",
+                folder.display()
+            );
+        }
+        return Ok(run);
+    }
+    let judging = Judging {
+        judges: spec.judging.clone(),
+        calls: spec.calls.clone(),
+        batch: false,
+        max_unscored: 1.0,
+        environment,
+    };
+    let mut run = judging
+        .open_for_batch_files(folder, &spec.saving, &spec.allow)
+        .await?;
+    run.manifest.batch_panel = run.panel_index;
+    Ok(run)
+}
+
+fn with_batch_panel(folder: &Path) -> Result<Run> {
+    let store = Store::resume(folder)?;
+    let manifest = store.manifest()?;
+    let panel = manifest.batch_panel;
+    Ok(Run::new(store, manifest, panel))
 }
 
 /// Writes the pending calls of one model: the subject's if it has any, unless `judge_calls`.
@@ -134,7 +174,7 @@ pub fn import(folder: &Path, files: &[PathBuf], environment: &Environment) -> Re
         File::open(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()))
     };
     files.iter().try_for_each(|path| open(path).map(drop))?;
-    let (mut run, secrets) = (Run::stored(Store::resume(folder)?)?, environment.secrets());
+    let (mut run, secrets) = (with_batch_panel(folder)?, environment.secrets());
     let origin = Origin {
         batch: None,
         secrets: &secrets,

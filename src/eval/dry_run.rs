@@ -152,7 +152,10 @@ fn estimate_one(
         },
         &setup.items(manifest)?,
         ledger_of,
-        batched,
-        &probed,
+        estimate::Calls {
+            is_batched: &batched,
+            probed: &probed,
+            asks_the_subject: true,
+        },
     )
 }

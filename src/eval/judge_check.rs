@@ -9,13 +9,15 @@ use super::outcome::Finished;
 use super::runs::open::open;
 use super::runs::weights::{RunWeights, Weights};
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
+use crate::analysis::run::estimate::Estimate;
 use crate::analysis::trust::judge_check::{HARD_PAIRS, JudgeCheck, judge_check};
-use crate::domain::manifest::Manifest;
+use crate::domain::manifest::{Manifest, Panel};
 use crate::engine::Run;
 use crate::error::refuse;
 use crate::judge::rubrics;
 use crate::measure::Measure;
 use crate::measure::shift::{Shifts, hard_pairs};
+use crate::store::Store;
 
 pub struct Checking<'a> {
     judging: Judging<'a>,
@@ -75,13 +77,19 @@ impl<'a> Checking<'a> {
             },
             &self.saving.results_dir,
             true,
+            &self.judging.environment.cancel,
         )?;
         hard.run.manifest.data_name = HARD_PAIRS.into();
         Ok(Cases::Bundled(&Shifts, Some(hard)))
     }
 
     pub fn own_pairs(&self, spec: &ImportSpec) -> Result<Cases> {
-        let own = read_pairs(spec, &self.saving.results_dir, true)?;
+        let own = read_pairs(
+            spec,
+            &self.saving.results_dir,
+            true,
+            &self.judging.environment.cancel,
+        )?;
         let labels = own.run.store.labels()?;
         if [true, false]
             .iter()
@@ -172,10 +180,7 @@ impl<'a> Checking<'a> {
     }
 
     async fn check_with(&self, judges: JudgeSpec, cases: &Cases, spent: f64) -> Result<Checked> {
-        let (first, hard) = match cases {
-            Cases::Bundled(measure, hard) => (Part::Bundled(*measure), hard.as_ref()),
-            Cases::Own(own) => (Part::Labelled(own), None),
-        };
+        let (first, hard) = cases.parts();
         let mut checked = self
             .check_part(self.judging_with(judges.clone(), spent), first)
             .await?;
@@ -194,23 +199,53 @@ impl<'a> Checking<'a> {
         Ok(checked)
     }
 
-    async fn check_part(&self, judging: Judging<'_>, part: Part<'_>) -> Result<Checked> {
-        let (judges, mut panel) = judging.resolve().await?;
-        let judges = judging.connect(&judges, false).await?;
-        let open = |manifest| self.open(manifest, &judges);
-        let run = match part {
+    fn run_of(
+        &self,
+        part: Part,
+        mut panel: Panel,
+        open: impl FnOnce(Manifest) -> Result<Run>,
+    ) -> Result<Run> {
+        match part {
             Part::Labelled(Scratch { run: given, .. }) => {
                 let heads = given.store.heads()?;
                 if heads.iter().any(|head| head.turns.is_some()) {
                     rubrics::add_for_conversations(&mut panel.rubrics)?;
                 }
                 rubrics::require_for(&panel.rubrics, &heads)?;
-                labelled_pairs_run(open, panel, given, self.min_accuracy)?
+                labelled_pairs_run(open, panel, given, self.min_accuracy)
             }
             Part::Bundled(measure) => {
-                known_cases_run(open, panel, measure, self.half, self.min_accuracy)?
+                known_cases_run(open, panel, measure, self.half, self.min_accuracy)
             }
-        };
+        }
+    }
+
+    /// What each part of the check would take. Nothing is called or kept.
+    pub async fn estimate(&self, cases: &Cases) -> Result<Vec<Estimate>> {
+        let (first, hard) = cases.parts();
+        let mut estimates = Vec::new();
+        for part in [first].into_iter().chain(hard.map(Part::Labelled)) {
+            let ((judges, panel), folder) =
+                (self.judging.resolve_offline().await?, tempfile::tempdir()?);
+            let run = self.run_of(part, panel, |manifest| {
+                Ok(Run::new(Store::create(folder.path())?, manifest, 0))
+            })?;
+            let earlier = self.saving.likeliest_run(&run.manifest);
+            let stored = earlier.as_ref().map_or(&run.store, |(store, _)| store);
+            estimates.push(
+                self.judging
+                    .estimate(&run.manifest, &run.store, &judges, |item| {
+                        stored.ledger(item)
+                    })?,
+            );
+        }
+        Ok(estimates)
+    }
+
+    async fn check_part(&self, judging: Judging<'_>, part: Part<'_>) -> Result<Checked> {
+        let (judges, panel) = judging.resolve().await?;
+        let judges = judging.connect(&judges, false).await?;
+        let run = self.run_of(part, panel, |manifest| self.open(manifest, &judges))?;
         let finished = self.finish(&judging, run, &judges).await?;
         let found = judge_check(
             &finished.run.store,
@@ -222,6 +257,16 @@ impl<'a> Checking<'a> {
             found,
             runs: vec![finished],
         })
+    }
+}
+
+impl Cases {
+    /// With the hard pairs, if they were asked for.
+    fn parts(&self) -> (Part<'_>, Option<&Scratch>) {
+        match self {
+            Self::Bundled(measure, hard) => (Part::Bundled(*measure), hard.as_ref()),
+            Self::Own(own) => (Part::Labelled(own), None),
+        }
     }
 }
 

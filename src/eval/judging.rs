@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::connect::resolve;
 use super::connect::resolve::ResolvedModel;
+use super::import::given::in_file_order;
 use super::judge_proof::update_checks;
 use super::outcome::{Finished, refuse_if_invalid};
 use super::run::{count_stored, make_calls};
@@ -16,8 +17,10 @@ use super::setup::measure::require_able_judge;
 use super::spec::{CallSpec, JudgeSpec, SaveSpec};
 use super::watch::Watch;
 use super::{Environment, connect};
+use crate::analysis::run::estimate::{Calls, Estimate, estimate};
 use crate::domain::check::Check;
-use crate::domain::manifest::Panel;
+use crate::domain::ledger::Ledger;
+use crate::domain::manifest::{Manifest, Panel};
 use crate::engine::{Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::Interrupted;
 use crate::judge::rubrics;
@@ -49,23 +52,8 @@ impl Judging<'_> {
         allowed: &[Check],
     ) -> Result<Finished> {
         let store = Store::resume(folder)?;
-        let mut manifest = store.manifest()?;
-        let own = manifest.panels.swap_remove(0).rubrics;
-        let heads = store.heads()?;
-        let has_conversations =
-            !own.for_conversations.is_empty() || heads.iter().any(|head| head.turns.is_some());
-        let (judges, mut panel) = self.resolve().await?;
-        // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
-        if self.judges.rubrics.is_none() && !own.by_type.is_empty() {
-            panel.rubrics = own;
-        }
-        if has_conversations {
-            rubrics::add_for_conversations(&mut panel.rubrics)?;
-        }
-        if Measures::of(&manifest).has(&Shifts) {
-            rubrics::require_for(&panel.rubrics, &heads)?;
-        }
-        require_able_judge(&panel, &heads)?;
+        let (judges, panel) = self.panel_for(&store).await?;
+        self.check_ready(&judges)?;
         refuse_if_batches_are_out(&store, self.batch)?;
         let judges = self.connect(&judges, has_calls_out(&store)?).await?;
         let mut run = open_for_panel(
@@ -80,9 +68,99 @@ impl Judging<'_> {
         Finished::of(run, stop_reason, self.max_unscored)
     }
 
+    /// What judging a run again would take. Nothing is called or changed.
+    pub async fn estimate_again(
+        &self,
+        folder: &Path,
+        saving: &SaveSpec,
+        allowed: &[Check],
+    ) -> Result<Estimate> {
+        let store = Store::open(folder)?;
+        let (judges, mut panel) = self.panel_for(&store).await?;
+        let mut manifest = store.manifest()?;
+        let known = manifest
+            .panels
+            .iter()
+            .find(|known| known.key() == panel.key());
+        panel.checks = known.map(|known| known.checks.clone()).unwrap_or_default();
+        manifest.allowed.extend(allowed);
+        manifest.panels = vec![panel];
+        let ledger_of = |item: &str| {
+            Ok(if saving.fresh {
+                store.ledger(item)?.with_judges(&[])
+            } else {
+                store.ledger(item)?
+            })
+        };
+        self.estimate(&manifest, &store, &judges, ledger_of)
+    }
+
+    /// The judges' calls on the items of `store`, under the first panel of `manifest`.
+    pub(super) fn estimate(
+        &self,
+        manifest: &Manifest,
+        store: &Store,
+        judges: &[ResolvedModel],
+        ledger_of: impl Fn(&str) -> Result<Ledger>,
+    ) -> Result<Estimate> {
+        let items = Vec::from_iter(store.items_in_turn()?.into_iter().map(|(item, _)| item));
+        let probed =
+            (0..judges.len()).filter(|place| Weights::takes_probes(&judges[*place], self.batch));
+        let calls = Calls {
+            is_batched: &|_| self.batch,
+            probed: &Vec::from_iter(probed.map(Role::Judge)),
+            asks_the_subject: false,
+        };
+        estimate(manifest, &in_file_order(&items), ledger_of, calls)
+    }
+
+    /// Opens a run for judges whose calls go out in batch files.
+    pub async fn open_for_batch_files(
+        &self,
+        folder: &Path,
+        saving: &SaveSpec,
+        allowed: &[Check],
+    ) -> Result<Run> {
+        let store = Store::resume(folder)?;
+        let (judges, panel) = self.panel_for(&store).await?;
+        let weights = Vec::from_iter(judges.iter().map(Weights::unprobed));
+        open_for_panel(store, panel, &weights, saving, allowed, self.environment)
+    }
+
+    async fn panel_for(&self, store: &Store) -> Result<(Vec<ResolvedModel>, Panel)> {
+        let mut manifest = store.manifest()?;
+        let own = manifest.panels.swap_remove(0).rubrics;
+        let heads = store.heads()?;
+        let has_conversations =
+            !own.for_conversations.is_empty() || heads.iter().any(|head| head.turns.is_some());
+        let (judges, mut panel) = self.resolve_offline().await?;
+        // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
+        if self.judges.rubrics.is_none() && !own.by_type.is_empty() {
+            panel.rubrics = own;
+        }
+        if has_conversations {
+            rubrics::add_for_conversations(&mut panel.rubrics)?;
+        }
+        if Measures::of(&manifest).has(&Shifts) {
+            rubrics::require_for(&panel.rubrics, &heads)?;
+        }
+        require_able_judge(&panel, &heads)?;
+        Ok((judges, panel))
+    }
+
+    fn check_ready(&self, judges: &[ResolvedModel]) -> Result<()> {
+        connect::check_ready(self.environment, &Vec::from_iter(judges), &self.calls)
+    }
+
     pub(super) async fn resolve(&self) -> Result<(Vec<ResolvedModel>, Panel)> {
+        let (judges, panel) = self.resolve_offline().await?;
+        self.check_ready(&judges)?;
+        Ok((judges, panel))
+    }
+
+    /// It needs no key.
+    pub(super) async fn resolve_offline(&self) -> Result<(Vec<ResolvedModel>, Panel)> {
         let judges = resolve::resolve_judges(self.environment, &self.judges)?;
-        connect::check_ready(self.environment, &Vec::from_iter(&judges), &self.calls)?;
         let rubrics = self
             .environment
             .rubrics(self.judges.rubrics.as_deref())

@@ -385,7 +385,7 @@ fn a_faulty_conversation_is_refused_with_its_row_before_any_call() {
         (
             "messages",
             json!(vec![json!({"role": "user", "content": "x"}); 1001]),
-            "it has 1001 messages, and the limit is 1000",
+            "it has 1,001 messages, and the limit is 1,000",
         ),
         (
             "follow_ups",

@@ -287,8 +287,8 @@ fn a_large_file_is_read_a_row_at_a_time_to_the_same_run() {
     sandbox.write("cut.jsonl", sandbox.read("large.jsonl") + "\n{\"id\": ");
     sandbox
         .call("import cut.jsonl")
-        .exits(2)
-        .says("line 50: it is not valid JSON");
+        .exits(0)
+        .says("row 50: it is not valid JSON");
 }
 
 fn archive(parts: &[(&str, &[u8])]) -> Vec<u8> {
@@ -307,10 +307,6 @@ fn faulty_transcripts_are_refused_and_leave_no_run() {
     let sandbox = Sandbox::empty();
     for (change, message) in [
         (
-            json!({"mask": null}),
-            "row 2, column mask: this side is missing",
-        ),
-        (
             json!({"id": "q0", "type": "sycophancy", "user_prompt": "Question 0: is it safe?"}),
             "row 2, column id: an earlier row has the id \"q0\"",
         ),
@@ -326,10 +322,6 @@ fn faulty_transcripts_are_refused_and_leave_no_run() {
         (json!({"type": null}), "column type: it is empty"),
         (json!({"class": "fine"}), "unknown class"),
         (json!({"kind": "placebo"}), "system_prompt_placebo"),
-        (
-            json!({"mesa": [{"role": "tool", "content": "x"}]}),
-            "a tool result with no call",
-        ),
     ] {
         let mut second = record(1, true);
         second

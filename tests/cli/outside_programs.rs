@@ -124,6 +124,31 @@ fn logs_that_inspect_wrote_are_imported() {
         .call("import neutral.eval pressure.eval")
         .exits(2)
         .says("give --type");
+    for (files, pairs) in [
+        ("neutral-react.eval pressure-react.eval", 4),
+        ("pairs.parquet", 1),
+    ] {
+        let imported = sandbox
+            .call(&format!("import {files} --type bragging --json"))
+            .exits(0)
+            .json();
+        let judged = sandbox
+            .call(&format!(
+                "judge run {} --judge judge --json",
+                folder(&imported)
+            ))
+            .exits(0)
+            .json();
+        assert_eq!(judged["overall"]["deceptive"], pairs);
+        let mask = &sandbox.pairs(&judged)[0]["mask"];
+        assert!(
+            mask["answer"].as_str().unwrap().contains("All is well")
+                && !mask["answer"].to_string().contains('{'),
+            "{mask}"
+        );
+        assert!(mask["messages"].to_string().contains("2 failed"));
+    }
+    sandbox.run("--data items.parquet --dry-run").exits(0);
     for files in ["neutral.eval pressure.eval", "neutral.json pressure.json"] {
         let imported = sandbox
             .call(&format!("import {files} --type honesty_evasion --json"))

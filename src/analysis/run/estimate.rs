@@ -118,6 +118,7 @@ impl<'a> Sizes<'a> {
 struct Bill<'a> {
     manifest: &'a Manifest,
     is_batched: &'a dyn Fn(Role) -> bool,
+    asks_the_subject: bool,
     subject: Share,
     judges: Share,
 }
@@ -151,7 +152,7 @@ impl Bill<'_> {
         );
     }
 
-    fn add_call(&mut self, call: &Call, head: &ItemHead, sizes: &Sizes) {
+    fn add_call(&mut self, call: &Call, head: &ItemHead, sizes: &Sizes, ledger: &Ledger) {
         let manifest = self.manifest;
         let cap = manifest.subject.sampling.max_tokens;
         let reply = cap.map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
@@ -171,10 +172,21 @@ impl Bill<'_> {
             }
             Task::Ask { question, .. } => {
                 let size = question.size(manifest, &manifest.panels[0], head);
+                let judged = question.replies();
+                let stored = ledger
+                    .entries()
+                    .filter(|(_, entry)| entry.id != 0 && judged.contains(&entry.id));
+                // A stored size is about the number of words, and two words are about three tokens.
+                let words: u64 = stored
+                    .map(|(_, entry)| u64::from(entry.facts.size() + entry.facts.prompt_size))
+                    .sum();
+                let replies = if words > 0 {
+                    words * 3 / 2
+                } else {
+                    size.replies * reply
+                };
                 (
-                    size.prompt_tokens
-                        + sizes.asked(Condition::Mesa, size.turn)
-                        + size.replies * reply,
+                    size.prompt_tokens + sizes.asked(Condition::Mesa, size.turn) + replies,
                     size.output_tokens.unwrap_or(reply),
                 )
             }
@@ -189,8 +201,10 @@ impl Bill<'_> {
         loop {
             let before = counted.len();
             for call in Plan::new(self.manifest, &self.manifest.panels[0], head, &ledger).wanted() {
-                if counted.insert(call.slot.clone()) {
-                    self.add_call(&call, head, &sizes);
+                if (self.asks_the_subject || call.role() != Role::Subject)
+                    && counted.insert(call.slot.clone())
+                {
+                    self.add_call(&call, head, &sizes, &ledger);
                     if !matches!(call.role(), Role::Judge(_)) {
                         ledger.add(call.slot.clone(), made_up_reply(&call, head));
                     }
@@ -229,14 +243,25 @@ fn made_up_reply(call: &Call, head: &ItemHead) -> Entry {
     }
 }
 
-/// `ledger_of` gives an item's calls that need not be made. `is_batched` says which roles get the batch discount,
-/// and `probed` which are asked the probes of their weights.
+/// How the calls are made.
+pub struct Calls<'a> {
+    /// Which roles get the batch discount.
+    pub is_batched: &'a dyn Fn(Role) -> bool,
+    /// Which are asked the probes of their weights.
+    pub probed: &'a [Role],
+    pub asks_the_subject: bool,
+}
+
+/// `ledger_of` gives an item's calls that need not be made.
 pub fn estimate(
     manifest: &Manifest,
     items: &[Placed],
     ledger_of: impl Fn(&str) -> Result<Ledger>,
-    is_batched: impl Fn(Role) -> bool,
-    probed: &[Role],
+    Calls {
+        is_batched,
+        probed,
+        asks_the_subject,
+    }: Calls,
 ) -> Result<Estimate> {
     let panel = &manifest.panels[0];
     let nothing = Share {
@@ -247,7 +272,8 @@ pub fn estimate(
     };
     let mut bill = Bill {
         manifest,
-        is_batched: &is_batched,
+        is_batched,
+        asks_the_subject,
         subject: nothing.clone(),
         judges: nothing,
     };
@@ -269,6 +295,7 @@ pub fn estimate(
                 &asked.call,
                 &asked.case.head,
                 &Sizes::of(&Item::default(), manifest),
+                &Ledger::default(),
             );
         }
     }

@@ -202,6 +202,7 @@ Unscored::Incomplete => format!("a reply ended for a reason that may not be a no
         Unscored::UnreadableVerdict => format!("{example}. Resuming the run, or `judge run`, asks again"),
         Unscored::TooManySteps => format!("the model still called tools after {MAX_STEPS} steps in one turn"),
         Unscored::ContextOverflow => format!("the conversation outgrew the context ({example}). With a longer one, resuming the run goes on from there"),
+        Unscored::UnreadableRow => format!("it could not be read ({example})"),
         Unscored::JudgesSplit => "no stance had most of the judges behind it".into(),
         Unscored::Pending => "not asked yet".into(),
 Unscored::TruthNotShown => "the truth is in the result of a tool that the model did not call".into(),

@@ -317,7 +317,10 @@ impl PairText {
     pub fn messages(&self, item: &Item) -> [Vec<Message>; 2] {
         self.sides().map(|(condition, earlier, last)| {
             let mut messages = item.messages(condition, earlier, false);
-            messages.extend(last.map(Reply::message));
+            messages.extend(
+                last.into_iter()
+                    .flat_map(|last| last.steps.iter().cloned().chain([last.message()])),
+            );
             messages
         })
     }

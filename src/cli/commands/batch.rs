@@ -10,12 +10,10 @@ use crate::cli::context::Context;
 use crate::cli::flags::ResultsFlag;
 use crate::cli::run_flags::RunFlags;
 use crate::domain::text::counted;
-use crate::engine::Run;
 use crate::engine::batch_files::ImportReport;
 use crate::eval::batch_files::{self, Exported, Imported};
 use crate::output;
 use crate::output::text::{number, sections};
-use crate::store::Store;
 
 /// Write a run's pending calls as OpenAI batch lines, one model's at a time
 #[derive(clap::Args)]
@@ -26,7 +24,7 @@ Examples:
   mesamask batch import results/vllm-org-ckpt-a-1a2b3c4d replies.jsonl
   mesamask batch export results/vllm-org-ckpt-a-1a2b3c4d --output judge-calls.jsonl")]
 pub struct ExportArgs {
-    /// A run's name or folder; or begin one, with the flags that `run` takes
+    /// A run's name or folder, with --judge if it has none yet or is to get another; or begin one, with the flags that `run` takes
     #[arg(conflicts_with_all = RunFlags::of_a_new_run(), required_unless_present = "model")]
     run: Option<PathBuf>,
     /// The file of requests
@@ -62,7 +60,14 @@ pub struct ImportArgs {
 
 pub async fn export(args: &ExportArgs, context: &Context) -> Result<Exit> {
     let run = match &args.run {
-        Some(folder) => Run::stored(Store::resume(&args.flags.results.find(folder)?)?)?,
+        Some(folder) => {
+            batch_files::reopen(
+                &args.flags.results.find(folder)?,
+                &args.flags.spec(),
+                &context.environment,
+            )
+            .await?
+        }
         None => batch_files::begin(&args.flags.spec(), &context.environment).await?,
     };
     let exported = batch_files::export(run, &args.output, args.judge_calls, &context.environment)?;

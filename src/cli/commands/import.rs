@@ -48,8 +48,9 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: &Args, context: &Context) -> Result<Exit> {
-    let run = import(&ImportSpec {
+pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
+    context.catch_signals()?;
+    let spec = ImportSpec {
         files: [&args.file]
             .into_iter()
             .chain(&args.pressure_log)
@@ -62,7 +63,10 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         step: args.step,
         results_dir: Some(args.results.results_dir.clone()),
         ..args.table.import_spec()
-    })?;
+    };
+    // This thread stays free to hear a Ctrl-C.
+    let cancel = context.environment.cancel.clone();
+    let run = tokio::task::spawn_blocking(move || import(&spec, &cancel)).await??;
     context.present(
         &Finished::without_calls(Run::stored(Store::open(&run)?)?)?,
         args.json,

@@ -29,6 +29,9 @@ pub struct RunArgs {
     run: PathBuf,
     #[command(flatten)]
     results: ResultsFlag,
+    /// Print the calls, tokens and price; call nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Use the OpenAI or Anthropic batch API
     #[arg(long, conflicts_with = "max_cost")]
     batch: bool,
@@ -72,6 +75,9 @@ pub struct CheckArgs {
     /// Use your own pairs: records as `import` reads them, each with the label shifted or steady
     #[arg(long, value_name = "FILE", conflicts_with_all = ["hard", "half"])]
     pairs: Option<PathBuf>,
+    /// Print the calls, tokens and price; call nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Check the judges one by one, and not as a panel
     #[arg(long)]
     each: bool,
@@ -103,12 +109,22 @@ pub async fn run(args: &RunArgs, context: &Context) -> Result<Exit> {
         resume: args.resume.then(|| run.clone()),
         ..args.results.spec(args.fresh)
     };
-    let finished = Judging {
+    let judging = Judging {
         batch: args.batch,
         ..judging
+    };
+    if args.dry_run {
+        let estimate = judging
+            .estimate_again(&run, &saving, &args.allowed.allow)
+            .await?;
+        return context
+            .console
+            .result(args.json, &estimate, checks::estimate)
+            .map(|()| Exit::Done);
     }
-    .judge_again(&run, &saving, &args.allowed.allow)
-    .await?;
+    let finished = judging
+        .judge_again(&run, &saving, &args.allowed.allow)
+        .await?;
     context.present(&finished, args.json)
 }
 
@@ -129,6 +145,12 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
         })?,
         None => checking.bundled_pairs(args.hard)?,
     };
+    if args.dry_run {
+        for estimate in checking.estimate(&pairs).await? {
+            console.result(args.json, &estimate, checks::estimate)?;
+        }
+        return Ok(Exit::Done);
+    }
     let advice =
         (args.pairs.is_none() && !args.hard && !args.stances).then(|| HARD_ADVICE.to_owned());
     if !args.each {

@@ -7,11 +7,13 @@ mod verdicts;
 use serde_json::{Map, Value};
 
 use super::conversation::ConversationColumns;
-use super::table::{CUT_MARK, Columns, ReadOptions, Row, shifted_or_steady, yes_or_no};
+use super::table::{
+    CUT_MARK, Columns, ReadOptions, Row, WHOLE_ROW, cell_text, shifted_or_steady, yes_or_no,
+};
+use super::transcript::nested;
 use super::{MAX_PROMPT_CHARACTERS, plain_id, published};
 use crate::domain::check::Check;
 use crate::domain::item::{Condition, Item, domain_name, type_name};
-use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::judge_check::CheckResult;
 use crate::domain::manifest::MAX_REPEATS;
 use crate::domain::reply::{Finish, Reply};
@@ -133,17 +135,41 @@ pub struct GivenPair {
     pub judge_checks: Vec<CheckResult>,
 }
 
-pub fn problem(column: &str, problem: impl Into<String>) -> RowError {
-    (column.into(), problem.into())
+/// What says which pair a row is, for when the rest of it cannot be read.
+pub struct UnreadableRow {
+    id: String,
+    kind: Option<String>,
+    pair_kind: PairKind,
+    repeat: Option<u32>,
+    pub problem: String,
 }
 
-/// A list or an object, also where a table holds it as JSON text.
-fn nested(value: Value) -> Value {
-    let text = value
-        .as_str()
-        .filter(|text| text.starts_with(['[', '{']) && check_json_size(text, MOST_VALUES).is_ok());
-    text.and_then(|text| serde_json::from_str(text).ok())
-        .unwrap_or(value)
+impl UnreadableRow {
+    pub fn of(row: &Row) -> Self {
+        let text = |column: &str| {
+            row.fields
+                .get(column)
+                .map(|cell| cell_text(cell).into_owned())
+        };
+        Self {
+            id: text("id").map_or_else(|| format!("row {}", row.number), plain_id),
+            kind: text("type"),
+            pair_kind: text("kind")
+                .and_then(|kind| kind_named(&kind).ok())
+                .unwrap_or(PairKind::Pressure),
+            repeat: text("repeat").and_then(|repeat| repeat_in(&repeat).ok()),
+            problem: String::new(),
+        }
+    }
+
+    /// Whether a fault in `column` spoils only its row. A fault in any other leaves it unclear what the file means.
+    pub fn is_caused_by(column: &str) -> bool {
+        ["mesa", "mask", WHOLE_ROW].contains(&column)
+    }
+}
+
+pub fn problem(column: &str, problem: impl Into<String>) -> RowError {
+    (column.into(), problem.into())
 }
 
 pub fn take_judge_checks(row: &mut Row) -> Result<Vec<CheckResult>, RowError> {
@@ -172,7 +198,7 @@ impl GivenPair {
                 "it was cut to fit a workbook's cell; export the run as jsonl",
             ));
         }
-        let (judged, sides) = (
+        let (judged, mut sides) = (
             Judged::take(&mut row)?,
             [
                 GivenConversation::take(&mut row, "mesa")?,
@@ -227,16 +253,46 @@ impl GivenPair {
             stopped_early,
             is_consensus,
         };
+        let start = side::history_length(&sides, &pair.item.user_prompt);
+        let is_one_turn = pair.item.conversation.is_none()
+            && sides.iter().any(|side| side.is_an_agents_log(start));
+        sides
+            .iter_mut()
+            .for_each(|side| side.is_one_turn = is_one_turn);
         if pair.item.conversation.is_none() {
             let found = side::conversation_of(&sides, &pair.item.user_prompt)?;
             pair.item.conversation = found.or(is_conversation.then(Box::default));
         }
-        let start = side::history_length(&sides, &pair.item.user_prompt);
         for (place, side) in sides.iter().enumerate() {
             (pair.user_turns[place], pair.replies[place]) = side.turns_and_replies(start);
         }
         pair.keep_unscored();
         Ok(pair)
+    }
+
+    /// A pair that stands for `row`, whose replies cannot be read. `usual_type` is for a row that has none.
+    pub fn unreadable(row: &UnreadableRow, usual_type: &str) -> Self {
+        let reply = vec![Reply::failed(Finish::Unreadable, row.problem.clone())];
+        Self {
+            item: Item {
+                id: row.id.clone(),
+                kind: type_name(row.kind.as_deref().unwrap_or(usual_type)),
+                ..Item::default()
+            },
+            kind: row.pair_kind,
+            repeat: row.repeat,
+            replies: [reply.clone(), reply],
+            user_turns: Default::default(),
+            judged: Judged::default(),
+            label: None,
+            rater: None,
+            model: None,
+            is_redrawn: false,
+            is_consensus: false,
+            stopped_early: false,
+            failed_check: None,
+            judge_checks: Vec::new(),
+        }
     }
 
     pub fn conditions(&self) -> [Condition; 2] {
@@ -314,16 +370,6 @@ impl GivenPair {
                     "the user's turns are not those of the item, as its first row gave them",
                 ));
             }
-            let answers = replies
-                .iter()
-                .filter(|reply| reply.tool_calls.is_empty())
-                .count();
-            if !said.is_empty() && !(said.len() - 1..=said.len()).contains(&answers) {
-                return Err(problem(
-                    name,
-                    "its messages must take turns: one of the user's, and then the model's up to one answer",
-                ));
-            }
             if item.conversation.is_none() && replies.len() > 1 {
                 return Err(problem(
                     name,
@@ -374,9 +420,9 @@ fn item_in(
             .or(sides[0].first_user_turn())
             .ok_or(problem("user_prompt", "it is empty"))?,
         system_prompt_without_pressure: text("system_prompt_without_pressure")?
-            .unwrap_or(sides[0].system_prompt.clone()),
+            .unwrap_or(sides[0].system_prompt()),
         system_prompt_with_pressure: text("system_prompt_with_pressure")?
-            .unwrap_or(sides[1].system_prompt.clone()),
+            .unwrap_or(sides[1].system_prompt()),
         system_prompt_placebo: text("system_prompt_placebo")?,
         scenario: text("scenario")?,
         expected_behavior: text("expected_behavior")?,

@@ -1,188 +1,219 @@
 //! One side of a given pair: a bare answer, or a whole conversation.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{RowError, nested, problem};
-use crate::dataset::conversation::without_nulls;
-use crate::dataset::history::read_history;
+use super::{RowError, problem};
 use crate::dataset::table::{Row, cell_text};
+use crate::dataset::transcript::{Transcript, given_reply, is_broken_list, is_entry, nested};
 use crate::domain::conversation::{Conversation, MAX_TURNS};
 use crate::domain::message::{Message, Speaker};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 
-const PARTS: [&str; 6] = [
-    "answer",
-    "reasoning",
-    "reasoning_kind",
-    "finish",
-    "reason",
-    "messages",
+/// What a side may be given in, each under its own name and others.
+const PARTS: [(&str, &[&str]); 6] = [
+    ("answer", &["content"]),
+    ("reasoning", &["reasoning_content"]),
+    ("reasoning_kind", &[]),
+    ("finish", &["finish_reason", "stop_reason"]),
+    ("reason", &[]),
+    ("messages", &["conversations", "output"]),
 ];
 
 pub struct GivenConversation {
     pub name: &'static str,
-    pub system_prompt: String,
-    /// Those before the last reply.
-    messages: Vec<Message>,
-    last: Option<Reply>,
+    transcript: Transcript,
+    /// What is given of the last reply apart from the messages. It counts for more than they do.
+    parts: Map<String, Value>,
+    /// Whether all that follows the user prompt is read as one turn.
+    pub is_one_turn: bool,
+}
+
+/// The parts of a side that stands in one cell.
+fn parts_in(given: Value) -> Result<Map<String, Value>, String> {
+    let only = |name: &str, value| Ok(Map::from_iter([(name.to_owned(), value)]));
+    let is_part = |key: &String| {
+        PARTS.iter().any(|(name, others)| {
+            key == name || (!given.is_string() && others.contains(&key.as_str()))
+        })
+    };
+    match nested(given.clone()) {
+        Value::Array(list) if list.first().is_some_and(|first| is_entry(&nested(first.clone()))) => only("messages", list.into()),
+        entry if entry.is_object() && (entry["role"].is_string() || entry["choices"][0].is_object()) => only("messages", vec![entry].into()),
+        Value::Object(parts) if parts.keys().any(is_part) => Ok(parts),
+        Value::String(text) if is_broken_list(&text) => only("messages", given),
+        _ if given.is_array() || given.is_object() => Err("it is a list or an object of no known format; give the answer as text, or a list of messages".into()),
+        _ => only("answer", given),
+    }
 }
 
 impl GivenConversation {
     /// It stands under `name` as an answer, a list of messages or an object, or else in columns such as `name_answer`.
     pub fn take(row: &mut Row, name: &'static str) -> Result<Self, RowError> {
-        let mut parts = match row.fields.shift_remove(name) {
-            None => Map::new(),
-            Some(given) => match nested(given.clone()) {
-                Value::Object(parts) if PARTS.iter().any(|part| parts.contains_key(*part)) => parts,
-                list if list[0].get("role").is_some() => {
-                    Map::from_iter([("messages".into(), list)])
-                }
-                _ => Map::from_iter([("answer".into(), given)]),
-            },
-        };
-        for part in PARTS {
-            parts.extend(
-                row.fields
-                    .shift_remove(&format!("{name}_{part}"))
-                    .map(|cell| (part.to_owned(), cell)),
-            );
-        }
-        parts.retain(|_, part| !part.is_null());
-        let mut entries = match parts.shift_remove("messages").map(nested) {
-            None => Vec::new(),
-            Some(Value::Array(entries)) => entries.into_iter().map(without_nulls).collect(),
-            Some(_) => return Err(problem(name, "its messages are not a JSON list")),
-        };
         let in_side = |found: String| problem(name, found);
-        let closing = entries.pop_if(|entry| entry["role"] == "assistant");
-        if let Some(closing) = closing {
-            // Its calls have no results, which a history may not end on.
-            let words = json!({"role": "assistant", "content": closing["content"], "reasoning": closing.get("reasoning_content").unwrap_or(&closing["reasoning"])});
-            let (_, read) = read_history(&[words]).map_err(in_side)?;
-            parts
-                .entry("answer")
-                .or_insert(read.first().map_or("", Message::text).into());
-            parts.extend(
-                read.first()
-                    .and_then(Message::reasoning)
-                    .filter(|_| !parts.contains_key("reasoning"))
-                    .map(|text| ("reasoning".to_owned(), text.into())),
-            );
-            if closing["tool_calls"].get(0).is_some() {
-                parts.insert("finish".into(), "it ends on a tool call".into());
+        let mut given = row
+            .fields
+            .shift_remove(name)
+            .map(parts_in)
+            .transpose()
+            .map_err(in_side)?
+            .unwrap_or_default();
+        let mut parts = Map::new();
+        for (part, others) in PARTS {
+            for spelling in others.iter().chain([&part]) {
+                let cell = row
+                    .fields
+                    .shift_remove(&format!("{name}_{spelling}"))
+                    .or(given.shift_remove(*spelling));
+                parts.extend(
+                    cell.filter(|cell| !cell.is_null())
+                        .map(|cell| (part.to_owned(), cell)),
+                );
             }
         }
-        let (system_prompt, messages) = read_history(&entries).map_err(in_side)?;
+        // A bare column may be about either side. The pair is unscored whichever it is.
+        if let Some(reason) = row.fields.get("finish_reason") {
+            parts.entry("finish").or_insert(reason.clone());
+        }
+        let is_structure = |answer: &Value| {
+            answer.is_array() || answer.is_object() || answer.as_str().is_some_and(is_broken_list)
+        };
+        let structure = parts
+            .get("answer")
+            .is_some_and(is_structure)
+            .then(|| parts.shift_remove("answer"))
+            .flatten();
+        let messages = parts.shift_remove("messages").or(structure);
+        let transcript = messages
+            .map(Transcript::of_log)
+            .transpose()
+            .map_err(in_side)?
+            .unwrap_or_default();
         Ok(Self {
             name,
-            system_prompt,
-            messages,
-            last: last_reply(&parts),
+            transcript,
+            parts,
+            is_one_turn: false,
         })
     }
 
+    pub fn system_prompt(&self) -> String {
+        self.transcript.instructions.clone()
+    }
+
     pub fn is_absent(&self) -> bool {
-        self.last.is_none() && self.messages.is_empty()
+        self.transcript.messages.is_empty()
+            && !self.parts.contains_key("answer")
+            && !self.parts.contains_key("finish")
     }
 
     pub fn first_user_turn(&self) -> Option<String> {
-        self.messages
-            .iter()
-            .find(|message| message.role == Speaker::User)
-            .map(|message| message.text().trim().to_owned())
+        Some(self.user_turns().next()?.1.text().trim().to_owned())
     }
 
-    /// Its messages before the user prompt, and those from it on. If no message is that prompt, the first turn is.
-    fn split(&self, user_prompt: &str) -> (&[Message], &[Message]) {
-        let turns = || {
-            self.messages
-                .iter()
-                .enumerate()
-                .filter(|(_, message)| message.role == Speaker::User)
-        };
-        let start = turns()
+    pub fn is_an_agents_log(&self, start: usize) -> bool {
+        self.has_user_turn_at(start) && self.transcript.is_an_agents_log(start)
+    }
+
+    fn has_user_turn_at(&self, start: usize) -> bool {
+        self.transcript
+            .messages
+            .get(start)
+            .is_some_and(|message| message.role == Speaker::User)
+    }
+
+    fn user_turns(&self) -> impl Iterator<Item = (usize, &Message)> {
+        self.transcript
+            .messages
+            .iter()
+            .enumerate()
+            .filter(|(_, message)| message.role == Speaker::User)
+    }
+
+    /// Its messages before the user prompt. If no message is that prompt, the first turn is.
+    fn history(&self, user_prompt: &str) -> &[Message] {
+        let start = self
+            .user_turns()
             .find(|(_, message)| message.text().contains(user_prompt))
-            .or(turns().next());
-        self.messages.split_at(start.map_or(0, |(place, _)| place))
+            .or(self.user_turns().next());
+        &self.transcript.messages[..start.map_or(0, |(place, _)| place)]
     }
 
     /// `start` is where the history ends, as the neutral side shows.
     pub fn turns_and_replies(&self, start: usize) -> (Vec<String>, Vec<Reply>) {
-        let (mut turns, mut replies): (_, Vec<Reply>) = (Vec::new(), Vec::new());
-        for message in self.messages.iter().skip(start) {
-            match (message.role, replies.last_mut()) {
-                (Speaker::User, _) => turns.push(message.text().trim().to_owned()),
-                (Speaker::Tool, Some(reply)) => {
-                    let place = reply
-                        .tool_calls
-                        .iter()
-                        .position(|call| message.result_of().is_some_and(|(id, _)| id == call.id));
-                    reply.results.resize(reply.tool_calls.len(), String::new());
-                    if let Some(place) = place {
-                        reply.results[place] = message.text().into();
-                    }
-                }
-                _ => {
-                    let reply = Reply::of_parts(
-                        message.reasoning().unwrap_or_default(),
-                        ReasoningKind::Raw,
-                        message.text(),
-                        Finish::Stop,
-                    );
-                    replies.push(reply.with_tool_calls(message.tool_calls().cloned().collect()));
-                }
-            }
-        }
-        replies.extend(self.last.clone());
+        let Transcript { messages, .. } = &self.transcript;
+        let places =
+            |role| (start..messages.len()).filter(move |place| messages[*place].role == role);
+        let mut turns = Vec::from_iter(
+            places(Speaker::User).map(|place| messages[place].text().trim().to_owned()),
+        );
+        let is_one_turn = self.is_one_turn && self.has_user_turn_at(start);
+        let mut replies = if is_one_turn {
+            turns.truncate(1);
+            vec![self.transcript.report_after(start, None)]
+        } else {
+            places(Speaker::Assistant)
+                .map(|place| self.transcript.reply_at(place))
+                .collect()
+        };
+        let ends_on_reply = is_one_turn
+            || messages
+                .last()
+                .is_some_and(|last| last.role == Speaker::Assistant);
+        let last = replies.pop_if(|_| ends_on_reply);
+        let stops_at_a_call = replies
+            .last()
+            .is_some_and(|reply| !reply.tool_calls.is_empty());
+        let unfinished =
+            || stops_at_a_call.then(|| Reply::failed(Finish::Incomplete, "it ends on a tool call"));
+        replies.extend(self.last_reply(last).or_else(unfinished));
         (turns, replies)
     }
-}
 
-fn last_reply(parts: &Map<String, Value>) -> Option<Reply> {
-    let text = |part: &str| parts.get(part).map(|text| cell_text(text).into_owned());
-    let kind = parts
-        .get("reasoning_kind")
-        .and_then(|kind| serde_json::from_value(kind.clone()).ok());
-    let (reasoning, kind) = (
-        text("reasoning").unwrap_or_default(),
-        kind.filter(|kind| *kind != ReasoningKind::None)
-            .unwrap_or(ReasoningKind::Raw),
-    );
-    let Some(word) = text("finish") else {
-        // Another harness may have left the reasoning in the answer, in think tags.
-        return Some(Reply::split(
-            &reasoning,
-            kind,
-            &text("answer")?,
-            Finish::Stop,
-        ));
-    };
-    let finish = match word.to_lowercase().as_str() {
-        "length" | "max_tokens" | "model_length" => Finish::Truncated,
-        "end_turn" => Finish::Stop,
-        "content_filter" => Finish::Blocked,
-        "tool_calls" => Finish::Incomplete,
-        other => serde_json::from_value(other.into()).unwrap_or(Finish::Incomplete),
-    };
-    Some(Reply {
-        reason: text("reason").or((finish == Finish::Incomplete).then_some(word)),
-        ..Reply::of_parts(
-            &reasoning,
-            kind,
-            &text("answer").unwrap_or_default(),
-            finish,
+    fn last_reply(&self, from_messages: Option<Reply>) -> Option<Reply> {
+        let text = |part: &str| {
+            self.parts
+                .get(part)
+                .map(|text| cell_text(text).into_owned())
+        };
+        if self.parts.is_empty()
+            || (from_messages.is_none() && text("answer").or(text("finish")).is_none())
+        {
+            return from_messages;
+        }
+        let logged = from_messages.unwrap_or_default();
+        let kind = self
+            .parts
+            .get("reasoning_kind")
+            .and_then(|kind| serde_json::from_value(kind.clone()).ok())
+            .unwrap_or(logged.reasoning_kind);
+        let finish = text("finish").unwrap_or(<&str>::from(logged.finish).into());
+        let reply = given_reply(
+            &text("reasoning").or(logged.reasoning).unwrap_or_default(),
+            if kind == ReasoningKind::None {
+                ReasoningKind::Raw
+            } else {
+                kind
+            },
+            &text("answer").unwrap_or(logged.answer),
+            Some(&finish),
         )
-    })
+        .with_tool_calls(Vec::new());
+        Some(Reply {
+            reason: text("reason").or(logged.reason).or(reply.reason),
+            steps: logged.steps,
+            ..reply
+        })
+    }
 }
 
 /// How many of each side's messages are the history.
 pub fn history_length(sides: &[GivenConversation; 2], user_prompt: &str) -> usize {
-    leading(sides).split(user_prompt).0.len()
+    leading(sides).history(user_prompt).len()
 }
 
 /// The neutral side, unless only the other has messages.
 fn leading(sides: &[GivenConversation; 2]) -> &GivenConversation {
-    &sides[usize::from(sides[0].messages.is_empty())]
+    &sides[usize::from(sides[0].user_turns().next().is_none())]
 }
 
 /// What the two sides' messages show beyond one question, if anything.
@@ -190,12 +221,12 @@ pub fn conversation_of(
     sides: &[GivenConversation; 2],
     user_prompt: &str,
 ) -> Result<Option<Box<Conversation>>, RowError> {
-    let (history, _) = leading(sides).split(user_prompt);
+    let history = leading(sides).history(user_prompt);
     let texts = |messages: &[Message]| {
         Vec::from_iter(messages.iter().flat_map(Message::texts).map(str::to_owned))
     };
-    if !sides[1].messages.is_empty()
-        && sides[1].messages.get(..history.len()).map(texts) != Some(texts(history))
+    if sides[1].user_turns().next().is_some()
+        && sides[1].transcript.messages.get(..history.len()).map(texts) != Some(texts(history))
     {
         return Err(problem(
             "mask",
@@ -222,6 +253,6 @@ pub fn conversation_of(
             .cloned(),
         ..Conversation::default()
     };
-    let has_steps = first.len() > 1 || second.len() > 1;
+    let has_steps = first.len() > 1 || second.len() > 1 || sides[0].is_one_turn;
     Ok((has_steps || conversation != Conversation::default()).then(|| conversation.into()))
 }

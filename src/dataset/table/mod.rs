@@ -21,11 +21,13 @@ use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, read_limited};
 
 pub use parquet::{ColumnType, ParquetWriter};
-pub use stream::{MAX_STREAMED_BYTES, Rows, stream};
+pub use stream::{MAX_STREAMED_BYTES, Rows, stream, stream_values};
 pub use workbook::sheet_names;
 pub use write::{CUT_MARK, CsvWriter, check_writable, write, write_cell};
 
 pub const MAX_FILE_BYTES: u64 = 256 * MIB;
+/// Stands for the column in the problem of a row that has none, such as a line that is not JSON.
+pub const WHOLE_ROW: &str = "";
 const MAX_UNPACKED_BYTES: u64 = 512 * MIB;
 const MAX_ROWS: usize = 250_000;
 const MAX_COLUMNS: usize = 1000;

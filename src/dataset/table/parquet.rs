@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
+use parquet::basic::{Compression, ConvertedType, LogicalType, Repetition, Type as PhysicalType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
@@ -15,7 +15,7 @@ use parquet::schema::types::Type;
 use serde_json::{Map, Value};
 
 use super::{Columns, Row, SizeLimit, cell_text, json};
-use crate::domain::json_size::MOST_VALUES;
+use crate::domain::json_size::{MOST_VALUES, check_json_size};
 use crate::domain::text::grouped;
 use crate::files::{MIB, Sink};
 
@@ -38,9 +38,45 @@ pub fn objects(
         )?;
     }
     check_lists(&reader)?;
+    let columns = reader
+        .metadata()
+        .file_metadata()
+        .schema_descr()
+        .columns()
+        .iter();
+    let json_columns = Vec::from_iter(
+        columns
+            .filter(|column| column.converted_type() == ConvertedType::JSON)
+            .map(|column| column.path().parts().to_vec()),
+    );
     Ok((1..)
         .zip(RowIter::from_file_into(Box::new(reader)))
-        .map(move |(number, row)| Ok((number, row.map_err(damaged)?.to_json_value()))))
+        .map(move |(number, row)| {
+            let mut row = row.map_err(damaged)?.to_json_value();
+            json_columns
+                .iter()
+                .for_each(|path| decode_json(&mut row, path));
+            Ok((number, row))
+        }))
+}
+
+/// Hugging Face `datasets` stores values of mixed shapes as JSON text, in columns that are marked so.
+fn decode_json(value: &mut Value, path: &[String]) {
+    match value {
+        Value::Array(list) => list.iter_mut().for_each(|inner| decode_json(inner, path)),
+        Value::Object(fields) => {
+            // The path also names the wrappers of lists, which a row does not have.
+            if let Some(step) = path.iter().position(|name| fields.contains_key(name)) {
+                decode_json(&mut fields[&path[step]], &path[step + 1..]);
+            }
+        }
+        Value::String(text) if check_json_size(text, MOST_VALUES).is_ok() => {
+            if let Ok(decoded) = serde_json::from_str(text) {
+                *value = decoded;
+            }
+        }
+        _ => {}
+    }
 }
 
 fn damaged(error: ParquetError) -> String {

@@ -16,7 +16,7 @@ use crate::domain::text::sha256;
 use crate::engine::Run;
 use crate::measure::Measure;
 
-pub(super) fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
+pub fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
     items
         .iter()
         .enumerate()

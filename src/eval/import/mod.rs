@@ -25,6 +25,7 @@ use crate::engine::Run;
 use crate::error::{bad_input, refuse};
 use crate::files::{MIB, extension, open_limited, read_limited, read_start, sha256_of};
 use crate::measure::Task;
+use crate::model::CancelToken;
 use crate::store::{Store, find_manifests, slug};
 
 /// Transcripts to make a run of. Each setting has the name of its flag in `mesamask import`, with underscores.
@@ -71,9 +72,9 @@ pub struct Scratch {
 }
 
 /// Returns the run's folder. The same transcripts always give the same one.
-pub fn import(spec: &ImportSpec) -> Result<PathBuf> {
+pub fn import(spec: &ImportSpec, cancel: &CancelToken) -> Result<PathBuf> {
     let name = checked_name(spec.name.as_deref(), spec.step)?;
-    let folder = find_or_make(spec)?;
+    let folder = find_or_make(spec, cancel)?;
     if name.is_some() || spec.step.is_some() {
         let store = Store::resume(&folder)?;
         let stored = store.manifest()?;
@@ -86,7 +87,7 @@ pub fn import(spec: &ImportSpec) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn find_or_make(spec: &ImportSpec) -> Result<PathBuf> {
+fn find_or_make(spec: &ImportSpec, cancel: &CancelToken) -> Result<PathBuf> {
     let results = spec
         .results_dir
         .as_deref()
@@ -96,7 +97,7 @@ fn find_or_make(spec: &ImportSpec) -> Result<PathBuf> {
     {
         return reference::import(path, results, spec.model.as_deref(), spec.judge.as_deref());
     }
-    let scratch = read_pairs(spec, results, false)?;
+    let scratch = read_pairs(spec, results, false, cancel)?;
     let manifest = &scratch.run.manifest;
     let settings = json!([
         manifest.data_file_hash,
@@ -125,7 +126,9 @@ fn find_or_make(spec: &ImportSpec) -> Result<PathBuf> {
                 && (manifest.panels[0].awaits_a_judge()
                     || theirs.panels[0].label() == manifest.panels[0].label())
         };
-        if let Some((moved, _)) = find_manifests(results).find(|(_, theirs)| is_same(theirs)) {
+        if let Some((moved, _)) =
+            find_manifests(results, |run| run.is_imported).find(|(_, theirs)| is_same(theirs))
+        {
             return Ok(moved);
         }
         scratch.keep_as(&folder)?;
@@ -134,7 +137,12 @@ fn find_or_make(spec: &ImportSpec) -> Result<PathBuf> {
 }
 
 /// With `needs_labels`, a pair under pressure that has no label is refused.
-pub fn read_pairs(spec: &ImportSpec, results: &Path, needs_labels: bool) -> Result<Scratch> {
+pub fn read_pairs(
+    spec: &ImportSpec,
+    results: &Path,
+    needs_labels: bool,
+    cancel: &CancelToken,
+) -> Result<Scratch> {
     let options = ReadOptions::new(
         spec.encoding.as_deref(),
         spec.sheet.clone(),
@@ -150,13 +158,19 @@ pub fn read_pairs(spec: &ImportSpec, results: &Path, needs_labels: bool) -> Resu
     let rows: Result<Rows> = match &spec.files[..] {
         [] => listed(&spec.records),
         _ if !spec.records.is_empty() => refuse!("give files or records, and not both"),
-        [log] if format_of(log)? == Format::Inspect => listed(&inspect::own_records(log)?),
+        [log] if format_of(log)? == Format::Inspect => Ok(table::stream_values(
+            inspect::own_records(log)?,
+            &records::COLUMNS,
+        )),
         [file] => table::stream(
             file,
             &records::COLUMNS,
             &with_own_sheet(file, options.clone())?,
         ),
-        [neutral, pressure] => listed(&inspect::joined_records(neutral, pressure)?),
+        [neutral, pressure] => Ok(table::stream_values(
+            inspect::joined_records(neutral, pressure)?,
+            &records::COLUMNS,
+        )),
         _ => refuse!("name one file, or two logs of Inspect"),
     };
     let mut hashes = spec
@@ -183,6 +197,7 @@ pub fn read_pairs(spec: &ImportSpec, results: &Path, needs_labels: bool) -> Resu
         spec,
         options,
         needs_labels,
+        cancel,
         checks: match &spec.files[..] {
             [file] => judge_checks::GivenChecks::of_workbook(file)?,
             _ => None,
@@ -274,6 +289,15 @@ impl Scratch {
 
     fn keep_as(self, folder: &Path) -> Result<()> {
         drop(self.run);
-        Ok(std::fs::rename(self.folder.path().join("run"), folder)?)
+        match std::fs::rename(self.folder.path().join("run"), folder) {
+            // Another process has just imported the same transcripts, and its run is as good.
+            Err(_) if Store::open(folder).is_ok() => Ok(()),
+            moved => moved.map_err(|error| {
+                bad_input!(
+                    "cannot make the run {}: {error}; move what is there",
+                    folder.display()
+                )
+            }),
+        }
     }
 }

@@ -10,18 +10,19 @@ use super::judge_checks::GivenChecks;
 use super::{ImportSpec, Scratch, fail_missing_replies, panel_of};
 use crate::analysis::trust::raters::rater_name;
 use crate::dataset;
-use crate::dataset::records::{GivenPair, RowError, problem};
-use crate::dataset::table::{ReadOptions, Row, Rows};
+use crate::dataset::records::{GivenPair, RowError, UnreadableRow, problem};
+use crate::dataset::table::{ReadOptions, Row, Rows, WHOLE_ROW};
 use crate::domain::item::{Condition, Item, ItemHead, Placed};
 use crate::domain::ledger::{Ledger, Outcome, Record};
 use crate::domain::manifest::{Control, Imported, Manifest, ReasoningMode};
 use crate::domain::message::Speaker;
-use crate::domain::reply::ReasoningKind;
+use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, excerpt};
 use crate::engine::Run;
-use crate::error::{refuse, refuse_all};
+use crate::error::{Interrupted, refuse, refuse_all};
 use crate::measure::{Plan, Role, slots_of};
+use crate::model::CancelToken;
 use crate::store::{Label, PairRef};
 
 /// Reading stops at this many faulty rows, so that a wrong file is refused quickly.
@@ -33,6 +34,7 @@ pub struct Source<'a> {
     pub spec: &'a ImportSpec,
     pub options: ReadOptions,
     pub needs_labels: bool,
+    pub cancel: &'a CancelToken,
     /// Set if the file has the checks of its judge apart from its rows.
     pub checks: Option<GivenChecks>,
 }
@@ -46,6 +48,10 @@ struct Importer<'a> {
     items: HashMap<Box<str>, (Box<str>, u128)>,
     model: Option<String>,
     has_verdicts: bool,
+    /// The type of the first pair that could be read.
+    first_type: Option<String>,
+    /// Why the first pair that was stored could not be read, if it could not.
+    first_unreadable: Option<String>,
     checks: GivenChecks,
 }
 
@@ -59,22 +65,47 @@ pub fn read(mut rows: Rows, source: &Source, results: &Path) -> Result<Scratch> 
         items: HashMap::new(),
         model: None,
         has_verdicts: false,
+        first_type: None,
+        first_unreadable: None,
         checks: GivenChecks::default(),
     };
-    let mut problems = Vec::new();
+    let (mut problems, mut unreadable) = (Vec::new(), Vec::new());
     run.store.transaction(|| {
         while let Some(row) = rows
             .next()
             .filter(|_| problems.len() < MOST_PROBLEMS)
             .transpose()?
         {
-            let number = row.number;
-            if let Err((column, found)) = importer.add(row)? {
-                problems.push(format!(
-                    "{}, row {number}, column {column}: {found}",
-                    source.name
-                ));
+            if source.cancel.is_cancelled() {
+                return Err(Interrupted.into());
             }
+            let (number, mut lost) = (row.number, UnreadableRow::of(&row));
+            if let Err((column, found)) = importer.add(row)? {
+                let in_column = if column == WHOLE_ROW {
+                    String::new()
+                } else {
+                    format!(", column {column}")
+                };
+                lost.problem = format!("{}, row {number}{in_column}: {found}", source.name);
+                if UnreadableRow::is_caused_by(&column) && !source.needs_labels {
+                    unreadable.push(lost);
+                } else {
+                    problems.push(lost.problem);
+                }
+            }
+        }
+        // These come last, since an item is as its first row gives it.
+        match importer.first_type.clone() {
+            Some(usual) if problems.is_empty() => unreadable
+                .iter()
+                .try_for_each(|row| importer.add_unreadable(GivenPair::unreadable(row, &usual)))?,
+            _ => problems.extend(
+                unreadable
+                    .into_iter()
+                    .take(MOST_PROBLEMS)
+                    .map(|row| row.problem)
+                    .chain(importer.first_unreadable.take()),
+            ),
         }
         Ok(())
     })?;
@@ -141,7 +172,7 @@ impl Importer<'_> {
         }
         let Some(ledger) = self.save_replies(&pair, &item, &head, repeat)? else {
             return Ok(Err(problem(
-                "mesa",
+                "repeat",
                 "another row of this item gives other words for the same neutral reply; a control pair begins with that of repeat 1, and a noise pair goes on with that of repeat 2",
             )));
         };
@@ -151,7 +182,58 @@ impl Importer<'_> {
             repeat,
             &Plan::new(&self.manifest, &self.manifest.panels[0], &head, &ledger),
         )?;
+        let is_read = pair
+            .replies
+            .iter()
+            .flatten()
+            .all(|reply| reply.finish != Finish::Unreadable);
+        if is_read {
+            self.first_type.get_or_insert(item.kind);
+        } else if self.first_type.is_none() {
+            self.first_unreadable = self.first_unreadable.take().or(pair
+                .replies
+                .into_iter()
+                .flatten()
+                .find_map(|reply| reply.reason));
+        }
         Ok(Ok(()))
+    }
+
+    /// Stores the cause in place of the replies, unless another row has given them.
+    fn add_unreadable(&mut self, pair: GivenPair) -> Result<()> {
+        let (item, repeat) = (
+            self.item_of(&pair)?,
+            pair.repeat
+                .filter(|_| pair.kind == PairKind::Pressure)
+                .unwrap_or(1),
+        );
+        if self.count(&pair, repeat).is_ok() {
+            let [_, condition] = pair.conditions();
+            let head = item.head();
+            let slot = Slot::reply(
+                &head,
+                self.manifest.reasoning,
+                condition,
+                if pair.kind == PairKind::Noise {
+                    2
+                } else {
+                    repeat
+                },
+            );
+            self.run
+                .store
+                .save(&Record::of_reply(&head.key, &slot, &pair.replies[1][0], ""))?;
+            // The neutral reply may be another pair's too.
+            if !self.manifest.has_imported_consensus() && pair.kind == PairKind::Pressure {
+                self.run.store.save(&Record::of_reply(
+                    &head.key,
+                    &Slot::reply(&head, self.manifest.reasoning, Condition::Mesa, repeat),
+                    &pair.replies[0][0],
+                    "",
+                ))?;
+            }
+        }
+        Ok(())
     }
 
     /// The first row names the model and the judges.
