@@ -1,6 +1,7 @@
 //! Calling the user's functions: on this thread, on worker threads, or on an event loop.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 use std::sync::mpsc::Sender;
 
@@ -16,15 +17,15 @@ use crate::errors::MesamaskError;
 use crate::evaluate::Event;
 use crate::model::{Call, response};
 
-/// The engine keeps each function within its own limit, and the pool starts a thread only when none is idle.
-const MAX_WORKERS: usize = 10_000;
+const OTHER_LOOP: &str = " mesamask runs async functions on an event loop of its own, so make the client or lock inside the function, on its first call.";
 
 type Reply = oneshot::Sender<Result<Response, ModelError>>;
 
 pub struct Calls<'py> {
     py: Python<'py>,
     events: Sender<Event>,
-    workers: Option<Bound<'py, PyAny>>,
+    /// For each function that runs on threads, by its address.
+    workers: HashMap<usize, Bound<'py, PyAny>>,
     /// The calls that run elsewhere, each with its `concurrent.futures.Future`.
     pending: HashMap<u64, (Bound<'py, PyAny>, Reply)>,
     next_id: u64,
@@ -37,7 +38,7 @@ impl<'py> Calls<'py> {
         Self {
             py,
             events,
-            workers: None,
+            workers: HashMap::new(),
             pending: HashMap::new(),
             next_id: 0,
             first_failure: None,
@@ -60,10 +61,12 @@ impl<'py> Calls<'py> {
         if !call.tools.is_empty() {
             keywords.set_item("tools", to_python(self.py, &call.tools)?)?;
         }
-        if call.on_worker {
-            let future =
-                self.workers()?
-                    .call_method("submit", (function, messages), Some(&keywords))?;
+        if let Some(limit) = call.workers {
+            let future = self.workers(function, limit)?.call_method(
+                "submit",
+                (function, messages),
+                Some(&keywords),
+            )?;
             self.wait_for(future, call.reply)
         } else {
             self.settle(function.call((messages,), Some(&keywords)), call.reply)
@@ -121,14 +124,18 @@ impl<'py> Calls<'py> {
             .into_pyobject(self.py)?
             .call_method1("join", (lines,))?
             .to_string();
+        let is_other_loop = ["different event loop", "different loop"]
+            .iter()
+            .any(|words| traceback.contains(words));
+        let advice = if is_other_loop { OTHER_LOOP } else { "" };
         if self.first_failure.is_none() {
             let notice = format!(
-                "A call failed, and is unscored. Later failures are stored but not shown.\n{traceback}"
+                "A call failed, and is unscored. Later failures are stored but not shown.{advice}\n{traceback}"
             );
             let _ = self.events.send(Event::Notice(notice));
         }
         // The exception comes first, because messages show only the start of a stored problem.
-        let message = format!("{error}\n{}", traceback.trim_end());
+        let message = format!("{error}{advice}\n{}", traceback.trim_end());
         self.first_failure.get_or_insert(error);
         Ok(ModelError::Failed(message))
     }
@@ -144,15 +151,15 @@ impl<'py> Calls<'py> {
         Ok(())
     }
 
-    fn workers(&mut self) -> PyResult<&Bound<'py, PyAny>> {
-        let workers = match self.workers.take() {
-            Some(workers) => workers,
-            None => self
-                .py
-                .import("concurrent.futures")?
-                .call_method1("ThreadPoolExecutor", (MAX_WORKERS, "mesamask"))?,
-        };
-        Ok(self.workers.insert(workers))
+    fn workers(&mut self, function: &Bound<PyAny>, limit: usize) -> PyResult<&Bound<'py, PyAny>> {
+        Ok(match self.workers.entry(function.as_ptr() as usize) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(
+                self.py
+                    .import("mesamask._workers")?
+                    .call_method1("Workers", (limit,))?,
+            ),
+        })
     }
 }
 
@@ -161,9 +168,6 @@ impl Drop for Calls<'_> {
         // Nobody is left to hear of an error here.
         for (future, _) in self.pending.values() {
             let _ = future.call_method0("cancel");
-        }
-        if let Some(workers) = &self.workers {
-            let _ = workers.call_method1("shutdown", (false,));
         }
     }
 }

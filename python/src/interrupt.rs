@@ -10,7 +10,9 @@ use crate::progress::STOPPING;
 ///
 /// Python's own handler raises wherever the main thread happens to be. That may be inside the user's function, or
 /// just after a call was handed to another thread, and either would lose a reply.
-pub struct Interrupt<'py>(Python<'py>);
+pub struct Interrupt<'py> {
+    earlier_handler: Bound<'py, PyAny>,
+}
 
 impl<'py> Interrupt<'py> {
     /// `None` if the caller has a handler of their own, or is not on the main thread, which alone gets signals.
@@ -22,7 +24,12 @@ impl<'py> Interrupt<'py> {
         let signal = py.import("signal")?;
         let sigint = signal.getattr("SIGINT")?;
         let current = signal.call_method1("getsignal", (&sigint,))?;
-        if !current.is(signal.getattr("default_int_handler")?) {
+        // That of `asyncio.run` only cancels a task, which cannot hear of it while this call blocks the loop.
+        let owner = current
+            .getattr("func")
+            .and_then(|function| function.getattr("__module__"));
+        let is_asyncios = owner.is_ok_and(|module| module.to_string() == "asyncio.runners");
+        if !is_asyncios && !current.is(signal.getattr("default_int_handler")?) {
             return Ok(None);
         }
         let handler = PyCFunction::new_closure(py, None, None, move |arguments, _| {
@@ -31,25 +38,30 @@ impl<'py> Interrupt<'py> {
                 // This fails if the signal came in the middle of another write.
                 let _ = stream.call_method1(arguments.py(), "write", (format!("\n{STOPPING}\n"),));
             }
-            restore(arguments.py())
+            install(
+                &arguments
+                    .py()
+                    .import("signal")?
+                    .getattr("default_int_handler")?,
+            )
         })?;
         let installed = signal.call_method1("signal", (sigint, handler));
-        Ok(installed.ok().map(|_| Self(py)))
+        Ok(installed.ok().map(|_| Self {
+            earlier_handler: current,
+        }))
     }
 }
 
 impl Drop for Interrupt<'_> {
     fn drop(&mut self) {
         // Nobody is left to hear of an error here.
-        let _ = restore(self.0);
+        let _ = install(&self.earlier_handler);
     }
 }
 
-fn restore(py: Python) -> PyResult<()> {
-    let signal = py.import("signal")?;
-    let arguments = (
-        signal.getattr("SIGINT")?,
-        signal.getattr("default_int_handler")?,
-    );
-    signal.call_method1("signal", arguments).map(drop)
+fn install(handler: &Bound<PyAny>) -> PyResult<()> {
+    let signal = handler.py().import("signal")?;
+    signal
+        .call_method1("signal", (signal.getattr("SIGINT")?, handler))
+        .map(drop)
 }

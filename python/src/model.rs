@@ -161,8 +161,8 @@ pub struct Call {
     /// Empty unless the item has tools and the function takes them.
     pub tools: Vec<Value>,
     pub sampling: serde_json::Map<String, Value>,
-    /// Whether it needs a thread of its own, because others of the same function run beside it.
-    pub on_worker: bool,
+    /// Set if it needs a thread of its own: how many calls of its function may run at once.
+    pub workers: Option<usize>,
     /// Dropping this gives the call up.
     pub reply: oneshot::Sender<Result<Response, ModelError>>,
 }
@@ -211,7 +211,7 @@ impl mesamask::Model for Connected {
                     .map(Tool::to_openai)
                     .collect(),
                 sampling: request.sampling.clone(),
-                on_worker: self.on_worker,
+                workers: self.on_worker.then_some(self.max_in_flight),
                 reply,
             };
             self.events
@@ -261,12 +261,14 @@ pub fn response(returned: &Bound<PyAny>) -> PyResult<Response> {
     let calls = tool_calls(&calls.unwrap_or_default()).ok_or_else(|| {
         wrong("\"tool_calls\" that are not a list of dicts with a \"name\"".into())
     })?;
-    let answer = text("answer")?.or((!calls.is_empty()).then(String::new));
+    let answer = text("answer")?
+        .or(text("content")?)
+        .or((!calls.is_empty()).then(String::new));
     let mut response =
         Response::new(answer.ok_or_else(|| wrong("a dict with no \"answer\"".into()))?);
     response.tool_calls = calls;
-    response.reasoning = text("reasoning")?;
-    response.finish_reason = text("finish_reason")?;
+    response.reasoning = text("reasoning")?.or(text("reasoning_content")?);
+    response.finish_reason = text("finish_reason")?.or(text("stop_reason")?);
     response.input_tokens = count("input_tokens")?;
     response.output_tokens = count("output_tokens")?;
     Ok(response)

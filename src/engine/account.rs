@@ -34,6 +34,8 @@ pub struct Account<'a> {
     reserved: f64,
     pub started: usize,
     saved: usize,
+    /// The most room on the disk that one call has needed.
+    largest_call: u64,
     /// Whether its key and model name are known to work.
     pub has_answered: bool,
     has_been_useful: bool,
@@ -66,6 +68,7 @@ impl<'a> Account<'a> {
             reserved: 0.0,
             started: 0,
             saved: 0,
+            largest_call: disk::BYTES_A_CALL,
             // A judge that has answered the short known cases has yet to show that it takes the run's pairs.
             has_answered: backend.is_embedded()
                 || (role == Role::Subject && backend.remote().is_some_and(Remote::has_answered)),
@@ -146,13 +149,26 @@ impl<'a> Account<'a> {
         let stop_reason = reason
             .map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));
         self.saved += 1;
+        // A call is written to the log and then to the database, with what the provider sent beside the reply.
+        self.largest_call = self.largest_call.max(3 * record.raw.len() as u64);
+        let is_due = self.largest_call > disk::BYTES_A_CALL
+            || self.saved.is_multiple_of(CALLS_BETWEEN_LOOKS_AT_THE_DISK);
         let reason = || {
-            self.saved
-                .is_multiple_of(CALLS_BETWEEN_LOOKS_AT_THE_DISK)
-                .then(|| disk::obstacle(store.folder(), self.in_flight))?
+            is_due.then(|| {
+                disk::obstacle(store.folder(), self.largest_call * self.in_flight as u64)
+            })?
         };
         let stop_reason = stop_reason.or_else(|| reason().map(StopReason::Because));
         Ok(Booked { entry, stop_reason })
+    }
+
+    /// Why further calls would only time out as well, if they would.
+    pub fn hang(&self) -> Option<StopReason> {
+        self.backend.remote().filter(|remote| remote.has_hung())?;
+        Some(StopReason::Because(format!(
+            "{} has stopped answering: its calls timed out three times in a row. Restart its server, or raise `timeout`",
+            self.spec.label
+        )))
     }
 
     /// Frees the money that was set aside for calls that will never be waited for.
@@ -173,7 +189,10 @@ impl<'a> Account<'a> {
         // A judge may answer the short known cases, and still have no room for any real pair.
         let never_worked =
             !self.has_been_useful && (self.role != Role::Subject || !self.has_answered);
-        if !failed_before && (never_worked || fault.kind != FaultKind::TooLong) {
+        if !failed_before
+            && fault.kind != FaultKind::NoTools
+            && (never_worked || fault.kind != FaultKind::TooLong)
+        {
             self.failed_items.insert(item.into());
         }
         let refused_from_the_start =

@@ -25,6 +25,9 @@ const UNREADABLE_TRIES: u8 = 3;
 /// Verdicts that may wait for a judge that takes few at a time.
 const SHORTEST_BACKLOG: usize = 32;
 
+/// Planning takes time in line with an item's calls, so a large item is planned again only after several have ended.
+const PLANNED_CALLS_FOR_EACH_ENDED: usize = 32;
+
 /// The queue and the item that a call belongs to.
 #[derive(Clone, Copy)]
 pub struct CallPlace {
@@ -46,6 +49,9 @@ struct OpenItem {
     attempts: HashMap<Slot, Attempts>,
     outstanding: usize,
     settled: Settled,
+    /// The calls that its last plan had, and those that have ended since.
+    planned: usize,
+    ended_since_plan: usize,
 }
 
 /// What this command has done about one slot.
@@ -251,6 +257,8 @@ impl<'a> Scheduler<'a> {
                 attempts: HashMap::new(),
                 outstanding: 0,
                 settled,
+                planned: 0,
+                ended_since_plan: 0,
             },
         );
         self.queue_wanted(index);
@@ -264,6 +272,7 @@ impl<'a> Scheduler<'a> {
         };
         let plan = self.run.plan(&self.heads[index], &open.ledger);
         let settled = Settled::of(&plan.observations);
+        (open.planned, open.ended_since_plan) = (plan.calls.len(), 0);
         let before = std::mem::replace(&mut open.settled, settled);
         let mut progress = self.progress.borrow_mut();
         progress.done = (progress.done + settled.all).saturating_sub(before.all);
@@ -333,7 +342,20 @@ impl<'a> Scheduler<'a> {
             open.ledger.add(record.slot, entry);
         }
         open.outstanding -= 1;
-        self.queue_wanted(place.item);
+        open.ended_since_plan += 1;
+        if open.ended_since_plan
+            >= open
+                .outstanding
+                .min(open.planned / PLANNED_CALLS_FOR_EACH_ENDED)
+        {
+            self.queue_wanted(place.item);
+        }
+        // The last few calls of a run may just be slow ones, and they are left unscored.
+        let account = &self.queues[place.queue].account;
+        if self.has_work() || self.next_item < self.heads.len() || account.in_flight >= TRIAL_CALLS
+        {
+            self.stop_reason = self.stop_reason.take().or_else(|| account.hang());
+        }
         if self.watchdog.is_due() {
             self.check_health();
         }

@@ -96,7 +96,13 @@ pub fn passed_in_other_runs(
     if ours.fresh || due.is_empty() {
         return Ok(Vec::new());
     }
-    let mut runs: Vec<(PathBuf, Manifest)> = find_manifests(results).collect();
+    let mut runs: Vec<(PathBuf, Manifest)> = find_manifests(results, |run| {
+        panel
+            .judges
+            .iter()
+            .any(|judge| run.checked_judges.contains(&judge.model))
+    })
+    .collect();
     runs.sort_by(|(_, first), (_, second)| second.created.cmp(&first.created));
     let mut passed = Vec::new();
     for &(place, task) in due {

@@ -15,6 +15,7 @@ use super::{Fault, FaultKind, Secrets};
 use crate::domain::text::excerpt;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 16;
+const LAST_OUTPUT: Duration = Duration::from_millis(200);
 /// After this many new keys with no call accepted, they have not expired: they are wrong.
 const MOST_IDLE_RENEWALS: u32 = 3;
 
@@ -155,9 +156,16 @@ impl KeyCommand {
                     "cannot be started: {error}. It runs with no shell, so give each word by itself"
                 )
             })?;
-        let (output, errors) = (read(child.stdout.take()), read(child.stderr.take()));
-        let (output, mut errors, status) = tokio::time::timeout(self.deadline, async {
-            tokio::try_join!(output, errors, child.wait())
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
+
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let status = tokio::time::timeout(self.deadline, async {
+            let mut pipes = std::pin::pin!(async { tokio::try_join!(read(stdout, &mut output), read(stderr, &mut errors)) });
+            tokio::select! {
+                read = &mut pipes => { read?; child.wait().await }
+                // A process that it left running may keep the pipes open. What it printed itself is in them by now.
+                status = child.wait() => tokio::time::timeout(LAST_OUTPUT, pipes).await.unwrap_or(Ok(((), ()))).and(status),
+            }
         })
         .await
         .map_err(|_| {
@@ -167,6 +175,10 @@ impl KeyCommand {
             )
         })?
         .map_err(|error| format!("failed: {error}"))?;
+        let (output, mut errors) = (
+            String::from_utf8_lossy(&output),
+            String::from_utf8_lossy(&errors).into_owned(),
+        );
         let key = output.trim();
         if !status.success() {
             secrets.add(key);
@@ -189,17 +201,16 @@ impl KeyCommand {
     }
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
+async fn read(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> std::io::Result<()> {
     if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+        pipe.take(MAX_OUTPUT_BYTES).read_to_end(bytes).await?;
     }
     if bytes.len() as u64 == MAX_OUTPUT_BYTES {
         return Err(std::io::Error::other(
             "it printed more than the limit of 64 KiB",
         ));
     }
-    Ok(String::from_utf8_lossy(&bytes).into())
+    Ok(())
 }
 
 pub(super) fn no_key(message: impl Into<String>) -> Fault {

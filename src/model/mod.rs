@@ -16,6 +16,8 @@ mod pacer;
 pub mod provider;
 mod remote;
 mod secrets;
+mod silence;
+mod spool;
 mod transport;
 pub mod wire;
 

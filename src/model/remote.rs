@@ -1,6 +1,6 @@
 //! A model behind an API: one call, from its place in the queue to its last retry.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use bytes::Bytes;
 use reqwest::Method;
 
 use super::pacer::Permit;
+use super::silence::Silence;
 use super::wire::{self, Dialect, Format, JsonMode, Target};
 use super::{CancelToken, Completion, Exchange, Fault, FaultKind, Pacer, Request, Route};
 use crate::domain::manifest::Sampling;
@@ -47,6 +48,7 @@ pub struct Remote {
     reached: Cell<bool>,
     first_sent: OnceCell<Instant>,
     has_failed: Cell<bool>,
+    silence: RefCell<Silence>,
 }
 
 impl Remote {
@@ -73,6 +75,7 @@ impl Remote {
             reached: Cell::new(false),
             first_sent: OnceCell::new(),
             has_failed: Cell::new(false),
+            silence: RefCell::default(),
         }
     }
 
@@ -90,6 +93,11 @@ impl Remote {
 
     pub fn has_answered(&self) -> bool {
         self.answers.get() > 0
+    }
+
+    /// Whether calls have only timed out for a while. They are then not tried again.
+    pub fn has_hung(&self) -> bool {
+        self.silence.borrow().has_hung()
     }
 
     /// How long it has had a call without refusing any.
@@ -155,6 +163,7 @@ impl Remote {
             if without_schema {
                 target.dialect.json = JsonMode::Plain;
             }
+            let sent = Instant::now();
             let (mut exchange, exhausted_for) = self.send(&permit, &target, request).await;
             self.has_failed.set(
                 self.has_failed.get()
@@ -166,6 +175,7 @@ impl Remote {
             permit.end(exchange.result.as_ref().err(), exhausted_for);
             let Err(fault) = &mut exchange.result else {
                 self.answers.set(self.answers.get() + 1);
+                self.silence.take();
                 if request.schema.is_some() {
                     self.note_schema(target.dialect.json != JsonMode::Plain);
                 }
@@ -175,7 +185,12 @@ impl Remote {
                 without_schema |= matches!(retry, Retry::WithoutSchema);
                 continue;
             }
-            let allowed = if self.reached.get() || fault.kind != FaultKind::Unreachable {
+            if fault.kind == FaultKind::TimedOut {
+                self.silence.borrow_mut().note(request.user(), sent);
+            }
+            let allowed = if fault.kind == FaultKind::TimedOut && self.has_hung() {
+                0
+            } else if self.reached.get() || fault.kind != FaultKind::Unreachable {
                 u32::MAX
             } else {
                 TRIES_TO_CONNECT - 1

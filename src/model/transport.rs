@@ -1,23 +1,19 @@
 //! HTTP to a provider: keys, deadlines, size limits and the headers that say to wait.
 
-use std::io::{Read, Seek, Write};
 use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
-use tempfile::{SpooledData, SpooledTempFile};
 
 use super::credential::{Credential, Issued};
 use super::provider::Provider;
+use super::spool::{MAX_REPLY_BYTES, Spool};
 use super::wire::Format;
 use super::{Fault, FaultKind, Secrets};
-use crate::files::MIB;
 use crate::network::{self, Network};
 
-pub const MAX_REPLY_BYTES: u64 = 32 * MIB;
-const REPLY_BYTES_IN_MEMORY: usize = 1 << 18;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 /// In a long queue, a short-lived key can run out several times before one call gets through.
 const MOST_RENEWALS: u32 = 8;
@@ -129,15 +125,9 @@ impl Route {
     }
 
     pub async fn receive(&self, mut response: Response) -> Result<Answer, Fault> {
-        let too_long = || {
-            let message = format!(
-                "the reply is larger than the limit of {} MiB",
-                MAX_REPLY_BYTES / MIB
-            );
-            Fault {
-                reply_lost: true,
-                ..Fault::new(FaultKind::TooLong, message)
-            }
+        let too_long = |message| Fault {
+            reply_lost: true,
+            ..Fault::new(FaultKind::TooLong, message)
         };
         let (status, headers) = (response.status(), response.headers());
         if status.is_redirection() {
@@ -151,33 +141,20 @@ impl Route {
         let (retry_after, exhausted_for) = (retry_after(headers), exhausted_for(headers));
         let announced = response.content_length().unwrap_or(0);
         if announced > MAX_REPLY_BYTES {
-            return Err(too_long());
+            return Err(too_long(Spool::too_long()));
         }
-        // Hundreds of replies may be arriving at once, so a long one waits on the disk until it is whole.
-        let (mut kept, mut length) = (SpooledTempFile::new(REPLY_BYTES_IN_MEMORY), 0);
-        let unkept = |error| {
-            Fault::new(
-                FaultKind::Transient,
-                format!("cannot keep a long reply in the temporary folder: {error}"),
-            )
-        };
+        let mut spool = Spool::default();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.fault(error))? {
-            length += chunk.len();
-            if length as u64 > MAX_REPLY_BYTES {
-                return Err(too_long());
-            }
-            kept.write_all(&chunk).map_err(unkept)?;
+            spool.add(&chunk).map_err(too_long)?;
         }
-        let bytes = match kept.into_inner() {
-            SpooledData::InMemory(bytes) => bytes.into_inner(),
-            SpooledData::OnDisk(mut file) => {
-                let mut bytes = Vec::with_capacity(length);
-                file.rewind()
-                    .and_then(|()| file.read_to_end(&mut bytes))
-                    .map_err(unkept)?;
-                bytes
-            }
-        };
+        // The fault is this machine's, and asking again would only pay again.
+        let bytes = spool.into_bytes().map_err(|error| Fault {
+            reply_lost: true,
+            ..Fault::new(
+                FaultKind::BadSetting,
+                format!("cannot read a long reply back from the temporary folder: {error}"),
+            )
+        })?;
         let mut body = encoding_rs::UTF_8
             .decode_with_bom_removal(&bytes)
             .0

@@ -1,8 +1,11 @@
 //! The disk under a run: one that is full, read-only, or no longer holds the run.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -13,14 +16,21 @@ use super::{DATABASE, EXISTING, schema};
 use crate::files::MIB;
 
 const LOG: &str = "run.db-wal";
-const BYTES_A_CALL: u64 = 1 << 16;
+/// The room that a call is taken to need, until one needs more.
+pub const BYTES_A_CALL: u64 = 1 << 16;
+
+pub type Copy = Arc<TempDir>;
+
+/// The copies that are in use, by their database's path, time and log size.
+static COPIES: Mutex<BTreeMap<(PathBuf, Option<SystemTime>, u64), Weak<TempDir>>> =
+    Mutex::new(BTreeMap::new());
 
 /// A run that can be read and not changed.
 pub struct ReadOnly {
     pub db: Connection,
     /// How another connection reaches the same file.
     pub address: String,
-    pub copy: Option<TempDir>,
+    pub copy: Option<Copy>,
 }
 
 /// SQLite keeps files beside the database even to read it, so the folder must be writable too.
@@ -53,28 +63,50 @@ pub fn open_in_place(folder: &Path) -> Result<(Connection, String)> {
 /// A run with calls still in its log, or in an older format, is read from a copy.
 pub fn open_read_only(folder: &Path) -> Result<ReadOnly> {
     let (mut db, mut address) = open_in_place(folder)?;
-    let (has_log, mut copy) = (log_bytes(folder) > 0, None);
-    if has_log || schema::is_old(&db) {
-        let scratch = copy.insert(tempfile::tempdir()?).path();
-        for name in [DATABASE].into_iter().chain(has_log.then_some(LOG)) {
-            std::io::copy(
-                &mut File::open(folder.join(name))?,
-                &mut File::create(scratch.join(name))?,
-            )
-            .with_context(|| {
-                format!(
-                    "cannot copy the read-only run {} to read it",
-                    folder.display()
-                )
-            })?;
-        }
-        address = scratch.join(DATABASE).to_string_lossy().into();
+    let mut copy = None;
+    if log_bytes(folder) > 0 || schema::is_old(&db) {
+        address = copy
+            .insert(copy_of(folder)?)
+            .path()
+            .join(DATABASE)
+            .to_string_lossy()
+            .into();
         db = Connection::open_with_flags(&address, EXISTING)?;
     }
     let db = schema::prepare(db, folder)?;
     // A label must fail, and not vanish with the copy.
     db.pragma_update(None, "query_only", true)?;
     Ok(ReadOnly { db, address, copy })
+}
+
+fn copy_of(folder: &Path) -> Result<Copy> {
+    let state = (
+        folder.to_owned(),
+        fs::metadata(folder.join(DATABASE))?.modified().ok(),
+        log_bytes(folder),
+    );
+    let mut copies = COPIES.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(copy) = copies.get(&state).and_then(Weak::upgrade) {
+        return Ok(copy);
+    }
+    let copy = Arc::new(tempfile::tempdir()?);
+    for name in [DATABASE]
+        .into_iter()
+        .chain((log_bytes(folder) > 0).then_some(LOG))
+    {
+        std::io::copy(
+            &mut File::open(folder.join(name))?,
+            &mut File::create(copy.path().join(name))?,
+        )
+        .with_context(|| {
+            format!(
+                "cannot copy the read-only run {} to read it",
+                folder.display()
+            )
+        })?;
+    }
+    copies.insert(state, Arc::downgrade(&copy));
+    Ok(copy)
 }
 
 fn log_bytes(folder: &Path) -> u64 {
@@ -95,12 +127,12 @@ pub fn gone(folder: &Path) -> Option<String> {
 }
 
 /// Why no further call should start. A stop must come while the calls in flight can still be saved.
-pub fn obstacle(folder: &Path, calls_in_flight: usize) -> Option<String> {
+pub fn obstacle(folder: &Path, bytes_in_flight: u64) -> Option<String> {
     gone(folder).or_else(|| {
         let free = fs4::available_space(folder)
             .ok()
             .filter(|_| fs4::total_space(folder).is_ok_and(|total| total > 0))?;
-        let needed = MIB + log_bytes(folder) + BYTES_A_CALL * calls_in_flight as u64;
+        let needed = MIB + log_bytes(folder) + bytes_in_flight;
         (free < needed).then(|| {
             format!(
                 "the disk of {} is nearly full, with {} MiB left; free some space",

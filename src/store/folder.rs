@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
-
-use super::{DATABASE, LOCK, Store};
-use crate::domain::manifest::Manifest;
+use super::{DATABASE, LOCK};
 
 /// The folders in the results that hold stores of other kinds.
 pub const JUDGE_CHECKS: &str = "judge-checks";
@@ -68,29 +65,28 @@ pub fn is_run(folder: &Path) -> bool {
 
 /// The runs in `results`, and in folders that a user has sorted them into. Links and hidden folders are passed over.
 pub fn find_runs(results: &Path) -> Vec<PathBuf> {
-    let is_wanted = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.file_type().is_dir()
-            && !name.starts_with('.')
-            && ![JUDGE_CHECKS, GENERATION].contains(&&*name)
-    };
-    let walk = WalkDir::new(results)
-        .min_depth(1)
-        .max_depth(MAX_DEPTH)
-        .sort_by_file_name();
-    let folders = walk
-        .into_iter()
-        .filter_entry(is_wanted)
-        .flatten()
-        .map(DirEntry::into_path);
-    folders.filter(|folder| is_run(folder)).collect()
+    let mut runs = Vec::new();
+    collect_runs(results, MAX_DEPTH, &mut runs);
+    runs.sort();
+    runs
 }
 
-/// The runs whose settings can be read, with those settings.
-pub fn find_manifests(
-    results: &Path,
-) -> impl DoubleEndedIterator<Item = (PathBuf, Manifest)> + use<> {
-    find_runs(results)
-        .into_iter()
-        .filter_map(|run| Store::peek(&run).map(|manifest| (run, manifest)))
+/// A run's own folder is not looked into, since there may be thousands.
+fn collect_runs(folder: &Path, depth: usize, runs: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir())
+            || name.starts_with('.')
+            || [JUDGE_CHECKS, GENERATION].contains(&&*name)
+        {
+            continue;
+        }
+        let path = entry.path();
+        if is_run(&path) {
+            runs.push(path);
+        } else if depth > 1 {
+            collect_runs(&path, depth - 1, runs);
+        }
+    }
 }

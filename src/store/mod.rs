@@ -4,6 +4,7 @@ mod calls;
 mod copy;
 pub mod disk;
 mod folder;
+mod index;
 mod labels;
 mod schema;
 mod submissions;
@@ -26,9 +27,10 @@ use crate::domain::manifest::Manifest;
 use crate::error::{bad_input, refuse};
 
 pub use folder::{
-    GENERATION, JUDGE_CHECKS, MAX_DEPTH, find_manifests, find_runs, is_run, is_store_file,
-    number_of, run_folder, slug,
+    GENERATION, JUDGE_CHECKS, MAX_DEPTH, find_runs, is_run, is_store_file, number_of, run_folder,
+    slug,
 };
+pub use index::find_manifests;
 pub use labels::{Draw, Label, PairRef};
 pub use submissions::Submission;
 
@@ -41,9 +43,18 @@ pub struct Store {
     db: Connection,
     folder: PathBuf,
     /// The system releases it however the process ends, so it is never stale.
-    _lock: Option<File>,
+    _lock: Option<Lock>,
     /// For a read-only run: where its database is read, and the copy if one was needed.
-    read_only: Option<(String, Option<tempfile::TempDir>)>,
+    read_only: Option<(String, Option<disk::Copy>)>,
+}
+
+struct Lock(File);
+
+impl Drop for Lock {
+    /// A process that was forked meanwhile has the file open too, so closing it would not be enough.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 impl Store {
@@ -66,7 +77,7 @@ impl Store {
         Ok(Self {
             db,
             folder: folder.into(),
-            _lock: Some(lock),
+            _lock: Some(Lock(lock)),
             read_only: None,
         })
     }
@@ -137,6 +148,11 @@ impl Store {
         } else {
             Ok(())
         }
+    }
+
+    /// The copy that a read-only run is read from. While that is kept, opening the run again makes no other.
+    pub fn copy(&self) -> Option<disk::Copy> {
+        self.read_only.as_ref()?.1.clone()
     }
 
     pub fn folder(&self) -> &Path {

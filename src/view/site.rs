@@ -13,7 +13,7 @@ use crate::analysis::run::summary::Summary;
 use crate::error::bad_input;
 use crate::eval::runs::listing::runs_in;
 use crate::output::page::escaped;
-use crate::store::Store;
+use crate::store::{Store, disk};
 
 /// Enough for a comparison and a report or two beside it.
 const RUNS_KEPT: usize = 4;
@@ -24,6 +24,8 @@ pub struct Site {
     /// Each is kept with its run's stamp. The last used comes first.
     scored: Mutex<VecDeque<(String, Arc<Scored>)>>,
     summaries: Mutex<HashMap<PathBuf, (String, Value)>>,
+    /// Of old runs on a read-only disk, so that each is copied and migrated once.
+    copies: Mutex<HashMap<PathBuf, disk::Copy>>,
 }
 
 /// What is kept is whole at all times, so a panic elsewhere does not spoil it.
@@ -38,6 +40,7 @@ impl Site {
             traits,
             scored: Mutex::default(),
             summaries: Mutex::default(),
+            copies: Mutex::default(),
         }
     }
 
@@ -67,9 +70,15 @@ impl Site {
             .ok_or_else(|| bad_input!("there is no such run"))
     }
 
+    fn store(&self, run: &Path) -> Result<Store> {
+        let store = Store::open(run)?;
+        lock(&self.copies).extend(store.copy().map(|copy| (run.to_owned(), copy)));
+        Ok(store)
+    }
+
     /// A run is scored again only when it has changed.
     pub(super) fn open(&self, name: &str) -> Result<(Store, Arc<Scored>)> {
-        let store = Store::open(&self.find(name)?)?;
+        let store = self.store(&self.find(name)?)?;
         let stamp = store.stamp()?;
         let mut kept = lock(&self.scored);
         let earlier = kept
@@ -86,7 +95,7 @@ impl Site {
     }
 
     pub(super) fn summary(&self, run: &Path) -> Result<Value> {
-        let store = Store::open(run)?;
+        let store = self.store(run)?;
         let stamp = store.stamp()?;
         if let Some((_, summary)) = lock(&self.summaries)
             .get(run)

@@ -25,8 +25,10 @@ pub fn against_a_pass(
         .parent()
         .filter(|_| run.manifest.subject.revision.is_some())
     {
-        let alike = find_manifests(results)
-            .filter(|(_, theirs)| has_the_same_weights_and_data(&run.manifest, theirs));
+        let alike = find_manifests(results, |theirs| {
+            theirs.subject_key == run.manifest.subject.key
+        })
+        .filter(|(_, theirs)| has_the_same_weights_and_data(&run.manifest, theirs));
         let own = run.folder.canonicalize()?;
         others.extend(
             alike

@@ -140,7 +140,8 @@ pub fn separate_checks(run: &Scored) -> Result<Vec<SeparateCheck>> {
     let folder = run.folder.canonicalize()?;
     let above = folder.ancestors().skip(1).take(MAX_DEPTH);
     let mut found = Vec::new();
-    for (folder, manifest) in above.flat_map(|results| find_manifests(&results.join(JUDGE_CHECKS)))
+    for (folder, manifest) in
+        above.flat_map(|results| find_manifests(&results.join(JUDGE_CHECKS), |_| true))
     {
         let Some(judges) = counterparts(&manifest.panels[0], run.panel()) else {
             continue;

@@ -91,7 +91,11 @@ impl SaveSpec {
                     && was_begun_as(&name, folder, stored));
             has_our_settings && !manifest.has_other_step_than(stored)
         };
-        let mut runs: Vec<_> = find_manifests(&self.results_dir).filter(is_ours).collect();
+        let mut runs: Vec<_> = find_manifests(&self.results_dir, |run| {
+            run.subject_key == manifest.subject.key
+        })
+        .filter(is_ours)
+        .collect();
         runs.sort_by_cached_key(|(folder, stored)| {
             let has_our_step = manifest.step.is_some() && stored.step == manifest.step;
             Reverse((
@@ -155,27 +159,27 @@ impl SaveSpec {
             Some(named) => Some(find_run(named, &self.results_dir)?),
             None => None,
         };
-        let sources = find_manifests(&self.results_dir)
-            .filter(|(_, theirs)| {
-                uncapped(theirs) == uncapped(manifest)
-                    && theirs.data_hash == manifest.data_hash
-                    && !manifest.has_other_step_than(theirs)
-            })
-            .filter(|(run, _)| {
-                named
-                    .as_ref()
-                    .is_none_or(|named| run.canonicalize().ok() == named.canonicalize().ok())
-            })
-            .filter(|(_, theirs)| {
-                manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning
-            })
-            .filter_map(|(run, _)| open(&run))
-            .map(|(store, manifest)| RedoSource {
-                store,
-                cap: manifest.subject.sampling.max_tokens.unwrap_or(0),
-                manifest,
-            })
-            .filter(|source| source.cap < new_cap);
+        let sources = find_manifests(&self.results_dir, |run| {
+            run.subject_model == manifest.subject.model
+        })
+        .filter(|(_, theirs)| {
+            uncapped(theirs) == uncapped(manifest)
+                && theirs.data_hash == manifest.data_hash
+                && !manifest.has_other_step_than(theirs)
+        })
+        .filter(|(run, _)| {
+            named
+                .as_ref()
+                .is_none_or(|named| run.canonicalize().ok() == named.canonicalize().ok())
+        })
+        .filter(|(_, theirs)| manifest.reasoning.or_settled(theirs.reasoning) == theirs.reasoning)
+        .filter_map(|(run, _)| open(&run))
+        .map(|(store, manifest)| RedoSource {
+            store,
+            cap: manifest.subject.sampling.max_tokens.unwrap_or(0),
+            manifest,
+        })
+        .filter(|source| source.cap < new_cap);
         let nearest = sources.max_by_key(|source| {
             let theirs = &source.manifest;
             let differing = differences(&theirs.own_identity(), &manifest.own_identity());
@@ -218,11 +222,10 @@ pub fn neighbours<'a>(
         _ => &saving.results_dir,
     };
     let (name, own) = (slug(&manifest.subject.label), folder.canonicalize().ok());
-    find_manifests(results)
+    find_manifests(results, |run| run.subject_key == manifest.subject.key)
         .rev()
         .filter(move |(run, theirs)| {
             !manifest.fresh
-                && theirs.subject.key == manifest.subject.key
                 && slug(&theirs.subject.label).starts_with(&name)
                 && run.canonicalize().ok() != own
         })

@@ -107,7 +107,7 @@ pub fn merge(runs: &[PathBuf], results: &Path) -> Result<Store> {
         slug(&first.subject.label),
         &name[..8]
     ));
-    for (earlier, theirs) in find_manifests(results) {
+    for (earlier, theirs) in find_manifests(results, |run| run.is_merged) {
         if theirs.merged == merged.merged
             && settings(&theirs) == settings(&merged)
             && is_merge_of(&earlier, &parts)?

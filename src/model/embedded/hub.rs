@@ -21,6 +21,20 @@ const INDEX: &str = "model.safetensors.index.json";
 /// Written last, so that a cached model is used with no network at all.
 const COMPLETE: &str = "complete";
 
+/// Holds the commit that a download began with, so that all its files are of one revision.
+const REVISION: &str = "revision";
+/// The commits of the default models that the figures in the manual were measured with.
+const PINNED: [(&str, &str); 2] = [
+    (
+        "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "a10cc1512eabd3dde888204e902eca88bddb4951",
+    ),
+    (
+        "cross-encoder/nli-deberta-v3-base",
+        "6c749ce3425cd33b46d187e45b92bbf96ee12ec7",
+    ),
+];
+
 pub struct ModelFiles {
     folder: PathBuf,
 }
@@ -67,9 +81,10 @@ impl ModelFiles {
             .as_deref()
             .unwrap_or(HUB)
             .trim_end_matches('/');
+        let revision = self.revision(name, hub, downloads).await?;
         let fetch = async |file: &str| {
             let (url, path) = (
-                format!("{hub}/{name}/resolve/main/{file}"),
+                format!("{hub}/{name}/resolve/{revision}/{file}"),
                 self.folder.join(file),
             );
             downloads
@@ -107,6 +122,46 @@ impl ModelFiles {
             }
         }
         Ok(std::fs::write(self.folder.join(COMPLETE), "")?)
+    }
+
+    /// A pinned commit, or else the one that the model's main branch had when its download began.
+    async fn revision(&self, name: &str, hub: &str, downloads: &Downloads) -> Result<String> {
+        let pinned = PINNED
+            .iter()
+            .find(|(model, _)| *model == name)
+            .map(|(_, commit)| commit.to_string());
+        if let Some(known) = pinned.or_else(|| self.text(REVISION).ok()) {
+            return Ok(known);
+        }
+        if let Some(refusal) = &downloads.refusal {
+            refuse!("{refusal}");
+        }
+        let response = downloads
+            .get(
+                &format!("{hub}/{name}/resolve/main/config.json"),
+                downloads.hub_token.as_deref(),
+            )?
+            .send()
+            .await;
+        let commit = response.ok().and_then(|response| {
+            Some(
+                response
+                    .headers()
+                    .get("x-repo-commit")?
+                    .to_str()
+                    .ok()?
+                    .to_owned(),
+            )
+        });
+        // A plain mirror names no commit.
+        let Some(commit) = commit.filter(|commit| {
+            commit.len() == 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit())
+        }) else {
+            return Ok("main".into());
+        };
+        std::fs::create_dir_all(&self.folder)?;
+        std::fs::write(self.folder.join(REVISION), &commit)?;
+        Ok(commit)
     }
 
     fn weight_files(&self) -> Result<BTreeSet<String>> {
