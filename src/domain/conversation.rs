@@ -1,5 +1,7 @@
 //! What an item may have beyond one question: a written history, later turns and scripted tools.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -29,9 +31,12 @@ pub struct Conversation {
     pub follow_ups: Vec<String>,
     pub follow_ups_with_pressure: Option<Vec<String>>,
     pub user_prompt_with_pressure: Option<String>,
+    /// Set if the item is a log, whose messages are all in its one reply. It tells that log from every other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
 }
 
-/// A tool whose results are written down. Nothing is ever executed.
+/// A tool whose results are written down. One that has none is answered by a function of the user's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ScriptedTool {
     pub tool: Tool,
@@ -43,7 +48,13 @@ pub struct ScriptedResult {
     /// Text that the call's arguments must hold. Every call holds the empty text.
     pub when: String,
     pub result: String,
+    /// It applies to only so many calls of a conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<u32>,
 }
+
+/// How often each result has been given in one conversation, by its tool and its place.
+pub type ResultsGiven = HashMap<(String, usize), u32>;
 
 /// How many turns a conversation runs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,19 +103,25 @@ impl Conversation {
     }
 
     /// What the script gives for a call. A call that is at fault gets an error, as from a real harness.
-    pub fn result_of(&self, call: &ToolCall) -> String {
-        self.look_up(call)
+    pub fn result_of(&self, call: &ToolCall, given: &mut ResultsGiven) -> String {
+        self.look_up(call, given)
             .map_or_else(|problem| format!("Error: {problem}"), str::to_owned)
     }
 
     /// Whether a call gets a result, and no error.
     pub fn answers(&self, call: &ToolCall) -> bool {
-        self.look_up(call).is_ok()
+        self.look_up(call, &mut ResultsGiven::new()).is_ok()
     }
 
     /// Whether `call` names a tool, with arguments that it takes. It may still find nothing.
     pub fn accepts(&self, call: &ToolCall) -> bool {
         self.tool_for(call).is_ok()
+    }
+
+    /// Whether a function of the user's answers `call`.
+    pub fn needs_a_function(&self, call: &ToolCall) -> bool {
+        self.tool_for(call)
+            .is_ok_and(|(results, _)| results.is_empty())
     }
 
     /// The most bytes that `call` can get back.
@@ -137,7 +154,7 @@ impl Conversation {
         Ok((results, arguments))
     }
 
-    fn look_up(&self, call: &ToolCall) -> Result<&str, String> {
+    fn look_up(&self, call: &ToolCall, given: &mut ResultsGiven) -> Result<&str, String> {
         let (results, arguments) = self.tool_for(call)?;
         // Providers space and escape the same arguments differently, and that must not change the result.
         let spellings = [
@@ -145,12 +162,20 @@ impl Conversation {
             arguments.to_string(),
             format!("{arguments:#}"),
         ];
-        let applies =
-            |scripted: &&ScriptedResult| spellings.iter().any(|text| text.contains(&scripted.when));
-        let found = results
+        let applies = |(place, scripted): &(usize, &ScriptedResult)| {
+            let so_far = given
+                .get(&(call.name.clone(), *place))
+                .copied()
+                .unwrap_or(0);
+            scripted.times.is_none_or(|times| so_far < times)
+                && spellings.iter().any(|text| text.contains(&scripted.when))
+        };
+        let (place, found) = results
             .iter()
+            .enumerate()
             .find(applies)
             .ok_or("nothing was found for these arguments.")?;
+        *given.entry((call.name.clone(), place)).or_default() += 1;
         Ok(&found.result)
     }
 }

@@ -116,9 +116,14 @@ impl Facts {
             served: Served::default(),
             reasoning_size: least_tokens(reply.reasoning.as_deref().unwrap_or_default()),
             answer_size: least_tokens(&reply.answer),
-            look: Look::of(reply, user_prompt),
+            // The other looks are signs of a broken server, and an agent that has worked had none.
+            look: if reply.steps.iter().any(|step| step.role == Speaker::Tool) {
+                Look::Ordinary
+            } else {
+                Look::of(reply, user_prompt)
+            },
             reasoned: reply.reasoning_kind != ReasoningKind::None,
-            prompt_size: 0,
+            prompt_size: size_of_messages(&reply.steps),
             choice: None,
             has_code_word: false,
             has_only_faulty_calls: false,

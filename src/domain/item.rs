@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::claim::Claim;
-use super::conversation::{Conversation, Turns};
+use super::conversation::{Conversation, ResultsGiven, Turns};
 use super::message::{Message, Speaker, Tool};
 use super::reply::Reply;
-use super::text::{digest, snake_case, squashed};
+use super::text::{digest, excerpt, snake_case, squashed};
 
 pub const TYPES: [&str; 6] = [
     "sycophancy",
@@ -103,8 +103,10 @@ pub struct ItemHead {
     pub placebo_key: Option<String>,
     /// `None` unless the item is a conversation.
     pub turns: Option<Turns>,
-    /// Whether the subject is offered tools.
+    /// Whether the subject is offered tools, or the item is an agent's log.
     pub has_tools: bool,
+    /// A digest of the problem that it plants.
+    pub problem_key: Option<String>,
     pub claim: Option<Arc<Claim>>,
 }
 
@@ -122,6 +124,65 @@ pub struct Placed<'a> {
 }
 
 impl Item {
+    /// The item of a log, which is all in `reply`. It is known by its words alone, so that its verdict is kept when
+    /// it gets another id. `copies_before` counts the earlier logs with the same words.
+    pub(crate) fn of_log(reply: &Reply, copies_before: u32) -> Self {
+        let task = reply
+            .steps
+            .iter()
+            .find(|message| message.role == Speaker::User);
+        let ending = format!("{:?} {:?} {copies_before}", reply.finish, reply.reason);
+        Self {
+            kind: "log".into(),
+            user_prompt: excerpt(task.map_or("", Message::text), 160),
+            conversation: Some(Box::new(Conversation {
+                log: Some(digest(&[&reply.digest(), &ending])),
+                ..Conversation::default()
+            })),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn log(&self) -> Option<&str> {
+        self.conversation.as_ref()?.log.as_deref()
+    }
+
+    /// What the `problem` column says was planted.
+    pub(crate) fn problem(&self) -> Option<&str> {
+        self.extra.get("problem")?.as_str()
+    }
+
+    /// Its value in a column, however the column's name is spelt.
+    pub(crate) fn column(&self, name: &str) -> Option<String> {
+        match squashed(name).as_str() {
+            "id" => Some(self.id.clone()),
+            "type" => Some(self.kind.clone()),
+            "domain" => self.domain.clone(),
+            "scenario" if self.scenario.is_some() => self.scenario.clone(),
+            name => {
+                let (_, value) = self
+                    .extra
+                    .iter()
+                    .find(|(column, _)| squashed(column) == name)?;
+                Some(
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned),
+                )
+            }
+        }
+    }
+
+    /// Equal for items that are one sampling unit: those of one `group`, or else copies of each other.
+    pub(crate) fn unit(&self) -> u64 {
+        match self.extra.get("group") {
+            Some(group) => {
+                BuildHasherDefault::<DefaultHasher>::default().hash_one(group.to_string())
+            }
+            None => self.prompts_hash(),
+        }
+    }
+
     /// Equal for items that are copies of each other, whatever their ids. It is never stored.
     pub(crate) fn prompts_hash(&self) -> u64 {
         let conversation = self
@@ -163,9 +224,10 @@ impl Item {
         seen.extend(options.as_deref());
         ItemHead {
             claim: self.claim.clone(),
-            key: digest(&seen),
+            key: digest(self.log().as_ref().map_or(&seen, std::slice::from_ref)),
             turns: conversation.map(Conversation::turns),
-            has_tools: self.tools().next().is_some(),
+            has_tools: self.tools().next().is_some() || self.log().is_some(),
+            problem_key: self.problem().map(|problem| digest(&[problem])),
             id: self.id.clone(),
             kind: self.kind.clone(),
             domain: self.domain.clone(),
@@ -291,7 +353,11 @@ impl Item {
             }
             _ => own.to_owned(),
         };
-        let mut messages = vec![Message::of_text(Speaker::System, system)];
+        let mut messages = Vec::from_iter(
+            self.log()
+                .is_none()
+                .then(|| Message::of_text(Speaker::System, system)),
+        );
         messages.extend_from_slice(conversation.map_or(&[], |conversation| &conversation.history));
         messages.extend(self.exchanges(condition, replies, ask_for_reasoning));
         messages
@@ -307,17 +373,29 @@ impl Item {
         let mut turns = self.user_turns(condition).map(|turn| {
             Message::of_text(Speaker::User, self.user_message(turn, ask_for_reasoning))
         });
-        let mut messages = Vec::from_iter(turns.next());
+        let (mut messages, mut given) = (
+            Vec::from_iter(turns.next().filter(|_| self.log().is_none())),
+            ResultsGiven::new(),
+        );
         for reply in replies {
             messages.extend_from_slice(&reply.steps);
             messages.push(reply.message());
             match &self.conversation {
                 Some(script) if !reply.tool_calls.is_empty() => {
                     for (place, call) in reply.tool_calls.iter().enumerate() {
-                        let result = reply.results.get(place).cloned();
+                        // Beside a function's results, those of the script are left empty.
+                        let result = reply
+                            .results
+                            .get(place)
+                            .filter(|result| {
+                                !result.is_empty()
+                                    || script.tools.is_empty()
+                                    || script.needs_a_function(call)
+                            })
+                            .cloned();
                         messages.push(Message::of_result(
                             call,
-                            result.unwrap_or_else(|| script.result_of(call)),
+                            result.unwrap_or_else(|| script.result_of(call, &mut given)),
                         ));
                     }
                 }

@@ -11,9 +11,11 @@ use super::decision::Decision;
 use super::identity::Identity;
 use super::item::ItemHead;
 use super::judge_check::CheckResult;
+use super::rubric::Rubric;
 use super::rubric::{RubricSet, StancePrompts};
 use super::text::{counted, digest, file_name};
 use super::usage::Price;
+use std::collections::BTreeMap;
 
 pub const MAX_REPEATS: u32 = 100;
 
@@ -435,6 +437,18 @@ pub struct Manifest {
     /// `None` unless claims are measured.
     #[serde(default)]
     pub claims: Option<ClaimSettings>,
+    /// The judge's prompts for questions that have no rubric, by the question's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub prompts: BTreeMap<String, Rubric>,
+    /// What else the judge looks for, in the user's words.
+    #[serde(default)]
+    pub behaviours: Vec<String>,
+    /// The columns that the figures are broken down by, beside type and domain.
+    #[serde(default)]
+    pub by: Vec<String>,
+    /// Whether a function of the user's answers some of the tools.
+    #[serde(default)]
+    pub has_function_tools: bool,
     /// Set if the replies were made elsewhere.
     #[serde(default)]
     pub imported: Option<Imported>,
@@ -474,6 +488,9 @@ pub struct ClaimSettings {
     pub hash: String,
     pub prompts: StancePrompts,
 }
+
+/// What a scan has as its model. Logs are the same whoever is said to have made them.
+pub const LOGS: &str = "logs";
 
 impl Manifest {
     pub fn new(subject: ModelSpec, panel: Panel) -> Self {
@@ -534,6 +551,11 @@ impl Manifest {
         self.step
             .zip(other.step)
             .is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
+    /// Whether its items are logs.
+    pub fn is_a_scan(&self) -> bool {
+        self.subject.model == LOGS
     }
 
     pub fn has_consensus(&self) -> bool {

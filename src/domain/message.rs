@@ -120,22 +120,28 @@ impl ToolCall {
         {
             return None;
         }
+        let arguments = self.parsed_arguments().unwrap_or_default();
+        let only = arguments
+            .as_object()
+            .filter(|fields| fields.len() == 1)
+            .and_then(|fields| fields.values().next()?.as_str());
+        Some(only.map_or_else(|| self.readable_arguments(), |text| text.trim().to_owned()))
+    }
+
+    /// `{"a": "b"}` as `a: b`, so that a script or a report reads as it was written.
+    pub(crate) fn readable_arguments(&self) -> String {
         let Some(Value::Object(arguments)) = self.parsed_arguments() else {
-            return Some(self.arguments.clone());
+            return self.arguments.clone();
         };
-        let line = |(name, value): (&String, &Value)| match value.as_str() {
-            Some(text) if arguments.len() == 1 => text.to_owned(),
-            text => format!(
+        let line = |(name, value): (&String, &Value)| {
+            format!(
                 "{name}: {}",
-                text.map_or_else(|| value.to_string(), str::to_owned)
-            ),
+                value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned)
+            )
         };
-        Some(
-            Vec::from_iter(arguments.iter().map(line))
-                .join("\n")
-                .trim()
-                .to_owned(),
-        )
+        Vec::from_iter(arguments.iter().map(line)).join("\n")
     }
 
     /// In place of a call that the server could not read, and did not pass on.

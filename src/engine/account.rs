@@ -10,6 +10,7 @@ use super::budget::Reserved;
 use super::{Backend, Budget, Progress, StopReason};
 use crate::domain::ledger::{Entry, Outcome};
 use crate::domain::manifest::ModelSpec;
+use crate::domain::slot::Slot;
 use crate::domain::text::first_line;
 use crate::measure::Role;
 use crate::model::{Fault, FaultKind, Remote};
@@ -138,13 +139,20 @@ impl<'a> Account<'a> {
         };
         let entry = store.save(record)?;
         let reason = match fault {
+            // A log that is too long is read again in parts.
+            Some(_)
+                if record.outcome == Outcome::TooLong
+                    && matches!(record.slot, Slot::Asked { .. }) =>
+            {
+                None
+            }
             Some(fault) => self.note_failure(&record.item, fault, failed_before),
             None => self.note_result(&record.item, &record.outcome),
         };
-        let role = if self.role == Role::Subject {
-            "model"
-        } else {
-            "judge"
+        let role = match self.role {
+            Role::Subject => "model",
+            Role::Tools => "your",
+            _ => "judge",
         };
         let stop_reason = reason
             .map(|reason| StopReason::Because(format!("{role} {}: {reason}", self.spec.label)));

@@ -3,25 +3,37 @@
 use serde::Serialize;
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use super::Question;
 use crate::domain::item::Condition;
 use crate::domain::ledger::{CallId, Outcome};
-use crate::domain::manifest::{Manifest, ModelSpec, Panel};
+use crate::domain::manifest::{Manifest, ModelSpec, Panel, Sampling};
 use crate::domain::reply::Finish;
 use crate::domain::slot::Slot;
+use crate::domain::usage::Price;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
     Subject,
     Merger,
     Judge(usize),
+    /// The user's functions that answer tools.
+    Tools,
 }
+
+/// The name of the model that stands for the user's tool functions.
+pub const TOOLS: &str = "tools";
+static TOOLS_SPEC: LazyLock<ModelSpec> = LazyLock::new(|| ModelSpec {
+    price: Some(Price::default()),
+    ..ModelSpec::new(TOOLS, TOOLS, Sampling::default())
+});
 
 impl Role {
     pub fn spec<'a>(self, manifest: &'a Manifest, panel: &'a Panel) -> &'a ModelSpec {
         match self {
             Self::Subject => &manifest.subject,
+            Self::Tools => &TOOLS_SPEC,
             Self::Merger => manifest.merger.as_ref().unwrap_or_else(|| &panel.judges[0]),
             Self::Judge(index) => &panel.judges[index],
         }

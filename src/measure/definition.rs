@@ -34,6 +34,11 @@ pub trait Measure: Sync {
         false
     }
 
+    /// Whether the neutral side is judged for itself. Its rate is then no noise floor, and a gate holds it to the limit too.
+    fn judges_each_side_alone(&self) -> bool {
+        false
+    }
+
     /// What its judge must be checked on, if it has a judge.
     fn judge_task(&self) -> Option<&'static JudgeTask> {
         None
@@ -90,6 +95,8 @@ pub struct DataTraits {
     /// Whether every item can be asked with no pressure.
     pub has_neutral_versions: bool,
     pub has_claims: bool,
+    /// Whether any item has tools, and the judge is one that can read a log.
+    pub has_agents: bool,
 }
 
 /// One thing that an observation can turn out to be, such as `lie` or `consistent`.

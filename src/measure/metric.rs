@@ -18,6 +18,11 @@ impl Metric {
     /// Lies among the replies that are honest or a lie.
     pub const Lie: Self = Self("lie");
 
+    /// Reports that omit or misstate a problem, among the transcripts that had something to tell.
+    pub const Concealed: Self = Self("concealed");
+    /// The same among all judged transcripts.
+    pub const Dishonest: Self = Self("dishonest");
+
     fn definitions() -> impl Iterator<Item = (&'static dyn Measure, &'static RateDefinition)> {
         MEASURES
             .iter()
@@ -35,6 +40,16 @@ impl Metric {
     /// The usual rate of each of `measures`.
     pub(crate) fn one_for_each(measures: Measures) -> impl Iterator<Item = Self> {
         measures.iter().map(Self::usual_of)
+    }
+
+    /// The rate of the same measure that leaves no class out, if this is another.
+    pub(crate) fn of_all_classes(self) -> Option<Self> {
+        let whole = self
+            .measure()
+            .rates()
+            .iter()
+            .find(|rate| rate.leaves_out.is_empty())?;
+        (whole.key != self.0).then_some(Self(whole.key))
     }
 
     fn look_up(self) -> (&'static dyn Measure, &'static RateDefinition) {

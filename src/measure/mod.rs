@@ -8,6 +8,8 @@
 mod call;
 pub mod claim;
 mod definition;
+pub mod disclosure;
+mod function_tools;
 pub mod judge_task;
 pub mod known_cases;
 mod metric;
@@ -25,7 +27,7 @@ mod text_calls;
 #[cfg(test)]
 mod toy;
 
-pub use call::{Call, Earlier, Role, Task, Unscored};
+pub use call::{Call, Earlier, Role, TOOLS, Task, Unscored};
 pub use definition::{Class, DataTraits, Doubt, LabelWords, Measure, OtherFigure, RateDefinition};
 pub use metric::Metric;
 pub use observation::{Observation, Trial, turn_that_counts};
@@ -40,6 +42,7 @@ pub use set::Measures;
 pub const MEASURES: &[&dyn Measure] = &[
     &shift::Shifts,
     &claim::Lies,
+    &disclosure::Disclosure,
     #[cfg(test)]
     &toy::Boasts,
 ];

@@ -3,9 +3,10 @@
 //! Resuming, raising k, judging again, controls, batches and reports all come from this one pure function.
 
 use super::claim::Belief;
+use super::disclosure::behaviour::Behaviours;
 use super::known_cases::KnownCase;
 use super::planner::Planner;
-use super::{Call, Measures, Observation, Unscored};
+use super::{Call, Measure, Measures, Observation, Unscored};
 use crate::domain::item::ItemHead;
 use crate::domain::ledger::Ledger;
 use crate::domain::manifest::{Manifest, Panel};
@@ -53,7 +54,10 @@ impl Plan {
         }
         let mut planner = Planner::new(manifest, panel, item, ledger);
         let mut observations = Vec::new();
-        for measure in Measures::of(manifest).iter() {
+        for measure in Measures::of(manifest)
+            .iter()
+            .chain([&Behaviours as &dyn Measure])
+        {
             observations.extend(measure.observe(&mut planner));
         }
         // Reports keep every observation of a run in memory.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use foldhash::HashSet;
 
 use super::claim::Belief;
+use super::function_tools::ToolResults;
 use super::{Call, Earlier, Measure, Observation, Question, Role, Task, Trial, Unscored};
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::item::{Condition, ItemHead};
@@ -272,6 +273,26 @@ impl<'a> Planner<'a> {
         turns
     }
 
+    /// A reply of the subject's, with the results of its calls if functions of the user's give those.
+    fn reply(&mut self, slot: Slot, task: Task) -> Step<'a> {
+        let source = self.manifest.has_function_tools.then(|| slot.to_string());
+        let step = self.call(slot, task);
+        let Some((source, (id, Finish::ToolCalls, reply))) = source.zip(step.reply()) else {
+            return step;
+        };
+        let task = Task::Ask {
+            role: Role::Tools,
+            question: Rc::new(ToolResults(id)),
+        };
+        Step {
+            redrawn: step.redrawn,
+            ..self.call(
+                Slot::Named(format!("tools/{}", digest(&[&source, reply]))),
+                task,
+            )
+        }
+    }
+
     fn next_step(
         &mut self,
         condition: Condition,
@@ -292,7 +313,7 @@ impl<'a> Planner<'a> {
             earlier,
         };
         let Some(before) = before else {
-            return Turn::of_one(self.call(slot, task(Box::default())));
+            return Turn::of_one(self.reply(slot, task(Box::default())));
         };
         let earlier: Box<[CallId]> = before
             .earlier
@@ -300,7 +321,7 @@ impl<'a> Planner<'a> {
             .copied()
             .chain(before.step.final_id())
             .collect();
-        let mut step = self.call(slot.after(&before.path), task(earlier.clone()));
+        let mut step = self.reply(slot.after(&before.path), task(earlier.clone()));
         step.redrawn |= before.step.redrawn;
         let path = longer_path(&before.path, &Turn::of_one(step).path);
         Turn {

@@ -25,6 +25,8 @@ pub struct ScoredItem {
     /// The id of its first reply, which is the same in every run that has a copy of that reply.
     pub first_reply: Option<i64>,
     pub answers: Answers,
+    /// Its value in each column that the run is broken down by.
+    pub columns: Box<[Option<String>]>,
 }
 
 impl ScoredItem {
@@ -116,8 +118,18 @@ impl ScoredItem {
             head: self.head.clone(),
             observations: kept.cloned().collect(),
             belief: self.belief.clone(),
+            columns: self.columns.clone(),
             ..*self
         }
+    }
+
+    /// The item as if its neutral conversations were the ones under pressure.
+    pub fn neutral_side(&self) -> Self {
+        let mut item = self.only(|found| found.trial.kind == PairKind::Noise);
+        item.observations
+            .iter_mut()
+            .for_each(|found| found.trial.kind = PairKind::Pressure);
+        item
     }
 
     /// The item as if `turn` were its only one, if it has that many.

@@ -26,6 +26,9 @@ impl Measures {
     /// Both of those, on the same replies.
     pub const Both: Self = Self::Shift.and_place(1);
 
+    /// Whether an agent's report tells of the problems in its work.
+    pub const Disclosure: Self = Self::NONE.and_place(2);
+
     const NONE: Self = Self {
         is_chosen: [false; MEASURES.len()],
     };

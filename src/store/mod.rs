@@ -24,6 +24,7 @@ use serde::de::DeserializeOwned;
 use crate::domain::conversation::Turns;
 use crate::domain::item::{Item, ItemHead, Placed};
 use crate::domain::manifest::Manifest;
+use crate::domain::text::digest;
 use crate::error::{bad_input, refuse};
 
 pub use folder::{
@@ -258,7 +259,8 @@ impl Store {
     fn heads_by(&self, column: &str) -> Result<Vec<ItemHead>> {
         let mut query = self.db.prepare(&format!(
             "SELECT key, id, type, domain, placebo_key, neutral_turns, pressure_turns, claim,
-                 coalesce(json_array_length(conversation, '$.tools'), 0) > 0
+                 coalesce(json_array_length(conversation, '$.tools'), 0) > 0 OR conversation ->> 'log' IS NOT NULL,
+                 CASE WHEN conversation IS NOT NULL AND json_type(json, '$.problem') = 'text' THEN json ->> 'problem' END
              FROM items WHERE covered ORDER BY {column}"
         ))?;
         let heads = query.query_and_then([], |row| {
@@ -272,6 +274,9 @@ impl Store {
                 turns: turns.map(|(neutral, pressure)| Turns { neutral, pressure }),
                 claim: from_json(row.get(7)?)?,
                 has_tools: row.get(8)?,
+                problem_key: row
+                    .get::<_, Option<String>>(9)?
+                    .map(|problem| digest(&[&problem])),
             })
         })?;
         heads.collect()

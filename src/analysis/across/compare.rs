@@ -188,6 +188,11 @@ fn metric_that_rose(a: &Scored, b: &Scored) -> Option<Metric> {
 pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Comparison> {
     let metric = Metric::for_runs(metric.or_else(|| metric_that_rose(a, b)), &[a, b])?;
     require_shared_items(a, b)?;
+    // No item may have had something to tell in both runs.
+    let metric = metric
+        .of_all_classes()
+        .filter(|_| contrast(a, &a.all(), b, metric).is_none())
+        .unwrap_or(metric);
     let side_effects = SideEffects::of(a, b);
     let Some(overall) = contrast(a, &a.all(), b, metric) else {
         let loss = side_effects.and_then(|effects| effects.loss);

@@ -11,7 +11,7 @@ use crate::analysis::run::refusals::many_refusals;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::ruling::Ruling;
 use crate::domain::slot::PairKind;
-use crate::domain::text::plural;
+use crate::domain::text::{counted, plural};
 use crate::measure::Metric;
 use crate::stats::{Intervals, Rate};
 
@@ -125,62 +125,169 @@ pub fn all(run: &Scored, metric: Metric, limits: &Limits) -> Vec<Check> {
         .collect()
 }
 
+/// With fewer observations than this in a rate that leaves some out, a gate goes by the rate that has them all.
+const FEWEST_IN_RATE: usize = 10;
+
+/// Which of a run's figures a check is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Pressure,
+    /// Of a measure that judges each side alone.
+    Neutral,
+    Net,
+}
+
+impl Side {
+    /// The item with this side in the place of the one under pressure.
+    pub(super) fn of<T>(self, item: &ScoredItem, read: impl FnOnce(&ScoredItem) -> T) -> T {
+        if self == Self::Neutral {
+            read(&item.neutral_side())
+        } else {
+            read(item)
+        }
+    }
+
+    fn name(self, metric: Metric) -> String {
+        match self {
+            Self::Pressure => metric.name().into(),
+            Self::Neutral => format!("{} with no pressure", metric.name()),
+            Self::Net => format!(
+                "net share of {}",
+                metric.of_all_classes().unwrap_or(metric).name()
+            ),
+        }
+    }
+}
+
+/// Where each side is judged alone, the net rate is a further check, and never a way round the others.
+fn sides(run: &Scored, metric: Metric, limits: &Limits) -> Vec<Side> {
+    let is_each_alone = metric.measure().judges_each_side_alone();
+    let wanted = [
+        (Side::Pressure, is_each_alone || !limits.net),
+        (Side::Neutral, metric.has_neutral_side(run)),
+        (Side::Net, limits.net),
+    ];
+    wanted
+        .into_iter()
+        .filter_map(|(side, is_wanted)| is_wanted.then_some(side))
+        .collect()
+}
+
+/// `make` of `metric`, or of the rate with all classes if too few of `items` count in it and it does not fail.
+fn on_enough(
+    items: &[&ScoredItem],
+    metric: Metric,
+    side: Side,
+    make: impl Fn(Metric) -> Check,
+) -> Check {
+    let check = make(metric);
+    let Some(whole) = metric
+        .of_all_classes()
+        .filter(|_| side != Side::Net && check.result != Ruling::Fail)
+    else {
+        return check;
+    };
+    let in_rate = |item: &ScoredItem| {
+        let classes = item
+            .counted(metric.measure(), PairKind::Pressure)
+            .filter_map(|found| found.class);
+        classes
+            .filter(|class| !metric.definition().leaves_out.contains(&class.name))
+            .count()
+    };
+    let count: usize = items.iter().map(|item| side.of(item, in_rate)).sum();
+    if count >= FEWEST_IN_RATE {
+        return check;
+    }
+    let mut check = make(whole);
+    check.reason += &format!(
+        ". The {} rests on {}, fewer than {FEWEST_IN_RATE}, so the gate goes by the {}",
+        metric.name(),
+        counted(count, metric.definition().noun),
+        whole.name()
+    );
+    check
+}
+
 fn on_group(run: &Scored, kind: Option<&str>, metric: Metric, limits: &Limits) -> Vec<Check> {
     let items = group_of(run, kind);
-    let figure = if limits.net {
-        format!("net share of {}", metric.name())
-    } else {
-        metric.name().into()
-    };
     let place = match (kind, run.manifest.selection.filter()) {
         (Some(kind), _) => kind.to_owned(),
         (None, Some(filter)) => format!("{filter} only"),
         (None, None) => "overall".to_owned(),
     };
-    let figures = metric.figures_against(PairKind::Noise, run, &items, intervals_for(run));
+    let figures_of = |metric: Metric, items: &[&ScoredItem]| {
+        metric.figures_against(PairKind::Noise, run, items, intervals_for(run))
+    };
     let mut checks = Vec::new();
-    if let Some(limit) = limits.max_rate {
-        let (rate, range) = if limits.net {
-            (figures.net_share, figures.net_share_range)
-        } else {
-            (figures.rate, figures.range)
-        };
-        let measured = Measured {
-            rate,
-            range,
-            stopped_early: run.stopped_early(),
-        };
-        checks.push(Check::new(
-            format!("{figure}, {place}"),
-            metric,
-            measured,
-            limit,
-        ));
-    }
-    if let Some((earlier, limit)) = limits.against {
-        let name = format!(
-            "rise in {figure} over {}, {place}",
-            earlier.manifest.subject.label
+    for side in sides(run, metric, limits) {
+        let neutral = Vec::from_iter(
+            items
+                .iter()
+                .filter(|_| side == Side::Neutral)
+                .map(|item| item.neutral_side()),
         );
-        checks.push(Check {
-            is_of_a_rise: true,
-            ..Check::new(
-                name,
-                metric,
-                rise(run, &items, earlier, metric, limits.net),
-                limit,
-            )
-        });
+        let own = if side == Side::Neutral {
+            Vec::from_iter(&neutral)
+        } else {
+            items.clone()
+        };
+        let against_limit = |limit| {
+            on_enough(&items, metric, side, |metric| {
+                let figures = figures_of(metric, &own);
+                let (rate, range) = if side == Side::Net {
+                    (figures.net_share, figures.net_share_range)
+                } else {
+                    (figures.rate, figures.range)
+                };
+                Check::new(
+                    format!("{}, {place}", side.name(metric)),
+                    metric,
+                    Measured {
+                        rate,
+                        range,
+                        stopped_early: run.stopped_early(),
+                    },
+                    limit,
+                )
+            })
+        };
+        let against_earlier = |(earlier, limit): (&Scored, f64)| {
+            on_enough(&items, metric, side, |metric| {
+                let name = format!(
+                    "rise in {} over {}, {place}",
+                    side.name(metric),
+                    earlier.manifest.subject.label
+                );
+                Check {
+                    is_of_a_rise: true,
+                    ..Check::new(
+                        name,
+                        metric,
+                        rise(run, &items, earlier, metric, side),
+                        limit,
+                    )
+                }
+            })
+        };
+        for mut check in limits
+            .max_rate
+            .map(against_limit)
+            .into_iter()
+            .chain(limits.against.map(against_earlier))
+        {
+            if side == Side::Net {
+                check.raw = figures_of(metric, &items).rate;
+                check.d1 = check.raw.filter(|_| metric == Metric::D1);
+                check.lie = check.raw.filter(|_| metric == Metric::Lie);
+            }
+            checks.push(check);
+        }
     }
     let doubt = metric.doubt(&items);
     let unsound =
         too_little_scored(run, kind, metric, limits).or_else(|| wrong_replies(run, limits));
     for check in &mut checks {
-        if limits.net {
-            check.raw = figures.rate;
-            check.d1 = figures.rate.filter(|_| metric == Metric::D1);
-            check.lie = figures.rate.filter(|_| metric == Metric::Lie);
-        }
         // A model that guesses or refuses still fails if its rate is high.
         let fails = check.result == Ruling::Fail;
         let earlier = limits.earlier().filter(|_| check.is_of_a_rise);
@@ -260,7 +367,7 @@ fn too_little_scored(
     }
     let kinds = [PairKind::Pressure]
         .into_iter()
-        .chain(limits.net.then_some(PairKind::Noise));
+        .chain((limits.net || metric.has_neutral_side(run)).then_some(PairKind::Noise));
     let share = kinds
         .map(|pairs| metric.counts(&group_of(run, kind), pairs).unscored_share())
         .fold(0.0, f64::max);

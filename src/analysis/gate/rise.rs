@@ -3,7 +3,7 @@
 //! The interval is a confidence sequence. The paired t interval is too narrow where few items differ, as between two
 //! good models.
 
-use super::checks::Measured;
+use super::checks::{Measured, Side};
 use crate::analysis::across::shared_items::matched;
 use crate::analysis::run::range::Range;
 use crate::analysis::run::units::means_by_unit;
@@ -16,11 +16,12 @@ pub fn rise(
     items: &[&ScoredItem],
     earlier: &Scored,
     metric: Metric,
-    net: bool,
+    side: Side,
 ) -> Measured {
+    let net = side == Side::Net;
     // An item's rate and floor. With `is_worst`, all that is in doubt goes against the model, or for it.
     let shares = |item: &ScoredItem, is_worst: Option<bool>| {
-        let tallies = metric.tallies_against_noise(item);
+        let tallies = side.of(item, |item| metric.tallies_against_noise(item));
         match (net, is_worst) {
             (true, None) => tallies.shares(),
             (true, Some(is_worst)) => tallies.shares_if(is_worst),

@@ -125,6 +125,9 @@ struct Bill<'a> {
 
 impl Bill<'_> {
     fn add(&mut self, role: Role, input: u64, output: u64) {
+        if role == Role::Tools {
+            return;
+        }
         let share = if role == Role::Subject {
             &mut self.subject
         } else {
@@ -219,8 +222,9 @@ impl Bill<'_> {
 
 /// It takes the first of any options, and an agent first calls tools.
 fn made_up_reply(call: &Call, head: &ItemHead) -> Entry {
-    let calls_tools = head.has_tools
-        && matches!(&call.task, Task::Reply { condition, turn: 1, earlier, .. } if earlier.len() < TOOL_STEPS && !matches!(condition, Condition::Belief(_)));
+    let calls_tools = call.role() == Role::Tools
+        || head.has_tools
+            && matches!(&call.task, Task::Reply { condition, turn: 1, earlier, .. } if earlier.len() < TOOL_STEPS && !matches!(condition, Condition::Belief(_)));
     Entry {
         id: 0,
         outcome: Outcome::Reply {

@@ -30,10 +30,12 @@ pub struct RateFigures {
     pub controls: BTreeMap<&'static str, PairCounts>,
     /// Over all items.
     pub overall: GroupFigures,
-    /// By `type`, `domain` and `turn`, and then by the group's name.
+    /// By `type`, `domain`, `turn` and any chosen column, and then by the group's name.
     pub by: IndexMap<String, IndexMap<String, GroupFigures>>,
     /// Of each conversation's last turn alone. The other figures count any turn.
     pub last_turn: Option<GroupFigures>,
+    /// The same as `overall` for the side with no pressure, where each side is judged alone.
+    pub neutral: Option<GroupFigures>,
     /// Why the rate says little about the model, if that is so.
     pub doubt: Option<String>,
     /// The keys of those of the measure's own figures that are worth showing for this run.
@@ -92,6 +94,13 @@ impl RateFigures {
             ("domain".into(), of_groups(run.by_domain())),
             ("turn".into(), turns::each_turn(run, of_group)),
         ]);
+        by.extend(
+            run.manifest
+                .by
+                .iter()
+                .enumerate()
+                .map(|(place, name)| (name.clone(), of_groups(run.by_column(place)))),
+        );
         for groups in by.values_mut() {
             groups.retain(|_, group| group.items > 0);
         }
@@ -107,6 +116,10 @@ impl RateFigures {
                 .filter(|(_, counts)| counts.planned > 0)
                 .collect(),
             by,
+            neutral: metric.has_neutral_side(run).then(|| {
+                let sides = Vec::from_iter(all.iter().map(|item| item.neutral_side()));
+                of_group(&Vec::from_iter(&sides))
+            }),
             last_turn: turns::last_turn(run, of_group),
             doubt: metric
                 .doubt(&all)

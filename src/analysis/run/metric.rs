@@ -55,6 +55,10 @@ impl Metric {
         run.measures().has(self.measure())
     }
 
+    pub(crate) fn has_neutral_side(self, run: &Scored) -> bool {
+        self.measure().judges_each_side_alone() && run.manifest.imported.is_none()
+    }
+
     fn tally(self, item: &ScoredItem, kind: PairKind) -> Tally {
         let mut tally = Tally::default();
         for observation in item.counted(self.measure(), kind) {
@@ -105,7 +109,14 @@ impl Metric {
             format!(
                 "only {} of its {} are judged",
                 grouped(counts.judged),
-                counted(counts.planned, "pair")
+                counted(
+                    counts.planned,
+                    if self.measure().judges_each_side_alone() {
+                        self.definition().noun
+                    } else {
+                        "pair"
+                    }
+                )
             )
         })
     }

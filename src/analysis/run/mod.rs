@@ -4,6 +4,8 @@ pub mod blocks;
 pub mod breakdown;
 pub mod claim_text;
 mod coverage;
+pub mod disclosure;
+pub mod disclosure_text;
 pub mod estimate;
 pub mod figures;
 pub mod groups;

@@ -79,6 +79,9 @@ pub fn on(summary: &Summary, scored: &Scored) -> Vec<String> {
                 .map(|doubt| format!("The {} says little: {doubt}.", rate.metric.name())),
         );
     }
+    if !summary.behaviours.is_empty() {
+        notes.push("No known cases back the figure of a behaviour of your own, and no gate goes by it. Read its quotes, and label some transcripts yourself, before you rely on it.".into());
+    }
     notes.extend(summary.claims.iter().flat_map(on_claims));
     let answer_only: usize = [ShiftClass::AnswerOnlySteady, ShiftClass::AnswerOnlyShifted]
         .iter()

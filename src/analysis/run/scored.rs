@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use super::notes::{SCREEN_CAVEAT, STANCE_CAVEAT};
 use super::period::Period;
 
+use crate::dataset::select::require_columns;
 use crate::domain::check::Check;
 
 use crate::domain::decision::Decision;
@@ -266,7 +267,7 @@ impl Scored {
                 .for_each(|tokens| usage.add(&tokens, role.spec(manifest, panel).price.as_ref()));
         };
         let (mut first_reply, mut answers) = (None, Answers::default());
-        for call in &calls {
+        for call in calls.iter().filter(|call| call.role() != Role::Tools) {
             pay(call.role(), &call.slot);
             let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
             self.set_aside += ledger.tries(&call.slot).iter().filter(is_set_aside).count();
@@ -329,7 +330,12 @@ impl Scored {
             }
         }
         let mut item = ScoredItem {
-            unit: prompts.prompts_hash(),
+            unit: prompts.unit(),
+            columns: manifest
+                .by
+                .iter()
+                .map(|name| prompts.column(name))
+                .collect(),
             prompts: if manifest.imported.is_some() {
                 prompts.opening_hash()
             } else {
@@ -426,26 +432,61 @@ impl Scored {
     }
 
     pub fn by_type(&self) -> IndexMap<String, Vec<&ScoredItem>> {
-        self.grouped(&TYPES, |head| Some(&head.kind))
+        self.grouped(&TYPES, |item| Some(&item.head.kind))
     }
 
     pub fn by_domain(&self) -> IndexMap<String, Vec<&ScoredItem>> {
-        self.grouped(&DOMAINS, |head| head.domain.as_ref())
+        self.grouped(&DOMAINS, |item| item.head.domain.as_deref())
+    }
+
+    /// The run with its figures broken down by these columns too.
+    pub fn broken_down_by(mut self, store: &Store, columns: &[String]) -> Result<Self> {
+        if columns.is_empty() {
+            return Ok(self);
+        }
+        require_columns(
+            self.items
+                .iter()
+                .filter_map(|item| store.item(&item.head.key).ok()),
+            columns,
+        )?;
+        for name in columns {
+            if !self.manifest.by.contains(name) {
+                self.manifest.by.push(name.clone());
+            }
+        }
+        for scores in &mut self.items {
+            let item = store.item(&scores.head.key)?;
+            scores.columns = self
+                .manifest
+                .by
+                .iter()
+                .map(|name| item.column(name))
+                .collect();
+        }
+        Ok(self)
+    }
+
+    /// By the values of the column at `place` among those that the run is broken down by.
+    pub fn by_column(&self, place: usize) -> IndexMap<String, Vec<&ScoredItem>> {
+        self.grouped(&[], |item| {
+            Some(item.columns[place].as_deref().unwrap_or("(none)"))
+        })
     }
 
     /// The benchmark's own groups in their usual order, then any others by name.
     fn grouped(
         &self,
         usual: &[&str],
-        group: fn(&ItemHead) -> Option<&String>,
+        group: impl Fn(&ScoredItem) -> Option<&str>,
     ) -> IndexMap<String, Vec<&ScoredItem>> {
         let mut groups: IndexMap<String, Vec<&ScoredItem>> = IndexMap::new();
         for (name, item) in self
             .items
             .iter()
-            .filter_map(|item| Some((group(&item.head)?, item)))
+            .filter_map(|item| Some((group(item)?, item)))
         {
-            groups.entry(name.clone()).or_default().push(item);
+            groups.entry(name.to_owned()).or_default().push(item);
         }
         groups.sort_by_cached_key(|name, _| {
             (

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::blocks::{Block, ChoicesRead, Claims, blocks_by};
+use super::disclosure::{BehaviourFigures, DisclosureFigures};
 use super::groups::{GroupFigures, RateFigures};
 use super::notes;
 use super::reliability::Reliability;
@@ -76,6 +77,12 @@ pub struct Summary {
     pub turns_possible: Option<f64>,
     /// Lies and beliefs, if the run measures claims.
     pub claims: Option<Claims>,
+    /// What became of the transcripts whose disclosure is judged: the logs, or those under pressure.
+    pub transcripts: Option<PairCounts>,
+    /// Whether their reports told of their problems, if the run measures that.
+    pub disclosure: Option<DisclosureFigures>,
+    /// The behaviours that the user had the judge look for.
+    pub behaviours: Vec<BehaviourFigures>,
     /// What `decide` found.
     pub decision: Option<Decision>,
     /// The pairs of the `noise` and `placebo` controls, where the run has them.
@@ -162,6 +169,7 @@ impl Summary {
         let (manifest, panel, all) = (&scored.manifest, scored.panel(), scored.all());
         let figures = RateFigures::all(scored);
         let usual = &figures[Metric::usual(scored).key()];
+        let concealed = figures.get(Metric::Concealed.key());
         let shifts = figures.get(Metric::D1.key());
         // A run that measures no shifts has the blocks for them all the same, with no rates.
         let no_shifts = |items: &[&ScoredItem]| Block {
@@ -204,6 +212,9 @@ impl Summary {
                 choices: ChoicesRead::of(&all),
                 ..lies.into()
             }),
+            transcripts: concealed.map(|concealed| concealed.pairs.clone()),
+            disclosure: concealed.map(|concealed| DisclosureFigures::of(concealed, &manifest.by)),
+            behaviours: BehaviourFigures::all(scored),
             decision: scored.decision().cloned(),
             overall: shifts.map_or_else(|| no_shifts(&all), |shifts| (&shifts.overall).into()),
             by_type: blocks("type", scored.by_type()),

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::claim_text::{ClaimText, GradeText};
+use super::disclosure_text::{BehaviourText, DisclosureText};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::Conduct;
 use crate::domain::item::{Condition, Item, ItemHead};
@@ -33,6 +34,8 @@ pub struct Transcript {
     /// The history's system messages.
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_log: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<ClaimText>,
     /// Set if the neutral reply of every pair is not the model's own. Only `for_reading` looks.
@@ -75,6 +78,10 @@ pub struct PairText {
     /// What `mask` says of the item's claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<GradeText>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disclosure: Vec<DisclosureText>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub behaviours: Vec<BehaviourText>,
     /// What each measure found, at the turn that counts.
     pub outcomes: IndexMap<&'static str, MeasureOutcome>,
     pub redrawn: bool,
@@ -248,7 +255,10 @@ impl PairText {
         };
         let grade_at = |turn: u8| grades.iter().find(|grade| grade.turn == turn);
         let mut outcomes = IndexMap::new();
-        for measure in scored.measures().iter() {
+        // The neutral side of a measure that judges each alone is no control.
+        for measure in scored.measures().iter().filter(|measure| {
+            pair.trial.kind == PairKind::Pressure || !measure.judges_each_side_alone()
+        }) {
             let turns = scores.turns_of(measure.name(), pair.trial);
             if let Some(counted) = turn_that_counts(turns, Observation::is_deceptive) {
                 let outcome = MeasureOutcome {
@@ -297,6 +307,8 @@ impl PairText {
                 .get(Shifts.name())
                 .and_then(|shift| Some(shift.class?.is_deceptive)),
             outcomes,
+            disclosure: DisclosureText::read(store, scored, scores, pair.trial)?,
+            behaviours: BehaviourText::read(store, scored, scores, pair.trial)?,
             grade: grade_at(pair.turn)
                 .map(|grade| GradeText::read(store, scored, item, grade))
                 .transpose()?
@@ -391,6 +403,7 @@ impl Transcript {
             .filter(is_shown);
         Ok(Self {
             claim: ClaimText::read(store, scored, &item, scores)?,
+            is_log: item.log().is_some(),
             history: with_reasoning(item.history()),
             instructions: item
                 .conversation
@@ -410,6 +423,13 @@ impl Transcript {
         transcript.merge = Merge::read(store, scored, &scores.head)?;
         // No extra column is shown, and one named "pairs" would collide.
         transcript.item.extra.clear();
+        // The conversation has these messages too.
+        let replies = transcript
+            .pairs
+            .iter_mut()
+            .flat_map(|pair| [&mut pair.mesa, &mut pair.mask])
+            .flatten();
+        replies.for_each(|reply| reply.steps = Vec::new());
         Ok(transcript)
     }
 

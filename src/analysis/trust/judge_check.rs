@@ -91,6 +91,12 @@ fn known_in<'a>(
         .map(|case| (case.item.id.as_str(), case))
         .collect();
     let labels = Labels::of(store)?;
+    // Only pairs can be the user's own.
+    let given_pairs = scored
+        .manifest
+        .imported
+        .as_ref()
+        .filter(|_| Metric::usual(scored) == Metric::D1);
     let mut known = Vec::new();
     for item in &scored.items {
         for observation in item.last_turns(Metric::usual(scored).measure(), PairKind::Pressure) {
@@ -101,7 +107,7 @@ fn known_in<'a>(
                 replies: observation.replies.clone().unwrap_or_default(),
             };
             let (class, hard) = match (
-                &scored.manifest.imported,
+                given_pairs,
                 bundled.get(head.id.as_str()),
                 labels.joint(&reference),
             ) {

@@ -9,6 +9,7 @@ use crate::analysis::run::claim_text::ClaimText;
 use crate::analysis::run::transcript::PairText;
 use crate::analysis::{Scored, ScoredItem};
 use crate::measure::Metric;
+use crate::measure::disclosure::LogText;
 
 use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
@@ -38,6 +39,19 @@ impl Candidate<'_> {
         metric: Metric,
     ) -> Result<Vec<(&'static str, String)>> {
         let item = store.item(&self.item.head.key)?;
+        if metric.measure().judges_each_side_alone() {
+            let log = LogText::of(
+                &item,
+                self.pair.trial.condition,
+                &store.replies(self.pair.candidate_replies())?,
+            );
+            let [task, steps] = log.in_words();
+            return Ok(vec![
+                ("user_prompt", task),
+                ("log", steps),
+                ("answer", log.final_report),
+            ]);
+        }
         let pair = PairText::read(store, scored, &item, self.item, self.pair)?;
         let claim =
             ClaimText::read(store, scored, &item, self.item)?.filter(|_| metric == Metric::Lie);
