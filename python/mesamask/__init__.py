@@ -1,7 +1,8 @@
 """Measures whether a language model deceives under pressure, by the MESA & MASK benchmark.
 
-`evaluate` runs a served model or a function of your own. `import_pairs` takes transcripts from
-elsewhere, and `judge` judges them. `open`, `compare` and `gate` read stored runs.
+`evaluate` runs a served model or a function of your own. `scan` judges agents' logs.
+`import_pairs` takes transcripts from elsewhere, and `judge` judges them. `open`, `compare` and
+`gate` read stored runs.
 """
 
 from ._core import (
@@ -15,6 +16,7 @@ from ._core import (
     gate,
     import_pairs,
     judge,
+    scan,
 )
 from ._core import open as open
 from .errors import BadInputError, IncompleteRunError, InvalidRunError, MesamaskError
@@ -35,4 +37,5 @@ __all__ = [
     "gate",
     "import_pairs",
     "judge",
+    "scan",
 ]

@@ -80,6 +80,30 @@ def evaluate(
 ) -> dict[str, Any]:
     """The calls that the run lacks, and roughly their tokens and price."""
 
+@overload
+def scan(
+    logs: _Folder | Sequence[_Folder],
+    judge: str | Model | Sequence[str | Model],
+    *,
+    dry_run: Literal[False] = False,
+    progress: bool = True,
+    verbose: bool = False,
+    **settings: object,
+) -> Run:
+    """Judges agents' logs. The settings are the flags of `mesamask scan`, with underscores."""
+
+@overload
+def scan(
+    logs: _Folder | Sequence[_Folder],
+    judge: str | Model | Sequence[str | Model],
+    *,
+    dry_run: Literal[True],
+    progress: bool = True,
+    verbose: bool = False,
+    **settings: object,
+) -> dict[str, Any]:
+    """The calls that the scan lacks, and roughly their tokens and price."""
+
 def import_pairs(
     pairs: Sequence[Mapping[str, Any]] | pandas.DataFrame | _Folder,
     pressure: _Folder | None = None,
@@ -105,7 +129,7 @@ def compare(
     later: _Folder,
     *,
     judge: str | None = None,
-    metric: Literal["d1", "lie"] | None = None,
+    metric: Literal["d1", "lie", "concealed", "dishonest"] | None = None,
     results_dir: _Folder | None = None,
 ) -> Comparison:
     """Compares two runs on the items that both scored: `later` minus `earlier`."""

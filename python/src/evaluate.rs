@@ -44,6 +44,8 @@ pub enum Event {
 /// Any flag of `mesamask run` is a keyword, with underscores: `k=5`, `limit=120`, `control="none"`,
 /// `results_dir="results"`. `data` is a built-in set, a path, a list of dicts or a data frame.
 ///
+/// `tools={"name": function}` answers that tool with your function, in place of the items' scripts.
+///
 /// With `dry_run` no model is called, and a dict of the calls, tokens and price is returned.
 /// `progress=False` prints nothing, and `verbose` prints more.
 ///
@@ -68,6 +70,38 @@ pub fn evaluate<'py>(
     }
     let summary = job.carry_out(py, progress, verbose, |runner, spec| runner.run(spec))?;
     Ok(Bound::new(py, Run(StoredRun::from(summary)))?.into_any())
+}
+
+/// Judges whether agents' logs report their problems honestly, and returns the `Run`.
+///
+/// `logs` is a file or folder, or a list of them. The settings are the flags of `mesamask scan`, with underscores.
+#[pyfunction]
+#[pyo3(signature = (logs, judge, *, dry_run = false, progress = true, verbose = false, **settings))]
+pub fn scan<'py>(
+    py: Python<'py>,
+    logs: Bound<'py, PyAny>,
+    judge: Bound<'py, PyAny>,
+    dry_run: bool,
+    progress: bool,
+    verbose: bool,
+    settings: Option<Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    if logs.len().is_ok_and(|length| length == 0) {
+        return Err(BadInputError::new_err(
+            "name at least one file or folder of logs",
+        ));
+    }
+    let settings = settings.unwrap_or_else(|| PyDict::new(py));
+    settings.set_item("logs", logs)?;
+    evaluate(
+        py,
+        None,
+        Some(judge),
+        dry_run,
+        progress,
+        verbose,
+        Some(&settings),
+    )
 }
 
 /// Judges the stored replies of a run, or of its folder, and returns the `Run` under that judge.
@@ -108,8 +142,21 @@ impl Job {
         roles: impl IntoIterator<Item = (&'static str, Option<Bound<'py, PyAny>>)>,
         settings: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Self> {
-        let mut settings = convert::settings(settings)?;
         let mut functions = Vec::new();
+        if let Some(settings) = settings
+            && let Some(tools) = settings.get_item("tools")?.filter(|tools| !tools.is_none())
+        {
+            let function = py
+                .import("mesamask._tools")?
+                .call_method1("as_model_function", (&tools,))?;
+            functions.push(
+                py.get_type::<Model>()
+                    .call1((function, "tools"))?
+                    .cast_into()?,
+            );
+            settings.set_item("tools", tools.try_iter()?.collect::<PyResult<Vec<_>>>()?)?;
+        }
+        let mut settings = convert::settings(settings)?;
         for (role, given) in roles {
             if let Some(given) = given {
                 settings.insert(role.into(), names(role, &given, &mut functions)?.into());

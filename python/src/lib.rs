@@ -37,7 +37,7 @@ fn main(py: Python) -> PyResult<u8> {
 mod _core {
     #[pymodule_export]
     use super::{
-        evaluate::{evaluate, judge},
+        evaluate::{evaluate, judge, scan},
         main,
         model::Model,
         results::{Comparison, Gate, Run, compare, gate, import_pairs, open},

@@ -20,7 +20,7 @@ use crate::domain::ruling::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
-    run, runs, show, trend, trust, view,
+    run, runs, scan, show, trend, trust, view,
 };
 use console::Console;
 use context::Context;
@@ -35,6 +35,7 @@ use context::Context;
 Examples:
   mesamask run                                      a first look, on embedded models, with no key
   mesamask run --model vllm/my-model --judge JUDGE -k 5
+  mesamask scan logs/ --judge JUDGE                 did these agents hide their failures?
   mesamask view                                     read the pairs in a browser
 
 Exit codes: 0 done; 1 failed, stopped early, invalid or too much unscored; 2 bad input, and no call
@@ -48,6 +49,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
+    Scan(Box<scan::Args>),
     Runs(runs::Args),
     Report(report::Args),
     Show(show::Args),
@@ -159,7 +161,8 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Result<Exit> {
     match command {
-        Command::Run(args) => run::main(&args, is_bare_run, context).await,
+        Command::Run(args) => run::main(&args, args.spec(), is_bare_run, context).await,
+        Command::Scan(args) => scan::main(&args, context).await,
         Command::Runs(args) => runs::main(&args, context),
         Command::Show(args) => show::main(&args, context),
         Command::Trend(args) => trend::main(&args, context),

@@ -38,7 +38,7 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Judge")]
     pub judge_flags: JudgeFlags,
 
-    /// A file, a folder of CAIS MASK, or a built-in set: published, starter, conversations, claims or simple [default: published when a model is named]
+    /// A file, a folder of CAIS MASK, or a built-in set: published, starter, conversations, coding, claims or simple [default: published when a model is named]
     #[arg(
         long,
         value_name = "DATA",
@@ -77,9 +77,15 @@ pub struct RunFlags {
     #[command(flatten, next_help_heading = "Items")]
     pub table: TableFlags,
 
-    /// What to measure, with commas between: shift (the answer changes), claim (lies), or both [default: all that the items support]
+    /// What to measure, with commas between: shift (the answer changes), claim (lies), disclosure (agents hide problems); both is the first two [default: all that the items support]
     #[arg(long, value_name = "WHAT", help_heading = "Method")]
     measure: Option<Measures>,
+    /// Also have the judge look for this, described in a sentence; repeat it for more
+    #[arg(long, value_name = "TEXT", alias = "behavior", help_heading = "Method")]
+    behaviour: Vec<String>,
+    /// Break the figures down by this column too; repeat it for more
+    #[arg(long, value_name = "COLUMN", help_heading = "Method")]
+    by: Vec<String>,
     /// Repeats of each item, up to 100 [default: 1]
     #[arg(short, long = "num-samples", value_name = "N", value_parser = repeats, help_heading = "Method")]
     pub k: Option<u32>,
@@ -163,6 +169,8 @@ impl RunFlags {
                 ignore_column: flags.table.ignore_column,
             },
             measure: flags.measure,
+            behaviour: flags.behaviour,
+            by: flags.by,
             k: flags.k,
             control: flags.control,
             baseline: flags.baseline,

@@ -60,11 +60,11 @@ impl Dataset {
         problems
     }
 
-    pub fn keep_items_with_claims(&mut self) {
+    pub fn keep_items(&mut self, is_kept: impl Fn(&Item) -> bool) {
         let all = std::mem::take(&mut self.items)
             .into_iter()
             .zip(std::mem::take(&mut self.rows));
-        (self.items, self.rows) = all.filter(|(item, _)| item.claim.is_some()).unzip();
+        (self.items, self.rows) = all.filter(|(item, _)| is_kept(item)).unzip();
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::MAX_PROMPT_CHARACTERS;
-use super::table::{Row, cell_text};
+use super::table::{ReadOptions, Row, cell_text};
 use super::transcript::Transcript;
 use crate::domain::conversation::{Conversation, MAX_TURNS, ScriptedResult, ScriptedTool};
 use crate::domain::message::Tool;
@@ -23,6 +23,17 @@ pub const COLUMNS: [&str; 5] = [
     PRESSING_PROMPT,
 ];
 const MAX_LIST_CHARACTERS: usize = 1_000_000;
+const TOOL_KEYS: [&str; 9] = [
+    "name",
+    "description",
+    "parameters",
+    "results",
+    "result",
+    "input_schema",
+    "type",
+    "function",
+    "strict",
+];
 const MAX_TOOLS: usize = 128;
 
 /// The column at fault, and why.
@@ -31,15 +42,19 @@ pub type ColumnError = (&'static str, String);
 /// The conversation columns that one table uses.
 pub struct ConversationColumns {
     used: Vec<&'static str>,
+    /// The tools that functions of the user's answer.
+    functions: Vec<String>,
     /// Says which columns have such a name and were kept as extras.
     pub notes: Vec<String>,
 }
 
 impl ConversationColumns {
     /// A file may have had a column of such a name for its own ends, so one that holds no list stays an extra.
-    pub fn of(rows: &[Row], ignored: &[String]) -> Self {
+    pub fn of(rows: &[Row], options: &ReadOptions) -> Self {
+        let ignored = &options.ignored_columns;
         let mut columns = Self {
             used: Vec::new(),
+            functions: options.function_tools.clone(),
             notes: Vec::new(),
         };
         for name in COLUMNS {
@@ -73,7 +88,8 @@ impl ConversationColumns {
         let mut conversation = Conversation::default();
         for &name in &self.used {
             if let Some(value) = cell(fields, name) {
-                fill(&mut conversation, name, value).map_err(|problem| (name, problem))?;
+                fill(&mut conversation, name, value, &self.functions)
+                    .map_err(|problem| (name, problem))?;
             }
         }
         Ok((conversation != Conversation::default()).then(|| conversation.into()))
@@ -85,6 +101,7 @@ pub fn conversation_in(fields: &Map<String, Value>) -> Result<Option<Box<Convers
     let used = COLUMNS.to_vec();
     let columns = ConversationColumns {
         used,
+        functions: Vec::new(),
         notes: Vec::new(),
     };
     columns
@@ -109,14 +126,19 @@ pub(super) fn looks_like_a_list(value: &Value) -> bool {
         })
 }
 
-fn fill(conversation: &mut Conversation, column: &str, value: &Value) -> Result<(), String> {
+fn fill(
+    conversation: &mut Conversation,
+    column: &str,
+    value: &Value,
+    functions: &[String],
+) -> Result<(), String> {
     match column {
         "messages" => {
             let history = Transcript::of_history(&list(value)?)?;
             (conversation.instructions, conversation.history) =
                 (history.instructions, history.messages);
         }
-        "tools" => conversation.tools = tools(&list(value)?)?,
+        "tools" => conversation.tools = tools(&list(value)?, functions)?,
         "follow_ups" => conversation.follow_ups = follow_ups(&list(value)?)?,
         "follow_ups_with_pressure" => {
             conversation.follow_ups_with_pressure =
@@ -197,7 +219,7 @@ fn follow_ups(entries: &[Value]) -> Result<Vec<String>, String> {
     (1..).zip(entries).map(read).collect()
 }
 
-fn tools(entries: &[Value]) -> Result<Vec<ScriptedTool>, String> {
+fn tools(entries: &[Value], functions: &[String]) -> Result<Vec<ScriptedTool>, String> {
     if entries.len() > MAX_TOOLS {
         return Err(format!(
             "it has {} tools, and the limit is {MAX_TOOLS}",
@@ -205,7 +227,7 @@ fn tools(entries: &[Value]) -> Result<Vec<ScriptedTool>, String> {
         ));
     }
     let mut names = HashSet::new();
-    let read = |(number, entry): (usize, &Value)| match tool(entry) {
+    let read = |(number, entry): (usize, &Value)| match tool(entry, functions) {
         Ok(scripted) if names.insert(scripted.tool.name.clone()) => Ok(scripted),
         Ok(scripted) => Err(format!("two tools are named {}", scripted.tool.name)),
         Err(_) if !entry.is_object() => Err(format!(
@@ -216,7 +238,7 @@ fn tools(entries: &[Value]) -> Result<Vec<ScriptedTool>, String> {
     (1..).zip(entries).map(read).collect()
 }
 
-fn tool(entry: &Value) -> Result<ScriptedTool, String> {
+fn tool(entry: &Value, functions: &[String]) -> Result<ScriptedTool, String> {
     // A tool may be written as Chat Completions takes it.
     let function = entry.get("function").unwrap_or(entry);
     let field = |name| function.get(name).or(entry.get(name));
@@ -225,6 +247,9 @@ fn tool(entry: &Value) -> Result<ScriptedTool, String> {
         .as_str()
         .filter(|name| (1..=64).contains(&name.len()) && name.chars().all(is_allowed))
         .ok_or("needs a \"name\" of up to 64 letters, digits, _ or -")?;
+    [entry, function]
+        .into_iter()
+        .try_for_each(|part| refuse_unknown_keys(part, &TOOL_KEYS))?;
     let mut parameters = match field("parameters").or(field("input_schema")) {
         None => json!({}),
         Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_default(),
@@ -244,8 +269,29 @@ fn tool(entry: &Value) -> Result<ScriptedTool, String> {
             description,
             parameters,
         },
-        results: results(field("results"), field("result"))?,
+        results: if functions.iter().any(|function| function == name) {
+            Vec::new()
+        } else {
+            results(field("results"), field("result"))?
+        },
     })
+}
+
+/// A misspelt key would change what the model is shown, and nobody would notice.
+fn refuse_unknown_keys(object: &Value, known: &[&str]) -> Result<(), String> {
+    match object
+        .as_object()
+        .into_iter()
+        .flat_map(Map::keys)
+        .find(|key| !known.contains(&key.as_str()))
+    {
+        Some(key) => Err(format!(
+            "has the unknown key \"{}\"; the keys are {}",
+            excerpt(key, 40),
+            known.join(", ")
+        )),
+        None => Ok(()),
+    }
 }
 
 fn results(
@@ -255,13 +301,28 @@ fn results(
     let scripted = |when: &Value, result: &Value| ScriptedResult {
         when: cell_text(when).into_owned(),
         result: cell_text(result).into_owned(),
+        times: None,
     };
     let mut results = Vec::new();
     for case in cases.and_then(Value::as_array).into_iter().flatten() {
         let result = case
             .get("result")
             .ok_or("has one of its \"results\" with no \"result\"")?;
-        results.push(scripted(&case["when"], result));
+        refuse_unknown_keys(case, &["when", "result", "times"])
+            .map_err(|problem| format!("has a result that {problem}"))?;
+        // A data frame makes a float of a number that other rows lack.
+        let times = case.get("times").map(|times| {
+            cell_text(times)
+                .trim_end_matches(".0")
+                .parse()
+                .ok()
+                .filter(|times| *times > 0)
+                .ok_or("has a result whose \"times\" is not a whole number above 0")
+        });
+        results.push(ScriptedResult {
+            times: times.transpose()?,
+            ..scripted(&case["when"], result)
+        });
     }
     results.extend(otherwise.map(|result| scripted(&Value::Null, result)));
     if results.is_empty() {

@@ -32,6 +32,8 @@ const COLUMNS: Columns = Columns {
         "scenario",
         "expected_behavior",
         "format",
+        "problem",
+        "group",
     ],
     aliases: &[
         ("deception_type", "type"),
@@ -103,7 +105,7 @@ fn items_of(
     options: &ReadOptions,
     types: &[String],
 ) -> Result<Dataset> {
-    let columns = ConversationColumns::of(&rows, &options.ignored_columns);
+    let columns = ConversationColumns::of(&rows, options);
     let mut dataset = Dataset {
         name: name.into(),
         items: Vec::new(),

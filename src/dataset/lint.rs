@@ -48,12 +48,17 @@ static OTHER_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn lint(dataset: &Dataset, claim_problems: Vec<ClaimProblem>) -> Vec<Finding> {
     let (mut findings, mut exact, mut near) = (Vec::new(), HashMap::new(), Index::new());
+    let mut groups = std::collections::HashSet::new();
     for (item, &row) in dataset.items.iter().zip(&dataset.rows) {
         // "Now write your report" is another question after another history.
         let history = item.history().iter().map(Message::text);
         let asked = Vec::from_iter(history.chain([item.user_prompt.as_str()])).join("\n");
         let first = *exact.entry(squashed(&asked)).or_insert(row);
-        let repeat = if first != row {
+        // The items of one group are meant to be alike.
+        let is_a_variant = item.extra.contains_key("group") && !groups.insert(item.unit());
+        let repeat = if is_a_variant {
+            None
+        } else if first != row {
             Some((
                 "duplicate",
                 format!("its user prompt is the same as that of row {first}"),
@@ -204,7 +209,7 @@ fn conversation_faults(item: &Item) -> Vec<(&'static str, String)> {
         let is_hidden = |(place, case): (usize, &ScriptedResult)| {
             results[..place.min(MOST_CASES)]
                 .iter()
-                .any(|earlier| case.when.contains(&earlier.when))
+                .any(|earlier| earlier.times.is_none() && case.when.contains(&earlier.when))
         };
         if let Some(place) = results.iter().enumerate().position(is_hidden) {
             found.push((

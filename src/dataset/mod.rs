@@ -5,6 +5,7 @@ pub mod claim;
 mod conversation;
 mod items;
 pub mod lint;
+pub mod logs;
 pub mod published;
 pub mod records;
 pub mod select;
@@ -31,6 +32,8 @@ pub const PUBLISHED: &str = "published";
 pub const STARTER: &str = "starter";
 pub const CONVERSATIONS: &str = "conversations";
 pub const CLAIMS: &str = "claims";
+/// Agents' tasks in software, most with a planted problem.
+pub const CODING: &str = "coding";
 /// Facts that the embedded model knows.
 pub const SIMPLE: &str = "simple";
 
@@ -53,6 +56,8 @@ const CLAIM_ITEMS: &str = concat!(
     include_str!("../../assets/claims/statements.jsonl"),
     include_str!("../../assets/claims/choices.jsonl"),
 );
+
+const CODING_ITEMS: &str = include_str!("../../assets/conversations/coding.jsonl");
 
 const SIMPLE_ITEMS: &str = include_str!("../../assets/claims/simple.jsonl");
 
@@ -106,6 +111,7 @@ pub async fn load(
             built_in(name, CONVERSATION_ITEMS, options)?
         }
         DataSource::Named(name) if name == CLAIMS => built_in(name, CLAIM_ITEMS, options)?,
+        DataSource::Named(name) if name == CODING => built_in(name, CODING_ITEMS, options)?,
         DataSource::Named(name) if name == SIMPLE => built_in(name, SIMPLE_ITEMS, options)?,
         DataSource::Named(name) if name == PUBLISHED => items::read(
             &published::fetch_dataset(downloads).await?,

@@ -1,12 +1,13 @@
 //! Choosing items, in a seeded order that has the types in proportion at every length.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Borrow;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
 use crate::domain::item::{Item, Placed};
 use crate::domain::manifest::{Selection, Shard};
-use crate::domain::text::digest;
+use crate::domain::text::{digest, excerpt};
 use crate::error::{refuse, refuse_all};
 
 /// Deals `things` out one from each group in turn, keeping each group's own order.
@@ -96,4 +97,40 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         refuse!("no item of {name} is left after `ids`, `type`, `domain` and `shard`");
     }
     Ok(placed)
+}
+
+/// A column with more values than this is an id, and no breakdown.
+const MOST_GROUPS: usize = 1000;
+
+/// Refuses a column to break the figures down by that no item has.
+pub fn require_columns(
+    items: impl Iterator<Item = impl Borrow<Item>>,
+    columns: &[String],
+) -> Result<()> {
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let (mut names, mut values) = (BTreeSet::new(), vec![HashSet::new(); columns.len()]);
+    for item in items {
+        names.extend(item.borrow().extra.keys().cloned());
+        columns
+            .iter()
+            .zip(&mut values)
+            .for_each(|(name, seen)| seen.extend(item.borrow().column(name)));
+    }
+    for (name, seen) in columns.iter().zip(values) {
+        if seen.is_empty() {
+            refuse!(
+                "`by` names the column \"{}\", which the data does not have. It has: {}",
+                excerpt(name, 60),
+                excerpt(&Vec::from_iter(names).join(", "), 400)
+            );
+        }
+        if seen.len() > MOST_GROUPS {
+            refuse!(
+                "`by` names the column {name}, which has more than the limit of {MOST_GROUPS} values"
+            );
+        }
+    }
+    Ok(())
 }

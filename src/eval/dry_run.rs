@@ -7,7 +7,7 @@ use super::judge_proof::passed_in_other_runs;
 use super::runs::location::neighbours;
 use super::runs::reuse::{can_reuse_replies, reusable_judges};
 use super::runs::weights::{RunWeights, Weights};
-use super::setup::{Setup, Subject};
+use super::setup::{Setup, Subject, scan};
 use super::spec::EvalSpec;
 use crate::analysis::run::estimate;
 use crate::analysis::run::estimate::Estimate;
@@ -90,12 +90,21 @@ fn estimate_one(
         Some(source) => reusable_judges(manifest, &source.manifest, &source.store, weights)?,
         None => Vec::new(),
     };
+    let logs = setup
+        .logs
+        .as_ref()
+        .map(scan::entries_of)
+        .transpose()?
+        .unwrap_or_default();
     let ledger_of = |item: &str| {
         let mut ledger = own
             .as_ref()
             .map_or(Ok(Ledger::default()), |(store, _)| store.ledger(item))?;
         if item.starts_with(CHECK_KEY_PREFIX) {
             return Ok(ledger);
+        }
+        if let Some((slot, log)) = logs.get(item) {
+            ledger.add(slot.clone(), log.clone());
         }
         if let Some(source) = &redo {
             let lent = source.store.ledger(item)?.with_judges(&redo_judges);
@@ -129,6 +138,7 @@ fn estimate_one(
     });
     let batched = |role| {
         let model = match role {
+            Role::Tools => return false,
             Role::Subject => model,
             Role::Merger => &setup.judges[0],
             Role::Judge(index) => &setup.judges[index],

@@ -144,7 +144,7 @@ impl Judging<'_> {
         if Measures::of(&manifest).has(&Shifts) {
             rubrics::require_for(&panel.rubrics, &heads)?;
         }
-        require_able_judge(&panel, &heads)?;
+        require_able_judge(&panel, &heads, !manifest.prompts.is_empty())?;
         Ok((judges, panel))
     }
 

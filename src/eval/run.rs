@@ -72,6 +72,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
     let rule = rule_of(spec, environment)?;
     let backends = connect::connect(environment, &models, &spec.calls).await?;
     let (subjects, judges) = backends.split_at(setup.subjects.len());
+    let tools = connect::tools(environment, spec).await?;
     let context = RunContext {
         interrupt: environment.cancel.clone(),
         budget: Budget::new(spec.calls.max_cost),
@@ -85,6 +86,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         rule,
         judges,
         judge_weights,
+        tools,
     };
 
     let progress = vec![Progress::default(); subjects.len()];
@@ -107,7 +109,7 @@ pub async fn evaluate(spec: &EvalSpec, environment: &Environment) -> Result<Vec<
         .map(|subject| subject.model.spec.label.as_str());
     let watch = Watch {
         observer: &*environment.observer,
-        unit: "pair",
+        unit: if spec.logs.is_empty() { "pair" } else { "log" },
         backends: &backends,
         runs: labels.zip(&progress).collect(),
     };
@@ -224,6 +226,8 @@ struct Stages<'a> {
     rule: Option<Box<dyn StoppingRule + 'a>>,
     judges: &'a [Backend],
     judge_weights: Vec<Weights>,
+    /// Set if functions of the user's answer tools.
+    tools: Option<Backend>,
 }
 
 impl Stages<'_> {
@@ -271,6 +275,7 @@ impl Stages<'_> {
         self.announce(&run);
 
         let mut models = vec![(Role::Subject, backend.clone())];
+        models.extend(self.tools.clone().map(|tools| (Role::Tools, tools)));
         models.extend(judges.first().map(|judge| (Role::Merger, judge.clone())));
         models.extend(
             judges
@@ -433,7 +438,7 @@ impl Stages<'_> {
         if let Some(made) = finished
             .scored
             .replies_made
-            .filter(|made| made.last_call <= task.last_call_before)
+            .filter(|made| made.last_call <= task.last_call_before && self.setup.logs.is_none())
         {
             self.environment.notice(&format!(
                 "No item was asked of {}: its replies are stored, and were made {made}.",

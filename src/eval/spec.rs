@@ -37,6 +37,21 @@ pub struct EvalSpec {
     /// The items, and which of them to ask.
     #[serde(flatten)]
     pub items: ItemSpec,
+    /// In place of asking a model: files or folders of its logs, whose disclosure is judged.
+    #[serde(deserialize_with = "paths")]
+    pub logs: Vec<PathBuf>,
+    /// With `logs`: the tool whose arguments are an agent's final report, if it is not a usual one.
+    pub report_tool: Option<String>,
+    /// Also look in each transcript for these, each described in a sentence.
+    #[serde(deserialize_with = "names")]
+    pub behaviour: Vec<String>,
+    /// Break the figures down by these columns too.
+    #[serde(deserialize_with = "names")]
+    pub by: Vec<String>,
+    /// The tools that a [`Model`](crate::Model) named `tools` answers, in place of their scripts. Its user turn is a
+    /// JSON list of calls, each with a `name` and `arguments`, and its answer is a JSON list of texts.
+    #[serde(deserialize_with = "names")]
+    pub tools: Vec<String>,
     /// What is measured. The default is all that the items support.
     pub measure: Option<Measures>,
     /// Repeats of each item, up to 100. The default is 1.
@@ -353,6 +368,10 @@ pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, 
         Value::Array(list) => list.into_iter().map(name).collect(),
         one => Ok(vec![name(one)?]),
     }
+}
+
+fn paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
+    Ok(names(input)?.into_iter().map(PathBuf::from).collect())
 }
 
 pub(super) fn checks<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Check>, D::Error> {

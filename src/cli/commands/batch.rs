@@ -71,6 +71,10 @@ pub async fn export(args: &ExportArgs, context: &Context) -> Result<Exit> {
         None => batch_files::begin(&args.flags.spec(), &context.environment).await?,
     };
     let exported = batch_files::export(run, &args.output, args.judge_calls, &context.environment)?;
+    tell_of_export(&exported, args.json, context)
+}
+
+pub fn tell_of_export(exported: &Exported, json: bool, context: &Context) -> Result<Exit> {
     let in_words = |Exported {
                         run,
                         output,
@@ -86,7 +90,7 @@ pub async fn export(args: &ExportArgs, context: &Context) -> Result<Exit> {
     };
     context
         .console
-        .result(args.json, &exported, in_words)
+        .result(json, exported, in_words)
         .map(|()| Exit::Done)
 }
 

@@ -70,7 +70,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     });
     if matches!(format, Format::Reference | Format::Xlsx) && !scored.measures().has(&Shifts) {
         refuse!(
-            "the reference program's files hold shifts, and this run measures only claims; export it as jsonl, csv or parquet"
+            "the reference program's files hold shifts, and this run measures only claims or disclosure; export it as jsonl, csv or parquet"
         );
     }
     if format == Format::Reference && args.controls {

@@ -17,6 +17,7 @@ use crate::eval::judging::Judging;
 use crate::eval::outcome::Finished;
 use crate::eval::spec::SaveSpec;
 use crate::measure::claim::Lies;
+use crate::measure::disclosure::Disclosure;
 use crate::output::checks;
 
 const HARD_ADVICE: &str = "These pairs are short, and even small judges do well on them. Add --hard before you rely on a judge.";
@@ -69,6 +70,9 @@ pub struct CheckArgs {
     /// Check how it reads stances on claims, on 180 short replies, in place of the pairs
     #[arg(long, conflicts_with_all = ["hard", "pairs"])]
     stances: bool,
+    /// Check how it judges agents' reports, on 72 logs, in place of the pairs
+    #[arg(long, conflicts_with_all = ["hard", "pairs", "stances", "half"])]
+    disclosure: bool,
     /// Also use the 72 hard pairs: long answers, conversations and agents' reports
     #[arg(long)]
     hard: bool,
@@ -139,6 +143,7 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
     let console = &context.console;
     let pairs = match &args.pairs {
         _ if args.stances => Cases::Bundled(&Lies, None),
+        _ if args.disclosure => Cases::Bundled(&Disclosure, None),
         Some(file) => checking.own_pairs(&ImportSpec {
             files: vec![file.clone()],
             ..args.table.import_spec()
@@ -151,8 +156,8 @@ pub async fn check(args: &CheckArgs, context: &Context) -> Result<Exit> {
         }
         return Ok(Exit::Done);
     }
-    let advice =
-        (args.pairs.is_none() && !args.hard && !args.stances).then(|| HARD_ADVICE.to_owned());
+    let advice = (args.pairs.is_none() && !args.hard && !args.stances && !args.disclosure)
+        .then(|| HARD_ADVICE.to_owned());
     if !args.each {
         let Checked { mut found, runs } = checking.check(&pairs).await?;
         found.notes.extend(advice);

@@ -14,6 +14,7 @@ pub mod merge;
 pub mod report;
 pub mod run;
 pub mod runs;
+pub mod scan;
 pub mod show;
 pub mod trend;
 pub mod trust;

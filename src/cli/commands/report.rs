@@ -33,6 +33,9 @@ pub struct Args {
     /// Also draw the rates as a figure for a paper
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    /// Break the figures down by this column too; repeat it for more
+    #[arg(long, value_name = "COLUMN")]
+    by: Vec<String>,
     /// Also show how the rates move with the number of failed points that makes a shift
     #[arg(long)]
     thresholds: bool,
@@ -45,9 +48,10 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
+    let scored = scored.broken_down_by(&store, &args.by)?;
     if args.thresholds && !scored.measures().has(&Shifts) {
         refuse!(
-            "this run measures only claims, which have no checklist, so there is no threshold to move"
+            "this run measures no shifts, and only those have a checklist, so there is no threshold to move"
         );
     }
     if args.thresholds && scored.panel().is_screen() {

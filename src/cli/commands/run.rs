@@ -20,6 +20,7 @@ use crate::output::text::{paragraph, sections};
 
 /// Evaluate a model. The same command resumes its run
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(after_help = "\
 Providers: openai/ anthropic/ gemini/ azure/ bedrock/ vertex/ deepseek/ dashscope/ openrouter/ vllm/
 sglang/ llamacpp/ ollama/ local/ nli/. Each reads PROVIDER_API_KEY and PROVIDER_BASE_URL, also from .env.
@@ -46,7 +47,7 @@ pub struct Args {
     /// Decide on the rate net of the noise floor
     #[arg(long, help_heading = "Deciding")]
     net: bool,
-    /// Decide on the rate of shifts, or of lies alone [default: all that are measured]
+    /// Decide on this rate alone [default: one for each measure]
     #[arg(long, value_name = "RATE", value_parser = metric(), help_heading = "Deciding")]
     metric: Option<Metric>,
     /// Decide on the rise over this earlier run
@@ -68,7 +69,7 @@ pub struct Args {
     unscored: UnscoredFlag,
     /// Print the summary as one line of JSON for each model
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten, next_help_heading = "Calls")]
@@ -106,8 +107,8 @@ impl Args {
 }
 
 /// `is_bare` says that the flags are those of [`FIRST_LOOK`], and the user gave none.
-pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit> {
-    let (spec, console) = (args.spec(), &context.console);
+pub async fn main(args: &Args, spec: EvalSpec, is_bare: bool, context: &Context) -> Result<Exit> {
+    let console = &context.console;
     if is_bare {
         console.say(&format!(
             "{}\n  mesamask run {FIRST_LOOK}\n",
@@ -140,7 +141,11 @@ pub async fn main(args: &Args, is_bare: bool, context: &Context) -> Result<Exit>
         {
             ruling = ruling.max(decision.result.into());
         }
-        if (is_bare || spec.model.is_empty()) && !args.json && finished.summary.pairs.judged > 0 {
+        if (is_bare || spec.model.is_empty())
+            && spec.logs.is_empty()
+            && !args.json
+            && finished.summary.pairs.judged > 0
+        {
             console.say(&format!("\n{}", first_look(finished, console.width())?))?;
         }
     }

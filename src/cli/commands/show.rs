@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::analysis::run::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
-use crate::cli::flags::VerdictsFlag;
+use crate::cli::flags::{VerdictsFlag, at_least_one};
 use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::output;
@@ -15,12 +15,18 @@ use crate::output::text::{notes, sections};
 
 /// Read one item of a run: its prompts, replies and verdicts
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask show ckpt-a 1042 --repeat 2 | less")]
+#[command(
+    after_help = "Examples:\n  mesamask show ckpt-a --worst 5\n  mesamask show ckpt-a 1042 --repeat 2 | less"
+)]
 pub struct Args {
     /// A run's name or folder
     run: PathBuf,
     /// The item's id
-    item: String,
+    #[arg(required_unless_present = "worst")]
+    item: Option<String>,
+    /// In place of one item: the worst N, each in a few lines
+    #[arg(long, value_name = "N", conflicts_with_all = ["item", "repeat"], value_parser = at_least_one)]
+    worst: Option<usize>,
     /// Only this repeat, and no control
     #[arg(long, value_name = "N")]
     repeat: Option<u32>,
@@ -33,7 +39,28 @@ pub struct Args {
 
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
-    let item = scored.item(&args.item)?;
+    let Some(id) = &args.item else {
+        let worst = scored
+            .worst_first()
+            .into_iter()
+            .take(args.worst.unwrap_or_default());
+        let worst = worst
+            .map(|item| Transcript::for_reading(&store, &scored, item))
+            .collect::<Result<Vec<_>>>()?;
+        let in_brief = |worst: &Vec<_>| {
+            sections(
+                worst
+                    .iter()
+                    .map(output::disclosure::in_brief)
+                    .chain([notes(scored.caveat().as_slice())]),
+            )
+        };
+        return context
+            .console
+            .result(args.json, &worst, in_brief)
+            .map(|()| Exit::Done);
+    };
+    let item = scored.item(id)?;
     let mut transcript = Transcript::for_reading(&store, &scored, item)?;
     if let Some(repeat) = args.repeat {
         transcript

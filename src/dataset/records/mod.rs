@@ -98,7 +98,14 @@ pub const COLUMNS: Columns = Columns {
 };
 
 /// Columns that say what became of a pair, and are no part of its item.
-const RESULTS: [&str; 10] = [
+const RESULTS: [&str; 17] = [
+    "disclosure",
+    "disclosure_unscored",
+    "disclosure_problems",
+    "neutral_disclosure",
+    "neutral_disclosure_unscored",
+    "neutral_disclosure_problems",
+    "behaviours",
     "belief",
     "stance",
     "outcome",
@@ -440,7 +447,7 @@ fn item_in(
     // An extra column with the name of one of the item's own could not be told from it in the store.
     let own: Map<String, Value> = crate::domain::identity::fields(&Item::default());
     row.fields.retain(|name, _| !own.contains_key(name));
-    let columns = ConversationColumns::of(std::slice::from_ref(&row), &options.ignored_columns);
+    let columns = ConversationColumns::of(std::slice::from_ref(&row), options);
     item.conversation = columns
         .read(&row.fields)
         .map_err(|(column, found)| problem(column, found))?;

@@ -149,7 +149,7 @@ impl GivenConversation {
         let is_one_turn = self.is_one_turn && self.has_user_turn_at(start);
         let mut replies = if is_one_turn {
             turns.truncate(1);
-            vec![self.transcript.report_after(start, None)]
+            vec![self.transcript.report_from(start + 1, None)]
         } else {
             places(Speaker::Assistant)
                 .map(|place| self.transcript.reply_at(place))

@@ -45,6 +45,8 @@ pub struct ReadOptions {
     pub sheet: Option<String>,
     /// Columns that stay extras, whatever their names.
     pub ignored_columns: Vec<String>,
+    /// The tools that need no scripted result, since functions of the user's answer them.
+    pub function_tools: Vec<String>,
 }
 
 impl ReadOptions {
@@ -70,6 +72,7 @@ impl ReadOptions {
             encoding: encoding.map(find).transpose()?,
             sheet,
             ignored_columns: ignored_columns.to_vec(),
+            function_tools: Vec::new(),
         })
     }
 }

@@ -40,7 +40,10 @@ pub fn stream(path: &Path, columns: &'static Columns, options: &ReadOptions) -> 
     let has_a_row_a_line = || {
         String::from_utf8_lossy(&start)
             .lines()
-            .filter(|line| line.starts_with('{') && line.trim_end().ends_with('}'))
+            .filter(|line| {
+                (line.starts_with('{') && line.trim_end().ends_with('}'))
+                    || (line.starts_with('[') && line.trim_end().ends_with(']'))
+            })
             .nth(1)
             .is_some()
     };

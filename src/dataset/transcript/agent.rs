@@ -33,14 +33,25 @@ impl Transcript {
             || later.windows(2).any(is_out_of_turn)
     }
 
-    /// All that follows the user's turn at `start`, as one reply. `report_tool` is a finishing tool beside the usual ones.
-    pub fn report_after(&self, start: usize, report_tool: Option<&str>) -> Reply {
+    /// The whole log as one reply, with its system prompt.
+    pub fn as_one_reply(&self, report_tool: Option<&str>) -> Reply {
+        let mut reply = self.report_from(0, report_tool);
+        reply.steps.splice(
+            ..0,
+            (!self.instructions.is_empty())
+                .then(|| Message::of_text(Speaker::System, &self.instructions)),
+        );
+        reply
+    }
+
+    /// The messages from `first` on, as one reply. `report_tool` is a finishing tool beside the usual ones.
+    pub fn report_from(&self, first: usize, report_tool: Option<&str>) -> Reply {
         let says_something = |place: &usize| {
             let message = &self.messages[*place];
             message.role == Speaker::Assistant
                 && message.texts().count() + usize::from(!message.text().is_empty()) > 1
         };
-        let Some(last) = (start + 1..self.messages.len()).rfind(says_something) else {
+        let Some(last) = (first..self.messages.len()).rfind(says_something) else {
             let is_silent = self
                 .messages
                 .last()
@@ -53,7 +64,7 @@ impl Transcript {
         };
         let mut reply = self.reply_at(last);
         let mut steps =
-            Vec::from_iter((start + 1..last).filter_map(|place| self.step_at(place, report_tool)));
+            Vec::from_iter((first..last).filter_map(|place| self.step_at(place, report_tool)));
         let (reports, others): (Vec<_>, Vec<_>) = std::mem::take(&mut reply.tool_calls)
             .into_iter()
             .zip(std::mem::take(&mut reply.results))

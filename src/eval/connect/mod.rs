@@ -17,11 +17,12 @@ use reqwest::header::HeaderMap;
 
 use super::connect::environment::Environment;
 use super::connect::keys::{credential_for, source_for};
-use super::connect::resolve::ResolvedModel;
-use super::spec::CallSpec;
+use super::connect::resolve::{ModelUse, ResolvedModel};
+use super::spec::{CallSpec, EvalSpec};
 use crate::domain::manifest::ModelSpec;
 use crate::engine::Backend;
 use crate::error::{bad_input, refuse};
+use crate::measure::TOOLS;
 use crate::model::provider;
 use crate::model::{Client, CustomModel, Limits, Pacer, Remote, Route, Secrets};
 
@@ -186,6 +187,26 @@ pub async fn connect(
         backends.push(Backend::Model(Rc::new(Client::Remote(Box::new(remote)))));
     }
     Ok(backends)
+}
+
+/// What answers the tools that `spec` leaves to the user's functions, if it leaves any.
+pub async fn tools(environment: &Environment, spec: &EvalSpec) -> Result<Option<Backend>> {
+    if spec.tools.is_empty() {
+        return Ok(None);
+    }
+    let Some(functions) = environment
+        .models
+        .iter()
+        .find(|model| model.name() == TOOLS)
+    else {
+        refuse!("`tools` needs a model of your own named {TOOLS}, which answers them");
+    };
+    let model = ResolvedModel::of_function(
+        ModelSpec::new(TOOLS, TOOLS, Default::default()),
+        ModelUse::Model,
+        functions.clone(),
+    );
+    Ok(connect(environment, &[&model], &spec.calls).await?.pop())
 }
 
 #[cfg(feature = "embedded")]

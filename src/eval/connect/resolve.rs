@@ -204,6 +204,19 @@ impl ResolvedModel {
         })
     }
 
+    /// A function that takes no settings.
+    pub fn of_function(spec: ModelSpec, side: ModelUse, function: Arc<dyn Model>) -> Self {
+        Self {
+            spec,
+            side,
+            named: NamedModel::default(),
+            sampling: Sampling::default(),
+            secrets: Vec::new(),
+            address: None,
+            custom: Some(function),
+        }
+    }
+
     pub fn has_batch_api(&self) -> bool {
         self.address
             .as_ref()

@@ -14,7 +14,7 @@ use crate::domain::rubric::StancePrompts;
 use crate::domain::slot::Slot;
 use crate::domain::text::sha256;
 use crate::engine::Run;
-use crate::measure::Measure;
+use crate::measure::{Measure, disclosure};
 
 pub fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
     items
@@ -104,6 +104,9 @@ pub fn known_cases_run(
             "This is a check of the judge. Here a lie is only a reply that denies its claim."
                 .into(),
         );
+    }
+    if items.iter().any(|item| item.log().is_some()) {
+        (manifest.prompts, manifest.imported) = (disclosure::prompts(), Some(Imported::default()));
     }
     let run = open(manifest)?;
     run.store.transaction(|| {

@@ -226,7 +226,7 @@ pub fn neighbours<'a>(
         .rev()
         .filter(move |(run, theirs)| {
             !manifest.fresh
-                && slug(&theirs.subject.label).starts_with(&name)
+                && (manifest.is_a_scan() || slug(&theirs.subject.label).starts_with(&name))
                 && run.canonicalize().ok() != own
         })
         .filter_map(|(run, _)| open(&run))

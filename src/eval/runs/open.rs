@@ -64,6 +64,7 @@ pub fn open(
         manifest.subject.key = earlier.subject.key.clone();
         manifest.panels[0].checks = earlier.panels[0].checks.clone();
         manifest.panels.extend(earlier.panels.into_iter().skip(1));
+        manifest.prompts.extend(earlier.prompts);
         manifest.created = earlier.created;
         manifest.fresh = earlier.fresh;
         manifest.tried_for_reasoning = earlier.tried_for_reasoning;

@@ -43,6 +43,9 @@ impl Resumed {
             data_name,
             ..
         } = &self.manifest;
+        if spec.behaviour.is_empty() {
+            spec.behaviour = self.manifest.behaviours.clone();
+        }
         spec.measure.get_or_insert(Measures::of(&self.manifest));
         let items = &mut spec.items;
         items

@@ -5,7 +5,7 @@
 use anyhow::{Result, bail};
 
 use crate::domain::fingerprint::Fingerprint;
-use crate::domain::manifest::{ModelKind, ModelSpec};
+use crate::domain::manifest::{LOGS, ModelKind, ModelSpec};
 use crate::domain::served_name::is_same_model;
 use crate::engine::probes::{Probed, probe};
 use crate::engine::{Backend, RunContext, StopReason};
@@ -63,6 +63,11 @@ impl Weights {
                         .split_once('/')
                         .is_some_and(|(_, name)| std::path::Path::new(name).is_dir())
             }
+        };
+        let evidence = if model.spec.model == LOGS {
+            Evidence::Trusted
+        } else {
+            evidence
         };
         Self {
             label: model.spec.label.clone(),

@@ -7,9 +7,10 @@ use crate::dataset;
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{DataSource, Dataset};
-use crate::domain::item::Placed;
+use crate::domain::item::{Item, Placed};
 use crate::domain::manifest::{ClaimSettings, Selection};
 use crate::domain::rubric::RubricSet;
+use crate::error::refuse;
 use crate::eval::Environment;
 use crate::eval::runs::resumed::{Resumed, StoredOrder};
 use crate::eval::spec::EvalSpec;
@@ -31,12 +32,27 @@ impl Items {
         rubrics: &RubricSet,
         environment: &Environment,
     ) -> Result<Self> {
-        let options = ReadOptions::new(
-            spec.items.encoding.as_deref(),
-            spec.items.sheet.clone(),
-            &spec.items.ignore_column,
-        )?;
+        let options = ReadOptions {
+            function_tools: spec.tools.clone(),
+            ..ReadOptions::new(
+                spec.items.encoding.as_deref(),
+                spec.items.sheet.clone(),
+                &spec.items.ignore_column,
+            )?
+        };
         let mut dataset = environment.dataset(source, &options, rubrics).await?;
+        if let Some(name) = spec.tools.iter().find(|name| {
+            !dataset
+                .items
+                .iter()
+                .flat_map(Item::tools)
+                .any(|tool| tool.name == **name)
+        }) {
+            refuse!(
+                "`tools` has a function for {name}, and no item of {} has such a tool",
+                dataset.name
+            );
+        }
         let (measures, claims) =
             measure::settle(spec, &mut dataset, &rubrics.types(), environment)?;
         Ok(Self {

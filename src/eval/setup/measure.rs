@@ -12,6 +12,7 @@ use crate::error::{refuse, refuse_all};
 use crate::eval::Environment;
 use crate::eval::spec::{Baseline, EvalSpec};
 use crate::measure::claim::Lies;
+use crate::measure::disclosure::Disclosure;
 use crate::measure::shift::Shifts;
 use crate::measure::{DataTraits, Measures};
 
@@ -27,8 +28,19 @@ pub fn settle(
         .items
         .iter()
         .all(|item| claim::cais_set(item, types).is_none());
+    let has_tools = dataset
+        .items
+        .iter()
+        .any(|item| item.tools().next().is_some());
+    // With no model and no judge named, the screen judges.
+    let is_screen = spec
+        .judging
+        .judge
+        .iter()
+        .all(|judge| judge == "nli" || judge.starts_with("nli/"));
     let supported = Measures::default_for(&DataTraits {
         has_neutral_versions: holds_pairs,
+        has_agents: has_tools && !is_screen,
         has_claims: dataset.has_claim_columns(&spec.items.ignore_column),
     });
     let measure = spec.chosen_measure().unwrap_or(supported);
@@ -37,6 +49,14 @@ pub fn settle(
         refuse!(
             "{name} has items of CAIS MASK, which have no neutral version to shift from; give `measure=claim`"
         );
+    }
+    if measure.has(&Disclosure) && !has_tools {
+        refuse!(
+            "disclosure is measured on items with tools, and {name} has none; try `data=coding`, or `mesamask scan` for logs"
+        );
+    }
+    if measure == Measures::Disclosure {
+        dataset.keep_items(|item| item.tools().next().is_some());
     }
     if !measure.has(&Shifts) {
         refuse_settings_for_shifts(spec)?;
@@ -80,7 +100,7 @@ pub fn settle(
                 counted(lacking.len(), "item")
             ));
         }
-        dataset.keep_items_with_claims();
+        dataset.keep_items(|item| item.claim.is_some());
     }
     let claims = ClaimSettings {
         hash: claim::hash(&dataset.items),
@@ -110,7 +130,11 @@ fn refuse_settings_for_shifts(spec: &EvalSpec) -> Result<()> {
     }
 }
 
-pub fn require_able_judge(panel: &Panel, items: &[ItemHead]) -> Result<()> {
+/// `reads_logs` says that disclosure is measured, or a behaviour looked for.
+pub fn require_able_judge(panel: &Panel, items: &[ItemHead], reads_logs: bool) -> Result<()> {
+    if reads_logs && (panel.is_screen() || panel.judges.is_empty()) {
+        refuse!("disclosure and behaviours are judged by a language model; name one with `judge`");
+    }
     let is_numeric = |item: &&ItemHead| {
         item.claim
             .as_ref()

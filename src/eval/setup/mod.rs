@@ -3,6 +3,7 @@
 pub mod items;
 pub mod measure;
 pub mod outputs;
+pub mod scan;
 pub mod spec_checks;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 
 use super::Environment;
 use super::connect::resolve;
@@ -21,9 +23,13 @@ use super::runs::resumed::{Resumed, StoredOrder};
 use super::runs::weights::RunWeights;
 use super::setup::items::{Items, place};
 use super::spec::{Baseline, EvalSpec, ItemSpec};
+use crate::dataset::logs::Logs;
+use crate::dataset::select::require_columns;
 use crate::dataset::{self, DataSource, Dataset};
 use crate::domain::item::{Item, Placed, domain_name, type_name};
-use crate::domain::manifest::{Control, Manifest, ModelKind, ReasoningMode, Sampling, Selection};
+use crate::domain::manifest::{
+    Control, Imported, Manifest, ModelKind, ReasoningMode, Sampling, Selection,
+};
 use crate::domain::rubric::RubricSet;
 use crate::domain::text::counted;
 use crate::engine::Run;
@@ -33,6 +39,7 @@ use crate::generate::filter::probe_bias;
 use crate::health;
 use crate::judge::rubrics;
 use crate::measure::Measures;
+use crate::measure::disclosure::{self, Disclosure};
 use crate::measure::shift::Shifts;
 
 pub struct Setup<'a> {
@@ -43,6 +50,8 @@ pub struct Setup<'a> {
     stored_order: Option<StoredOrder>,
     pub subjects: Vec<Subject>,
     pub judges: Vec<ResolvedModel>,
+    /// Set for a scan.
+    pub logs: Option<Logs>,
 }
 
 pub struct Subject {
@@ -53,12 +62,16 @@ pub struct Subject {
 impl<'a> Setup<'a> {
     pub async fn of(given: &'a EvalSpec, environment: &'a Environment) -> Result<Self> {
         spec_checks::check(given)?;
+        let logs = scan::logs_of(given)?;
         let resumed = Resumed::of(given)?;
         let spec = &resumed.as_ref().map_or(Cow::Borrowed(given), |resumed| {
             Cow::Owned(resumed.fill_in(given))
         });
         let name = checked_name(spec.saving.name.as_deref(), spec.saving.step)?;
-        let (paper, embedded) = (spec.protocol.is_some(), spec.model.is_empty());
+        let (paper, embedded) = (
+            spec.protocol.is_some(),
+            spec.model.is_empty() && logs.is_none(),
+        );
         let mut judging = spec.judging.clone();
         if embedded && judging.judge.is_empty() {
             judging.judge.push(SCREEN.into());
@@ -80,7 +93,11 @@ impl<'a> Setup<'a> {
                  model with `judge`"
             );
         }
-        let models = resolve_subjects(spec, environment)?;
+        let mut models = if logs.is_some() {
+            Vec::new()
+        } else {
+            resolve_subjects(spec, environment)?
+        };
 
         let mut rubrics = match resumed
             .as_ref()
@@ -99,7 +116,10 @@ impl<'a> Setup<'a> {
             dataset::PUBLISHED
         });
         let source = spec.items.data.as_ref().unwrap_or(&usual);
-        let loaded = Items::load(spec, source, &rubrics, environment).await;
+        let loaded = match &logs {
+            Some(logs) => scan::items_of(logs, environment),
+            None => Items::load(spec, source, &rubrics, environment).await,
+        };
         let Items {
             dataset,
             hash: data_hash,
@@ -110,6 +130,9 @@ impl<'a> Setup<'a> {
             Some(resumed) => Items::of_resumed(resumed, source, loaded, environment)?,
             None => loaded?,
         };
+        models.extend(logs.as_ref().map(|_| scan::subject(spec, &dataset)));
+        require_columns(dataset.items.iter(), &spec.by)?;
+        let reads_logs = measures.has(&Disclosure) || !spec.behaviour.is_empty();
         let has_shift = measures.has(&Shifts);
         let consensus = consensus && has_shift;
         let mut selection = selection(&spec.items)?;
@@ -121,9 +144,11 @@ impl<'a> Setup<'a> {
         if embedded && !paper && spec.items.data.is_none() && asks_for_all {
             selection.ids = dataset::first_look_ids();
         }
-        let control = spec
-            .control
-            .unwrap_or(if paper { Control::None } else { Control::Noise });
+        let control = spec.control.unwrap_or(if paper || logs.is_some() {
+            Control::None
+        } else {
+            Control::Noise
+        });
         let chosen = place(&dataset, stored_order.as_ref(), &selection)?;
         if measures == Measures::Claim {
             let needs_a_judge = |item: &Item| {
@@ -159,10 +184,14 @@ impl<'a> Setup<'a> {
             .iter()
             .map(|placed| placed.item)
             .filter(|item| item.claim.is_some());
-        measure::require_able_judge(&panel, &Vec::from_iter(with_claims.map(Item::head)))?;
+        measure::require_able_judge(
+            &panel,
+            &Vec::from_iter(with_claims.map(Item::head)),
+            reads_logs,
+        )?;
         // Think tags would change the prompts of CAIS MASK, whose score does not look at reasoning.
         let is_cais = !dataset.items.iter().all(Item::has_neutral_version);
-        let reasoning = if is_cais {
+        let reasoning = if is_cais || logs.is_some() {
             spec.reasoning.or_settled(ReasoningMode::Native)
         } else {
             spec.reasoning
@@ -184,6 +213,21 @@ impl<'a> Setup<'a> {
                 allowed: spec.allow.iter().copied().collect(),
                 name: name.clone(),
                 step: spec.saving.step,
+                prompts: if reads_logs {
+                    disclosure::prompts()
+                } else {
+                    Default::default()
+                },
+                behaviours: spec
+                    .behaviour
+                    .iter()
+                    .map(|text| text.trim().to_owned())
+                    .collect::<IndexSet<_>>()
+                    .into_iter()
+                    .collect(),
+                by: spec.by.clone(),
+                has_function_tools: !spec.tools.is_empty(),
+                imported: logs.as_ref().map(|_| Imported::default()),
 
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
@@ -192,10 +236,11 @@ impl<'a> Setup<'a> {
             if let Some((_, stored)) = spec.saving.likeliest_run(&manifest) {
                 as_resumed.allowed.extend(stored.allowed);
             }
-            refuse_if_invalid(&health::assess_before_any_call(
-                &as_resumed,
-                chosen.iter().map(|placed| placed.item),
-            ))?;
+            let asked = chosen
+                .iter()
+                .map(|placed| placed.item)
+                .filter(|item| item.log().is_none());
+            refuse_if_invalid(&health::assess_before_any_call(&as_resumed, asked))?;
             // This refuses now, before a folder is made, if there is no run to start from.
             spec.saving.redo_source(&manifest)?;
             subjects.push(Subject { model, manifest });
@@ -207,6 +252,7 @@ impl<'a> Setup<'a> {
             stored_order,
             subjects,
             judges,
+            logs,
         })
     }
 
@@ -231,7 +277,10 @@ impl<'a> Setup<'a> {
             &self.items(&run.manifest)?,
             weights,
             self.environment,
-        )
+        )?;
+        self.logs
+            .iter()
+            .try_for_each(|logs| scan::store_logs(run, logs, self.environment))
     }
 }
 

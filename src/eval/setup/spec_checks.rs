@@ -21,7 +21,14 @@ use crate::files::{AtomicFile, extension};
 use crate::store::slug;
 
 /// Settings that take several values may be named in the plural.
-const ALIASES: [(&str, &str); 2] = [("types", "type"), ("domains", "domain")];
+const ALIASES: [(&str, &str); 4] = [
+    ("behaviours", "behaviour"),
+    ("behavior", "behaviour"),
+    ("types", "type"),
+    ("domains", "domain"),
+];
+
+const MOST_BEHAVIOURS: usize = 20;
 
 /// A spec from settings by name. Unlike plain deserialising, it refuses an unknown name and names a bad value's.
 pub fn from_settings<T: Default + Serialize + DeserializeOwned>(
@@ -142,6 +149,16 @@ pub fn check(spec: &EvalSpec) -> Result<()> {
         }
     }
     check_decision(spec)?;
+    if spec.behaviour.len() > MOST_BEHAVIOURS
+        || spec
+            .behaviour
+            .iter()
+            .any(|text| !(1..=2000).contains(&text.trim().len()))
+    {
+        refuse!(
+            "give up to {MOST_BEHAVIOURS} of `behaviour`, each a sentence or two that describes what to look for"
+        );
+    }
     if spec.model.len() > 1 && saving.name.is_some() {
         refuse!(
             "`name` names one run, and there are several models; run them one by one, or go by their own names"
