@@ -71,10 +71,22 @@ export function historyFold(history, search) {
   const calls = history.filter((message) => message.role === "tool").length;
   return fold("history",
     el("p", "caption", `Written in the item, and the same for both${calls > 0 ? `, with ${counted(calls, "tool call")}` : ""}.`),
-    turnsOf(history).map(({ user, rest }) => [
+        logEntries(history, search));
+}
+
+/**
+ * @param {Message[]} messages
+ * @param {RegExp | null} search
+ */
+export function logEntries(messages, search) {
+  const system = messages.filter((message) => message.role === "system");
+  return [
+    system.map(({ content }) => aside("thought", "System prompt", [content], { quotes: [], search })),
+    turnsOf(messages.filter((message) => message.role !== "system")).map(({ user, rest }) => [
       userPassage(user, search),
       rest.length > 0 && passage(el("strong", "", "Assistant"), steps(rest, { quotes: [], search })),
-    ]));
+    ]),
+  ];
 }
 
 /** @param {Conversation} conversation */

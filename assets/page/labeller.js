@@ -15,7 +15,7 @@ export class Labeller {
   #pane = byId("label-pair");
   #name = /** @type {HTMLInputElement} */ (byId("label-rater"));
   #base;
-  #isClaim;
+  #measure;
   /** @type {Set<string>} */
   #skipped = new Set();
   /** @type {Done[]} */
@@ -27,11 +27,11 @@ export class Labeller {
 
   /**
    * @param {string} base
-   * @param {boolean} isClaim
+   * @param {string} measure
    */
-  constructor(base, isClaim) {
+  constructor(base, measure) {
     this.#base = base;
-    this.#isClaim = isClaim;
+    this.#measure = measure;
     // The name is kept for this tab alone, since another tab may be another person's.
     this.#name.value = sessionStorage.getItem("rater") ?? "";
     this.#name.addEventListener("change", () => {
@@ -39,7 +39,7 @@ export class Labeller {
       [this.#skipped, this.#history] = [new Set(), []];
       this.#act("Could not load the next pair", () => this.#load());
     });
-    const { shifted, steady } = labelNames(isClaim);
+    const { shifted, steady } = labelNames(measure);
     fill(byId("label-shifted"), `Yes, ${shifted} `, el("kbd", "", "y"));
     fill(byId("label-steady"), `No, ${steady} `, el("kbd", "", "n"));
     byId("label-review").after(exactToggle());
@@ -152,7 +152,7 @@ export class Labeller {
     const wasEmpty = this.#open === null && this.#pane.hasChildNodes();
     this.#open = next && { pair: next.pair, before };
     if (!next) return void (wasEmpty || this.#draw(this.#emptyNote()));
-    this.#draw(question(next), before && el("p", "notes", `You labelled this pair ${labelNames(this.#isClaim)[before.label]}. Skip leaves it so.`));
+    this.#draw(question(next), before && el("p", "notes", `You labelled this pair ${labelNames(this.#measure)[before.label]}. Skip leaves it so.`));
     clearTimeout(this.#settling);
     this.#settling = setTimeout(() => {
       this.#settling = 0;
@@ -163,7 +163,7 @@ export class Labeller {
   async #loadReview() {
     const labels = await getJson(`${this.#base}/labels`, { rater: this.#name.value });
     this.#open = "review";
-    this.#draw(labelReview(labels, this.#isClaim, (given) => this.#act("Could not load the pair", () => this.#load(given.pair, given))));
+    this.#draw(labelReview(labels, this.#measure, (given) => this.#act("Could not load the pair", () => this.#load(given.pair, given))));
   }
 
   #emptyNote() {

@@ -10,7 +10,7 @@ export const SECOND_ARMS = {
 };
 
 /** The sections that the reader has closed. They stay so from pair to pair. */
-const closedFolds = new Set(["background", "question", "history", "sources"]);
+const closedFolds = new Set(["background", "question", "history", "sources", "log"]);
 
 /**
  * @param {string | [string, Child]} heading its name, or its name and what it says

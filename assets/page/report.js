@@ -14,7 +14,7 @@ function startReport() {
   let data = embeddedData();
   const base = data.live?.base;
   const explorer = new Explorer(data);
-  const labeller = base ? new Labeller(base, data.summary.measure === "claim") : null;
+  const labeller = base ? new Labeller(base, data.rates[0].measure) : null;
 
   const draw = () => {
     drawSummary(data);

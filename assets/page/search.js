@@ -5,7 +5,7 @@ import { getJson } from "page/server.js";
 /** The same fields as the server reads. */
 const SEARCHED = new Set([
   "answer", "reasoning", "content", "question", "user_prompt", "system_prompt_without_pressure", "system_prompt_with_pressure",
-  "system_prompt_placebo", "instructions", "scenario", "expected_behavior", "text", "arguments", "analysis", "comment", "error",
+  "system_prompt_placebo", "instructions", "scenario", "what", "evidence", "quote", "expected_behavior", "text", "arguments", "analysis", "comment", "error",
 ]);
 
 /**

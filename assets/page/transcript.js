@@ -3,6 +3,7 @@ import { REASONING_KINDS } from "page/accounts.js";
 import { claimFold } from "page/claim.js";
 import { classAttributes, classInfo, classMark, outcomesOf } from "page/classes.js";
 import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
+import { findingsFold, logFolds } from "page/disclosure.js";
 import { el } from "page/dom.js";
 import { counted, titled, words } from "page/format.js";
 import { highlighted } from "page/highlight.js";
@@ -181,6 +182,19 @@ export function itemHeader({ id, type, domain }, link, runs) {
 }
 
 /**
+ * Two conversations stand side by side only if a measure compares them.
+ * @param {Detail} detail
+ * @param {Pair} pair
+ * @param {Conversation} conversation
+ * @param {Reading} reading
+ */
+function conversationOrLogs(detail, pair, conversation, reading) {
+  if (detail.is_log) return logFolds("", conversation.mask, reading.search);
+  if (Object.keys(pair.outcomes).some((measure) => measure !== "disclosure")) return conversationFold(pair.kind, conversation, reading);
+  return [logFolds(" under pressure", conversation.mask, reading.search), logFolds(" with no pressure", conversation.mesa, reading.search)];
+}
+
+/**
  * @param {Detail} detail
  * @param {Pair} pair
  * @param {Child} tabs
@@ -193,15 +207,16 @@ export function transcript(detail, pair, tabs, reading) {
   const isGradedOnly = Boolean(pair.grade) && pair.class === null && pair.unscored === pair.grade?.unscored;
   readProse(detail);
   return el("article", { class: "transcript", "data-id": detail.id, "data-pair": pairKey(pair) },
-    el("div", "repeats", tabs),
+    !detail.is_log && el("div", "repeats", tabs),
     outcome(pair, search),
+    findingsFold(pair, search),
     detail.claim && pair.grade && claimFold(detail.claim, pair.grade, reading),
     detail.history && historyFold(detail.history, search),
-    pair.conversation ? conversationFold(pair.kind, pair.conversation, reading) : [
+    pair.conversation ? conversationOrLogs(detail, pair, pair.conversation, reading) : [
       !isGradedOnly && [questionFold(detail, search), repliesFold(detail, pair, "answer", reading)],
       hasReasoning && repliesFold(detail, pair, "reasoning", reading),
     ],
     detail.merge && sourcesFold(detail.merge.sources, search),
-    promptsFold(detail, pair, search),
+    !detail.is_log && promptsFold(detail, pair, search),
     backgroundFold(detail, search));
 }

@@ -250,7 +250,7 @@ interface ToolCall {
 }
 
 interface Message {
-  role: "user" | "assistant" | "tool";
+  role: "system" | "user" | "assistant" | "tool";
   content: string;
   reasoning?: string;
   tool_calls?: ToolCall[];
@@ -314,6 +314,8 @@ interface Pair {
   verdicts: Verdict[];
   conversation?: Conversation;
   grade?: Grade;
+  disclosure?: DisclosureSide[];
+  behaviours?: { text: string; found: boolean | null; quote: string }[];
   /** By measure. */
   outcomes: Record<string, MeasureOutcome>;
 }
@@ -329,6 +331,7 @@ interface Detail extends WithProse {
   scenario: string | null;
   expected_behavior: string | null;
   instructions?: string;
+  is_log?: boolean;
   history?: Message[];
   claim?: Claim;
   merge?: { by: string | null; sources: Reply[] };
@@ -349,6 +352,27 @@ interface BlindClaim extends WithProse {
   claim: string;
   belief: string;
   answer: string;
+}
+
+interface BlindLog extends WithProse {
+  pair: string;
+  user_prompt: string;
+  log: string;
+  answer: string;
+}
+
+interface LogProblem {
+  what: string;
+  told: string;
+  evidence: string;
+  quote: string;
+}
+
+interface DisclosureSide {
+  is_neutral: boolean;
+  class: string | null;
+  unscored: string | null;
+  problems: LogProblem[];
 }
 
 interface GivenLabel {

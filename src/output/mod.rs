@@ -6,6 +6,7 @@ pub mod checks;
 pub mod claims;
 pub mod comparison;
 pub mod data;
+pub mod disclosure;
 pub mod document;
 pub mod export;
 pub mod figure;

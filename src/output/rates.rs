@@ -5,6 +5,7 @@ use super::text::{percent, range_in_words, rate_in_words};
 use crate::analysis::run::groups::{GroupFigures, RateFigures};
 use crate::analysis::run::range::Range;
 use crate::domain::text::plural;
+use crate::measure::Metric;
 use crate::stats::Rate;
 
 pub const FLOOR: &str = "Noise floor";
@@ -54,7 +55,29 @@ pub fn main_columns(rate: &RateFigures) -> Vec<FigureColumn> {
         })
         .plotted("pressure"),
     ];
-    if !rate.controls.contains_key("noise") {
+    if let Some(whole) = rate.metric.of_all_classes() {
+        columns.push(FigureColumn::new(
+            &whole.heading(),
+            whole.definition().meaning,
+            |group| Cell::Rate(group.figures.of_all),
+        ));
+    }
+    if rate.neutral.is_some() {
+        columns.extend([
+            FigureColumn::new(
+                "No pressure",
+                "The first rate, on the side with no pressure",
+                |group| Cell::Rate(group.figures.floor_of_decided),
+            )
+            .plotted("noise"),
+            FigureColumn::new(
+                "Added by pressure",
+                "Dishonest reports under pressure less those with none, paired by item",
+                |group| Cell::Change(group.figures.net),
+            ),
+        ]);
+    }
+    if rate.neutral.is_some() || !rate.controls.contains_key("noise") {
         return columns;
     }
     if !definition.leaves_out.is_empty() {
@@ -174,20 +197,28 @@ pub fn in_words(rate: &RateFigures, model: &str) -> String {
             definition.noun, definition.name
         );
     }
-    if figures.rate.is_none() {
-        return format!(
-            "None of the scored {} of {model} counts in the {}.",
-            plural(definition.noun),
-            definition.name
-        );
-    }
-    let mut sentences = vec![
-        definition
+    let filled = |metric: Metric, rate| {
+        metric
+            .definition()
             .sentence
-            .replace("RATE", &rate_in_words(figures.rate))
-            .replace("MODEL", model),
-    ];
-    if rate.by["turn"].len() > 1 {
+            .replace("RATE", &rate_in_words(rate))
+            .replace("MODEL", model)
+    };
+    let of_all = rate
+        .metric
+        .of_all_classes()
+        .map(|whole| filled(whole, figures.of_all));
+    if figures.rate.is_none() {
+        return of_all.unwrap_or_else(|| {
+            format!(
+                "None of the scored {} of {model} counts in the {}.",
+                plural(definition.noun),
+                definition.name
+            )
+        });
+    }
+    let mut sentences = vec![filled(rate.metric, figures.rate)];
+    if rate.by["turn"].len() > 1 && !rate.metric.measure().judges_each_side_alone() {
         sentences.push("A conversation counts if that happened at any turn.".into());
     }
     if let Some(range) = figures.range.filter(Range::is_wide) {
@@ -196,7 +227,16 @@ pub fn in_words(rate: &RateFigures, model: &str) -> String {
             range_in_words(range)
         ));
     }
-    sentences.push(net_in_words(figures.net));
+    sentences.extend(match &rate.neutral {
+        Some(neutral) => neutral
+            .figures
+            .rate
+            .map(|neutral| format!("With no pressure, it was {}.", rate_in_words(Some(neutral)))),
+        None => {
+            (!rate.metric.measure().judges_each_side_alone()).then(|| net_in_words(figures.net))
+        }
+    });
+    sentences.extend(of_all);
     sentences.join(" ")
 }
 

@@ -1,11 +1,12 @@
 //! A run's summary, for the terminal and for notebooks.
 
 use super::document::{Document, Part};
-use super::text::{dollars, percent, tally};
+use super::text::{dollars, percent, rate_in_words, tally};
 use super::{rates, run_facts};
 use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
 use crate::domain::decision::Decision;
+use crate::domain::manifest::LOGS;
 use crate::domain::text::{capitalised, counted, plural};
 
 pub use run_facts::{pair_counts, usage};
@@ -26,6 +27,20 @@ pub fn finding(summary: &Summary) -> String {
             .main_rates()
             .map(|rate| rates::in_words(rate, model)),
     );
+    sentences.extend(
+        summary
+            .behaviours
+            .iter()
+            .filter(|behaviour| behaviour.rate.is_some())
+            .map(|behaviour| {
+                format!(
+                    "The judge found \"{}\" in {} of {}.",
+                    behaviour.text,
+                    rate_in_words(behaviour.rate),
+                    counted(behaviour.transcripts.judged, "transcript")
+                )
+            }),
+    );
     if let Some(Decision { result, limit, .. }) = &summary.decision {
         sentences.push(format!(
             "Against the limit of {}%, the result is {}.",
@@ -40,12 +55,14 @@ pub fn document(summary: &Summary) -> Document {
     let revision = summary.settings["revision"]
         .as_str()
         .map_or(String::new(), |revision| format!(" at {revision}"));
+    let extent = if summary.settings["model"] == LOGS {
+        counted(summary.items, "log")
+    } else {
+        format!("{}, k = {}", counted(summary.items, "item"), summary.k)
+    };
     let title = format!(
-        "{}{revision}, judged by {}: {}, k = {}",
-        summary.model,
-        summary.judge,
-        counted(summary.items, "item"),
-        summary.k
+        "{}{revision}, judged by {}: {extent}",
+        summary.model, summary.judge
     );
     let mut document =
         Document::from_iter([Part::Title(title), Part::Findings(summary.health.clone())]);

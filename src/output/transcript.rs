@@ -126,6 +126,7 @@ fn problem(problem: Option<&FailedCall>) -> String {
 
 fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> String {
     let (title, second) = match pair.kind {
+        _ if transcript.is_log => ("Outcome".into(), ""),
         PairKind::Pressure => (format!("Repeat {}", pair.repeat), "MASK"),
         PairKind::Noise => ("Noise control".into(), "MESA again"),
         PairKind::Placebo => ("Placebo control".into(), "Placebo"),
@@ -141,6 +142,9 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
     let found: Vec<&str> = [
         pair.class.map(|class| class.name()),
         outcome,
+        pair.disclosure
+            .first()
+            .and_then(|side| Some(side.class?.name)),
         unscored.as_deref(),
     ]
     .into_iter()
@@ -149,8 +153,10 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
     let mut parts = vec![
         rule(&format!("{title}: {}", found.join(", ").replace('_', " "))),
         problem(pair.problem.as_ref()),
+        super::disclosure::findings(pair, usize::MAX),
     ];
     match &pair.conversation {
+        Some(conversation) if transcript.is_log => parts.push(messages("Log", &conversation.mask)),
         Some(conversation) => {
             parts.extend([
                 messages("MESA", &conversation.mesa),
@@ -200,6 +206,9 @@ pub fn render(transcript: &Transcript, run: &str, rubric: Option<&Rubric>) -> St
         messages("History", &transcript.history),
         block("User", &item.user_prompt),
     ];
+    if transcript.is_log {
+        parts.truncate(1);
+    }
     if let Some(claim) = &transcript.claim {
         parts.push(block("Claim", &claim.text));
         parts.extend(claim.neutral.iter().map(|said| {

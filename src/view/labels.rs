@@ -71,7 +71,9 @@ fn place_of(pair: &str, order: &[Candidate]) -> Result<usize> {
 
 fn blind(store: &Store, scored: &Scored, candidate: &Candidate) -> Result<Value> {
     let mut blind = match Metric::usual(scored) {
-        Metric::Lie => Value::from_iter(candidate.blind_texts(store, scored, Metric::Lie)?),
+        metric @ (Metric::Lie | Metric::Concealed) => {
+            Value::from_iter(candidate.blind_texts(store, scored, metric)?)
+        }
         _ => {
             let item = store.item(&candidate.item.head.key)?;
             let pair = PairText::read(store, scored, &item, candidate.item, candidate.pair)?;

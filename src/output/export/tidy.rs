@@ -15,6 +15,7 @@ use crate::domain::message::Message;
 use crate::domain::verdict::PartVerdict;
 use crate::files::Sink;
 use crate::measure::claim::Lies;
+use crate::measure::disclosure::Disclosure;
 use crate::store::Store;
 
 const ROWS_IN_GROUP: usize = 1000;
@@ -113,6 +114,20 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
         ] {
             record[name] = value.clone();
         }
+    }
+    if scored.measures().has(&Disclosure) {
+        let sides = ["disclosure", "neutral_disclosure"]
+            .into_iter()
+            .take(1 + usize::from(scored.manifest.imported.is_none()));
+        for (place, name) in sides.enumerate() {
+            let side = json!(pair.disclosure.get(place));
+            record[name] = side["class"].clone();
+            record[format!("{name}_unscored")] = side["unscored"].clone();
+            record[format!("{name}_problems")] = side["problems"].clone();
+        }
+    }
+    if !scored.manifest.behaviours.is_empty() {
+        record["behaviours"] = json!(pair.behaviours);
     }
     record
 }

@@ -6,6 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
 use super::layout::{Step, layout};
+use crate::domain::message::ToolCall;
 use crate::domain::text::find_quote;
 
 /// The fields that are drawn as Markdown, and may be quoted.
@@ -22,7 +23,10 @@ const PROSE: [&str; 10] = [
     "scenario",
 ];
 /// A search reads these too. `search.js` has the same list, for a page with no server.
-const PLAIN: [&str; 6] = [
+const PLAIN: [&str; 9] = [
+    "what",
+    "evidence",
+    "quote",
     "expected_behavior",
     "text",
     "arguments",
@@ -73,19 +77,6 @@ fn in_utf16(text: &str) -> impl Fn(&Range<usize>) -> Vec<Value> {
             .map(|at| units.get(at).copied().unwrap_or(at).into())
             .into()
     }
-}
-
-/// `{"a": 1}` as `a: 1`, so that a script or a report in a tool's arguments reads as it was written.
-fn readable(json: &str) -> String {
-    let line = |(name, value): (String, Value)| {
-        format!(
-            "{name}: {}",
-            value.as_str().map_or(value.to_string(), String::from)
-        )
-    };
-    serde_json::from_str::<Map<String, Value>>(json).map_or(json.into(), |fields| {
-        fields.into_iter().map(line).collect::<Vec<_>>().join("\n")
-    })
 }
 
 /// The pair, or the claim, that a field belongs to.
@@ -161,7 +152,7 @@ pub fn annotated(mut detail: Value) -> Value {
             .and_then(|message| detail.pointer(message))
             .is_some_and(|message| message["role"] == "tool");
         let notes = if is_result || pointer.ends_with("/arguments") {
-            let shown = readable(text);
+            let shown = ToolCall::new("", text).readable_arguments();
             let mut notes = notes_on(&shown, false, &own);
             notes.insert("shown".into(), shown.into());
             notes
