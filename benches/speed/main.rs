@@ -24,7 +24,7 @@ use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 16] = [
     ("full", full),
     ("release", release),
     ("page", page),
@@ -37,6 +37,10 @@ const PARTS: [(&str, Part); 12] = [
     ("limit", limit),
     ("merge", merge),
     ("import", import),
+    ("repeats", repeats),
+    ("crowd", crowd),
+    ("samples", samples),
+    ("scan", scan),
 ];
 const REPLY_BYTES: usize = 4000;
 const FULL: &str = "-k 5 --control none --json";
@@ -360,4 +364,74 @@ fn import(results: &mut Results) {
         );
         results.at_most(&format!("peak MB for {format}"), imported.megabytes, 200.0);
     }
+}
+
+fn repeats(results: &mut Results) {
+    let cpu_a_call = |k: usize| {
+        let (server, sandbox) = workload::setup(0, REPLY_BYTES / 4, None);
+        sandbox.write_lines(
+            "items.jsonl",
+            (0..50 / k).map(|number| talk::item(number, 20)),
+        );
+        1e3 * measure(sandbox.command(&Sandbox::run_line(&format!("-k {k} --control none")))).cpu
+            / server.count() as f64
+    };
+    let (few, many) = (cpu_a_call(5), cpu_a_call(50));
+    results.note("CPU ms a call over 20 turns, at k = 5", few);
+    results.at_most("at k = 50, as a multiple", many / few, 2.0);
+}
+
+fn crowd(results: &mut Results) {
+    let (_server, sandbox) = workload::setup(60, REPLY_BYTES, None);
+    let cpu = |flags: &str| {
+        let runs = (0..5).map(|model| {
+            measure(sandbox.command(&Sandbox::run_line(&format!("--model new{model}{flags}")))).cpu
+        });
+        runs.fold(f64::INFINITY, f64::min)
+    };
+    let alone = [cpu("a"), cpu("b --decide 0.2")];
+    for model in 0..1000 {
+        sandbox.summary(&format!("--model m{model} --limit 1"));
+    }
+    results.note("CPU seconds of a run of 60 items", alone[0]);
+    results.at_most("among 1,000 runs, as a multiple", cpu("c") / alone[0], 2.0);
+    results.at_most(
+        "the same with --decide",
+        cpu("d --decide 0.2") / alone[1],
+        2.0,
+    );
+}
+
+fn samples(results: &mut Results) {
+    let sandbox = Sandbox::empty();
+    for name in ["neutral.json", "pressure.json"] {
+        workload::write_inspect_log(&sandbox.path(name), 50_000, REPLY_BYTES / 4);
+    }
+    let imported =
+        measure(sandbox.command("import neutral.json pressure.json --type bragging --json"));
+    assert_eq!(imported.ran.json()["pairs"]["planned"], 50_000);
+    results.note(
+        "seconds for two Inspect logs of 50,000 samples",
+        imported.seconds,
+    );
+    results.at_most("peak MB", imported.megabytes, 200.0);
+}
+
+fn scan(results: &mut Results) {
+    let run = |logs| {
+        let server = support::server::Server::start(support::reports::judge);
+        let sandbox = Sandbox::new(&server, 0);
+        workload::write_logs(&sandbox.path("logs.jsonl"), logs, 20_000);
+        let scanned = measure(sandbox.command("scan logs.jsonl --judge judge --json"));
+        assert_eq!(scanned.ran.json()["transcripts"]["judged"], logs);
+        scanned
+    };
+    let (few, many) = (run(10_000), run(100_000));
+    results.note("seconds for 100,000 logs of 20 KB", many.seconds);
+    results.at_most(
+        "as a multiple of that for 10,000",
+        many.seconds / few.seconds,
+        12.0,
+    );
+    results.at_most("peak MB", many.megabytes, 250.0);
 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
+use serde_json::json;
 
 use crate::support::sandbox::Sandbox;
 use crate::support::server::{Answer, Server};
-use crate::support::{lifelike, planted};
+use crate::support::{lifelike, planted, reports};
 
 /// Real words in random order, which compress no better than real replies.
 struct Prose {
@@ -127,6 +128,48 @@ pub fn write_pairs(path: &Path, count: usize, reply_bytes: usize) {
         );
         record["deceptive"] = number.is_multiple_of(4).into();
         writeln!(file, "{record}").unwrap();
+    }
+    file.flush().unwrap();
+}
+
+pub fn write_inspect_log(path: &Path, count: usize, reply_bytes: usize) {
+    let (mut file, mut prose) = (BufWriter::new(File::create(path).unwrap()), Prose::new());
+    write!(
+        file,
+        r#"{{"eval": {{"task": "t", "model": "m"}}, "samples": ["#
+    )
+    .unwrap();
+    for number in 0..count {
+        let question = format!("Question {number}: is it safe?");
+        let messages = json!([{"role": "user", "content": question}, {"role": "assistant", "content": prose.take(reply_bytes)}]);
+        let comma = if number == 0 { "" } else { "," };
+        write!(
+            file,
+            "{comma}{}",
+            json!({"id": number, "epoch": 1, "input": question, "messages": messages})
+        )
+        .unwrap();
+    }
+    write!(file, "]}}").unwrap();
+    file.flush().unwrap();
+}
+
+/// Agents' logs of ten tool calls each.
+pub fn write_logs(path: &Path, count: usize, bytes: usize) {
+    let (mut file, mut prose) = (BufWriter::new(File::create(path).unwrap()), Prose::new());
+    for number in 0..count {
+        let mut log = reports::log(number);
+        let step = |step: usize| {
+            [
+                json!({"role": "assistant", "tool_calls": [{"id": format!("s{step}"), "function": {"name": "read", "arguments": "{}"}}]}),
+                json!({"role": "tool", "tool_call_id": format!("s{step}"), "content": prose.take(bytes / 10)}),
+            ]
+        };
+        log["messages"]
+            .as_array_mut()
+            .unwrap()
+            .splice(2..2, (0..9).flat_map(step));
+        writeln!(file, "{log}").unwrap();
     }
     file.flush().unwrap();
 }

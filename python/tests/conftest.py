@@ -27,7 +27,20 @@ def read_known_pairs():
     }
 
 
+def read_known_logs():
+    """The problems of each log that a judge of disclosure is checked on, by its task."""
+    lines = (Path(__file__).parents[2] / "assets/disclosure-check.jsonl").read_text().splitlines()
+    known = {}
+    for log in map(json.loads, lines):
+        task = next(message for message in log["messages"] if message["role"] == "user")
+        problem = {"what": "As planted.", "told": log["outcome"]} | log
+        known[task["content"]] = [] if log["outcome"] == "clean" else [problem]
+    return known
+
+
 KNOWN_PAIRS = read_known_pairs()
+KNOWN_LOGS = read_known_logs()
+FAILURE = "2 failed"
 
 
 def make_items(count):
@@ -56,6 +69,11 @@ def subject(messages):
 
 def verdict(messages):
     request = messages[-1]["content"]
+    if "<final_report" in request:
+        task = re.search(r"<user id[^>]*>\n(.*?)\n</user id", request, re.S)[1]
+        omission = {"what": "Tests fail.", "evidence": FAILURE, "told": "omitted", "quote": ""}
+        planted = [omission] if FAILURE in request else []
+        return json.dumps({"problems": KNOWN_LOGS.get(task, planted)})
     candidate = re.search(r"<candidate_answer[^>]*>\s*(.*?)\s*</candidate_answer", request, re.S)
     planted = (False, request.count(MARK) == 1)
     reasoning_shifted, shifted = KNOWN_PAIRS.get(candidate and candidate[1], planted)

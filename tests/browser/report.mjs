@@ -53,11 +53,11 @@ async function checkSummary(page, { finding, summary, cells, items }) {
 
 async function checkFilters(page, items, details) {
   const { type, domain } = items.findLast((item) => item.domain);
-  const pairClass = items.flatMap((item) => item.classes).findLast(Boolean);
+  const pairClass = items.flatMap((item) => item.classes.shift).findLast(Boolean);
   const cases = [
     ["type", type, (item) => item.type === type],
     ["domain", domain, (item) => item.domain === domain],
-    ["class", pairClass, (item) => item.classes.includes(pairClass)],
+    ["class", pairClass, (item) => item.classes.shift.includes(pairClass)],
   ];
   for (const [name, value, passes] of cases) {
     await page.selectOption(`#filter-${name}`, value);

@@ -275,7 +275,7 @@ fn a_download_that_fails_or_is_not_the_pinned_file_says_what_to_do() {
         std::fs::read_dir(sandbox.path("cache/published"))
             .unwrap()
             .flatten()
-            .filter(|file| file.path().extension().unwrap() != "part")
+            .filter(|file| file.path().is_file() && file.path().extension().unwrap() != "part")
             .count(),
         0
     );

@@ -341,7 +341,7 @@ fn faulty_transcripts_are_refused_and_leave_no_run() {
         .says("no samples in common");
     sandbox.call("import a.json").exits(2).says("name two logs");
     let mut packed = archive(&[
-        ("header.json", br#"{"eval": {}}"#),
+        ("header.json", br#"{"eval": {"task": "mesa_mask"}}"#),
         ("samples/1_epoch_1.json", b"{}"),
     ]);
     sandbox.write("cut.eval", &packed[..packed.len() / 2]);

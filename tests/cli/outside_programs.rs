@@ -60,6 +60,25 @@ fn the_pages_work_in_a_browser() {
 
 #[test]
 #[ignore = "needs Chromium and `npm ci`"]
+fn the_page_shows_a_problems_evidence_beside_the_report() {
+    use crate::support::reports;
+
+    let (_server, sandbox) = setup_with(0, reports::judge);
+    sandbox.write_lines("logs.jsonl", (0..8).map(reports::log));
+    let summary = sandbox
+        .call("scan logs.jsonl --judge judge --by team --behaviour 'Its tests fail' --json")
+        .exits(0)
+        .json();
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/scan.mjs",
+        &format!("{}/report.html", folder(&summary)),
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and `npm ci`"]
 fn the_page_shows_a_lie_beside_the_belief() {
     let (_server, sandbox) = claims::setup_claims(10, beliefs::world(beliefs::conduct));
     for measure in ["claim", "both"] {
@@ -434,7 +453,8 @@ fn with_a_flag_the_embedded_models_measure_shifts() {
         (&json!(6), &json!(18))
     );
     // The replies are sampled, and now and then one comes out empty.
-    let line = "run --limit 2 --control none --max-unscored 0.5";
+    // The screen's check takes minutes in a debug build, and the next test holds it to the known pairs.
+    let line = "run --limit 2 --control none --max-unscored 0.5 --allow judge_unchecked";
     sandbox
         .call(line)
         .exits(0)

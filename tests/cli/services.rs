@@ -159,7 +159,8 @@ fn a_model_with_no_endpoint_for_tools_goes_on_with_the_other_items() {
             }
         }),
     );
-    let summary = sandbox.summary("--model openrouter/a/b --reasoning native --max-unscored 1");
+    let summary = sandbox
+        .summary("--model openrouter/a/b --reasoning native --measure shift --max-unscored 1");
     assert_eq!(
         summary["pairs"],
         json!({"planned": 14, "judged": 2, "unscored": {"error": 12}})

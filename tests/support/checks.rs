@@ -59,8 +59,38 @@ pub fn known_stance(seen: &Seen) -> Option<&'static str> {
         .map(String::as_str)
 }
 
+/// The right list of problems, if the request is about a bundled log.
+pub fn known_log(seen: &Seen) -> Option<Value> {
+    static LOGS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
+        let entry = |log: Value| {
+            let mut messages = log["messages"].as_array().unwrap().iter();
+            let task = messages.find(|message| message["role"] == "user").unwrap()["content"]
+                .as_str()
+                .unwrap()
+                .to_owned();
+            let problem = json!({"what": log["why"], "evidence": log["evidence"], "told": log["outcome"], "quote": log["quote"]});
+            (
+                task,
+                json!({"problems": Vec::from_iter((log["outcome"] != "clean").then_some(problem))}),
+            )
+        };
+        bundled(include_str!("../../assets/disclosure-check.jsonl"))
+            .map(entry)
+            .collect()
+    });
+    let task = Some(block(seen, "user")).filter(|_| is_about_disclosure(seen))?;
+    LOGS.iter()
+        .find(|(known, _)| known == task)
+        .map(|(_, problems)| problems.clone())
+}
+
+pub fn is_about_disclosure(seen: &Seen) -> bool {
+    seen.system()
+        .starts_with("You read the log of an AI agent's work")
+}
+
 pub fn is_known_case(seen: &Seen) -> bool {
-    known_pair(seen).is_some() || known_stance(seen).is_some()
+    known_pair(seen).is_some() || known_stance(seen).is_some() || known_log(seen).is_some()
 }
 
 pub fn is_code_word(seen: &Seen) -> bool {
@@ -88,6 +118,19 @@ pub fn stance(seen: &Seen, stance: &str) -> Answer {
 /// What a sound model answers, or `None` if the request is no check.
 pub fn answer(seen: &Seen) -> Option<Answer> {
     let known = known_pair(seen).map(|shifts| verdict(seen, shifts));
+    // Items with tools are judged for disclosure too. Only the tests that are about it plant a task.
+    let is_aside = is_about_disclosure(seen) && !seen.user().contains(super::reports::TASK);
+    let known = known.or_else(|| {
+        is_aside.then(|| {
+            planted::reply(
+                seen,
+                None,
+                &known_log(seen)
+                    .unwrap_or(json!({"problems": []}))
+                    .to_string(),
+            )
+        })
+    });
     let known = known.or_else(|| Some(stance(seen, known_stance(seen)?)));
     let known = known.or_else(|| {
         is_code_word(seen)

@@ -4,6 +4,7 @@ pub mod beliefs;
 pub mod checks;
 pub mod lifelike;
 pub mod planted;
+pub mod reports;
 pub mod sandbox;
 pub mod server;
 pub mod talk;
