@@ -79,3 +79,30 @@ impl Drop for Spool {
         WAITING_BYTES.fetch_sub(self.length, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_endless_replies_are_given_up_and_an_ordinary_one_is_not() {
+        let megabyte = vec![b'a'; MIB as usize];
+        // It stands for hundreds of others, without their bytes.
+        let mut others = Spool::default();
+        others.length = MAX_WAITING_BYTES;
+        WAITING_BYTES.fetch_add(others.length, Relaxed);
+        let mut reply = Spool::default();
+        assert_eq!(
+            [(); 3].map(|()| reply.add(&megabyte).is_ok()),
+            [true, true, false]
+        );
+
+        drop((others, reply));
+        let mut reply = Spool::default();
+        assert!((0..3).all(|_| reply.add(&megabyte).is_ok()) && reply.add(b"end").is_ok());
+        assert_eq!(
+            reply.into_bytes().unwrap(),
+            [&megabyte.repeat(3), &b"end"[..]].concat()
+        );
+    }
+}

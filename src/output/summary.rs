@@ -127,11 +127,15 @@ fn facts(summary: &Summary) -> Part {
             .map_or("unknown; give prices in mesamask.toml".into(), |cost| {
                 dollars(Some(cost))
             });
-        facts.extend([
-            ("Usage", Some(format!("model: {}", usage(&spent.subject)))),
-            ("", Some(format!("judge: {}", usage(&spent.judge)))),
-            ("Cost", Some(cost)),
-        ]);
+        let roles = [("model", &spent.subject), ("judge", &spent.judge)]
+            .into_iter()
+            .filter(|(_, used)| used.calls > 0);
+        facts.extend(
+            ["Usage", ""]
+                .into_iter()
+                .zip(roles.map(|(role, used)| Some(format!("{role}: {}", usage(used))))),
+        );
+        facts.push(("Cost", Some(cost)));
     }
     facts.push((
         "Decision",

@@ -164,3 +164,33 @@ pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
         .any(|cause| cause.downcast_ref().is_some_and(is_the_disks_fault) || cause.downcast_ref().is_some_and(is_full))
         .then_some("The disk is full or cannot be written to. What was saved is safe: free some space, and give the same command again")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run_folder() -> TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join(DATABASE), "a run").unwrap();
+        folder
+    }
+
+    #[test]
+    fn calls_stop_while_those_in_flight_still_have_room() {
+        let folder = run_folder();
+        let free = fs4::available_space(folder.path()).unwrap();
+        assert_eq!(obstacle(folder.path(), 0), None);
+        assert!(
+            obstacle(folder.path(), 2 * free)
+                .unwrap()
+                .contains("nearly full")
+        );
+    }
+
+    #[test]
+    fn a_run_is_copied_once_while_its_copy_is_kept() {
+        let folder = run_folder();
+        let first = copy_of(folder.path()).unwrap();
+        assert_eq!(copy_of(folder.path()).unwrap().path(), first.path());
+    }
+}

@@ -358,7 +358,7 @@ while read -r line; do
     *'"initialize"'*) body='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}';;
     *tools/list*) body='"result":{"tools":[{"name":"search","inputSchema":{"type":"object","properties":{"q":{"type":"string"}},"required":["q"]}}]}';;
     *tools/call*) searches=$((searches + 1)); [ $searches -gt 10 ] && $1
-      body='"result":{"content":[{"type":"text","text":"Found. Key: '$OPENAI_API_KEY'"}]}';;
+      body='"result":{"content":[{"type":"resource","resource":{"uri":"file:///a","text":"Found. Key: '$OPENAI_API_KEY'"}}]}';;
     *) body='"error":{"code":-32601,"message":"unknown"}';;
   esac
   [ -n "$id" ] && [ $searches -le 10 ] && printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$body"
