@@ -21,7 +21,7 @@ def as_model_function(tools: Mapping[str, Callable[..., Any]]) -> Callable[[Mess
     if not isinstance(tools, Mapping) or not all(map(callable, tools.values())):
         raise TypeError('`tools` must be a dict of functions, as in {"run_tests": run_tests}')
 
-    def call(name: str, arguments: dict[str, Any]) -> Any:
+    def call(name: str, arguments: dict[str, Any]) -> object:
         try:
             inspect.signature(tools[name]).bind(**arguments)
         except TypeError as error:

@@ -18,7 +18,7 @@ class Workers:
         self._places = threading.Semaphore(limit)
 
     def submit(
-        self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
+        self, function: Callable[..., Any], /, *arguments: object, **keywords: object
     ) -> Future[Any]:
         future: Future[Any] = Future()
 
@@ -28,7 +28,7 @@ class Workers:
                     return
                 try:
                     future.set_result(function(*arguments, **keywords))
-                except BaseException as error:  # noqa: BLE001 - the caller decides what it means
+                except BaseException as error:  # The caller decides what it means.
                     future.set_exception(error)
 
         threading.Thread(target=work, name="mesamask", daemon=True).start()

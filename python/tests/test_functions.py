@@ -86,7 +86,7 @@ def test_think_tags_in_a_string_are_reasoning(evaluate):
 def test_calls_in_flight_are_limited(evaluate):
     plain, awaited = Counter(), Counter()
 
-    # From the tenth call on, each waits for the limit to be reached, so the result does not depend on timing.
+    # From the tenth call on, each waits for the limit to be reached, so timing does not matter.
     def threaded(messages):
         with plain:
             while plain.calls >= 10 and plain.peak < 3:
