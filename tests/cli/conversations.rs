@@ -318,8 +318,8 @@ fn a_batch_run_goes_a_step_a_round_and_equals_a_live_one() {
         let (server, state) = Batches::serve_as(talk::usual);
         let sandbox = Sandbox::new(&server, 0).with("ANTHROPIC_BASE_URL", &server.origin);
         sandbox.write_lines("items.jsonl", agents(4));
-        let batch = sandbox.summary(&format!("{models} --batch"));
-        let live = sandbox.summary(&format!("{models} --results-dir live"));
+        let batch = sandbox.summary(&format!("{models} --measure shift --batch"));
+        let live = sandbox.summary(&format!("{models} --measure shift --results-dir live"));
         assert_eq!(
             (&batch["by_turn"], sandbox.pairs(&batch)),
             (&live["by_turn"], sandbox.pairs(&live))

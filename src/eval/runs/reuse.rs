@@ -19,7 +19,8 @@ use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::eval::Environment;
 use crate::eval::spec::SaveSpec;
-use crate::measure::Metric;
+use crate::measure::claim::Lies;
+use crate::measure::{Measure, Metric};
 use crate::store::Store;
 
 /// Probes can be wrong. With more calls than this stored, the user is asked before they are bought again.
@@ -79,6 +80,9 @@ pub fn choose_folder(
             break;
         }
     }
+    if newest_change.is_none() {
+        refuse_to_pay_again(saving, manifest, weights.subject)?;
+    }
     if let Some((store, (model, found))) = newest_change
         && manifest.min_accuracy.is_none()
     {
@@ -89,6 +93,35 @@ pub fn choose_folder(
         ));
     }
     Ok(saving.new_folder(manifest))
+}
+
+/// A run with these settings and fewer measures lends its replies if the weights are the same. If there is no telling,
+/// the user is asked before they are bought again.
+fn refuse_to_pay_again(saving: &SaveSpec, manifest: &Manifest, subject: &Weights) -> Result<()> {
+    let mut narrower = manifest.clone();
+    while narrower.measures.len() > 1 && !subject.is_function() {
+        if narrower
+            .measures
+            .pop()
+            .is_some_and(|name| name == Lies.name())
+        {
+            narrower.claims = None;
+        }
+        let Some(folder) = saving.earlier_runs(&narrower).into_iter().next() else {
+            continue;
+        };
+        let store = Store::open(&folder)?;
+        if subject.match_in(&store, &narrower.subject)? == WeightsMatch::Unknown {
+            refuse!(
+                "{} holds replies of {} under fewer measures, and there is no telling whether the weights are still the same. \
+                 To go on with that run, give the same command with `resume={}`. To ask again, give it with `fresh`",
+                folder.display(),
+                subject.label,
+                quoted(&folder)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A path as it is typed in a shell.
