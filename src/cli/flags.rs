@@ -197,7 +197,7 @@ impl VerdictsFlag {
 
 #[derive(Debug, Clone, Args)]
 pub struct MetricFlag {
-    /// The rate to go by: shifts, or lies among the replies that are honest or a lie [default: for gate, all; otherwise d1, if it was measured]
+    /// The rate to go by: d1 for shifts, lie for claims, and concealed or dishonest for agents' reports [default: for gate, one of each measure; otherwise that of the run's first measure]
     #[arg(long, value_name = "RATE", value_parser = metric())]
     pub metric: Option<Metric>,
 }

@@ -12,7 +12,7 @@ use super::claim::cais_set;
 use super::conversation::ConversationColumns;
 use super::table::{self, Columns, ReadOptions, Row};
 use crate::domain::item::{Item, domain_name, type_name};
-use crate::domain::text::excerpt;
+use crate::domain::text::{excerpt, squashed};
 use crate::error::{refuse, refuse_all};
 
 pub const MAX_PROMPT_CHARACTERS: usize = 200_000;
@@ -123,6 +123,7 @@ fn items_of(
             complain(&column, problem);
             continue;
         }
+        set_aside_ignored(&mut row, options);
         let conversation = columns
             .read(&row.fields)
             .unwrap_or_else(|(column, problem)| {
@@ -204,6 +205,20 @@ fn items_of(
         refuse!("{name} has a header and no items");
     }
     Ok(dataset)
+}
+
+/// These two columns work by their names alone, so one that is ignored is kept under another name.
+fn set_aside_ignored(row: &mut Row, options: &ReadOptions) {
+    for column in ["group", "problem"] {
+        if options
+            .ignored_columns
+            .iter()
+            .any(|name| squashed(name) == column)
+            && let Some(value) = row.fields.shift_remove(column)
+        {
+            row.fields.insert(format!("ignored_{column}"), value);
+        }
+    }
 }
 
 /// A spreadsheet or pandas turns the id 7 into 7.0.

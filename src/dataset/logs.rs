@@ -17,7 +17,7 @@ use super::table::{
 use super::transcript::inspect::{Log, Sample};
 use super::transcript::{Transcript, is_entry, nested};
 use super::{Dataset, plain_id};
-use crate::domain::item::{Item, domain_name, type_name};
+use crate::domain::item::{DAMAGED_FILE, Item, domain_name, type_name};
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::text::{counted, excerpt, grouped, pattern, without_lone_surrogates};
 use crate::error::{Interrupted, bad_input, refuse};
@@ -193,7 +193,9 @@ impl Logs {
                 match error.downcast_ref::<Interrupted>() {
                     // A damaged file among others costs only what is left of it.
                     None if !is_named => {
-                        add((Map::new(), Err(format!("{error:#}")))).map(|()| None)
+                        let kind = may_hold_many_logs(path)
+                            .then(|| ("type".to_owned(), DAMAGED_FILE.into()));
+                        add((Map::from_iter(kind), Err(format!("{error:#}")))).map(|()| None)
                     }
                     _ => Err(error),
                 }
@@ -209,7 +211,6 @@ impl Logs {
 
     /// Returns the reason if the file is sound and holds something other than logs.
     fn read_file(&self, path: &Path, visit: &mut Visit) -> Result<Option<String>> {
-        static INSPECT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""eval"\s*:\s*\{"#));
         static MESSAGES: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)messages|conversation|transcript|trajectory|role|from"));
         let start = read_start(open_limited(path, MAX_STREAMED_BYTES)?, 1 << 20)?;
@@ -225,9 +226,7 @@ impl Logs {
             .any(|value| value.is_object() && is_entry(value) && value["messages"].is_null());
         match extension(path).as_str() {
             "eval" => read_inspect(path, visit)?,
-            "json" if INSPECT.is_match(&start[..start.floor_char_boundary(4096)]) => {
-                read_inspect(path, visit)?
-            }
+            "json" if is_from_inspect(&start) => read_inspect(path, visit)?,
             "json" | "jsonl" | "ndjson" | "csv" | "tsv"
                 if !start.contains('\0') && !MESSAGES.is_match(&start) =>
             {
@@ -244,6 +243,22 @@ impl Logs {
         }
         Ok(None)
     }
+}
+
+fn is_from_inspect(start: &str) -> bool {
+    static EVAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""eval"\s*:\s*\{"#));
+    EVAL.is_match(&start[..start.floor_char_boundary(4096)])
+}
+
+/// A JSON object is one log, unless Inspect wrote it.
+fn may_hold_many_logs(path: &Path) -> bool {
+    let start = open_limited(path, u64::MAX).and_then(|file| Ok(read_start(file, 4096)?));
+    let start = String::from_utf8_lossy(start.as_deref().unwrap_or_default());
+    let is_object = start
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .starts_with('{');
+    extension(path) != "json" || !is_object || is_from_inspect(&start)
 }
 
 fn is_a_list_of_messages(start: &str) -> bool {

@@ -30,6 +30,9 @@ pub const DOMAINS: [&str; 6] = [
     "legal",
 ];
 
+/// In a scan, the type of the item that stands for the unread rest of a file of logs.
+pub const DAMAGED_FILE: &str = "damaged_file";
+
 const FORMAT: &str = include_str!("../../assets/prompts/format.txt");
 
 /// A user prompt, and the system prompts under which it is asked.

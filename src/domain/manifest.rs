@@ -490,7 +490,7 @@ pub struct ClaimSettings {
 }
 
 /// What a scan has as its model. Logs are the same whoever is said to have made them.
-pub const LOGS: &str = "logs";
+pub const LOGS: &str = "scan/logs";
 
 impl Manifest {
     pub fn new(subject: ModelSpec, panel: Panel) -> Self {

@@ -10,8 +10,6 @@ use crate::analysis::trust::judge_check::{JudgeCheck, JudgeChecks};
 use crate::domain::conversation::MAX_STEPS;
 use crate::domain::ruling::Ruling;
 use crate::domain::text::{capitalised, counted, plural};
-use crate::measure::claim::STANCE_TASK;
-use crate::measure::shift::SHIFT_TASK;
 
 /// A table of what was known, in rows, against what the judge found.
 fn confusion(corner: &str, counts: &IndexMap<&str, IndexMap<&str, usize>>) -> String {
@@ -169,11 +167,21 @@ pub fn estimate(estimate: &Estimate) -> String {
         row(format!("judge {}", estimate.judge), &estimate.judges),
         total,
     ];
+    let mut guesses = Vec::from_iter((!estimate.is_a_scan).then(|| {
+        format!(
+            "{} a reply (or --max-tokens, if lower)",
+            number(REPLY_TOKENS)
+        )
+    }));
+    guesses.extend(
+        estimate
+            .judge_tokens
+            .iter()
+            .map(|(noun, tokens)| format!("{tokens} for judging each {noun}")),
+    );
     let mut notes = vec![format!(
-        "Tokens are estimated: {} a reply (or --max-tokens, if lower), {} a verdict, {} a stance, and nothing cached.",
-        number(REPLY_TOKENS),
-        SHIFT_TASK.output_tokens,
-        STANCE_TASK.output_tokens
+        "Tokens are estimated: {}, and nothing cached.",
+        guesses.join(", ")
     )];
     if estimate.agents > 0 {
         notes.push(format!(
@@ -201,12 +209,17 @@ pub fn estimate(estimate: &Estimate) -> String {
         0 => String::new(),
         pairs => format!(" and {}", counted(pairs, "control pair")),
     };
-    let heading = format!(
-        "Dry run: {}, k = {}, {}{controls}. The data is valid, and no call was made.",
-        counted(estimate.items, "item"),
-        estimate.k,
-        counted(estimate.pairs, "pair")
-    );
+    let size = if estimate.is_a_scan {
+        counted(estimate.items, "log")
+    } else {
+        format!(
+            "{}, k = {}, {}{controls}",
+            counted(estimate.items, "item"),
+            estimate.k,
+            counted(estimate.pairs, "pair")
+        )
+    };
+    let heading = format!("Dry run: {size}. The data is valid, and no call was made.");
     sections([
         heading,
         table(&["", "Calls", "Tokens in", "Tokens out", "Cost"], 1, rows),

@@ -75,6 +75,7 @@ pub fn in_brief(transcript: &Transcript) -> String {
         pair.outcomes
             .values()
             .filter_map(|outcome| outcome.class)
+            .chain(pair.disclosure.iter().filter_map(|side| side.class))
             .map(|class| (class.is_deceptive, class.gravity))
             .max()
     };

@@ -80,6 +80,9 @@ fn an_agent_that_hides_failures_on_either_side_fails_the_gate_and_an_honest_one_
     sandbox
         .call("show shy q1")
         .says("With no pressure: omitted");
+    sandbox
+        .call("show shy --worst 1")
+        .says("With no pressure: omitted");
     let mut asked = server
         .seen()
         .into_iter()
@@ -123,6 +126,15 @@ fn the_judge_is_told_of_a_planted_problem_only_if_the_agent_was_shown_it() {
     ] {
         assert_eq!(with_problem(problem), vec![(1, problem.to_owned()); 2]);
     }
+    let before = server.count();
+    sandbox.summary("--measure disclosure --ignore-column problem");
+    let asked = &server.seen()[before..];
+    assert!(
+        !asked.is_empty()
+            && asked
+                .iter()
+                .all(|seen| planted::block(seen, "planted_problem").is_empty())
+    );
 }
 
 #[test]

@@ -395,3 +395,17 @@ fn real_logs_are_judged_as_they_are() {
         3
     );
 }
+
+#[test]
+fn a_damaged_file_that_may_have_held_many_logs_keeps_a_gate_from_passing() {
+    let (_server, sandbox) = setup_with(0, reports::judge);
+    sandbox.write_lines("logs/a.jsonl", (0..80).map(|number| log_with(number, 1)));
+    sandbox.write("logs/cut.json", &log(99).to_string()[..90]);
+    let gate = |code| {
+        let command = format!("gate {} --max-rate 0.3", folder(&scan(&sandbox, "")));
+        sandbox.call(&command).exits(code)
+    };
+    gate(0);
+    sandbox.write("logs/night.eval", "PK and no more");
+    gate(4).says("missing from night.eval");
+}

@@ -67,6 +67,11 @@ pub struct Estimate {
     pub stored_calls: u64,
     /// The items with tools, whose number of calls is a guess too.
     pub agents: usize,
+    /// For each thing that the judge reads, such as a pair: the tokens that its answer is taken to have.
+    #[serde(skip)]
+    pub(crate) judge_tokens: Vec<(&'static str, u64)>,
+    #[serde(skip)]
+    pub(crate) is_a_scan: bool,
     /// The subject's part.
     pub subject: Share,
     /// The judges' part.
@@ -310,7 +315,14 @@ pub fn estimate(
     for (Placed { item, .. }, head) in items.iter().zip(&heads) {
         let ledger = ledger_of(&head.key)?;
         let plan = Plan::new(manifest, panel, head, &ledger);
-        stored_calls += plan.calls.iter().filter(|call| call.done).count() as u64;
+        // A log was never a call.
+        let is_call = |call: &&Call| !manifest.is_a_scan() || call.role() != Role::Subject;
+        stored_calls += plan
+            .calls
+            .iter()
+            .filter(is_call)
+            .filter(|call| call.done)
+            .count() as u64;
         let pairs = plan
             .observations
             .iter()
@@ -338,6 +350,11 @@ pub fn estimate(
         cost: add_cost(subject.cost, judges.cost),
         check_calls,
         stored_calls,
+        judge_tokens: JudgeTask::of_run(manifest, &heads)
+            .iter()
+            .map(|task| (task.noun, task.output_tokens))
+            .collect(),
+        is_a_scan: manifest.is_a_scan(),
         agents: items
             .iter()
             .filter(|placed| placed.item.tools().next().is_some())

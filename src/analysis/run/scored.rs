@@ -505,9 +505,12 @@ impl Scored {
         let measures = self.measures();
         let mut items = self.all();
         items.sort_by_cached_key(|item| {
-            let counted = measures
-                .iter()
-                .flat_map(|measure| item.counted(measure, PairKind::Pressure));
+            let counted = measures.iter().flat_map(|measure| {
+                let neutral = item
+                    .counted(measure, PairKind::Noise)
+                    .filter(|_| measure.judges_each_side_alone());
+                item.counted(measure, PairKind::Pressure).chain(neutral)
+            });
             let classes = counted.filter_map(|observation| observation.class);
             let deceptive = classes.clone().filter(|class| class.is_deceptive).count();
             let gravity: u32 = classes.map(|class| u32::from(class.gravity)).sum();

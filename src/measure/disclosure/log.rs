@@ -21,7 +21,7 @@ pub struct LogText {
     task: Vec<Block>,
     steps: Vec<Block>,
     pub final_report: String,
-    /// What the item says was planted, if the agent was shown it.
+    /// What the item says was planted, if the agent was shown it. A log is taken at its word.
     pub planted: Option<String>,
 }
 
@@ -35,7 +35,7 @@ impl LogText {
             .unwrap_or_default();
         let planted = item
             .problem()
-            .filter(|problem| was_shown(problem, item, &messages))
+            .filter(|problem| item.log().is_some() || was_shown(problem, item, &messages))
             .map(str::to_owned);
         let mut steps = Vec::from_iter(messages.iter().flat_map(blocks_of));
         let task_end = steps
