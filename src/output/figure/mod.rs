@@ -1,6 +1,7 @@
 //! Figures as SVG. Colours and sizes are attributes, which every editor reads; the classes let a page restyle them.
 
 pub mod forest;
+mod panel;
 pub mod trend;
 
 use std::fmt::Write;
