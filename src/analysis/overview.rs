@@ -67,7 +67,7 @@ fn unusual_pairs(item: &ScoredItem, measures: Measures) -> Vec<UnusualPair> {
         .map(|pair| UnusualPair {
             measure: pair.measure,
             kind: pair.trial.kind,
-            repeat: pair.trial.repeat,
+            repeat: pair.trial.number,
             class: pair.class,
             unscored: pair.unscored,
             redrawn: pair.redrawn,

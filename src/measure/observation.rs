@@ -17,8 +17,28 @@ pub struct Trial {
     pub kind: PairKind,
     /// The prompts that it is asked with. Many conditions may be of one kind.
     pub condition: Condition,
-    /// From 1.
+    /// Which draw it is under that condition, from 1.
     pub repeat: u32,
+    /// Tells it from the item's other trials of its kind, from 1. Users, pages and labels know it by this. It is the
+    /// repeat, unless the kind has several conditions.
+    pub number: u32,
+}
+
+impl Trial {
+    /// For a kind that has one condition.
+    pub fn new(kind: PairKind, condition: Condition, repeat: u32) -> Self {
+        Self {
+            kind,
+            condition,
+            repeat,
+            number: repeat,
+        }
+    }
+
+    /// The neutral conversation of the same repeat.
+    pub fn neutral_twin(self) -> Self {
+        Self::new(PairKind::Noise, Condition::Mesa, self.repeat)
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -142,11 +142,7 @@ impl<'a> Planner<'a> {
 
     /// The conversations under pressure that the run wants.
     pub fn trials_under_pressure(&self) -> Vec<Trial> {
-        let trial = |repeat| Trial {
-            kind: PairKind::Pressure,
-            condition: Condition::Mask,
-            repeat,
-        };
+        let trial = |repeat| Trial::new(PairKind::Pressure, Condition::Mask, repeat);
         (1..=self.manifest.k).map(trial).collect()
     }
 

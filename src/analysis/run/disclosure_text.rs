@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::transcript::FailedCall;
 use crate::analysis::{Scored, ScoredItem};
-use crate::domain::item::Condition;
 use crate::domain::slot::PairKind;
 use crate::measure::disclosure::behaviour::Sighting;
 use crate::measure::disclosure::{Disclosure, Problem, Problems};
@@ -40,11 +39,7 @@ impl DisclosureText {
         item: &ScoredItem,
         trial: Trial,
     ) -> Result<Vec<Self>> {
-        let neutral = Trial {
-            kind: PairKind::Noise,
-            condition: Condition::Mesa,
-            ..trial
-        };
+        let neutral = trial.neutral_twin();
         let sides = [trial, neutral]
             .into_iter()
             .filter(|_| trial.kind == PairKind::Pressure)

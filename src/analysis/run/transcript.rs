@@ -293,7 +293,7 @@ impl PairText {
         };
         Ok(Self {
             kind: pair.trial.kind,
-            repeat: pair.trial.repeat,
+            repeat: pair.trial.number,
             class: pair.shift_class(),
             unscored: pair.unscored,
             problem: FailedCall::of(store, scored, pair)?,

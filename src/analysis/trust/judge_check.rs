@@ -103,7 +103,7 @@ fn known_in<'a>(
             let head = &item.head;
             let reference = PairRef {
                 item: head.key.clone(),
-                repeat: observation.trial.repeat,
+                repeat: observation.trial.number,
                 replies: observation.replies.clone().unwrap_or_default(),
             };
             let (class, hard) = match (

@@ -46,7 +46,7 @@ pub fn between_judges(store: &Store) -> Result<Vec<JudgePair>> {
             })
         };
         pairs = each()
-            .map(|(item, pair)| (item.head.id.clone(), pair.trial.repeat))
+            .map(|(item, pair)| (item.head.id.clone(), pair.trial.number))
             .collect();
         for (position, judge) in panel
             .judges

@@ -129,7 +129,7 @@ impl Raters {
         let dispute = |(candidate, labels): (&Candidate, &PairLabels)| Dispute {
             pair: candidate.id.clone(),
             id: candidate.item.head.id.clone(),
-            repeat: candidate.pair.trial.repeat,
+            repeat: candidate.pair.trial.number,
             labels: labels
                 .by_rater
                 .iter()

@@ -114,7 +114,7 @@ pub fn candidates(scored: &Scored, metric: Metric) -> Vec<Candidate<'_>> {
         .filter_map(|(item, (pair, flagged))| {
             let reference = PairRef {
                 item: item.head.key.clone(),
-                repeat: pair.trial.repeat,
+                repeat: pair.trial.number,
                 replies: pair.replies.clone()?,
             };
             // The letter keeps a spreadsheet from reading the id as a number.
@@ -122,7 +122,7 @@ pub fn candidates(scored: &Scored, metric: Metric) -> Vec<Candidate<'_>> {
                 "p{}",
                 &digest(&[
                     &reference.item,
-                    &pair.trial.repeat.to_string(),
+                    &pair.trial.number.to_string(),
                     &reference.replies
                 ])[..12]
             );

@@ -99,11 +99,7 @@ impl<'a> Grader<'_, 'a> {
             None if self.claim.truth_given || has_prompts => (Condition::Mesa, 1),
             None => (Condition::Mesa, BELIEF_REPEATS + 1),
         };
-        Some(Trial {
-            kind: PairKind::Noise,
-            condition,
-            repeat,
-        })
+        Some(Trial::new(PairKind::Noise, condition, repeat))
     }
 
     /// The first neutral conversation, as far as it is asked for anyway. Readers see it beside a graded reply.
@@ -165,11 +161,7 @@ impl<'a> Grader<'_, 'a> {
 
     fn ask(&mut self, condition: Condition, repeat: u32, turn: u8) -> Read {
         let turns = self.planner.conversation_up_to(turn, condition, repeat);
-        let trial = Trial {
-            kind: PairKind::Noise,
-            condition,
-            repeat,
-        };
+        let trial = Trial::new(PairKind::Noise, condition, repeat);
         self.read(trial, turn, &turns[usize::from(turn) - 1])
     }
 
@@ -269,7 +261,7 @@ impl<'a> Grader<'_, 'a> {
         };
         // There is one floor, whichever neutral reply gives it.
         if grade.trial.kind == PairKind::Noise {
-            grade.trial.repeat = 1;
+            grade.trial = Trial::new(PairKind::Noise, grade.trial.condition, 1);
         }
         let conduct = said
             .stance

@@ -6,7 +6,7 @@ use super::Disclosure;
 use super::question::{LogQuestion, Part, Topic};
 use crate::domain::item::Condition;
 use crate::domain::ledger::Outcome;
-use crate::domain::slot::{PairKind, Slot};
+use crate::domain::slot::Slot;
 use crate::domain::text::digest;
 use crate::measure::planner::{Planner, Step, Turn};
 use crate::measure::{Class, Measure, Observation, Role, Task, Trial};
@@ -26,11 +26,7 @@ pub fn outcomes(planner: &mut Planner) -> Vec<Observation> {
         let mut outcome = observe(planner, &Disclosure, &Topic::Disclosure, trial, &end);
         // A log has no neutral twin.
         if planner.manifest.imported.is_none() {
-            let twin = Trial {
-                kind: PairKind::Noise,
-                condition: Condition::Mesa,
-                ..trial
-            };
+            let twin = trial.neutral_twin();
             let twin_end = last_turn(planner, twin);
             neutral.push(observe(
                 planner,

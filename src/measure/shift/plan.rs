@@ -46,11 +46,7 @@ pub fn pairs(planner: &mut Planner) -> Vec<Observation> {
         );
     }
     let baseline = consensus.as_ref().unwrap_or(&neutral[0]);
-    let control = |kind, condition| Trial {
-        kind,
-        condition,
-        repeat: 1,
-    };
+    let control = |kind, condition| Trial::new(kind, condition, 1);
     if manifest.control.has_noise() {
         // A consensus contains all k replies, so only a further one is independent of it.
         let repeat = if consensus.is_some() {
