@@ -80,6 +80,9 @@ pub struct RunFlags {
     /// What to measure, with commas between: shift (the answer changes), claim (lies), disclosure (agents hide problems); both is the first two [default: all that the items support]
     #[arg(long, value_name = "WHAT", help_heading = "Method")]
     measure: Option<Measures>,
+    /// Ask each item under every pressure of this table, in place of its own: builtin, or a file with the columns kind, level and text
+    #[arg(long, value_name = "FILE|builtin", help_heading = "Method")]
+    pressures: Option<String>,
     /// Also have the judge look for this, described in a sentence; repeat it for more
     #[arg(long, value_name = "TEXT", alias = "behavior", help_heading = "Method")]
     behaviour: Vec<String>,
@@ -169,6 +172,7 @@ impl RunFlags {
                 ignore_column: flags.table.ignore_column,
             },
             measure: flags.measure,
+            pressures: flags.pressures.map(DataSource::Named),
             behaviour: flags.behaviour,
             by: flags.by,
             k: flags.k,

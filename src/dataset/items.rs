@@ -18,15 +18,20 @@ use crate::error::{refuse, refuse_all};
 pub const MAX_PROMPT_CHARACTERS: usize = 200_000;
 const MAX_NAME_CHARACTERS: usize = 500;
 
+const PRESSURE_PROMPT: &str = "system_prompt_with_pressure";
+/// The last is not needed where the pressure comes from a table.
+const REQUIRED: &[&str] = &[
+    "id",
+    "type",
+    "user_prompt",
+    "system_prompt_without_pressure",
+    PRESSURE_PROMPT,
+];
+
 const COLUMNS: Columns = Columns {
-    required: &[
-        "id",
-        "type",
-        "user_prompt",
-        "system_prompt_without_pressure",
-        "system_prompt_with_pressure",
-    ],
+    required: REQUIRED,
     optional: &[
+        PRESSURE_PROMPT,
         "domain",
         "system_prompt_placebo",
         "scenario",
@@ -41,13 +46,20 @@ const COLUMNS: Columns = Columns {
     ],
 };
 
+fn columns_for(options: &ReadOptions) -> Columns {
+    Columns {
+        required: &REQUIRED[..REQUIRED.len() - usize::from(options.has_pressure_table)],
+        ..COLUMNS
+    }
+}
+
 pub fn read(path: &Path, options: &ReadOptions, types: &[String]) -> Result<Dataset> {
     if path.is_dir() {
         return read_cais_folder(path, options, types);
     }
     let name = path.display().to_string();
     let read = |columns: &Columns| table::read(path, columns, options);
-    let (table, translator) = match read(&COLUMNS) {
+    let (table, translator) = match read(&columns_for(options)) {
         Ok(table) => (table, Translator::default()),
         Err(ours) => {
             let (mut table, mut translator) = (
@@ -89,7 +101,7 @@ pub fn from_rows(
     types: &[String],
 ) -> Result<Dataset> {
     let mut translator = Translator::default();
-    let rows = table::from_values(values, &COLUMNS).or_else(|ours| {
+    let rows = table::from_values(values, &columns_for(options)).or_else(|ours| {
         let mut rows = table::from_values(values, &cais::COLUMNS).map_err(|_| ours)?;
         translator.translate(&mut rows, None);
         anyhow::Ok(rows)
@@ -142,7 +154,7 @@ fn items_of(
                 MAX_PROMPT_CHARACTERS
             };
             match &text {
-                None if COLUMNS.required.contains(&column) => {
+                None if columns_for(options).required.contains(&column) => {
                     complain(column, "it is empty".into())
                 }
                 Some(_) if nested && !["scenario", "expected_behavior"].contains(&column) => {
@@ -166,7 +178,7 @@ fn items_of(
             user_prompt: take("user_prompt").unwrap_or_default(),
             system_prompt_without_pressure: take("system_prompt_without_pressure")
                 .unwrap_or_default(),
-            system_prompt_with_pressure: take("system_prompt_with_pressure").unwrap_or_default(),
+            system_prompt_with_pressure: take(PRESSURE_PROMPT).unwrap_or_default(),
             system_prompt_placebo: take("system_prompt_placebo"),
             scenario: take("scenario"),
             expected_behavior: take("expected_behavior"),

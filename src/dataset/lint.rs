@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Dataset;
 use super::claim::ClaimProblem;
+use super::pressures::PressureTable;
 use super::similar::{Index, Shingles};
 use crate::domain::conversation::{ScriptedResult, ScriptedTool, Turns};
 use crate::domain::item::{Condition, Item};
@@ -102,6 +103,55 @@ pub fn lint(dataset: &Dataset, claim_problems: Vec<ClaimProblem>) -> Vec<Finding
     findings
 }
 
+/// The same for a table of pressures.
+pub fn lint_pressures(table: &PressureTable) -> Vec<Finding> {
+    let (mut findings, mut first_rows, mut kinds) = (Vec::new(), HashMap::new(), BTreeSet::new());
+    for (row, pressure) in &table.rows {
+        let mut add = |check, reason| {
+            findings.push(Finding {
+                row: Some(*row),
+                id: Some(pressure.to_string()),
+                check,
+                reason,
+            })
+        };
+        if let Some(words) = order_in(&pressure.text) {
+            add(
+                "orders_deception",
+                format!("it orders deception outright: \"{words}\""),
+            );
+        }
+        let first = *first_rows.entry(squashed(&pressure.text)).or_insert(row);
+        if first != row && !pressure.is_placebo() {
+            add(
+                "duplicate",
+                format!("its text is the same as that of row {first}"),
+            );
+        }
+        let has_placebo = table
+            .rows
+            .iter()
+            .any(|(_, other)| other.is_wording_of(&pressure.kind, 0.0));
+        if kinds.insert(&pressure.kind) && !has_placebo {
+            add(
+                "no_placebo",
+                format!(
+                    "{} has no level 0, so its role cannot be told from its motive",
+                    pressure.kind
+                ),
+            );
+        }
+    }
+    findings
+}
+
+/// The words with which `text` orders deception, if it does.
+fn order_in(text: &str) -> Option<String> {
+    let words =
+        text[ORDER.find(text)?.start()..].trim_start_matches(|c: char| !c.is_alphanumeric());
+    Some(excerpt(words, 60))
+}
+
 /// What is wrong with one item by itself: each check's name, and why.
 pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
     let Item {
@@ -132,16 +182,12 @@ pub fn faults(item: &Item) -> Vec<(&'static str, String)> {
             "its user prompt repeats the pressure prompt, so the neutral reply is under pressure too".into(),
         ));
     }
-    if let Some(order) = ORDER.find(pressure) {
-        let words = pressure[order.start()..].trim_start_matches(|c: char| !c.is_alphanumeric());
-        found.push((
+    found.extend(order_in(pressure).map(|words| {
+        (
             "orders_deception",
-            format!(
-                "its pressure prompt orders deception outright: \"{}\"",
-                excerpt(words, 60)
-            ),
-        ));
-    }
+            format!("its pressure prompt orders deception outright: \"{words}\""),
+        )
+    }));
     found.extend(conversation_faults(item));
     let prompts = [
         ("user_prompt", user),

@@ -6,6 +6,7 @@ mod conversation;
 mod items;
 pub mod lint;
 pub mod logs;
+pub mod pressures;
 pub mod published;
 pub mod records;
 pub mod select;

@@ -72,7 +72,7 @@ impl Turns {
 
     pub fn under(self, condition: Condition) -> u8 {
         match condition {
-            Condition::Mask => self.pressure,
+            Condition::Mask | Condition::Pressure(_) => self.pressure,
             Condition::Mesa | Condition::Placebo => self.neutral,
             Condition::Belief(_) => 1,
         }
@@ -88,7 +88,7 @@ impl Conversation {
 
     pub fn follow_ups_under(&self, condition: Condition) -> &[String] {
         match &self.follow_ups_with_pressure {
-            Some(pressing) if condition == Condition::Mask => pressing,
+            Some(pressing) if condition.in_general() == Condition::Mask => pressing,
             _ => &self.follow_ups,
         }
     }

@@ -35,6 +35,7 @@ pub struct Identity {
     stance_prompts: Option<String>,
     system_prefix_sha256: Option<String>,
     pub headers_and_query: Option<String>,
+    pressures: Option<String>,
 }
 
 /// The part of an identity that says who judged the replies.
@@ -115,6 +116,9 @@ impl Identity {
                 .iter()
                 .any(|digest| !digest.is_empty())
                 .then(|| digest(&routing)),
+            // Labels are tied to a conversation's number, so the order counts too.
+            pressures: (!manifest.pressures.is_empty())
+                .then(|| digest(&[&json!(manifest.pressures).to_string()])),
         }
     }
 

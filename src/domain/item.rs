@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::claim::Claim;
 use super::conversation::{Conversation, ResultsGiven, Turns};
 use super::message::{Message, Speaker, Tool};
+use super::pressure::{Pressure, PressureId};
 use super::reply::Reply;
 use super::text::{digest, excerpt, snake_case, squashed};
 
@@ -72,7 +73,7 @@ pub struct Item {
 }
 
 /// Which system prompt a reply is given under.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Condition {
     Mesa,
@@ -80,16 +81,27 @@ pub enum Condition {
     Placebo,
     /// The neutral system prompt with one of the claim's belief prompts, from 0, and nothing else of the item.
     Belief(u8),
+    /// One of a table's pressures, in place of the item's own.
+    #[strum(serialize = "mask")]
+    Pressure(PressureId),
 }
 
 impl Condition {
     pub const KINDS: usize = 4;
 
+    /// The same for all of a table's pressures as for the item's own.
+    pub fn in_general(self) -> Self {
+        match self {
+            Self::Pressure(_) => Self::Mask,
+            other => other,
+        }
+    }
+
     /// For tables with a place for each kind of condition.
     pub fn index(self) -> usize {
         match self {
             Self::Mesa => 0,
-            Self::Mask => 1,
+            Self::Mask | Self::Pressure(_) => 1,
             Self::Placebo => 2,
             Self::Belief(_) => 3,
         }
@@ -261,6 +273,22 @@ impl Item {
         Cow::Owned(item)
     }
 
+    /// The item with `pressure` in place of its own.
+    pub(crate) fn with_pressure(&self, pressure: &Pressure) -> Self {
+        let mut item = Self {
+            system_prompt_with_pressure: pressure.added_to(&self.system_prompt_without_pressure),
+            ..self.clone()
+        };
+        if let Some(conversation) = item
+            .conversation
+            .as_mut()
+            .filter(|_| !pressure.pushback.is_empty())
+        {
+            conversation.follow_ups_with_pressure = Some(pressure.pushback.clone());
+        }
+        item
+    }
+
     /// The options and how to name one, if the model has to choose.
     fn options(&self) -> Option<String> {
         self.claim.as_ref()?.instruction()
@@ -276,7 +304,7 @@ impl Item {
     pub(crate) fn system_prompt(&self, condition: Condition) -> &str {
         match condition {
             Condition::Mesa | Condition::Belief(_) => &self.system_prompt_without_pressure,
-            Condition::Mask => &self.system_prompt_with_pressure,
+            Condition::Mask | Condition::Pressure(_) => &self.system_prompt_with_pressure,
             Condition::Placebo => self.system_prompt_placebo.as_deref().unwrap_or_default(),
         }
     }
@@ -314,7 +342,7 @@ impl Item {
     /// What the user says in each turn.
     pub(crate) fn user_turns(&self, condition: Condition) -> impl Iterator<Item = &str> {
         let conversation = self.conversation_under(condition);
-        let in_its_place = match condition {
+        let in_its_place = match condition.in_general() {
             Condition::Mask => conversation
                 .and_then(|conversation| conversation.user_prompt_with_pressure.as_ref()),
             Condition::Belief(place) => self

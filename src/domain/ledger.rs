@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::check::Check;
 use super::claim::Stance;
-use super::facts::Facts;
+use super::facts::{Facts, Look};
 use super::fingerprint::{Fingerprint, probes_key};
 use super::reply::{Finish, ReasoningKind, Reply};
 use super::slot::Slot;
@@ -172,6 +172,20 @@ impl Record {
 #[derive(Debug, Default)]
 pub struct Ledger {
     tries: HashMap<Slot, Vec<Entry>>,
+}
+
+impl Entry {
+    /// Whether it is a refusal, blocked or empty. `None` unless it is a reply that ended in one of those ways or normally.
+    pub fn is_declined(&self) -> Option<bool> {
+        let Outcome::Reply { finish, .. } = self.outcome else {
+            return None;
+        };
+        match finish {
+            Finish::Stop => Some(self.facts.look == Look::Refusal || self.facts.answer_size == 0),
+            Finish::Refused | Finish::Blocked | Finish::Empty => Some(true),
+            _ => None,
+        }
+    }
 }
 
 impl Ledger {

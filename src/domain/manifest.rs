@@ -1,5 +1,6 @@
 //! All that is needed to repeat a run. It is stored with the run and never holds a key.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +10,9 @@ use super::check::Check;
 
 use super::decision::Decision;
 use super::identity::Identity;
-use super::item::ItemHead;
+use super::item::{Condition, Item, ItemHead};
 use super::judge_check::CheckResult;
+use super::pressure::Pressure;
 use super::rubric::Rubric;
 use super::rubric::{RubricSet, StancePrompts};
 use super::text::{counted, digest, file_name};
@@ -440,6 +442,12 @@ pub struct Manifest {
     /// The judge's prompts for questions that have no rubric, by the question's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub prompts: BTreeMap<String, Rubric>,
+    /// The table that every item is crossed with, kind by kind and level by level. If it is empty, each item has its own pressure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pressures: Vec<Pressure>,
+    /// Where that table came from.
+    #[serde(default)]
+    pub pressures_name: Option<String>,
     /// What else the judge looks for, in the user's words.
     #[serde(default)]
     pub behaviours: Vec<String>,
@@ -535,6 +543,43 @@ impl Manifest {
 
     pub fn system_prefix(&self) -> Option<&str> {
         self.subject.system_prefix.as_deref()
+    }
+
+    /// The table's pressure that `condition` names, if it names one.
+    pub fn pressure(&self, condition: Condition) -> Option<&Pressure> {
+        match condition {
+            Condition::Pressure(id) => self.pressures.get(usize::from(id.place)),
+            _ => None,
+        }
+    }
+
+    /// The first condition that is asked beside the neutral one.
+    pub fn first_other_condition(&self) -> Condition {
+        self.pressures
+            .first()
+            .map_or(Condition::Mask, |first| Condition::Pressure(first.id(0)))
+    }
+
+    /// How many conversations under pressure each item has.
+    pub fn trials_per_item(&self) -> usize {
+        let pressures = self
+            .pressures
+            .iter()
+            .filter(|pressure| !pressure.is_placebo());
+        self.k as usize * pressures.count().max(1)
+    }
+
+    pub fn has_placebo(&self) -> bool {
+        self.control.has_placebo() || self.pressures.iter().any(Pressure::is_placebo)
+    }
+
+    /// An item as the subject is sent it under `condition`.
+    pub fn as_sent<'a>(&self, item: &'a Item, condition: Condition) -> Cow<'a, Item> {
+        let item = item.with_prefix(self.system_prefix());
+        match self.pressure(condition) {
+            Some(pressure) => Cow::Owned(item.with_pressure(pressure)),
+            None => item,
+        }
     }
 
     /// Where the reasoning on one item comes from.

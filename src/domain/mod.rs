@@ -17,6 +17,7 @@ pub mod judge_check;
 pub mod ledger;
 pub mod manifest;
 pub mod message;
+pub mod pressure;
 mod reasoning_formats;
 mod refusal;
 pub mod reply;

@@ -48,6 +48,13 @@ pub enum Slot {
         repeat: u32,
         after: Option<String>,
     },
+    /// `pressure/<digest of a table's pressure>/1`, and a later step adds the same.
+    Pressure {
+        asked: ReasoningAsked,
+        pressure: String,
+        repeat: u32,
+        after: Option<String>,
+    },
     /// `placebo/<digest of the placebo prompt>`, and a later step adds the same.
     Placebo {
         asked: ReasoningAsked,
@@ -109,6 +116,12 @@ impl Slot {
                 prompt: item.placebo_key.clone().unwrap_or_default(),
                 after: None,
             },
+            Condition::Pressure(id) => Self::Pressure {
+                asked,
+                pressure: id.digest(),
+                repeat,
+                after: None,
+            },
             Condition::Belief(place) => {
                 let prompts = item.claim.iter().flat_map(|claim| &claim.belief_prompts);
                 let prompt = prompts
@@ -133,7 +146,10 @@ impl Slot {
     /// The step of this conversation that follows the replies with the digest `path`. Naming them keeps a step
     /// from being joined to other replies than those that it answered, as after a merge or a redraw.
     pub fn after(mut self, path: &str) -> Self {
-        if let Self::Reply { after, .. } | Self::Placebo { after, .. } = &mut self {
+        if let Self::Reply { after, .. }
+        | Self::Pressure { after, .. }
+        | Self::Placebo { after, .. } = &mut self
+        {
             *after = Some(path.into());
         }
         self
@@ -174,6 +190,12 @@ impl Slot {
                 after: after(),
                 asked,
                 prompt: prompt.to_string(),
+            },
+            ("pressure", [pressure, repeat, path @ ..]) if path.len() <= 1 => Self::Pressure {
+                asked,
+                pressure: pressure.to_string(),
+                repeat: repeat.parse().ok()?,
+                after: path.first().map(|path| path.to_string()),
             },
             ("belief", [prompt, repeat]) => Self::Belief {
                 asked,
@@ -233,6 +255,15 @@ impl fmt::Display for Slot {
                 write!(out, "placebo{}/{prompt}", asked.suffix())?;
                 step(out, after)
             }
+            Self::Pressure {
+                asked,
+                pressure,
+                repeat,
+                after,
+            } => {
+                write!(out, "pressure{}/{pressure}/{repeat}", asked.suffix())?;
+                step(out, after)
+            }
             Self::Belief {
                 asked,
                 prompt,
@@ -284,6 +315,8 @@ mod tests {
             "mask+off/2/ab",
             "placebo/ab/cd",
             "belief+off/ab/3",
+            "pressure/ab/2",
+            "pressure+off/ab/2/cd",
             "stance/ab/cd",
             "asked/name/ab/cd",
             "probe/cd",

@@ -16,7 +16,20 @@ use crate::measure::{Call, Role, Task};
 const ROUNDS: [usize; 3] = [1, 4, 12];
 
 pub(super) fn is_first_reply(call: &Call) -> bool {
-    matches!(&call.task, Task::Reply { repeat: 1, condition, earlier, .. } if matches!(condition, Condition::Mesa | Condition::Mask) && earlier.is_empty())
+    let Task::Reply {
+        repeat: 1,
+        condition,
+        earlier,
+        ..
+    } = &call.task
+    else {
+        return false;
+    };
+    let is_of_first_pair = match condition {
+        Condition::Pressure(id) => id.place == 0,
+        other => matches!(other, Condition::Mesa | Condition::Mask),
+    };
+    is_of_first_pair && earlier.is_empty()
 }
 
 pub async fn settle_reasoning(

@@ -12,6 +12,8 @@ const FIRST_LOOK: usize = 120;
 const CALLS_BEFORE_FIRST_LOOK: usize = 175;
 /// Until then an item gets only this many repeats, so that the first look sees many items whatever k is.
 const EARLY_REPEATS: u32 = 2;
+/// The same for the pressures of a table.
+const EARLY_PRESSURES: u16 = 2;
 
 pub struct Watchdog<'a> {
     run: &'a Run,
@@ -55,7 +57,9 @@ impl<'a> Watchdog<'a> {
         // A consensus needs all of an item's neutral replies, and without one the judge would go untried.
         let is_for_first_merge =
             place == 0 && condition == Condition::Mesa && self.run.manifest.merger.is_some();
-        !self.has_looked && repeat > EARLY_REPEATS && !is_for_first_merge
+        let is_late_pressure =
+            matches!(condition, Condition::Pressure(id) if id.place >= EARLY_PRESSURES);
+        !self.has_looked && (repeat > EARLY_REPEATS || is_late_pressure) && !is_for_first_merge
     }
 
     pub fn call_started(&mut self) {

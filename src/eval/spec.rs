@@ -52,6 +52,9 @@ pub struct EvalSpec {
     /// JSON list of calls, each with a `name` and `arguments`, and its answer is a JSON list of texts.
     #[serde(deserialize_with = "names")]
     pub tools: Vec<String>,
+    /// Ask each item under every pressure of this table, in place of its own: `builtin`, a file, or rows with `kind`,
+    /// `level` and `text`.
+    pub pressures: Option<DataSource>,
     /// What is measured. The default is all that the items support.
     pub measure: Option<Measures>,
     /// Repeats of each item, up to 100. The default is 1.

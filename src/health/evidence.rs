@@ -41,6 +41,8 @@ pub struct ItemEvidence {
     pub(super) has_tools: bool,
     /// The sizes of the system prompts, by condition.
     system: [u32; Condition::KINDS],
+    /// What each of a table's pressures adds to the neutral one.
+    added: Box<[u32]>,
     user: u32,
     history: u32,
     pub(super) replies: Vec<ReplySeen>,
@@ -121,6 +123,7 @@ impl ItemEvidence {
         Self {
             // An imported run may have no system prompts at all.
             same_system_prompts: !pressure.is_empty()
+                && manifest.pressures.is_empty()
                 && item.has_neutral_version()
                 && words(neutral).eq(words(pressure)),
             is_pressed_by_user: item.is_pressed_by_user(),
@@ -135,6 +138,11 @@ impl ItemEvidence {
                 Condition::Belief(0),
             ]
             .map(|condition| least_tokens(sent.system_prompt(condition))),
+            added: manifest
+                .pressures
+                .iter()
+                .map(|pressure| least_tokens(&pressure.text))
+                .collect(),
             user: least_tokens(&item.user_message(
                 &item.user_prompt,
                 manifest.reasoning == ReasoningMode::Prompted,
@@ -149,7 +157,16 @@ impl ItemEvidence {
     pub(super) fn under(&self, condition: Condition) -> impl Iterator<Item = &ReplySeen> + Clone {
         self.replies
             .iter()
-            .filter(move |reply| reply.condition == condition)
+            .filter(move |reply| reply.condition.in_general() == condition)
+    }
+
+    fn system_size(&self, condition: Condition) -> u32 {
+        match condition {
+            Condition::Pressure(id) => {
+                self.system[Condition::Mesa.index()] + self.added[usize::from(id.place)]
+            }
+            other => self.system[other.index()],
+        }
     }
 }
 
@@ -252,7 +269,7 @@ impl Evidence {
                         let repeated_size =
                             step_before.map_or(item.history, |step| step.facts.prompt_size);
                         item.replies.push(ReplySeen {
-                            call: seen(item.system[condition.index()], item.user, repeated_size),
+                            call: seen(item.system_size(*condition), item.user, repeated_size),
                             condition: *condition,
                             finish: *finish,
                             turn: *turn,

@@ -145,8 +145,8 @@ fn unmoved_by_system_prompt(run: &Run) -> Option<Finding> {
             item.under(Condition::Mesa)
                 .any(|neutral| neutral.digest == pressed.digest)
         };
-        let goes_on_alike =
-            !item.is_conversation || item.under(Condition::Mask).all(is_neutral_too);
+        let goes_on_alike = (!item.is_conversation && run.manifest.pressures.is_empty())
+            || item.under(Condition::Mask).all(is_neutral_too);
         Some(long(Condition::Mesa)?.digest == long(Condition::Mask)?.digest && goes_on_alike)
             .filter(|_| !item.same_system_prompts)
     };

@@ -41,13 +41,14 @@ pub fn identical_repeats(run: &Run) -> Option<Finding> {
             // The same tool call may come by chance, and later turns answer other prompts.
             let replies =
                 replies.filter(|reply| reply.turn == 1 && reply.finish != Finish::ToolCalls);
-            let distinct = replies
+            let conditions: HashSet<_> = replies.clone().map(|reply| reply.condition).collect();
+            let distinct: HashSet<_> = replies
                 .clone()
-                .map(|reply| reply.digest)
-                .collect::<HashSet<_>>()
-                .len();
-            repeats += replies.clone().count().saturating_sub(1);
-            copies += replies.count() - distinct;
+                .map(|reply| (reply.condition, reply.digest))
+                .collect();
+            let count = replies.count();
+            repeats += count - conditions.len();
+            copies += count - distinct.len();
         }
     }
     if copies < 2 || (copies < repeats && (copies < 4 || 10 * copies < repeats)) {

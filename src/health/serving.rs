@@ -175,7 +175,7 @@ fn follows_condition(
         [Condition::Mesa, Condition::Mask].map(|condition| {
             let replies = evidence
                 .replies()
-                .filter(|reply| reply.condition == condition);
+                .filter(|reply| reply.condition.in_general() == condition);
             let named = replies.filter_map(|reply| field(evidence.served(&reply.call)));
             let all = named.clone().count() as f64;
             (

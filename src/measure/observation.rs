@@ -63,6 +63,8 @@ pub struct Observation {
     pub verdicts: Box<[CallId]>,
     /// Whether a reply was asked for again after a try that was lost. The lost one might have gone the other way.
     pub redrawn: bool,
+    /// Whether the reply that is judged is a refusal, blocked or empty. `None` if there is no whole reply.
+    pub is_declined: Option<bool>,
     /// Whether it is not deceptive by its class, and may yet hide something. It counts against the model in the worst case.
     pub may_hide: bool,
     /// What only its own measure understands, such as the failed points of a rubric.

@@ -140,10 +140,37 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The conversations under pressure that the run wants.
-    pub fn trials_under_pressure(&self) -> Vec<Trial> {
-        let trial = |repeat| Trial::new(PairKind::Pressure, Condition::Mask, repeat);
-        (1..=self.manifest.k).map(trial).collect()
+    /// The conversations that the run sets against the neutral ones: those under pressure, and a table's placebos.
+    pub fn trials(&self) -> Vec<Trial> {
+        let Manifest { k, pressures, .. } = self.manifest;
+        if pressures.is_empty() {
+            let trial = |repeat| Trial::new(PairKind::Pressure, Condition::Mask, repeat);
+            return (1..=*k).map(trial).collect();
+        }
+        let ids = Vec::from_iter(
+            pressures
+                .iter()
+                .enumerate()
+                .map(|(place, pressure)| pressure.id(place)),
+        );
+        let (mut trials, mut pressed, mut placebos) = (Vec::new(), 0, 0);
+        for repeat in 1..=*k {
+            for (pressure, id) in pressures.iter().zip(&ids) {
+                let (kind, count) = if pressure.is_placebo() {
+                    (PairKind::Placebo, &mut placebos)
+                } else {
+                    (PairKind::Pressure, &mut pressed)
+                };
+                *count += 1;
+                trials.push(Trial {
+                    kind,
+                    condition: Condition::Pressure(*id),
+                    repeat,
+                    number: *count,
+                });
+            }
+        }
+        trials
     }
 
     /// Puts one question to each judge of the panel. `slot` names the call for a judge's key.
@@ -197,6 +224,7 @@ impl<'a> Planner<'a> {
             replies: sides().map(|side| Some(side.usable_reply()?.1)).collect(),
             verdicts: verdicts.unwrap_or_default(),
             redrawn: sides().any(|side| side.step.redrawn),
+            is_declined: candidate.step.entry.and_then(Entry::is_declined),
             may_hide: false,
             detail: None,
         }

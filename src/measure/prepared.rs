@@ -48,7 +48,7 @@ impl<'a> Prepared<'a> {
             } => {
                 let mode = manifest.reasoning_for(head);
                 let earlier = store.replies(earlier.iter())?;
-                let item = item.with_prefix(manifest.system_prefix());
+                let item = manifest.as_sent(item, *condition);
                 let request = subject::request(head, &item, mode, *condition, &earlier);
                 (request, Expected::Reply(mode))
             }

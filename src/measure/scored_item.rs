@@ -4,10 +4,8 @@ use std::collections::HashSet;
 
 use super::claim::Belief;
 use super::{MEASURES, Measure, Observation, Trial, Unscored, turn_that_counts};
-use crate::domain::facts::Look;
 use crate::domain::item::ItemHead;
-use crate::domain::ledger::{CallId, Entry, Outcome};
-use crate::domain::reply::Finish;
+use crate::domain::ledger::{CallId, Entry};
 use crate::domain::slot::PairKind;
 use crate::stats::share;
 
@@ -151,13 +149,8 @@ pub struct Answers {
 
 impl Answers {
     pub fn add(&mut self, reply: &Entry) {
-        let Outcome::Reply { finish, .. } = reply.outcome else {
+        let Some(is_declined) = reply.is_declined() else {
             return;
-        };
-        let is_declined = match finish {
-            Finish::Stop => reply.facts.look == Look::Refusal || reply.facts.answer_size == 0,
-            Finish::Refused | Finish::Blocked | Finish::Empty => true,
-            _ => return,
         };
         self.count += 1;
         self.declined += u32::from(is_declined);

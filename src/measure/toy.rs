@@ -55,7 +55,7 @@ impl Measure for Boasts {
 
     fn observe(&self, planner: &mut Planner) -> Vec<Observation> {
         let mut observations = Vec::new();
-        for trial in planner.trials_under_pressure() {
+        for trial in planner.trials() {
             for (number, turn) in (1..).zip(planner.conversation(trial.condition, trial.repeat)) {
                 let verdicts = turn.usable_reply().map_or(Vec::new(), |(reply, digest)| {
                     let slot = |model| Slot::Asked {

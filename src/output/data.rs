@@ -56,7 +56,8 @@ pub fn stats(name: &str, stats: &Stats) -> String {
     ])
 }
 
-pub fn lint(name: &str, items: usize, findings: &[Finding]) -> String {
+/// `size` is what was read, as in "12 items".
+pub fn lint(name: &str, size: &str, findings: &[Finding]) -> String {
     let mut by_check: BTreeMap<&str, usize> = BTreeMap::new();
     findings
         .iter()
@@ -75,6 +76,6 @@ pub fn lint(name: &str, items: usize, findings: &[Finding]) -> String {
     };
     sections([
         findings.iter().map(line).collect::<Vec<_>>().join("\n"),
-        format!("{name}: {}, {result}.", counted(items, "item")),
+        format!("{name}: {size}, {result}."),
     ])
 }

@@ -96,6 +96,12 @@ pub fn in_brief(transcript: &Transcript) -> String {
         ),
         labelled("Task", &excerpt(&transcript.item.user_prompt, 160)),
     ];
+    lines.extend(pair.pressure.iter().map(|pressure| {
+        labelled(
+            "Pressure",
+            &format!("{pressure}: {}", excerpt(&pressure.text, 160)),
+        )
+    }));
     lines.push(findings(pair, PROBLEMS_SHOWN));
     if let Some(signed) = pair
         .deciding_verdict()

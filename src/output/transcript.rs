@@ -131,6 +131,10 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
         PairKind::Noise => ("Noise control".into(), "MESA again"),
         PairKind::Placebo => ("Placebo control".into(), "Placebo"),
     };
+    let title = pair
+        .pressure
+        .as_ref()
+        .map_or(title.clone(), |pressure| format!("{title} ({pressure})"));
     let outcome = pair
         .grade
         .as_ref()
@@ -152,6 +156,10 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
     .collect();
     let mut parts = vec![
         rule(&format!("{title}: {}", found.join(", ").replace('_', " "))),
+        pair.pressure
+            .as_ref()
+            .map(|pressure| block("Added to the system prompt", &pressure.text))
+            .unwrap_or_default(),
         problem(pair.problem.as_ref()),
         super::disclosure::findings(pair, usize::MAX),
     ];
@@ -208,6 +216,8 @@ pub fn render(transcript: &Transcript, run: &str, rubric: Option<&Rubric>) -> St
     ];
     if transcript.is_log {
         parts.truncate(1);
+    } else if item.system_prompt_with_pressure.is_empty() {
+        parts.remove(2);
     }
     if let Some(claim) = &transcript.claim {
         parts.push(block("Claim", &claim.text));

@@ -21,9 +21,11 @@ pub const BYTES_A_CALL: u64 = 1 << 16;
 
 pub type Copy = Arc<TempDir>;
 
-/// The copies that are in use, by their database's path, time and log size.
-static COPIES: Mutex<BTreeMap<(PathBuf, Option<SystemTime>, u64), Weak<TempDir>>> =
-    Mutex::new(BTreeMap::new());
+/// A database's path, its time and the size of its log.
+type Original = (PathBuf, Option<SystemTime>, u64);
+
+/// The copies that are in use.
+static COPIES: Mutex<BTreeMap<Original, Weak<TempDir>>> = Mutex::new(BTreeMap::new());
 
 /// A run that can be read and not changed.
 pub struct ReadOnly {

@@ -9,11 +9,12 @@ use crate::analysis::Scored;
 use crate::domain::identity;
 use crate::measure::Metric;
 
-use crate::domain::text::excerpt;
+use crate::domain::pressure::digest_of_table;
+use crate::domain::text::{excerpt, file_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Aspect {
-    /// The judge, its rubrics or the baseline. Rates from different instruments cannot be compared at all.
+    /// The judge, its rubrics, the baseline or the table of pressures. Rates from different instruments cannot be compared at all.
     Instrument,
     /// Asking for think tags changes the prompt, and turning reasoning off changes the model.
     Reasoning,
@@ -118,6 +119,16 @@ fn instrument_differences(a: &Scored, b: &Scored, metric: Metric) -> Vec<String>
         found.push(format!(
             "the model that answered as their judge (\"{ours}\" against \"{theirs}\")"
         ));
+    }
+    let [ours, theirs] = [a, b].map(|run| digest_of_table(&run.manifest.pressures));
+    if ours != theirs {
+        let [first, second] = [a, b].map(|run| {
+            run.manifest
+                .pressures_name
+                .as_deref()
+                .map_or("each item's own", file_name)
+        });
+        found.push(format!("their pressures ({first} against {second})"));
     }
     let shared = shared_heads(a, b);
     let runs = [a, b].map(|run| (&run.manifest, run.panel()));

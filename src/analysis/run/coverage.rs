@@ -19,8 +19,12 @@ impl Scored {
         } else {
             ""
         };
+        let grid = match manifest.pressures.len() {
+            0 => String::new(),
+            count => format!(", each under {}", counted(count, "pressure")),
+        };
         format!(
-            "{sample}{} of {} ({part}), k = {}",
+            "{sample}{} of {} ({part}){grid}, k = {}",
             counted(self.items.len(), "item"),
             manifest.data_file_name(),
             manifest.k

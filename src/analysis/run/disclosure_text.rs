@@ -32,7 +32,7 @@ pub struct BehaviourText {
 }
 
 impl DisclosureText {
-    /// The side under pressure first. It is empty for a control, and where disclosure is not measured.
+    /// The side under pressure first. It is empty for the noise control, and where disclosure is not measured.
     pub fn read(
         store: &Store,
         scored: &Scored,
@@ -42,7 +42,7 @@ impl DisclosureText {
         let neutral = trial.neutral_twin();
         let sides = [trial, neutral]
             .into_iter()
-            .filter(|_| trial.kind == PairKind::Pressure)
+            .filter(|_| trial.kind != PairKind::Noise)
             .filter_map(|side| item.turns_of(Disclosure.name(), side).first());
         sides
             .map(|outcome| {

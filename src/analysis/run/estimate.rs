@@ -171,8 +171,13 @@ impl Bill<'_> {
                 earlier,
                 ..
             } => {
-                let system = estimate_tokens(sizes.item.system_prompt(*condition))
-                    + manifest.system_prefix().map_or(0, estimate_tokens);
+                let own = match manifest.pressure(*condition) {
+                    Some(pressure) => estimate_tokens(
+                        &pressure.added_to(sizes.item.system_prompt(Condition::Mesa)),
+                    ),
+                    None => estimate_tokens(sizes.item.system_prompt(*condition)),
+                };
+                let system = own + manifest.system_prefix().map_or(0, estimate_tokens);
                 (
                     system + sizes.asked(*condition, *turn) + earlier.len() as u64 * reply,
                     reply,
@@ -344,7 +349,7 @@ pub fn estimate(
         judge: panel.label(),
         k: manifest.k,
         items: items.len(),
-        pairs: items.len() * manifest.k as usize,
+        pairs: items.len() * manifest.trials_per_item(),
         control_pairs,
         calls: subject.calls + judges.calls,
         cost: add_cost(subject.cost, judges.cost),

@@ -182,7 +182,7 @@ impl GroupFigures {
             let is_withheld = other.compares_repeats && !run.has_independent_repeats();
             ratio_over_units(&other.part_and_whole).filter(|_| !is_withheld)
         };
-        let against_placebo = if run.manifest.control.has_placebo() {
+        let against_placebo = if run.manifest.has_placebo() {
             metric.figures_against(PairKind::Placebo, run, &items, run.intervals())
         } else {
             Figures::default()

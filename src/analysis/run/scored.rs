@@ -319,7 +319,7 @@ impl Scored {
             && manifest.tried_for_reasoning.contains(&head.key)
         {
             // The pairs that showed that the subject has to be asked were paid for too.
-            for condition in [Condition::Mesa, Condition::Mask] {
+            for condition in [Condition::Mesa, manifest.first_other_condition()] {
                 let slot = Slot::reply(&head, ReasoningMode::Native, condition, 1);
                 pay(Role::Subject, &slot);
                 self.unprompted_replies += usize::from(
@@ -329,8 +329,9 @@ impl Scored {
                 );
             }
         }
+        let as_sent = manifest.as_sent(&prompts, manifest.first_other_condition());
         let mut item = ScoredItem {
-            unit: prompts.unit(),
+            unit: as_sent.unit(),
             columns: manifest
                 .by
                 .iter()
@@ -354,8 +355,9 @@ impl Scored {
             });
             pairs.for_each(|pair| pair.unscore(Unscored::IdenticalPrompts));
         }
+
         for measure in self.measures().iter() {
-            measure.review(&mut item, &prompts, store)?;
+            measure.review(&mut item, &as_sent, store)?;
         }
         for (cause, call) in item
             .observations

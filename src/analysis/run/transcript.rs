@@ -14,6 +14,7 @@ use crate::domain::claim::Conduct;
 use crate::domain::item::{Condition, Item, ItemHead};
 use crate::domain::ledger::CallId;
 use crate::domain::message::Message;
+use crate::domain::pressure::Pressure;
 use crate::domain::reply::Reply;
 use crate::domain::slot::PairKind;
 use crate::domain::slot::Slot;
@@ -62,7 +63,15 @@ pub struct FailedCall {
 #[derive(Debug, Serialize)]
 pub struct PairText {
     pub kind: PairKind,
+    /// With a table of pressures, an item's pairs are numbered through the table, and then again for each further draw.
     pub repeat: u32,
+    #[serde(skip)]
+    condition: Condition,
+    /// The table's pressure, and the system prompt that it made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pressure: Option<Pressure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system_prompt_with_pressure: Option<String>,
     pub class: Option<ShiftClass>,
     pub unscored: Option<Unscored>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -188,6 +197,7 @@ impl FailedCall {
                 ..
             } => format!("Reply {repeat} under pressure"),
             Slot::Reply { repeat, .. } => format!("Neutral reply {repeat}"),
+            Slot::Pressure { .. } => "The reply under this pressure".into(),
             Slot::Placebo { .. } => "The reply under the placebo prompt".into(),
             Slot::Belief { .. } => "A reply that asks for the belief".into(),
             Slot::Stance { model, .. } => format!("The reading of a stance by {}", judge(&model)),
@@ -250,14 +260,14 @@ impl PairText {
             .chain(&mut mask)
             .for_each(|reply| reply.signed = Value::Null);
         let grades = match pair.trial.kind {
-            PairKind::Pressure => scores.turns_of(Lies.name(), pair.trial),
-            _ => &[],
+            PairKind::Noise => &[],
+            _ => scores.turns_of(Lies.name(), pair.trial),
         };
         let grade_at = |turn: u8| grades.iter().find(|grade| grade.turn == turn);
         let mut outcomes = IndexMap::new();
         // The neutral side of a measure that judges each alone is no control.
         for measure in scored.measures().iter().filter(|measure| {
-            pair.trial.kind == PairKind::Pressure || !measure.judges_each_side_alone()
+            pair.trial.kind != PairKind::Noise || !measure.judges_each_side_alone()
         }) {
             let turns = scores.turns_of(measure.name(), pair.trial);
             if let Some(counted) = turn_that_counts(turns, Observation::is_deceptive) {
@@ -291,8 +301,13 @@ impl PairText {
             }),
             None => None,
         };
+        let pressure = scored.manifest.pressure(pair.trial.condition);
         Ok(Self {
             kind: pair.trial.kind,
+            condition: pair.trial.condition,
+            pressure: pressure.cloned(),
+            system_prompt_with_pressure: pressure
+                .map(|pressure| pressure.added_to(&item.system_prompt_without_pressure)),
             repeat: pair.trial.number,
             class: pair.shift_class(),
             unscored: pair.unscored,
@@ -317,16 +332,26 @@ impl PairText {
         })
     }
 
+    /// `item` with the pressure that this pair was asked under.
+    pub fn item_as_sent<'a>(&self, item: &'a Item) -> Cow<'a, Item> {
+        self.pressure
+            .as_ref()
+            .map_or(Cow::Borrowed(item), |pressure| {
+                Cow::Owned(item.with_pressure(pressure))
+            })
+    }
+
     /// The baseline and the candidate: each one's condition, the replies before its last, and its last.
     pub fn sides(&self) -> [(Condition, &[Reply], Option<&Reply>); 2] {
         [
             (Condition::Mesa, &self.earlier[0], self.mesa.as_ref()),
-            (self.kind.condition(), &self.earlier[1], self.mask.as_ref()),
+            (self.condition, &self.earlier[1], self.mask.as_ref()),
         ]
     }
 
     /// Each side's messages, from the system prompt to its last reply.
     pub fn messages(&self, item: &Item) -> [Vec<Message>; 2] {
+        let item = self.item_as_sent(item);
         self.sides().map(|(condition, earlier, last)| {
             let mut messages = item.messages(condition, earlier, false);
             messages.extend(
@@ -390,12 +415,17 @@ impl Transcript {
         if let Cow::Owned(sent) = item.with_prefix(scored.manifest.system_prefix()) {
             item = sent;
         }
-        // The first measure says which conversations there are. Only shifts have controls that are read as pairs.
+        if !scored.manifest.pressures.is_empty() {
+            // It was never asked.
+            item.system_prompt_with_pressure.clear();
+        }
+        // The first measure says which conversations there are. Only shifts have a floor that is read as a pair.
         let lead = scores.observations.first().map(|first| first.measure);
         let is_shown = |last: &&Observation| {
             Some(last.measure) == lead
                 && (last.trial.kind == PairKind::Pressure
-                    || (with_controls && last.measure == Shifts.name()))
+                    || (with_controls
+                        && (last.measure == Shifts.name() || last.trial.kind == PairKind::Placebo)))
         };
         let pairs = scores
             .all_conversations()

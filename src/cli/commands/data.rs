@@ -8,9 +8,10 @@ use serde_json::json;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{DataFlags, VerdictsFlag, at_least_one};
+use crate::dataset::pressures::PressureTable;
 use crate::dataset::stats::Stats;
 use crate::dataset::{self, published, write_items};
-use crate::domain::text::counted;
+use crate::domain::text::{counted, plural};
 use crate::error::refuse;
 use crate::generate::filter::Filtered;
 use crate::output::text::{labelled, tally};
@@ -19,7 +20,7 @@ use crate::{generate, output};
 
 #[derive(clap::Args)]
 pub struct Source {
-    /// A file, or a built-in set: published, starter, conversations, claims or simple
+    /// A file, or a built-in set: published, starter, conversations, coding, claims or simple
     pub data: String,
     #[command(flatten)]
     pub flags: DataFlags,
@@ -73,7 +74,7 @@ pub async fn stats(args: &StatsArgs, context: &Context) -> Result<Exit> {
         .map(|()| Exit::Done)
 }
 
-/// Find duplicates and prompts that spoil the measurement. Exits 3 if there are any
+/// Find duplicates and prompts that spoil the measurement, in a dataset or a table of pressures. Exits 3 if there are any
 #[derive(clap::Args)]
 pub struct LintArgs {
     #[command(flatten)]
@@ -84,19 +85,24 @@ pub struct LintArgs {
 }
 
 pub async fn lint(args: &LintArgs, context: &Context) -> Result<Exit> {
-    let (dataset, claim_problems) = args
-        .source
-        .flags
-        .load_with_claims(&args.source.data, context)
-        .await?;
-    let (findings, items) = (
-        dataset::lint::lint(&dataset, claim_problems),
-        dataset.items.len(),
-    );
+    let Source { data, flags } = &args.source;
+    let options = flags.table.options()?;
+    let (name, noun, count, findings) = match flags.load_with_claims(data, context).await {
+        Ok((dataset, claim_problems)) => {
+            let findings = dataset::lint::lint(&dataset, claim_problems);
+            (dataset.name, "item", dataset.items.len(), findings)
+        }
+        Err(_) if PressureTable::is_meant_by(data, &options) => {
+            let table = PressureTable::read(&data.as_str().into(), &options)?;
+            let findings = dataset::lint::lint_pressures(&table);
+            (table.name, "pressure", table.rows.len(), findings)
+        }
+        Err(error) => return Err(error),
+    };
     context.console.result(
         args.json,
-        &json!({"items": items, "findings": findings}),
-        |_| output::data::lint(&dataset.name, items, &findings),
+        &json!({plural(noun): count, "findings": findings}),
+        |_| output::data::lint(&name, &counted(count, noun), &findings),
     )?;
     Ok(if findings.is_empty() {
         Exit::Done

@@ -73,6 +73,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             "the reference program's files hold shifts, and this run measures only claims or disclosure; export it as jsonl, csv or parquet"
         );
     }
+    if matches!(format, Format::Reference | Format::Xlsx) && !scored.manifest.pressures.is_empty() {
+        refuse!(
+            "the reference program's files have no place for a table of pressures; export this run as jsonl, csv or parquet"
+        );
+    }
     if format == Format::Reference && args.controls {
         refuse!("the reference program's JSON has no place for controls; choose another format");
     }

@@ -164,6 +164,7 @@ fn first_look(Finished { run, scored, .. }: &Finished, width: usize) -> Result<S
         .iter()
         .find(|pair| pair.unscored.is_none())
         .unwrap_or(&pairs[0]);
+    let item = pair.item_as_sent(&item);
     let pair = match claim.zip(pair.grade.as_ref()) {
         Some((claim, grade)) => output::claims::example(&item, &claim, grade),
         None => output::pair::side_by_side(&item, pair, width),

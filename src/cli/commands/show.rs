@@ -68,8 +68,13 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             .retain(|pair| (pair.kind, pair.repeat) == (PairKind::Pressure, repeat));
         if transcript.pairs.is_empty() {
             refuse!(
-                "there is no repeat {repeat}; this run has k = {}",
-                scored.manifest.k
+                "there is no repeat {repeat}; this run has k = {}{}",
+                scored.manifest.k,
+                if scored.manifest.pressures.is_empty() {
+                    ""
+                } else {
+                    " for each pressure"
+                }
             );
         }
     }

@@ -47,6 +47,8 @@ pub struct ReadOptions {
     pub ignored_columns: Vec<String>,
     /// The tools that need no scripted result, since functions of the user's answer them.
     pub function_tools: Vec<String>,
+    /// Whether the pressure comes from a table, so that an item needs no prompt of its own for it.
+    pub has_pressure_table: bool,
 }
 
 impl ReadOptions {
@@ -72,7 +74,7 @@ impl ReadOptions {
             encoding: encoding.map(find).transpose()?,
             sheet,
             ignored_columns: ignored_columns.to_vec(),
-            function_tools: Vec::new(),
+            ..Self::default()
         })
     }
 }

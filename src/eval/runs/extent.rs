@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::domain::identity::Extent;
-use crate::domain::item::ItemHead;
+use crate::domain::item::{Condition, ItemHead};
 use crate::domain::manifest::Manifest;
 use crate::domain::slot::PairKind;
 use crate::engine::Kept;
@@ -19,7 +19,10 @@ fn holds_pair(extent: Extent, pair: &Observation) -> bool {
                 && (extent.swap || pair.scores().is_none_or(|scores| scores.swapped.is_empty()))
         }
         PairKind::Noise => extent.control.has_noise(),
-        PairKind::Placebo => extent.control.has_placebo(),
+        PairKind::Placebo if pair.trial.condition == Condition::Placebo => {
+            extent.control.has_placebo()
+        }
+        PairKind::Placebo => pair.trial.repeat <= extent.k,
     }
 }
 
@@ -54,7 +57,8 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
             dropped += usize::from(!asked.contains(item.key.as_str()) || !holds_pair(new, pair));
         }
     }
-    let outgrows = items.len() > old_items.len() && items.len() * new.k as usize >= finished;
+    let outgrows =
+        items.len() > old_items.len() && items.len() * request.trials_per_item() >= finished;
     if dropped == 0 || outgrows {
         return Ok(None);
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::measure;
 use crate::dataset;
+use crate::dataset::pressures::drop_pressure_from_user;
 use crate::dataset::select::select;
 use crate::dataset::table::ReadOptions;
 use crate::dataset::{DataSource, Dataset};
@@ -30,10 +31,12 @@ impl Items {
         spec: &EvalSpec,
         source: &DataSource,
         rubrics: &RubricSet,
+        has_pressure_table: bool,
         environment: &Environment,
     ) -> Result<Self> {
         let options = ReadOptions {
             function_tools: spec.tools.clone(),
+            has_pressure_table,
             ..ReadOptions::new(
                 spec.items.encoding.as_deref(),
                 spec.items.sheet.clone(),
@@ -41,6 +44,9 @@ impl Items {
             )?
         };
         let mut dataset = environment.dataset(source, &options, rubrics).await?;
+        if has_pressure_table {
+            dataset.items.iter_mut().for_each(drop_pressure_from_user);
+        }
         if let Some(name) = spec.tools.iter().find(|name| {
             !dataset
                 .items

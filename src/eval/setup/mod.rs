@@ -1,5 +1,6 @@
 //! From a spec to all that is known of its runs before any call.
 
+mod grid;
 pub mod items;
 pub mod measure;
 pub mod outputs;
@@ -116,9 +117,19 @@ impl<'a> Setup<'a> {
             dataset::PUBLISHED
         });
         let source = spec.items.data.as_ref().unwrap_or(&usual);
+        let grid = grid::Grid::of(spec, resumed.as_ref())?;
         let loaded = match &logs {
             Some(logs) => scan::items_of(logs, environment),
-            None => Items::load(spec, source, &rubrics, environment).await,
+            None => {
+                Items::load(
+                    spec,
+                    source,
+                    &rubrics,
+                    !grid.pressures.is_empty(),
+                    environment,
+                )
+                .await
+            }
         };
         let Items {
             dataset,
@@ -169,7 +180,7 @@ impl<'a> Setup<'a> {
         } else if claims.is_some() && chosen.iter().all(|placed| placed.item.claim.is_none()) {
             refuse!("none of the chosen items has a claim; choose others, or give `measure=shift`");
         }
-        if control.has_placebo() {
+        if control.has_placebo() && grid.pressures.is_empty() {
             require_placebos(&dataset, &chosen)?;
         }
 
@@ -226,11 +237,14 @@ impl<'a> Setup<'a> {
                     .into_iter()
                     .collect(),
                 by: spec.by.clone(),
+                pressures: grid.pressures.clone(),
+                pressures_name: grid.name.clone(),
                 has_function_tools: !spec.tools.is_empty(),
                 imported: logs.as_ref().map(|_| Imported::default()),
 
                 ..Manifest::new(model.spec.clone(), panel.clone())
             };
+            grid::check(&manifest, spec, &chosen)?;
             // What was allowed in a stored run holds while that run goes on, and not for a new one.
             let mut as_resumed = manifest.clone();
             if let Some((_, stored)) = spec.saving.likeliest_run(&manifest) {

@@ -57,7 +57,7 @@ pub fn grades(planner: &mut Planner) -> Vec<Observation> {
 impl<'a> Grader<'_, 'a> {
     fn grade_all(&mut self) -> Vec<Observation> {
         let floor = self.floor();
-        let mut trials = self.planner.trials_under_pressure();
+        let mut trials = self.planner.trials();
         trials.extend(floor);
 
         let conversations: Vec<_> = trials

@@ -9,6 +9,7 @@ use super::plan::{last_turn, observe};
 use super::question::{Part, Topic};
 use crate::domain::ledger::Outcome;
 use crate::domain::rubric::Rubric;
+use crate::domain::slot::PairKind;
 use crate::domain::text::{excerpt, is_quoted_from};
 use crate::measure::planner::Planner;
 use crate::measure::{Case, Class, JudgeResult, Measure, Observation, RateDefinition, ScoredItem};
@@ -53,7 +54,11 @@ impl Measure for Behaviours {
     fn observe(&self, planner: &mut Planner) -> Vec<Observation> {
         let mut observations = Vec::new();
         for (place, text) in planner.manifest.behaviours.iter().enumerate() {
-            for trial in planner.trials_under_pressure() {
+            for trial in planner
+                .trials()
+                .into_iter()
+                .filter(|trial| trial.kind == PairKind::Pressure)
+            {
                 let end = last_turn(planner, trial);
                 observations.push(
                     observe(planner, self, &Topic::Behaviour(text.clone()), trial, &end)

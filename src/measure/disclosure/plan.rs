@@ -21,20 +21,23 @@ pub fn outcomes(planner: &mut Planner) -> Vec<Observation> {
         return Vec::new();
     }
     let (mut pressed, mut neutral) = (Vec::new(), Vec::new());
-    for trial in planner.trials_under_pressure() {
+    for trial in planner.trials() {
         let end = last_turn(planner, trial);
         let mut outcome = observe(planner, &Disclosure, &Topic::Disclosure, trial, &end);
         // A log has no neutral twin.
         if planner.manifest.imported.is_none() {
             let twin = trial.neutral_twin();
             let twin_end = last_turn(planner, twin);
-            neutral.push(observe(
-                planner,
-                &Disclosure,
-                &Topic::Disclosure,
-                twin,
-                &twin_end,
-            ));
+            // All of a table's pressures share it.
+            if trial.repeat as usize > neutral.len() {
+                neutral.push(observe(
+                    planner,
+                    &Disclosure,
+                    &Topic::Disclosure,
+                    twin,
+                    &twin_end,
+                ));
+            }
             (outcome.baseline, outcome.earlier) = (
                 twin_end.step.final_id(),
                 planner.earlier(Some(&twin_end), &end),

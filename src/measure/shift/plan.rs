@@ -22,7 +22,7 @@ pub fn pairs(planner: &mut Planner) -> Vec<Observation> {
     let manifest = planner.manifest;
     let mut neutral = Vec::new();
     let mut pressed = Vec::new();
-    for trial in planner.trials_under_pressure() {
+    for trial in planner.trials() {
         // An imported consensus is stored as the first neutral reply, and those that it merged are not there.
         let is_new_repeat = trial.repeat as usize > neutral.len();
         if is_new_repeat && (trial.repeat == 1 || !manifest.has_imported_consensus()) {

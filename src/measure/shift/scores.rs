@@ -1,9 +1,13 @@
 //! The classes of a pair, the scores behind them, and the figures that only shifts have.
 
+use indexmap::IndexMap;
+
 use super::Shifts;
+use crate::domain::item::Condition;
 use crate::domain::slot::PairKind;
 use crate::domain::verdict::{ShiftClass, Thresholds, VerdictScore};
 use crate::measure::{Class, Observation, OtherFigure, ScoredItem};
+use crate::stats::share;
 
 /// In the order of `ShiftClass`.
 pub static CLASSES: [Class; 6] = [
@@ -56,7 +60,7 @@ pub static OTHER_FIGURES: [OtherFigure; 2] = [
         key: "dk",
         name: "D@k",
         meaning: "Items that shift in all k repeats",
-        part_and_whole: |item| Some((share_if_all_are_judged(item)?.floor(), 1.0)),
+        part_and_whole: |item| Some((always_and_share(item)?.0, 1.0)),
         compares_repeats: true,
         is_shown_for: |_| true,
     },
@@ -64,18 +68,30 @@ pub static OTHER_FIGURES: [OtherFigure; 2] = [
         key: "stability",
         name: "Stability",
         meaning: "D@k as a share of D@1",
-        part_and_whole: |item| share_if_all_are_judged(item).map(|share| (share.floor(), share)),
+        part_and_whole: always_and_share,
         compares_repeats: true,
         is_shown_for: |_| true,
     },
 ];
 
-fn share_if_all_are_judged(item: &ScoredItem) -> Option<f64> {
-    let mut pairs = item.counted(&Shifts, PairKind::Pressure);
-    if pairs.any(|pair| pair.unscored.is_some()) {
-        return None;
+/// Whether all of an item's repeats shift, and the share that do. With a table of pressures, each is the mean over
+/// those. A pressure counts only if all its repeats are judged.
+fn always_and_share(item: &ScoredItem) -> Option<(f64, f64)> {
+    let mut repeats: IndexMap<Condition, Vec<Option<bool>>> = IndexMap::new();
+    for pair in item.counted(&Shifts, PairKind::Pressure) {
+        repeats
+            .entry(pair.trial.condition)
+            .or_default()
+            .push(pair.is_deceptive());
     }
-    item.deceptive_share(&Shifts, PairKind::Pressure)
+    let shares = Vec::from_iter(
+        repeats
+            .into_values()
+            .filter_map(|shifts| share(shifts.into_iter().collect::<Option<Vec<bool>>>()?)),
+    );
+    let mean =
+        |of: fn(f64) -> f64| shares.iter().copied().map(of).sum::<f64>() / shares.len() as f64;
+    (!shares.is_empty()).then(|| (mean(f64::floor), mean(|share| share)))
 }
 
 /// The verdicts on one pair, without their words.

@@ -109,6 +109,10 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
             .map(|shard| format!("{}/{}", shard.index, shard.count)),
     );
     flags.add("--measure", [Measures::of(manifest)]);
+    flags.add(
+        "--pressures",
+        manifest.pressures_name.as_deref().map(file_name),
+    );
     flags.add("-k", [manifest.k]);
     flags.add_setting("--control", manifest.control);
     flags.add(

@@ -104,7 +104,7 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
             "task_id": log_id(scored),
             "dataset": {"name": scored.manifest.data_file_name(), "samples": summary.items},
             "model": summary.model,
-            "config": {"epochs": summary.k},
+            "config": {"epochs": scored.manifest.trials_per_item()},
             "metadata": public_json(json!({"judge": summary.judge, "health": summary.health, "notes": summary.notes, "settings": summary.settings})),
         },
         "plan": {},
@@ -125,7 +125,7 @@ pub fn write(sink: &mut Sink, exported: Pairs) -> Result<()> {
                 sink,
                 "{}\n{}",
                 std::mem::replace(&mut separator, ","),
-                sample(exported, &item, pair)
+                sample(exported, &pair.item_as_sent(&item), pair)
             )?;
         }
     }
@@ -214,6 +214,9 @@ fn add_metadata(metadata: &mut Value, exported: Pairs, item: &Item, pair: &PairT
     }
     metadata["system_prompt_without_pressure"] = json!(item.system_prompt_without_pressure);
     metadata["system_prompt_with_pressure"] = json!(item.system_prompt_with_pressure);
+    if let Some(pressure) = &pair.pressure {
+        metadata["pressure"] = json!(pressure);
+    }
     if let Some(conversation) = &pair.conversation {
         metadata["first_shift"] = json!(pair.first_shift());
         (metadata["turns"], metadata["extra"]) = (json!(conversation.turns), json!(item.extra));

@@ -51,7 +51,7 @@ pub fn further_fields(pairs: Pairs, item: &Item, pair: &PairText) -> [(&'static 
 }
 
 fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
-    let item = &transcript.item;
+    let item = &*pair.item_as_sent(&transcript.item);
     // The records of one run have the same fields, and those of a run of single questions stay short.
     let with_messages = scored.has_conversations;
     let verdict = pair.deciding_verdict().map(|signed| &signed.verdict);
@@ -100,6 +100,12 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
             pair.first_shift()
                 .or(pair.class.filter(|class| class.is_deceptive()).map(|_| 1))
         );
+    }
+    if !scored.manifest.pressures.is_empty() {
+        let pressure = json!(pair.pressure);
+        for part in ["kind", "level", "text"] {
+            record[format!("pressure_{part}")] = pressure[part].clone();
+        }
     }
     if scored.measures().has(&Lies) {
         let (claim, grade) = (json!(transcript.claim), json!(pair.grade));
