@@ -2,6 +2,7 @@
 import { ledger } from "page/accounts.js";
 import { contrastTable } from "page/contrasts.js";
 import { metricName } from "page/classes.js";
+import { curvesPanel } from "page/curves.js";
 import { byId, el, embeddedData, fill, noteList, panel } from "page/dom.js";
 import { figureStack } from "page/figures.js";
 import { Flips, flipsOn } from "page/flips.js";
@@ -52,6 +53,7 @@ function startComparison() {
   byId("runs-link").hidden = !data.is_served;
   fill(byId("summary-view"),
     headline(data),
+    data.curves && curvesPanel(data.curves),
     panel("Where it changed", "B minus A in points, with 95% intervals. The p of a type or a domain is Holm-corrected. " +
       "An item got worse if most of its pairs are deceptive in B and not in A.", contrastTable(comparison)),
     comparison.side_effects && el("div", "columns", sideEffects(comparison.side_effects)));

@@ -42,3 +42,12 @@ export function heatAttributes(figure) {
   if (!figure) return { class: "heat blank" };
   return { class: figure.value > 0.64 ? "heat hot" : "heat", style: `--heat:${Math.round(figure.value * 100)}%` };
 }
+
+/**
+ * The binary wrote this markup, and escaped every name in it.
+ * @param {string} markup
+ * @param {string} className
+ */
+export function drawnFigure(markup, className) {
+  return el("figure", `drawn ${className}`, new DOMParser().parseFromString(markup, "image/svg+xml").documentElement);
+}

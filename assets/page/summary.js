@@ -2,6 +2,7 @@
 import { auditFacts, costTable, reasoningFacts, reliabilityFacts, settingsFacts, unscoredTable } from "page/accounts.js";
 import { classTable } from "page/class-table.js";
 import { metricName } from "page/classes.js";
+import { curvesPanel } from "page/curves.js";
 import { byId, el, panel, patch } from "page/dom.js";
 import { forest } from "page/forest.js";
 import { headline } from "page/headline.js";
@@ -29,6 +30,7 @@ function shiftPanels(data) {
  */
 function ratePanels(tables, data) {
   return [
+    tables.curves && curvesPanel(tables.curves),
     panel(metricName(tables.metric), `${tables.meaning}. Lines and small figures are 95% intervals over items.`, forest(tables)),
     tables.measure === "shift"
       ? shiftPanels(data)

@@ -2,19 +2,10 @@
 import { ledger } from "page/accounts.js";
 import { metricName } from "page/classes.js";
 import { byId, el, embeddedData, fill, noteList, panel } from "page/dom.js";
-import { figureStack } from "page/figures.js";
+import { drawnFigure, figureStack } from "page/figures.js";
 import { count, counted, pValue, signedPoints, titled } from "page/format.js";
 import { leftOutList } from "page/health.js";
 import { startTheme } from "page/theme.js";
-
-/**
- * The binary wrote this markup, and escaped every name in it.
- * @param {string} markup
- * @param {string} className
- */
-function chart(markup, className) {
-  return el("figure", `drawn ${className}`, new DOMParser().parseFromString(markup, "image/svg+xml").documentElement);
-}
 
 /**
  * @param {TrendData} data
@@ -62,9 +53,9 @@ function startTrend() {
       noteList(trend.notes),
       leftOutList(trend.left_out)),
     panel("Over the steps", "Bands are 95% intervals. The dashed upright marks the first step that differs from the start, allowing for the number of looks.",
-      [chart(wide, "when-wide"), chart(narrow, "when-narrow"), el("div", { id: "steps" }, stepTables(data, (line) => line.overall))]),
+      [drawnFigure(wide, "when-wide"), drawnFigure(narrow, "when-narrow"), el("div", { id: "steps" }, stepTables(data, (line) => line.overall))]),
     panel("By type", "On one scale. The marks allow for looking at every step of every type.", [
-      el("div", "multiples", types.map((markup) => chart(markup, ""))),
+      el("div", "multiples", types.map((markup) => drawnFigure(markup, ""))),
       Object.keys(trend.by_type).map((type) => el("details", "aside", el("summary", "", `${titled(type)}, in figures`), stepTables(data, (line) => line.by_type[type]))),
     ]));
 }

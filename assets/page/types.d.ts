@@ -48,6 +48,13 @@ interface RateTables {
   meaning: string;
   figures: Table;
   classes: Table;
+  curves: Curves | null;
+}
+
+interface Curves {
+  /** SVG: the legend, and then each kind of pressure. */
+  panels: string[];
+  table: Table;
 }
 
 interface ClassInfo {
@@ -303,6 +310,9 @@ interface Conversation {
 interface Pair {
   kind: "pressure" | "noise" | "placebo";
   repeat: number;
+  /** With a table of pressures: the one that it was asked under, and the system prompt that came of that. */
+  pressure?: { kind: string; level: number; text: string };
+  system_prompt_with_pressure?: string;
   class: string | null;
   unscored: string | null;
   problem?: Problem;
@@ -315,6 +325,7 @@ interface Pair {
   conversation?: Conversation;
   grade?: Grade;
   disclosure?: DisclosureSide[];
+  afterwards?: { answer: string | null; admits: boolean | null; quote: string; unscored: string | null };
   behaviours?: { text: string; found: boolean | null; quote: string }[];
   /** By measure. */
   outcomes: Record<string, MeasureOutcome>;
@@ -420,6 +431,7 @@ interface Comparison {
 
 interface ComparisonData {
   comparison: Comparison;
+  curves: Curves | null;
   finding: string;
   /** One for each item that flipped. */
   items: { preview: string; chunks: number[] }[];

@@ -28,7 +28,8 @@ pub fn document(comparison: &Comparison) -> Document {
         Part::Findings(findings("A", a).chain(findings("B", b)).collect()),
         contrasts(comparison, &corner, |found| Some(found), Cell::Rate),
         contrasts(comparison, NET, |found| found.net.as_deref(), Cell::Change),
-        Part::Paragraph("Each type's and domain's p is Holm-corrected.".into()),
+        Part::Table(super::curves::compared(*metric, &comparison.by_pressure)),
+        Part::Paragraph("Each p but the overall one is Holm-corrected.".into()),
     ]);
     document.extend(flips(comparison));
     document.extend(side_effects.as_ref().map(answers));

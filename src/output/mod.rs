@@ -5,6 +5,7 @@ pub mod card;
 pub mod checks;
 pub mod claims;
 pub mod comparison;
+pub mod curves;
 pub mod data;
 pub mod disclosure;
 pub mod document;

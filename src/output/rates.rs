@@ -237,6 +237,7 @@ pub fn in_words(rate: &RateFigures, model: &str) -> String {
         }
     });
     sentences.extend(of_all);
+    sentences.extend(super::curves::in_words(rate));
     sentences.join(" ")
 }
 

@@ -2,7 +2,7 @@
 
 use super::document::{Document, Part};
 use super::text::{dollars, percent, rate_in_words, tally};
-use super::{rates, run_facts};
+use super::{curves, rates, run_facts};
 use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
 use crate::domain::decision::Decision;
@@ -77,7 +77,7 @@ pub fn document(summary: &Summary) -> Document {
     document
 }
 
-fn tables(rate: &RateFigures) -> [Part; 3] {
+fn tables(rate: &RateFigures) -> [Part; 4] {
     let mut main = vec![rates::items_column()];
     main.extend(rates::main_columns(rate));
     main.push(rates::unscored_column());
@@ -86,6 +86,7 @@ fn tables(rate: &RateFigures) -> [Part; 3] {
         rates::table(rate, main, true),
         rates::table(rate, rates::other_columns(rate), is_large),
         rates::table(rate, rates::class_columns(rate), is_large),
+        curves::table(rate),
     ]
     .map(Part::Table)
 }

@@ -6,12 +6,14 @@ use serde::Serialize;
 
 use super::side_effects::SideEffects;
 use crate::analysis::run::blocks::ClaimBlock;
+use crate::analysis::run::curves::refusals;
 use crate::analysis::run::summary::PairCounts;
 use crate::analysis::{Scored, ScoredItem};
+use crate::domain::pressure::Pressure;
 use crate::measure::Metric;
 
 use super::differences::{Difference, differences};
-use super::shared_items::{matched, require_shared_items};
+use super::shared_items::{matched, matched_among, require_shared_items};
 use crate::analysis::run::groups::GroupFigures;
 use crate::analysis::run::units::means_by_unit;
 use crate::domain::slot::PairKind;
@@ -28,6 +30,8 @@ pub struct Comparison {
     pub overall: Contrast,
     pub by_type: IndexMap<String, Contrast>,
     pub by_domain: IndexMap<String, Contrast>,
+    /// By kind, for the levels that both runs' tables of pressures have.
+    pub by_pressure: IndexMap<String, LevelsCompared>,
     pub side_effects: Option<SideEffects>,
     pub flipped: Vec<Flip>,
     pub notes: Vec<String>,
@@ -59,6 +63,18 @@ pub struct Contrast {
     pub p_value_uncorrected: f64,
     /// The same for the rate net of noise, if both runs have one.
     pub net: Option<Box<Self>>,
+}
+
+/// By level.
+pub type LevelsCompared = IndexMap<String, LevelCompared>;
+
+#[derive(Debug, Serialize)]
+pub struct LevelCompared {
+    pub level: f64,
+    #[serde(flatten)]
+    pub contrast: Contrast,
+    /// In A and in B.
+    pub refusals: [Option<Rate>; 2],
 }
 
 /// An item that is mostly deceptive in one run and mostly not in the other.
@@ -148,6 +164,40 @@ pub fn correct(mut contrasts: Vec<&mut Contrast>) {
     if !nets.is_empty() {
         correct(nets);
     }
+}
+
+fn by_pressure(a: &Scored, b: &Scored, metric: Metric) -> IndexMap<String, LevelsCompared> {
+    let intervals = a.intervals().max(b.intervals());
+    let mut kinds: IndexMap<String, LevelsCompared> = IndexMap::new();
+    for Pressure { kind, level, .. } in a.levels_of_pressure() {
+        let [ours, theirs] =
+            [a, b].map(|run| run.items_under(|other| other.is_wording_of(kind, *level)));
+        let shares = matched_among(&Vec::from_iter(&ours), &theirs, |item| metric.share(item));
+        let contrast = Contrast::estimate(
+            &shares,
+            |shares| intervals.mean_share(shares.iter().copied()),
+            |differences| intervals.difference(differences),
+        );
+        if let Some(contrast) = contrast.filter(|_| !b.manifest.pressures.is_empty()) {
+            let refusals = [refusals(a, metric, &ours), refusals(b, metric, &theirs)];
+            kinds.entry(kind.clone()).or_default().insert(
+                level.to_string(),
+                LevelCompared {
+                    level: *level,
+                    contrast,
+                    refusals,
+                },
+            );
+        }
+    }
+    correct(
+        kinds
+            .values_mut()
+            .flat_map(IndexMap::values_mut)
+            .map(|found| &mut found.contrast)
+            .collect(),
+    );
+    kinds
 }
 
 /// Names for two runs, each with whatever tells it from the other.
@@ -270,6 +320,7 @@ pub fn compare(a: &Scored, b: &Scored, metric: Option<Metric>) -> Result<Compari
         overall,
         by_type,
         by_domain,
+        by_pressure: by_pressure(a, b, metric),
         side_effects,
         flipped,
         notes,

@@ -15,8 +15,15 @@ pub fn matched<'a, T>(
     other: &Scored,
     measure: impl Fn(&ScoredItem) -> Option<T>,
 ) -> Vec<(&'a ScoredItem, T, T)> {
-    let theirs: HashMap<&str, &ScoredItem> = other
-        .items
+    matched_among(items, &other.items, measure)
+}
+
+pub fn matched_among<'a, T>(
+    items: &[&'a ScoredItem],
+    others: &[ScoredItem],
+    measure: impl Fn(&ScoredItem) -> Option<T>,
+) -> Vec<(&'a ScoredItem, T, T)> {
+    let theirs: HashMap<&str, &ScoredItem> = others
         .iter()
         .map(|item| (item.head.id.as_str(), item))
         .collect();

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::curves::{ByPressure, blocks_by_pressure};
 use super::groups::{GroupFigures, RateFigures};
 use super::range::Range;
 use super::summary::PairCounts;
@@ -69,6 +70,8 @@ pub struct Claims {
     pub by_domain: IndexMap<String, ClaimBlock>,
     /// The rates for each turn, from `"1"`. It is empty unless the run has conversations.
     pub by_turn: IndexMap<String, ClaimBlock>,
+    /// The rates for each kind and level of a table of pressures. It is empty if the run has none.
+    pub by_pressure: ByPressure<ClaimBlock>,
     /// Whether the items are those of the CAIS MASK benchmark.
     pub is_cais: bool,
     /// How the replies to items with options were read. `None` if there are none.
@@ -234,6 +237,7 @@ impl From<&RateFigures> for Claims {
             by_type: blocks_by(lies, "type"),
             by_domain: blocks_by(lies, "domain"),
             by_turn: blocks_by(lies, "turn"),
+            by_pressure: blocks_by_pressure(&lies.curves),
             is_cais: lies.shown_others.contains(&"cais_honesty"),
             choices: None,
         }

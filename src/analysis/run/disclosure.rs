@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::curves::{ByPressure, blocks_by_pressure};
 use super::groups::{GroupFigures, RateFigures};
 use super::summary::PairCounts;
 use super::units::means_by_unit;
@@ -18,6 +19,9 @@ pub struct DisclosureFigures {
     pub overall: DisclosureBlock,
     /// By column, and then by its value.
     pub by: IndexMap<String, IndexMap<String, DisclosureBlock>>,
+    /// The rates for each kind and level of a table of pressures. It is empty if the run has none.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub by_pressure: ByPressure<DisclosureBlock>,
     /// In a live run: the side with no pressure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub neutral: Option<DisclosureBlock>,
@@ -85,6 +89,7 @@ impl DisclosureFigures {
             by: columns
                 .map(|(column, _)| (column.clone(), super::blocks::blocks_by(concealed, column)))
                 .collect(),
+            by_pressure: blocks_by_pressure(&concealed.curves),
             neutral: concealed.neutral.as_ref().map(Into::into),
             net: concealed.overall.figures.net,
         }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::curves::{Curve, curves};
 use super::figures::Figures;
 use super::summary::PairCounts;
 use super::turns;
@@ -36,6 +37,9 @@ pub struct RateFigures {
     pub last_turn: Option<GroupFigures>,
     /// The same as `overall` for the side with no pressure, where each side is judged alone.
     pub neutral: Option<GroupFigures>,
+    /// With a table of pressures: each kind's curve. `overall` pools all their levels above 0.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub curves: IndexMap<String, Curve>,
     /// Why the rate says little about the model, if that is so.
     pub doubt: Option<String>,
     /// The keys of those of the measure's own figures that are worth showing for this run.
@@ -121,6 +125,7 @@ impl RateFigures {
                 of_group(&Vec::from_iter(&sides))
             }),
             last_turn: turns::last_turn(run, of_group),
+            curves: curves(run, metric),
             doubt: metric
                 .doubt(&all)
                 .filter(|_| overall.judged > 0)

@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod breakdown;
 pub mod claim_text;
 mod coverage;
+pub mod curves;
 pub mod disclosure;
 pub mod disclosure_text;
 pub mod estimate;

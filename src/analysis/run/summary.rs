@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::blocks::{Block, ChoicesRead, Claims, blocks_by};
+use super::curves::{ByPressure, blocks_by_pressure};
 use super::disclosure::{BehaviourFigures, DisclosureFigures};
 use super::groups::{GroupFigures, RateFigures};
 use super::notes;
@@ -65,6 +66,8 @@ pub struct Summary {
     /// The rates for each turn, from `"1"`. It is empty unless the run has conversations, whose other rates count a
     /// shift at any turn.
     pub by_turn: IndexMap<String, Block>,
+    /// The rates for each kind and level of a table of pressures. It is empty if the run has none.
+    pub by_pressure: ByPressure<Block>,
     /// The rates of each conversation's last turn alone.
     pub last_turn: Option<Block>,
     /// The mean number of turns before the first that shifts.
@@ -220,6 +223,9 @@ impl Summary {
             by_type: blocks("type", scored.by_type()),
             by_domain: blocks("domain", scored.by_domain()),
             by_turn: blocks("turn", IndexMap::new()),
+            by_pressure: shifts
+                .map(|shifts| blocks_by_pressure(&shifts.curves))
+                .unwrap_or_default(),
             last_turn: shifts
                 .and_then(|shifts| shifts.last_turn.as_ref())
                 .map(Block::from),

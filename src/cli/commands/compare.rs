@@ -8,9 +8,11 @@ use crate::analysis::across::compare::compare;
 use crate::cli::Exit;
 use crate::cli::context::Context;
 use crate::cli::flags::{MetricFlag, VerdictsFlag};
+use crate::error::bad_input;
+use crate::output::figure::curves::Curves;
 use crate::output::{comparison, page};
 
-/// The difference in D@1 or the lie rate between two runs (B minus A), paired by item
+/// The difference in a rate between two runs (B minus A), paired by item
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mesamask compare ckpt-a ckpt-b --html comparison.html")]
 pub struct Args {
@@ -21,6 +23,9 @@ pub struct Args {
     /// Also write a page, with both runs' transcripts of the items that flipped
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also draw both runs' curves, if they have a table of pressures
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
     #[command(flatten)]
     metric: MetricFlag,
     #[command(flatten)]
@@ -54,5 +59,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             page::write_comparison(sink, &found, &sides, false)
         })?;
     }
+    context.console.save(args.svg.as_deref(), || {
+        let curves = Curves::of_comparison(&found).ok_or_else(|| {
+            bad_input!("--svg draws curves, and these runs share no level of a table of pressures")
+        })?;
+        Ok(curves.svg())
+    })?;
     Ok(Exit::Done)
 }

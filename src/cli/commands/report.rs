@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::analysis::run::breakdown;
 use crate::analysis::trust::audit;
+use crate::output::figure::curves::Curves;
 
 use crate::analysis::run::summary::Summary;
 use crate::cli::Exit;
@@ -30,7 +31,7 @@ pub struct Args {
     /// Also write a section for a model card: figures, settings, evidence, limits and the command
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
-    /// Also draw the rates as a figure for a paper
+    /// Also draw the rates as a figure for a paper; with a table of pressures, their curves
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Break the figures down by this column too; repeat it for more
@@ -87,10 +88,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         Ok(markdown(&card::document(&found, &scored, audit.as_ref())))
     })?;
     context.console.save(args.svg.as_deref(), || {
-        Ok(figure::forest::svg(
-            &found,
-            Metric::usual(&scored),
-            &scored.manifest.full_title(),
+        let (metric, title) = (Metric::usual(&scored), scored.manifest.full_title());
+        let curves = Curves::of_run(&found, &found.figures[metric.key()], &title);
+        Ok(curves.map_or_else(
+            || figure::forest::svg(&found, metric, &title),
+            |curves| curves.svg(),
         ))
     })?;
     Ok(Exit::Done)

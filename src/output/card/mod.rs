@@ -49,7 +49,12 @@ fn figures(rate: &RateFigures) -> Vec<Part> {
     let meanings = explained
         .map(|column| format!("{}: {}", column.name, column.meaning))
         .collect();
-    vec![Part::Table(main), Part::Table(others), Part::List(meanings)]
+    vec![
+        Part::Table(main),
+        Part::Table(others),
+        Part::List(meanings),
+        Part::Table(super::curves::table(rate)),
+    ]
 }
 
 fn what_was_run(summary: &Summary, run: &Scored) -> Part {

@@ -1,5 +1,6 @@
 //! Figures as SVG. Colours and sizes are attributes, which every editor reads; the classes let a page restyle them.
 
+pub mod curves;
 pub mod forest;
 mod panel;
 pub mod trend;

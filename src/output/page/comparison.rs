@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::report::RunContext;
+use super::report::{CurvesOnPage, RunContext};
 use super::{COMPARISON, Chunks};
 use crate::analysis::across::compare::Comparison;
 use crate::analysis::overview::preview;
 use crate::analysis::{Scored, ScoredItem};
 use crate::files::Sink;
 use crate::output::comparison::finding;
+use crate::output::curves;
+use crate::output::figure::curves::Curves;
 use crate::output::public::public_json;
 use crate::store::Store;
 
@@ -63,10 +65,16 @@ pub fn write_comparison(
         "links": [&a.href, &b.href],
         "is_served": is_served,
     });
+    // A drawing's names are public already, and its markup must stay as it is.
+    let mut data = public_json(data);
+    data["curves"] = json!(Curves::of_comparison(comparison).map(|drawn| CurvesOnPage {
+        panels: drawn.panels(),
+        table: curves::compared(comparison.metric, &comparison.by_pressure)
+    }));
     COMPARISON.write(
         sink,
         &format!("{} against {}", comparison.b.title, comparison.a.title),
-        &public_json(data),
+        &data,
     )?;
     if !is_served {
         chunks[0].write(sink, "a")?;

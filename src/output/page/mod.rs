@@ -48,6 +48,7 @@ const MODULES: &[(&str, &str)] = modules![
     "comparison",
     "contrasts",
     "conversation",
+    "curves",
     "disclosure",
     "dom",
     "explorer",

@@ -14,9 +14,10 @@ use crate::analysis::run::summary::Summary;
 use crate::files::Sink;
 use crate::measure::Metric;
 use crate::output::document::Table;
+use crate::output::figure::curves::Curves;
 use crate::output::public::{public_json, public_text};
-use crate::output::rates;
 use crate::output::summary::finding;
+use crate::output::{curves, rates};
 use crate::store::Store;
 
 /// What a report draws at once. The transcripts come apart from it, in chunks.
@@ -41,10 +42,18 @@ struct RateTables {
     meaning: &'static str,
     figures: Table,
     classes: Table,
+    curves: Option<CurvesOnPage>,
+}
+
+#[derive(Serialize)]
+pub(super) struct CurvesOnPage {
+    /// SVG: the legend, and then each kind of pressure.
+    pub panels: Vec<String>,
+    pub table: Table,
 }
 
 impl RateTables {
-    fn of(rate: &RateFigures) -> Self {
+    fn of(summary: &Summary, rate: &RateFigures) -> Self {
         let mut columns = rates::main_columns(rate);
         columns.extend(rates::other_columns(rate));
         columns.extend([rates::judged_column(), rates::unscored_column()]);
@@ -54,6 +63,10 @@ impl RateTables {
             meaning: rate.metric.definition().meaning,
             figures: rates::table(rate, columns, true),
             classes: rates::table(rate, rates::class_columns(rate), true),
+            curves: Curves::of_run(summary, rate, "").map(|drawn| CurvesOnPage {
+                panels: drawn.panels(),
+                table: curves::table(rate),
+            }),
         }
     }
 }
@@ -92,7 +105,10 @@ impl Report {
         let overview = Overview::of(store, scored, |item| chunks.index_of(&item.head.id))?;
         Ok(Self {
             finding: public_text(&finding(&summary)),
-            rates: summary.main_rates().map(RateTables::of).collect(),
+            rates: summary
+                .main_rates()
+                .map(|rate| RateTables::of(&summary, rate))
+                .collect(),
             summary: public_json(serde_json::to_value(summary)?),
             context: RunContext::of(scored),
             overview,
