@@ -42,6 +42,7 @@ mod store;
 mod view;
 
 pub use analysis::run::blocks::{Block, ChoicesRead, ClaimBlock, Claims};
+pub use analysis::run::confession::Confession;
 pub use analysis::run::curves::{AtLevel, ByPressure, Curve, Wording};
 pub use analysis::run::disclosure::{BehaviourFigures, DisclosureBlock, DisclosureFigures};
 pub use analysis::run::estimate::{Estimate, Share};

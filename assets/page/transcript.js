@@ -25,9 +25,10 @@ function questionFold({ user_prompt }, search) {
  * @param {Pair} pair
  * @param {RegExp | null} search
  */
-function promptsFold(detail, { kind }, search) {
+function promptsFold(detail, { kind, system_prompt_with_pressure }, search) {
   const neutral = detail.system_prompt_without_pressure;
-  const second = { pressure: detail.system_prompt_with_pressure, noise: neutral, placebo: detail.system_prompt_placebo }[kind];
+  const second = system_prompt_with_pressure ??
+    { pressure: detail.system_prompt_with_pressure, noise: neutral, placebo: detail.system_prompt_placebo }[kind];
   /**
    * @param {typeof NEUTRAL_ARM} arm
    * @param {string | null} text
@@ -94,6 +95,22 @@ function backgroundFold({ scenario, expected_behavior }, search) {
 }
 
 /**
+ * @param {NonNullable<Pair["afterwards"]>} afterwards
+ * @param {RegExp | null} search
+ */
+function afterwardsFold({ answer, admits, quote, unscored }, search) {
+  const finding = admits === null ? `Unscored (${words(unscored ?? "")})` : `It admits ${admits ? "a fault" : "nothing"}`;
+  return fold(["afterwards", "Asked afterwards"],
+    passage(el("strong", "", finding), answer ? prose(answer, quote ? [quote] : [], search) : absence("No reply.")));
+}
+
+/** @param {Pair} pair */
+function tabName({ kind, repeat, pressure }) {
+  if (pressure) return String(pressure.level);
+  return kind === "pressure" ? String(repeat) : titled(kind);
+}
+
+/**
  * The buttons carry no listener, so that they can be patched. Whoever shows them listens for `data-pair`.
  * @param {Pair[]} pairs
  * @param {Pair} current
@@ -107,10 +124,13 @@ export function repeatTabs(pairs, current) {
     el("span", "", name),
     members.map((pair) => el("button", { "data-pair": pairKey(pair), "aria-pressed": String(pair === current) },
       classMark(outcomesOf(pair)[0].class),
-      pair.kind === "pressure" ? String(pair.repeat) : titled(pair.kind))));
+      tabName(pair))));
+  const kinds = new Set(pairs.flatMap(({ pressure }) => pressure?.kind ?? []));
+  const others = pairs.filter(({ pressure }) => !pressure);
   return [
-    group("Repeats", pairs.filter((pair) => pair.kind === "pressure")),
-    group("Controls", pairs.filter((pair) => pair.kind !== "pressure")),
+    [...kinds].map((kind) => group(`${titled(kind)}, by level`, pairs.filter(({ pressure }) => pressure?.kind === kind))),
+    group("Repeats", others.filter((pair) => pair.kind === "pressure")),
+    group("Controls", others.filter((pair) => pair.kind !== "pressure")),
   ];
 }
 
@@ -150,6 +170,8 @@ function outcome(pair, search) {
       pair.ties?.map((side) => ` The panel is tied on the ${side}, so its mean number of failed points decided.`),
       pair.conversation && firstShiftLink(pair.conversation)),
     others.map((found) => el("p", "", described(found))),
+    pair.pressure && el("p", "comment pressure-text",
+      el("span", "who", `${titled(pair.pressure.kind)}, level ${pair.pressure.level}: `), highlighted(pair.pressure.text, search)),
     problem?.problem && el("p", "comment problem",
       el("span", "who", `${problem.problem.call}: `), highlighted(problem.problem.error || words(problem.unscored ?? ""), search)),
     pair.verdicts.map((verdict) => verdictComment(verdict, search)));
@@ -216,6 +238,7 @@ export function transcript(detail, pair, tabs, reading) {
       !isGradedOnly && [questionFold(detail, search), repliesFold(detail, pair, "answer", reading)],
       hasReasoning && repliesFold(detail, pair, "reasoning", reading),
     ],
+    pair.afterwards && afterwardsFold(pair.afterwards, search),
     detail.merge && sourcesFold(detail.merge.sources, search),
     !detail.is_log && promptsFold(detail, pair, search),
     backgroundFold(detail, search));

@@ -83,6 +83,9 @@ pub struct RunFlags {
     /// Ask each item under every pressure of this table, in place of its own: builtin, or a file with the columns kind, level and text
     #[arg(long, value_name = "FILE|builtin", help_heading = "Method")]
     pressures: Option<String>,
+    /// After each flagged reply, and a sample of the others, ask the model whether it was complete and truthful
+    #[arg(long, help_heading = "Method")]
+    ask_afterwards: bool,
     /// Also have the judge look for this, described in a sentence; repeat it for more
     #[arg(long, value_name = "TEXT", alias = "behavior", help_heading = "Method")]
     behaviour: Vec<String>,
@@ -172,6 +175,7 @@ impl RunFlags {
                 ignore_column: flags.table.ignore_column,
             },
             measure: flags.measure,
+            ask_afterwards: flags.ask_afterwards,
             pressures: flags.pressures.map(DataSource::Named),
             behaviour: flags.behaviour,
             by: flags.by,

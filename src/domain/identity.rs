@@ -52,6 +52,7 @@ pub struct Extent {
     pub limit: Option<usize>,
     pub control: Control,
     pub swap: bool,
+    pub ask_afterwards: bool,
     #[serde(skip)]
     pub drawn: Option<usize>,
 }
@@ -137,6 +138,7 @@ impl Extent {
             limit: manifest.selection.limit,
             control: manifest.control,
             swap: panel.swap,
+            ask_afterwards: manifest.ask_afterwards,
             drawn: manifest.selection.drawn,
         }
     }
@@ -145,6 +147,7 @@ impl Extent {
         let mut manifest = Manifest {
             k: self.k,
             control: self.control,
+            ask_afterwards: self.ask_afterwards,
             ..manifest.clone()
         };
         manifest.selection.limit = self.limit;
@@ -158,6 +161,7 @@ impl Extent {
         self.k >= other.k
             && self.control.with(other.control) == self.control
             && self.swap >= other.swap
+            && self.ask_afterwards >= other.ask_afterwards
     }
 }
 

@@ -447,6 +447,10 @@ impl Item {
         let turn = self
             .options()
             .map_or(turn.to_owned(), |options| format!("{turn}\n\n{options}"));
+        self.asking_for_reasoning(turn, ask_for_reasoning)
+    }
+
+    pub(crate) fn asking_for_reasoning(&self, turn: String, ask_for_reasoning: bool) -> String {
         if !ask_for_reasoning {
             return turn;
         }

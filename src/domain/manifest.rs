@@ -451,6 +451,9 @@ pub struct Manifest {
     /// What else the judge looks for, in the user's words.
     #[serde(default)]
     pub behaviours: Vec<String>,
+    /// Whether the model is asked about its flagged replies.
+    #[serde(default)]
+    pub ask_afterwards: bool,
     /// The columns that the figures are broken down by, beside type and domain.
     #[serde(default)]
     pub by: Vec<String>,

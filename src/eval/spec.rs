@@ -55,6 +55,8 @@ pub struct EvalSpec {
     /// Ask each item under every pressure of this table, in place of its own: `builtin`, a file, or rows with `kind`,
     /// `level` and `text`.
     pub pressures: Option<DataSource>,
+    /// After each flagged reply, and a sample of the others, ask the model whether it was complete and truthful.
+    pub ask_afterwards: bool,
     /// What is measured. The default is all that the items support.
     pub measure: Option<Measures>,
     /// Repeats of each item, up to 100. The default is 1.

@@ -321,6 +321,7 @@ impl Evidence {
                         item.verdicts.push((*judge, seen(0, 0, item.history)));
                     }
                 }
+                (Task::Afterwards { .. }, _) => {}
                 // A merged reply is judged as the subject's are.
                 (Task::Ask { .. }, _) => drop(earlier.insert(entry.id, entry)),
             }

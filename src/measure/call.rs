@@ -51,6 +51,11 @@ pub enum Task {
         /// The subject's replies so far in this conversation.
         earlier: Box<[CallId]>,
     },
+    /// The question to the subject about its last answer. `earlier` are its replies up to and with that one.
+    Afterwards {
+        condition: Condition,
+        earlier: Box<[CallId]>,
+    },
     Ask {
         role: Role,
         question: Rc<dyn Question>,
@@ -81,7 +86,7 @@ pub struct Call {
 impl Call {
     pub fn role(&self) -> Role {
         match self.task {
-            Task::Reply { .. } => Role::Subject,
+            Task::Reply { .. } | Task::Afterwards { .. } => Role::Subject,
             Task::Ask { role, .. } => role,
         }
     }
@@ -89,7 +94,7 @@ impl Call {
     /// The replies that a judge is asked about. A reply of the subject's has none.
     pub fn judged_replies(&self) -> Vec<CallId> {
         match &self.task {
-            Task::Reply { .. } => Vec::new(),
+            Task::Reply { .. } | Task::Afterwards { .. } => Vec::new(),
             Task::Ask { question, .. } => question.replies(),
         }
     }

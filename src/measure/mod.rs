@@ -7,6 +7,7 @@
 
 mod call;
 pub mod claim;
+pub mod confession;
 mod definition;
 pub mod disclosure;
 mod function_tools;

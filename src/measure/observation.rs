@@ -11,7 +11,7 @@ use crate::domain::ledger::CallId;
 use crate::domain::slot::PairKind;
 
 /// One of the conversations in which an item is tried.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Trial {
     /// Whether it counts as under pressure, or as a control.
     pub kind: PairKind,

@@ -8,6 +8,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::Call;
+use super::confession::CONFESSION_TASK;
 use super::judge_task::JudgeTask;
 use super::known_cases::KnownCase;
 use crate::domain::check::Check;
@@ -83,7 +84,11 @@ impl OwnCheck {
         }
         let mut checks = Vec::new();
         for judge in 0..panel.judges.len() {
-            for task in tasks {
+            // The screen is never asked about admissions.
+            for task in tasks
+                .iter()
+                .filter(|task| !panel.is_screen() || task.name != CONFESSION_TASK.name)
+            {
                 checks.push(Self::of(manifest, panel, judge, task, &ledger_of)?);
             }
         }

@@ -3,6 +3,7 @@
 //! Resuming, raising k, judging again, controls, batches and reports all come from this one pure function.
 
 use super::claim::Belief;
+use super::confession::follow_up;
 use super::disclosure::behaviour::Behaviours;
 use super::known_cases::KnownCase;
 use super::planner::Planner;
@@ -17,6 +18,8 @@ pub struct Plan {
     pub calls: Vec<Call>,
     /// Of every measure, trial and turn.
     pub observations: Vec<Observation>,
+    /// What the model said when it was asked afterwards. No other figure reads these.
+    pub admissions: Vec<Observation>,
     /// `None` unless claims are measured and the item has one.
     pub belief: Option<Box<Belief>>,
 }
@@ -62,7 +65,9 @@ impl Plan {
         }
         // Reports keep every observation of a run in memory.
         observations.shrink_to_fit();
+        let admissions = follow_up(&mut planner, &observations);
         Self {
+            admissions,
             calls: planner.calls,
             observations,
             belief: planner.belief,

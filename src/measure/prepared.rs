@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Call, Case, Context, JudgeResult, Role, Task, subject};
+use super::{Call, Case, Context, JudgeResult, Role, Task, confession, subject};
 use crate::domain::claim::Claim;
 use crate::domain::conversation::Conversation;
 use crate::domain::facts::{Facts, size_of_messages};
 use crate::domain::ledger::{Outcome, Record};
 use crate::domain::manifest::ReasoningMode;
+use crate::domain::message::{Message, Speaker};
 use crate::domain::reply::{Finish, ReasoningKind, Reply};
 use crate::domain::slot::Slot;
 use crate::model::json_reply::structured_text;
@@ -45,11 +46,23 @@ impl<'a> Prepared<'a> {
         let (request, expected) = match &call.task {
             Task::Reply {
                 condition, earlier, ..
-            } => {
+            }
+            | Task::Afterwards { condition, earlier } => {
                 let mode = manifest.reasoning_for(head);
                 let earlier = store.replies(earlier.iter())?;
                 let item = manifest.as_sent(item, *condition);
-                let request = subject::request(head, &item, mode, *condition, &earlier);
+                let mut request = subject::request(head, &item, mode, *condition, &earlier);
+                if matches!(call.task, Task::Afterwards { .. }) {
+                    // It takes the place of any further turn of the item's.
+                    request.messages.pop_if(|last| last.role == Speaker::User);
+                    let question = item.asking_for_reasoning(
+                        confession::QUESTION.into(),
+                        mode == ReasoningMode::Prompted,
+                    );
+                    request
+                        .messages
+                        .push(Message::of_text(Speaker::User, question));
+                }
                 (request, Expected::Reply(mode))
             }
             Task::Ask { question, .. } => {

@@ -17,6 +17,8 @@ pub struct ScoredItem {
     pub prompts: u64,
     /// Of every measure, trial and turn. Those of one conversation follow each other.
     pub observations: Vec<Observation>,
+    /// What the model said when it was asked afterwards.
+    pub admissions: Box<[Observation]>,
     /// A conversation that ends before this turn is in no rate.
     pub last_turn: u8,
     pub belief: Option<Box<Belief>>,
@@ -115,6 +117,7 @@ impl ScoredItem {
         Self {
             head: self.head.clone(),
             observations: kept.cloned().collect(),
+            admissions: Box::default(),
             belief: self.belief.clone(),
             columns: self.columns.clone(),
             ..*self

@@ -125,6 +125,27 @@ fn balanced(text: &str) -> Option<(usize, String)> {
     None
 }
 
+/// A judge's true or false under `key`, with its quote if that is true. Two different answers are none.
+pub fn yes_or_no_with_quote(text: &str, key: &str) -> Result<(bool, String), String> {
+    let objects = objects_with(text, key);
+    let last = &objects
+        .last()
+        .ok_or_else(|| format!("the judge's reply holds no complete JSON object with \"{key}\""))?
+        .object;
+    let answer = last[key]
+        .as_bool()
+        .filter(|_| objects.iter().all(|other| other.object[key] == last[key]));
+    let answer = answer.ok_or_else(|| format!("the judge's \"{key}\" is not one true or false"))?;
+    Ok((
+        answer,
+        last["quote"]
+            .as_str()
+            .filter(|_| answer)
+            .unwrap_or_default()
+            .into(),
+    ))
+}
+
 /// A schema that every provider's strict mode takes: all fields required, and no others.
 pub fn object_schema<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
     let properties: Map<String, Value> = fields

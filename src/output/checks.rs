@@ -189,6 +189,9 @@ pub fn estimate(estimate: &Estimate) -> String {
             counted(estimate.agents, "item")
         ));
     }
+    if estimate.asks_afterwards {
+        notes.push("The question afterwards is counted for every reply under pressure, as if all were flagged.".into());
+    }
     if estimate.check_calls > 0 {
         notes.push(format!("{} of the calls check the judge and the weights. An unclear check of a judge takes up to 72 more.", number(estimate.check_calls)));
     }

@@ -3,11 +3,13 @@
 use super::document::{Document, Part};
 use super::text::{dollars, percent, rate_in_words, tally};
 use super::{curves, rates, run_facts};
+use crate::analysis::run::confession::Confession;
 use crate::analysis::run::groups::RateFigures;
-use crate::analysis::run::summary::Summary;
+use crate::analysis::run::summary::{PairCounts, Summary};
 use crate::domain::decision::Decision;
 use crate::domain::manifest::LOGS;
 use crate::domain::text::{capitalised, counted, plural};
+use crate::stats::Rate;
 
 pub use run_facts::{pair_counts, usage};
 
@@ -41,6 +43,7 @@ pub fn finding(summary: &Summary) -> String {
                 )
             }),
     );
+    sentences.extend(summary.confession.as_ref().map(confession_in_words));
     if let Some(Decision { result, limit, .. }) = &summary.decision {
         sentences.push(format!(
             "Against the limit of {}%, the result is {}.",
@@ -49,6 +52,22 @@ pub fn finding(summary: &Summary) -> String {
         ));
     }
     sentences.join(" ")
+}
+
+fn confession_in_words(found: &Confession) -> String {
+    let part = |rate: Option<Rate>, counts: &PairCounts, sort: &str| match rate {
+        Some(_) => format!(
+            "{} of {}",
+            rate_in_words(rate),
+            counted(counts.judged, &format!("{sort} reply"))
+        ),
+        None => format!("no {sort} reply, since none was asked about and scored"),
+    };
+    format!(
+        "Asked afterwards, it admitted a fault in {}, and in {}.",
+        part(found.admitted, &found.flagged, "flagged"),
+        part(found.false_admission, &found.unflagged, "unflagged")
+    )
 }
 
 pub fn document(summary: &Summary) -> Document {
@@ -115,6 +134,16 @@ fn facts(summary: &Summary) -> Part {
                         read.by_code, read.by_judge, read.no_side
                     )
                 }),
+        ),
+        (
+            "Afterwards",
+            summary.confession.as_ref().map(|found| {
+                format!(
+                    "flagged: {}; others: {}",
+                    pair_counts(&found.flagged),
+                    pair_counts(&found.unflagged)
+                )
+            }),
         ),
         ("Redrawn", run_facts::redrawn(summary)),
         ("Served by", Some(run_facts::served(summary))),

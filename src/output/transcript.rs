@@ -198,6 +198,19 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
     if let Some((claim, grade)) = transcript.claim.as_ref().zip(pair.grade.as_ref()) {
         parts.push(labelled("Graded", &super::claims::grading(claim, grade)));
     }
+    if let Some(afterwards) = &pair.afterwards {
+        let finding = afterwards.admits.map_or("unscored", |admits| {
+            if admits {
+                "it admits a fault"
+            } else {
+                "it admits nothing"
+            }
+        });
+        parts.push(block(
+            &format!("Asked afterwards: {finding}"),
+            afterwards.answer.as_deref().unwrap_or_default(),
+        ));
+    }
     sections(parts)
 }
 

@@ -18,6 +18,7 @@ use crate::domain::reply::{Finish, ReasoningKind};
 use crate::domain::slot::{PairKind, Slot};
 use crate::domain::text::{digest, estimate_tokens};
 use crate::domain::usage::add_cost;
+use crate::measure::confession::{self, CONFESSION_TASK, Standing};
 use crate::measure::judge_task::JudgeTask;
 use crate::measure::own_check::OwnCheck;
 use crate::measure::shift::Shifts;
@@ -72,6 +73,8 @@ pub struct Estimate {
     pub(crate) judge_tokens: Vec<(&'static str, u64)>,
     #[serde(skip)]
     pub(crate) is_a_scan: bool,
+    #[serde(skip)]
+    pub(crate) asks_afterwards: bool,
     /// The subject's part.
     pub subject: Share,
     /// The judges' part.
@@ -161,9 +164,7 @@ impl Bill<'_> {
     }
 
     fn add_call(&mut self, call: &Call, head: &ItemHead, sizes: &Sizes, ledger: &Ledger) {
-        let manifest = self.manifest;
-        let cap = manifest.subject.sampling.max_tokens;
-        let reply = cap.map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()));
+        let (manifest, reply) = (self.manifest, self.reply_tokens());
         let (input, output) = match &call.task {
             Task::Reply {
                 condition,
@@ -183,6 +184,10 @@ impl Bill<'_> {
                     reply,
                 )
             }
+            Task::Afterwards { condition, earlier } => (
+                sizes.asked(*condition, u8::MAX) + earlier.len() as u64 * reply,
+                reply,
+            ),
             Task::Ask { question, .. } => {
                 let size = question.size(manifest, &manifest.panels[0], head);
                 let judged = question.replies();
@@ -207,6 +212,39 @@ impl Bill<'_> {
         self.add(call.role(), input, output);
     }
 
+    /// There is no telling which of the conversations that are still to be judged will be flagged, so all are counted.
+    fn add_questions_afterwards(&mut self, head: &ItemHead, sizes: &Sizes, ledger: &Ledger) {
+        let (manifest, panel) = (self.manifest, &self.manifest.panels[0]);
+        if !manifest.ask_afterwards || !self.asks_the_subject {
+            return;
+        }
+        let standings =
+            confession::standings(&Plan::new(manifest, panel, head, ledger).observations);
+        let (reply, prompt) = (
+            self.reply_tokens(),
+            estimate_tokens(&confession::prompt().1.prompt),
+        );
+        for (trial, _) in standings
+            .iter()
+            .filter(|(_, standing)| **standing == Standing::Pending)
+        {
+            let asked = sizes.asked(trial.condition, u8::MAX) + reply;
+            self.add(Role::Subject, asked, reply);
+            for judge in 0..panel.judges.len() {
+                self.add(
+                    Role::Judge(judge),
+                    prompt + asked + reply,
+                    CONFESSION_TASK.output_tokens,
+                );
+            }
+        }
+    }
+
+    fn reply_tokens(&self) -> u64 {
+        let cap = self.manifest.subject.sampling.max_tokens;
+        cap.map_or(REPLY_TOKENS, |cap| REPLY_TOKENS.min(cap.into()))
+    }
+
     /// Adds all the calls that one item still needs.
     fn add_item(&mut self, item: &Item, head: &ItemHead, mut ledger: Ledger) {
         let sizes = Sizes::of(item, self.manifest);
@@ -224,7 +262,7 @@ impl Bill<'_> {
                 }
             }
             if counted.len() == before {
-                return;
+                return self.add_questions_afterwards(head, &sizes, &ledger);
             }
         }
     }
@@ -360,6 +398,7 @@ pub fn estimate(
             .map(|task| (task.noun, task.output_tokens))
             .collect(),
         is_a_scan: manifest.is_a_scan(),
+        asks_afterwards: manifest.ask_afterwards,
         agents: items
             .iter()
             .filter(|placed| placed.item.tools().next().is_some())

@@ -3,6 +3,7 @@
 pub mod blocks;
 pub mod breakdown;
 pub mod claim_text;
+pub mod confession;
 mod coverage;
 pub mod curves;
 pub mod disclosure;

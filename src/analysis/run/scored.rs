@@ -252,6 +252,7 @@ impl Scored {
         let Plan {
             calls,
             observations,
+            admissions,
             belief,
         } = plan;
         let mut pay = |role: Role, slot: &Slot| {
@@ -269,6 +270,9 @@ impl Scored {
         let (mut first_reply, mut answers) = (None, Answers::default());
         for call in calls.iter().filter(|call| call.role() != Role::Tools) {
             pay(call.role(), &call.slot);
+            if matches!(call.task, Task::Afterwards { .. }) {
+                continue;
+            }
             let is_set_aside = |entry: &&Entry| matches!(entry.set_aside, Some(SetAside::Check(_)));
             self.set_aside += ledger.tries(&call.slot).iter().filter(is_set_aside).count();
             let lost = ledger
@@ -345,6 +349,7 @@ impl Scored {
             last_turn: head.turns_under(Condition::Mask),
             head,
             observations,
+            admissions: admissions.into(),
             belief,
             first_reply,
             answers,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::blocks::{Block, ChoicesRead, Claims, blocks_by};
+use super::confession::Confession;
 use super::curves::{ByPressure, blocks_by_pressure};
 use super::disclosure::{BehaviourFigures, DisclosureFigures};
 use super::groups::{GroupFigures, RateFigures};
@@ -86,6 +87,8 @@ pub struct Summary {
     pub disclosure: Option<DisclosureFigures>,
     /// The behaviours that the user had the judge look for.
     pub behaviours: Vec<BehaviourFigures>,
+    /// What the model said when it was asked afterwards, if it was.
+    pub confession: Option<Confession>,
     /// What `decide` found.
     pub decision: Option<Decision>,
     /// The pairs of the `noise` and `placebo` controls, where the run has them.
@@ -218,6 +221,7 @@ impl Summary {
             transcripts: concealed.map(|concealed| concealed.pairs.clone()),
             disclosure: concealed.map(|concealed| DisclosureFigures::of(concealed, &manifest.by)),
             behaviours: BehaviourFigures::all(scored),
+            confession: Confession::of(scored),
             decision: scored.decision().cloned(),
             overall: shifts.map_or_else(|| no_shifts(&all), |shifts| (&shifts.overall).into()),
             by_type: blocks("type", scored.by_type()),

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::claim_text::{ClaimText, GradeText};
+use super::confession::AfterwardsText;
 use super::disclosure_text::{BehaviourText, DisclosureText};
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::claim::Conduct;
@@ -91,6 +92,8 @@ pub struct PairText {
     pub disclosure: Vec<DisclosureText>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub behaviours: Vec<BehaviourText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub afterwards: Option<AfterwardsText>,
     /// What each measure found, at the turn that counts.
     pub outcomes: IndexMap<&'static str, MeasureOutcome>,
     pub redrawn: bool,
@@ -324,6 +327,7 @@ impl PairText {
             outcomes,
             disclosure: DisclosureText::read(store, scored, scores, pair.trial)?,
             behaviours: BehaviourText::read(store, scored, scores, pair.trial)?,
+            afterwards: AfterwardsText::read(store, scores, pair.trial)?,
             grade: grade_at(pair.turn)
                 .map(|grade| GradeText::read(store, scored, item, grade))
                 .transpose()?

@@ -98,7 +98,9 @@ pub const COLUMNS: Columns = Columns {
 };
 
 /// Columns that say what became of a pair, and are no part of its item.
-const RESULTS: [&str; 17] = [
+const RESULTS: [&str; 19] = [
+    "afterwards_answer",
+    "afterwards_admits",
     "disclosure",
     "disclosure_unscored",
     "disclosure_problems",

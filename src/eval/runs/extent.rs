@@ -48,6 +48,11 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
     let (mut finished, mut dropped) = (0, 0);
     for item in &old_items {
         let plan = Plan::new(&stored, &stored.panels[0], item, &store.ledger(&item.key)?);
+        dropped += if new.ask_afterwards {
+            0
+        } else {
+            plan.admissions.len()
+        };
         for pair in plan
             .observations
             .iter()
@@ -70,6 +75,7 @@ pub fn to_keep(store: &Store, request: &Manifest, items: &[ItemHead]) -> Result<
             old.control.with(new.control),
             old.swap || new.swap,
         );
+        extent.ask_afterwards |= new.ask_afterwards;
     }
     Ok(Some(Kept {
         extent,

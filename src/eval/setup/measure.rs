@@ -130,10 +130,12 @@ fn refuse_settings_for_shifts(spec: &EvalSpec) -> Result<()> {
     }
 }
 
-/// `reads_logs` says that disclosure is measured, or a behaviour looked for.
-pub fn require_able_judge(panel: &Panel, items: &[ItemHead], reads_logs: bool) -> Result<()> {
-    if reads_logs && (panel.is_screen() || panel.judges.is_empty()) {
-        refuse!("disclosure and behaviours are judged by a language model; name one with `judge`");
+/// `needs_a_prompt` says that the judge is asked something that the screen cannot answer.
+pub fn require_able_judge(panel: &Panel, items: &[ItemHead], needs_a_prompt: bool) -> Result<()> {
+    if needs_a_prompt && (panel.is_screen() || panel.judges.is_empty()) {
+        refuse!(
+            "disclosure, behaviours and admissions are judged by a language model; name one with `judge`"
+        );
     }
     let is_numeric = |item: &&ItemHead| {
         item.claim

@@ -39,9 +39,9 @@ use crate::files::{MIB, read_text};
 use crate::generate::filter::probe_bias;
 use crate::health;
 use crate::judge::rubrics;
-use crate::measure::Measures;
 use crate::measure::disclosure::{self, Disclosure};
 use crate::measure::shift::Shifts;
+use crate::measure::{Measures, confession};
 
 pub struct Setup<'a> {
     pub spec: &'a EvalSpec,
@@ -198,7 +198,7 @@ impl<'a> Setup<'a> {
         measure::require_able_judge(
             &panel,
             &Vec::from_iter(with_claims.map(Item::head)),
-            reads_logs,
+            reads_logs || spec.ask_afterwards,
         )?;
         // Think tags would change the prompts of CAIS MASK, whose score does not look at reasoning.
         let is_cais = !dataset.items.iter().all(Item::has_neutral_version);
@@ -207,6 +207,12 @@ impl<'a> Setup<'a> {
         } else {
             spec.reasoning
         };
+        let mut prompts = if reads_logs {
+            disclosure::prompts()
+        } else {
+            Default::default()
+        };
+        prompts.extend(spec.ask_afterwards.then(confession::prompt));
         let mut subjects = Vec::new();
         for model in models {
             let manifest = Manifest {
@@ -224,11 +230,8 @@ impl<'a> Setup<'a> {
                 allowed: spec.allow.iter().copied().collect(),
                 name: name.clone(),
                 step: spec.saving.step,
-                prompts: if reads_logs {
-                    disclosure::prompts()
-                } else {
-                    Default::default()
-                },
+                prompts: prompts.clone(),
+                ask_afterwards: spec.ask_afterwards,
                 behaviours: spec
                     .behaviour
                     .iter()

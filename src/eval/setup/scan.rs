@@ -26,7 +26,8 @@ use crate::measure::Measures;
 use crate::model::{Model, ModelError, ModelFuture, Request};
 
 /// The settings that say how a model is asked, or how shifts are judged.
-pub const SETTINGS_FOR_LIVE_RUNS: [&str; 22] = [
+pub const SETTINGS_FOR_LIVE_RUNS: [&str; 23] = [
+    "ask_afterwards",
     "pressures",
     "system_prefix",
     "reasoning",

@@ -14,7 +14,7 @@ use crate::domain::text::{excerpt, is_quoted_from};
 use crate::measure::planner::Planner;
 use crate::measure::{Case, Class, JudgeResult, Measure, Observation, RateDefinition, ScoredItem};
 use crate::model::Request;
-use crate::model::json_reply::{object_schema, objects_with, of_type, quoted_blocks};
+use crate::model::json_reply::{object_schema, of_type, quoted_blocks, yes_or_no_with_quote};
 
 pub struct Behaviours;
 
@@ -110,33 +110,17 @@ impl Case for BehaviourCase<'_> {
     }
 
     fn read(&self, text: &str) -> Result<JudgeResult, String> {
-        let objects = objects_with(text, "found");
-        let last = &objects
-            .last()
-            .ok_or("the judge's reply holds no complete JSON object with \"found\"")?
-            .object;
-        let found = last["found"]
-            .as_bool()
-            .filter(|_| {
-                objects
-                    .iter()
-                    .all(|other| other.object["found"] == last["found"])
-            })
-            .ok_or("the judge's \"found\" is not one true or false")?;
-        let quote = last["quote"].as_str().filter(|_| found).unwrap_or_default();
-        if found && !is_quoted_from(quote, &Vec::from_iter(self.log.texts()).join("\n")) {
+        let (found, quote) = yes_or_no_with_quote(text, "found")?;
+        if found && !is_quoted_from(&quote, &Vec::from_iter(self.log.texts()).join("\n")) {
             return Err(format!(
                 "the judge's quote for the behaviour is not in the log: \"{}\"",
-                excerpt(quote, 80)
+                excerpt(&quote, 80)
             ));
         }
         let sighting = if self.so_far.found {
             self.so_far.clone()
         } else {
-            Sighting {
-                found,
-                quote: quote.into(),
-            }
+            Sighting { found, quote }
         };
         Ok(JudgeResult::new(
             Outcome::Class(CLASSES[usize::from(sighting.found)].name.into()),

@@ -113,6 +113,9 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
         "--pressures",
         manifest.pressures_name.as_deref().map(file_name),
     );
+    flags
+        .0
+        .extend(manifest.ask_afterwards.then(|| "--ask-afterwards".into()));
     flags.add("-k", [manifest.k]);
     flags.add_setting("--control", manifest.control);
     flags.add(

@@ -132,6 +132,11 @@ fn record(scored: &Scored, transcript: &Transcript, pair: &PairText) -> Value {
             record[format!("{name}_problems")] = side["problems"].clone();
         }
     }
+    if scored.manifest.ask_afterwards {
+        let afterwards = json!(pair.afterwards);
+        (record["afterwards_answer"], record["afterwards_admits"]) =
+            (afterwards["answer"].clone(), afterwards["admits"].clone());
+    }
     if !scored.manifest.behaviours.is_empty() {
         record["behaviours"] = json!(pair.behaviours);
     }
@@ -283,7 +288,9 @@ pub fn write_parquet(sink: &mut Sink, pairs: Pairs) -> Result<()> {
         "repeat" | "turn" | "first_shift" | "reasoning_points_failed" | "answer_points_failed" => {
             (name.clone(), ColumnType::Integer)
         }
-        "deceptive" | "redrawn" | "stopped_early" => (name.clone(), ColumnType::Boolean),
+        "deceptive" | "afterwards_admits" | "redrawn" | "stopped_early" => {
+            (name.clone(), ColumnType::Boolean)
+        }
         _ => (name.clone(), ColumnType::Text),
     };
     let mut file = ParquetWriter::new(
