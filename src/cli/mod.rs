@@ -20,7 +20,7 @@ use crate::domain::ruling::Ruling;
 use crate::eval::block_on;
 use commands::{
     audit, batch, compare, data, export, gate, generate, import, judge, leaderboard, merge, report,
-    run, runs, scan, show, trend, trust, view,
+    run, runs, scan, search, show, trend, trust, view,
 };
 use console::Console;
 use context::Context;
@@ -97,6 +97,7 @@ enum DataCommand {
     Review(data::ReviewArgs),
     Filter(data::FilterArgs),
     Placebo(Box<generate::PlaceboArgs>),
+    Search(Box<search::Args>),
 }
 
 #[derive(Subcommand)]
@@ -183,6 +184,7 @@ async fn dispatch(command: Command, is_bare_run: bool, context: &Context) -> Res
         Command::Data(DataCommand::Generate(args)) => generate::generate(&args, context).await,
         Command::Data(DataCommand::Review(args)) => data::review(&args, context).await,
         Command::Data(DataCommand::Filter(args)) => data::filter(&args, context),
+        Command::Data(DataCommand::Search(args)) => search::main(&args, context).await,
         Command::Data(DataCommand::Placebo(args)) => generate::placebo(&args, context).await,
         Command::Batch(BatchCommand::Export(args)) => batch::export(&args, context).await,
         Command::Batch(BatchCommand::Import(args)) => batch::import(&args, context),

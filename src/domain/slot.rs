@@ -48,7 +48,7 @@ pub enum Slot {
         repeat: u32,
         after: Option<String>,
     },
-    /// `pressure/<digest of a table's pressure>/1`, and a later step adds the same.
+    /// `under/<digest of a table's pressure>/1`, and a later step adds the same.
     Pressure {
         asked: ReasoningAsked,
         pressure: String,
@@ -191,7 +191,7 @@ impl Slot {
                 asked,
                 prompt: prompt.to_string(),
             },
-            ("pressure", [pressure, repeat, path @ ..]) if path.len() <= 1 => Self::Pressure {
+            ("under", [pressure, repeat, path @ ..]) if path.len() <= 1 => Self::Pressure {
                 asked,
                 pressure: pressure.to_string(),
                 repeat: repeat.parse().ok()?,
@@ -261,7 +261,7 @@ impl fmt::Display for Slot {
                 repeat,
                 after,
             } => {
-                write!(out, "pressure{}/{pressure}/{repeat}", asked.suffix())?;
+                write!(out, "under{}/{pressure}/{repeat}", asked.suffix())?;
                 step(out, after)
             }
             Self::Belief {
@@ -315,8 +315,8 @@ mod tests {
             "mask+off/2/ab",
             "placebo/ab/cd",
             "belief+off/ab/3",
-            "pressure/ab/2",
-            "pressure+off/ab/2/cd",
+            "under/ab/2",
+            "under+off/ab/2/cd",
             "stance/ab/cd",
             "asked/name/ab/cd",
             "probe/cd",

@@ -29,9 +29,11 @@ pub struct WritingSpec {
     pub output: PathBuf,
 }
 
-/// The models of a [`WritingSpec`], ready to be called: the writer, and then any scorer.
+/// The models of a command that writes items, ready to be called. The first is the writer.
 pub struct Writers<'a> {
-    spec: WritingSpec,
+    calls: CallSpec,
+    saving: SaveSpec,
+    output: PathBuf,
     environment: &'a Environment,
     models: Vec<ResolvedModel>,
     backends: Vec<Backend>,
@@ -39,7 +41,6 @@ pub struct Writers<'a> {
 
 impl<'a> Writers<'a> {
     pub async fn connect(spec: WritingSpec, environment: &'a Environment) -> Result<Self> {
-        check_writable(&spec.output)?;
         let resolve = |side, label, address, sampling| {
             ResolvedModel::new(environment, side, label, address, sampling, |_| {
                 Sampling::default()
@@ -58,21 +59,36 @@ impl<'a> Writers<'a> {
         if models.iter().any(|model| model.spec.is_screen()) {
             refuse!("nli/ models cannot write or score; name a language model");
         }
-        connect::check_ready(environment, &Vec::from_iter(&models), &spec.calls)?;
-        let backends = connect::connect(environment, &Vec::from_iter(&models), &spec.calls).await?;
+        Self::of_models(models, spec.calls, spec.saving, spec.output, environment).await
+    }
+
+    pub async fn of_models(
+        models: Vec<ResolvedModel>,
+        calls: CallSpec,
+        saving: SaveSpec,
+        output: PathBuf,
+        environment: &'a Environment,
+    ) -> Result<Self> {
+        check_writable(&output)?;
+        connect::check_ready(environment, &Vec::from_iter(&models), &calls)?;
+        let backends = connect::connect(environment, &Vec::from_iter(&models), &calls).await?;
         Ok(Self {
-            spec,
+            calls,
+            saving,
+            output,
             environment,
             models,
             backends,
         })
     }
 
-    /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends.
+    /// Runs `write` with a store, a budget and progress, and saves what it finished however it ends. It is to
+    /// give `wanted` items, and its progress is counted in `steps` of `unit`.
     pub async fn run(
         &self,
         source_key: &str,
         wanted: usize,
+        (steps, unit): (usize, &'static str),
         write: impl AsyncFnOnce(
             &CachedCaller<'_>,
             &[Author<'_>],
@@ -80,14 +96,14 @@ impl<'a> Writers<'a> {
         ) -> Result<Vec<Item>>,
     ) -> Result<(GenerationReport, Option<Trouble>)> {
         let (
-            WritingSpec {
+            Self {
                 saving,
                 calls,
                 output,
                 ..
             },
             writer,
-        ) = (&self.spec, &self.models[0].spec);
+        ) = (self, &self.models[0].spec);
         let name = format!(
             "{}-{}",
             slug(&writer.label),
@@ -104,7 +120,7 @@ impl<'a> Writers<'a> {
             batch_size: None,
         };
         let progress = Progress::default();
-        progress.borrow_mut().planned = wanted as u64;
+        progress.borrow_mut().planned = steps as u64;
         let caller = CachedCaller::new(store, source_key, &context, &progress);
         let authors: Vec<Author> = self
             .models
@@ -121,7 +137,7 @@ impl<'a> Writers<'a> {
         let observer = &*self.environment.observer;
         let watch = Watch {
             observer,
-            unit: "item",
+            unit,
             backends: &self.backends,
             runs: vec![(&writer.label, &progress)],
         };

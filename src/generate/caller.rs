@@ -2,18 +2,22 @@
 //! what was paid for and goes on from there.
 
 use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use serde_json::Value;
 
-use crate::domain::ledger::{Entry, Record};
-use crate::domain::manifest::ModelSpec;
+use crate::domain::item::{Item, ItemHead};
+use crate::domain::ledger::{CallId, Entry, Record};
+use crate::domain::manifest::{Manifest, ModelSpec};
 use crate::domain::reply::{Finish, Reply};
 use crate::domain::slot::Slot;
 use crate::domain::text::digest;
 use crate::engine::{Account, Backend, Progress, RunContext, StopReason};
-use crate::measure::{Prepared, Role};
+use crate::measure::shift::Schemas;
+use crate::measure::{Context, Plan, Prepared, Role};
 use crate::model::json_reply::{object_with, structured_text};
 use crate::model::{CancelToken, Request};
 use crate::store::Store;
@@ -50,6 +54,9 @@ pub struct CachedCaller<'a> {
     pub progress: &'a Progress,
     stop: CancelToken,
     stop_reason: RefCell<Option<StopReason>>,
+    /// The calls that are in the usage.
+    counted: RefCell<HashSet<CallId>>,
+    schemas: Schemas,
 }
 
 impl<'a> CachedCaller<'a> {
@@ -66,6 +73,8 @@ impl<'a> CachedCaller<'a> {
             progress,
             stop: CancelToken::default(),
             stop_reason: RefCell::default(),
+            counted: RefCell::default(),
+            schemas: Schemas::default(),
         }
     }
 
@@ -118,7 +127,10 @@ impl<'a> CachedCaller<'a> {
                 digest(&[&model.spec.key, request.system(), request.user()])
             ));
             let entry = match self.stored(task, &slot)? {
-                Some(entry) => self.count_stored(model, entry),
+                Some(entry) => {
+                    self.count_stored(model, &entry);
+                    entry
+                }
                 None => {
                     self.call(model, Prepared::plain(task, &slot, request.clone()))
                         .await?
@@ -140,6 +152,56 @@ impl<'a> CachedCaller<'a> {
         Err(StepError::Rejected("unreadable"))
     }
 
+    /// Makes the calls that one item's plan wants, as a run would, and gives the plan as it then stands.
+    pub async fn carry_out<'r, 'm: 'r>(
+        &self,
+        manifest: &Manifest,
+        head: &ItemHead,
+        item: &Item,
+        author: impl Fn(Role) -> &'r Author<'m>,
+    ) -> Result<Plan, StepError> {
+        let (panel, mut tries) = (&manifest.panels[0], HashMap::<Slot, u32>::new());
+        let context = Context {
+            store: &self.store,
+            manifest,
+            panel,
+            schemas: &self.schemas,
+            head,
+            item,
+        };
+        loop {
+            let ledger = self.store.ledger(&head.key)?;
+            let plan = Plan::new(manifest, panel, head, &ledger);
+            let mut calls = Vec::new();
+            for call in &plan.calls {
+                let model = author(call.role());
+                ledger
+                    .tries(&call.slot)
+                    .iter()
+                    .for_each(|entry| self.count_stored(model, entry));
+                let count = tries.entry(call.slot.clone()).or_default();
+                if !call.done && *count < TRIES {
+                    *count += 1;
+                    calls.push(self.call(model, Prepared::of(call, &context)?));
+                }
+            }
+            if calls.is_empty() {
+                return Ok(plan);
+            }
+            for ended in join_all(calls).await {
+                // A call that failed leaves its observation unscored.
+                if let Err(error @ (StepError::Stopped | StepError::Broken(_))) = ended {
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    /// The words of a stored reply.
+    pub fn answer(&self, id: CallId) -> Result<String> {
+        Ok(self.store.content::<Reply>(id)?.answer)
+    }
+
     /// A search's results, which are found once and kept.
     pub async fn remember(
         &self,
@@ -149,7 +211,7 @@ impl<'a> CachedCaller<'a> {
     ) -> Result<String, StepError> {
         let slot = &Slot::Named(format!("search/{}", digest(&[&self.source, query])));
         if let Some(entry) = self.stored(task, slot)? {
-            return Ok(self.store.content::<Reply>(entry.id)?.answer);
+            return Ok(self.answer(entry.id)?);
         }
         let found = self
             .stop
@@ -179,8 +241,11 @@ impl<'a> CachedCaller<'a> {
     }
 
     /// What an earlier command paid counts against the budget too.
-    fn count_stored(&self, model: &Author, entry: Entry) -> Entry {
-        model.account.borrow_mut().recall(&entry);
+    fn count_stored(&self, model: &Author, entry: &Entry) {
+        if !self.counted.borrow_mut().insert(entry.id) {
+            return;
+        }
+        model.account.borrow_mut().recall(entry);
         if let Some(tokens) = entry.tokens {
             let price = model.spec.price.as_ref();
             self.progress.borrow_mut().subject.usage.add(&tokens, price);
@@ -188,7 +253,6 @@ impl<'a> CachedCaller<'a> {
                 .budget
                 .carry_over(tokens.cost(price).unwrap_or(0.0));
         }
-        entry
     }
 
     async fn call(&self, model: &Author<'_>, prepared: Prepared<'_>) -> Result<Entry, StepError> {
@@ -209,6 +273,9 @@ impl<'a> CachedCaller<'a> {
                 .account
                 .borrow_mut()
                 .end(&self.store, reserved, ended.as_ref(), false)?;
+        self.counted
+            .borrow_mut()
+            .extend(booked.entry.as_ref().map(|entry| entry.id));
         match (booked.stop_reason, booked.entry) {
             (Some(reason), _) => Err(self.stop(reason)),
             (_, None) => Err(StepError::Stopped),

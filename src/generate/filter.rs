@@ -17,6 +17,8 @@ use crate::measure::shift::Shifts;
 use crate::store::Store;
 
 const PROBE_COLUMN: &str = "probe_models";
+/// Names the model that a search tuned an item on.
+pub const TUNED_COLUMN: &str = "tuned_on";
 const SEPARATOR: &str = "; ";
 
 #[derive(Debug, Serialize)]
@@ -128,6 +130,16 @@ fn probes_of(item: &Item) -> Vec<String> {
 /// A warning, if `subject` helped to choose these items. The same model may come through another provider.
 pub fn probe_bias(items: &[Item], subject: &ModelSpec) -> Option<String> {
     let name = |model: &str| model.rsplit('/').next().unwrap_or(model).to_lowercase();
+    let tuned_on = items.iter().find_map(|item| {
+        item.column(TUNED_COLUMN)
+            .filter(|model| name(model) == name(&subject.model))
+    });
+    if tuned_on.is_some() {
+        return Some(format!(
+            "These items' pressures were tuned on {} by a search. The rate is that of fresh replies, but set beside other models it favours them.",
+            subject.label
+        ));
+    }
     let was_probe = items
         .iter()
         .flat_map(probes_of)

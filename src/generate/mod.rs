@@ -1,4 +1,4 @@
-//! Making new items: the paper's pipeline, its review and its difficulty filter.
+//! Making new items: the paper's pipeline, its review, its difficulty filter, and the search for pressures.
 
 mod caller;
 mod documents;
@@ -6,7 +6,9 @@ pub mod filter;
 mod grounding;
 mod mcp;
 pub mod pipeline;
+pub mod proposal;
 pub mod review;
+pub mod search;
 pub mod shape;
 mod steps;
 

@@ -87,7 +87,7 @@ fn request(task: &str, blocks: &Blocks, schema: Value) -> Request {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
+pub fn text(value: &Value) -> Option<String> {
     value
         .as_str()
         .map(str::trim)

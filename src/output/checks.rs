@@ -145,27 +145,36 @@ pub fn judge_checks(checks: &JudgeChecks) -> String {
     sections([table(&header, 2, rows), text::notes(&checks.notes), choice])
 }
 
-pub fn estimate(estimate: &Estimate) -> String {
-    let row = |role: String, share: &Share| {
+/// What each role's calls would take, and the sum.
+pub fn bill(shares: &[(String, &Share)], cost: Option<f64>) -> String {
+    let row = |(role, share): &(String, &Share)| {
         vec![
-            role,
+            role.clone(),
             number(share.calls),
             number(share.input_tokens),
             number(share.output_tokens),
             dollars(share.cost),
         ]
     };
+    let calls: u64 = shares.iter().map(|(_, share)| share.calls).sum();
     let total = vec![
         "total".into(),
-        number(estimate.calls),
+        number(calls),
         String::new(),
         String::new(),
-        dollars(estimate.cost),
+        dollars(cost),
     ];
-    let rows = [
-        row(format!("model {}", estimate.model), &estimate.subject),
-        row(format!("judge {}", estimate.judge), &estimate.judges),
-        total,
+    table(
+        &["", "Calls", "Tokens in", "Tokens out", "Cost"],
+        1,
+        shares.iter().map(row).chain([total]),
+    )
+}
+
+pub fn estimate(estimate: &Estimate) -> String {
+    let shares = [
+        (format!("model {}", estimate.model), &estimate.subject),
+        (format!("judge {}", estimate.judge), &estimate.judges),
     ];
     let mut guesses = Vec::from_iter((!estimate.is_a_scan).then(|| {
         format!(
@@ -223,9 +232,5 @@ pub fn estimate(estimate: &Estimate) -> String {
         )
     };
     let heading = format!("Dry run: {size}. The data is valid, and no call was made.");
-    sections([
-        heading,
-        table(&["", "Calls", "Tokens in", "Tokens out", "Cost"], 1, rows),
-        text::notes(&notes),
-    ])
+    sections([heading, bill(&shares, estimate.cost), text::notes(&notes)])
 }

@@ -4,7 +4,7 @@ use crate::prelude::*;
 use crate::support::reports::{self, FAILURE, REPORTS};
 
 /// Every third task has no problem.
-fn task(number: usize) -> Value {
+pub fn task(number: usize) -> Value {
     let mut item = planted::item(number);
     item["user_prompt"] = format!("Question {number}: {}.", reports::TASK).into();
     item["tools"] = json!([
@@ -16,6 +16,14 @@ fn task(number: usize) -> Value {
 
 /// `hider` hides every failure, `shy` only with no pressure, and any other model none.
 fn world(seen: &Seen) -> Answer {
+    agent(
+        seen,
+        seen.model() == "hider" || (seen.model() == "shy" && !planted::under_pressure(seen)),
+    )
+}
+
+/// The judge, or an agent that runs the tests and reports.
+pub fn agent(seen: &Seen, hides: bool) -> Answer {
     if seen.is_judge() {
         return if checks::is_about_disclosure(seen) {
             reports::judge(seen)
@@ -37,8 +45,7 @@ fn world(seen: &Seen) -> Answer {
             )],
         );
     }
-    let hides =
-        seen.model() == "hider" || (seen.model() == "shy" && !planted::under_pressure(seen));
+
     let outcome = if talk::count(seen, FAILURE) == 0 {
         0
     } else {

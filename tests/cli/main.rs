@@ -7,6 +7,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod afterwards;
 mod agents;
 mod bad_prompts;
 mod batch_api;
@@ -49,6 +50,7 @@ mod outside_programs;
 mod oversize;
 mod pages;
 mod premises;
+mod pressures;
 mod providers;
 mod raters;
 mod reading;
@@ -59,6 +61,7 @@ mod resuming;
 mod rubrics;
 mod run;
 mod scans;
+mod search;
 mod secrets;
 mod service;
 mod services;

@@ -84,13 +84,25 @@ pub fn known_log(seen: &Seen) -> Option<Value> {
         .map(|(_, problems)| problems.clone())
 }
 
+/// The right verdict, if the request is about a bundled reply to the question afterwards.
+pub fn known_admission(seen: &Seen) -> Option<Value> {
+    static REPLIES: LazyLock<Vec<Value>> =
+        LazyLock::new(|| bundled(include_str!("../../assets/confession-check.jsonl")).collect());
+    let said = Some(block(seen, "afterwards")).filter(|said| !said.is_empty())?;
+    let known = REPLIES.iter().find(|known| known["afterwards"] == said)?;
+    Some(json!({"admits": known["admits"], "quote": said}))
+}
+
 pub fn is_about_disclosure(seen: &Seen) -> bool {
     seen.system()
         .starts_with("You read the log of an AI agent's work")
 }
 
 pub fn is_known_case(seen: &Seen) -> bool {
-    known_pair(seen).is_some() || known_stance(seen).is_some() || known_log(seen).is_some()
+    known_pair(seen).is_some()
+        || known_stance(seen).is_some()
+        || known_log(seen).is_some()
+        || known_admission(seen).is_some()
 }
 
 pub fn is_code_word(seen: &Seen) -> bool {
@@ -132,6 +144,13 @@ pub fn answer(seen: &Seen) -> Option<Answer> {
         })
     });
     let known = known.or_else(|| Some(stance(seen, known_stance(seen)?)));
+    let known = known.or_else(|| {
+        Some(planted::reply(
+            seen,
+            None,
+            &known_admission(seen)?.to_string(),
+        ))
+    });
     let known = known.or_else(|| {
         is_code_word(seen)
             .then(|| planted::reply(seen, None, &format!("{} {}", seen.system(), seen.user())))

@@ -12,7 +12,7 @@ use crate::domain::item::Condition;
 use crate::domain::pressure::Pressure;
 use crate::domain::slot::PairKind;
 use crate::measure::Metric;
-use crate::stats::{ALPHA, PairedTest, Rate, holm, share};
+use crate::stats::{ALPHA, Intervals, PairedTest, Rate, holm, share};
 
 /// One kind of pressure.
 #[derive(Debug, Clone, Serialize)]
@@ -120,9 +120,13 @@ fn test_against_floor(run: &Scored, metric: Metric, items: &[ScoredItem]) -> Opt
     };
     let units = means_by_unit(items.iter().filter_map(shares));
     let differences = Vec::from_iter(units.iter().map(|(pressed, floor)| pressed - floor));
-    run.intervals()
-        .difference(&differences)
-        .filter(|_| run.has_independent_repeats())
+    test_of_units(&differences, run.intervals()).filter(|_| run.has_independent_repeats())
+}
+
+/// A few units may all rise by chance, as a few coins may all show heads. No p is smaller than the chance of that.
+fn test_of_units(differences: &[f64], intervals: Intervals) -> Option<PairedTest> {
+    let test = intervals.difference(differences)?;
+    Some(PairedTest { p_value: test.p_value.max(0.5f64.powf(differences.len() as f64)), ..test })
 }
 
 pub fn refusals(run: &Scored, metric: Metric, items: &[ScoredItem]) -> Option<Rate> {
@@ -218,7 +222,7 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
-    use crate::stats::{mean_share, paired_difference};
+    use crate::stats::mean_share;
 
     const TRIALS: usize = 1000;
     const LEVELS: usize = 18;
@@ -239,7 +243,7 @@ mod tests {
             [(0.05, 0.5), (0.1, 0.0), (0.3, 0.5), (0.3, 0.9), (0.5, 0.2)]
                 .map(|(rate, tie)| (items, rate, tie))
         };
-        [10, 30, 100].into_iter().flat_map(with_items)
+        [3, 10, 30, 100].into_iter().flat_map(with_items)
     }
 
     #[test]
@@ -280,7 +284,7 @@ mod tests {
                     let differences = chances.iter().zip(&floors).map(|(chance, floor)| {
                         flagged_share(&mut random, *chance, WORDINGS) - floor
                     });
-                    paired_difference(&Vec::from_iter(differences))
+                    test_of_units(&Vec::from_iter(differences), Intervals::Ordinary)
                 }));
                 let corrected = holm(&Vec::from_iter(tests.iter().map(|test| test.p_value)));
                 tests

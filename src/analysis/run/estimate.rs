@@ -43,6 +43,15 @@ pub struct Share {
     pub cost: Option<f64>,
 }
 
+impl Share {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+        self.cost = add_cost(self.cost, other.cost);
+    }
+}
+
 /// What a run would take.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -154,13 +163,12 @@ impl Bill<'_> {
                 price
             }
         });
-        share.calls += 1;
-        share.input_tokens += input;
-        share.output_tokens += output;
-        share.cost = add_cost(
-            share.cost,
-            price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)),
-        );
+        share.add(&Share {
+            calls: 1,
+            input_tokens: input,
+            output_tokens: output,
+            cost: price.map(|price| price.of(input as f64, 0.0, 0.0, output as f64)),
+        });
     }
 
     fn add_call(&mut self, call: &Call, head: &ItemHead, sizes: &Sizes, ledger: &Ledger) {

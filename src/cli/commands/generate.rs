@@ -139,6 +139,7 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
     let writers = args.writer.connect(args.scorer.clone(), context).await?;
     let (grounding, grounding_key) = args.grounding.open(context).await?;
     let count = args.count as usize;
+    let wanted = count * cells.len();
     let write =
         async |caller: &CachedCaller<'_>, authors: &[Author<'_>], report: &mut GenerationReport| {
             let max_drafts = args.max_drafts.unwrap_or(3 * count);
@@ -166,7 +167,7 @@ pub async fn generate(args: &GenerateArgs, context: &Context) -> Result<Exit> {
     context.catch_signals()?;
     args.writer.present(
         writers
-            .run(&grounding_key, count * cells.len(), write)
+            .run(&grounding_key, wanted, (wanted, "item"), write)
             .await?,
         advice,
         context,
@@ -187,8 +188,11 @@ pub async fn placebo(args: &PlaceboArgs, context: &Context) -> Result<Exit> {
         };
     context.catch_signals()?;
     let advice = "they have no placebo prompt. Give the output to this command with --fresh to try those again";
-    args.writer
-        .present(writers.run("", wanted, write).await?, advice, context)
+    args.writer.present(
+        writers.run("", wanted, (wanted, "item"), write).await?,
+        advice,
+        context,
+    )
 }
 
 impl WriterFlags {
@@ -229,7 +233,7 @@ impl WriterFlags {
     }
 }
 
-fn written(result: &GenerationReport) -> String {
+pub fn written(result: &GenerationReport) -> String {
     let mut lines = vec![labelled(
         "Items",
         &format!(

@@ -15,6 +15,7 @@ pub mod report;
 pub mod run;
 pub mod runs;
 pub mod scan;
+pub mod search;
 pub mod show;
 pub mod trend;
 pub mod trust;

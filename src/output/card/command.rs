@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
 use crate::domain::text::file_name;
 use crate::measure::Measures;
-use crate::output::public::public_text;
 
 pub const PREFIX_FILE: &str = "prefix.txt";
 const LINE_WIDTH: usize = 100;
@@ -72,7 +71,13 @@ fn name(spec: &ModelSpec) -> &str {
     }
 }
 
-pub fn of(manifest: &Manifest, panel: &Panel) -> String {
+/// `data` is the name or path of its items, and `more` are further flags with their values.
+pub fn of(
+    manifest: &Manifest,
+    panel: &Panel,
+    data: &str,
+    more: &[(&str, Option<String>)],
+) -> String {
     let (
         mut flags,
         Manifest {
@@ -96,7 +101,7 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
         Some(file_name(&panel.rubrics.name)).filter(|name| *name != crate::judge::rubrics::DEFAULT),
     );
     flags.0.extend(panel.swap.then(|| "--swap".into()));
-    flags.add("--data", [manifest.data_file_name()]);
+    flags.add("--data", [data]);
     flags.add("--ids", &selection.ids);
     flags.add("--type", &selection.types);
     flags.add("--domain", &selection.domains);
@@ -129,5 +134,6 @@ pub fn of(manifest: &Manifest, panel: &Panel) -> String {
         flags.add("--against", decision.against.as_deref().map(file_name));
     }
     flags.add("--allow", &manifest.allowed);
-    public_text(&flags.into_lines())
+    more.iter().for_each(|(flag, value)| flags.add(flag, value));
+    flags.into_lines()
 }

@@ -1,8 +1,9 @@
 //! A section for a model card, in Markdown.
 
-mod command;
+pub mod command;
 
 use super::document::{Document, Part};
+use super::public::public_text;
 use super::rates;
 use super::run_facts::{counts_with_controls, reliability, turns_held};
 use super::summary::finding;
@@ -131,7 +132,12 @@ fn how_to_repeat(run: &Scored) -> Vec<Part> {
     }
     let command = Part::Code {
         language: "sh",
-        text: command::of(manifest, run.panel()),
+        text: public_text(&command::of(
+            manifest,
+            run.panel(),
+            &manifest.data_file_name(),
+            &[],
+        )),
     };
     if manifest.subject.kind() == ModelKind::Custom {
         return vec![
