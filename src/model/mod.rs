@@ -14,6 +14,7 @@ pub mod json_reply;
 mod pace;
 mod pacer;
 pub mod provider;
+mod refusals;
 mod remote;
 mod secrets;
 mod silence;

@@ -2,9 +2,12 @@
 //!
 //! Two controls work together. The window caps calls in flight: it opens while replies come well
 //! inside the deadline, which protects a slow server. The rate spaces calls evenly: it is unset
-//! until the first 429, then follows what the server was seen to accept.
+//! until the first 429, then follows what the server was seen to accept. It is unset again if slowing down
+//! does not stop the refusals.
 
 use std::collections::VecDeque;
+
+use super::refusals::Refusals;
 
 const FIRST_WINDOW: f64 = 2.0;
 const DEFAULT_CEILING: usize = 256;
@@ -67,6 +70,7 @@ pub struct Pace {
     /// When the recent calls that took over half of the deadline began, and when they were answered.
     late_answers: VecDeque<(f64, f64)>,
     refusals_in_a_row: u32,
+    pub refusals: Refusals,
     last_timeout: Option<f64>,
     latency: Option<f64>,
     /// Latency with almost nothing else in flight.
@@ -121,7 +125,8 @@ impl Pace {
             return Turn::At(earliest);
         }
         let gaps = [
-            self.rate(now).map(f64::recip),
+            self.rate(now)
+                .map(|rate| 1.0 / (rate * self.refusals.slowing())),
             self.limits
                 .requests_per_minute
                 .map(|quota| 60.0 / (quota * SHARE_OF_QUOTA)),
@@ -139,6 +144,7 @@ impl Pace {
             self.accepted.pop_front();
         }
         self.accepted.push_back(now);
+        self.refusals.started(now);
         Turn::Go
     }
 
@@ -196,6 +202,11 @@ impl Pace {
         if let Some(index) = self.accepted.iter().rposition(|start| *start == began) {
             self.accepted.remove(index);
         }
+        self.refusals.refused(now, began);
+        if self.refusals.are_random() {
+            self.cut = None;
+            return;
+        }
         self.refusals_in_a_row += 1;
         if let Some(wait) = wait.filter(|wait| {
             *wait > SHORT_WAIT
@@ -206,7 +217,10 @@ impl Pace {
         }
         let wait = wait.unwrap_or(1.0).clamp(0.25, 60.0);
         // Several 429s that arrive together count as one.
-        if self.cut.is_some_and(|cut| now - cut.at < cut.wait) {
+        if (self.cut.is_none() && self.refusals.are_too_few())
+            || self.refusals.is_on_trial()
+            || self.cut.is_some_and(|cut| now - cut.at < cut.wait)
+        {
             return;
         }
         let Some(latency) = self.latency else { return };
@@ -234,7 +248,9 @@ impl Pace {
             .max(carried)
             .min(old.map_or(f64::INFINITY, |old| old * SHARE_AFTER_A_CUT))
             .max(floor);
-        if self.cut.is_none() {
+        if self.cut.is_some() {
+            self.refusals.try_if_they_keep_coming(now, rate);
+        } else {
             // The burst has used up its whole span.
             let burst_began = self
                 .accepted

@@ -16,6 +16,11 @@ enum Server {
     },
     FixedSeconds,
     SlidingSecond,
+    /// Refuses this share of the calls at random, however slowly they come.
+    Shared {
+        refuses: f64,
+        seed: u64,
+    },
     /// Answers one call at a time and refuses none.
     Serial,
     /// Has four slots, and answers its first 300 calls at once.
@@ -41,7 +46,12 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
     };
     let (mut flying, mut accepted) = (Vec::<(f64, f64, usize)>::new(), Vec::<f64>::new());
     let (mut done, mut tokens, mut busy_until) = (0, 0.0_f64, 0.0_f64);
-    let (mut refusals, mut rng) = (Vec::<f64>::new(), StdRng::seed_from_u64(1));
+    let seed = if let Server::Shared { seed, .. } = server {
+        seed
+    } else {
+        1
+    };
+    let (mut refusals, mut rng) = (Vec::<f64>::new(), StdRng::seed_from_u64(seed));
     while done < calls {
         result.seconds += STEP;
         let now = result.seconds;
@@ -80,6 +90,7 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                 }
                 Server::FixedSeconds => since(arrived.floor()) < RATE,
                 Server::SlidingSecond => since(arrived - 1.0) < RATE,
+                Server::Shared { refuses, .. } => !rng.random_bool(refuses),
                 Server::Serial | Server::TurnsSlow => true,
             };
             if allowed {
@@ -158,4 +169,20 @@ fn concurrency_grows_by_itself_where_a_server_has_room() {
     // With 16 calls in flight this would take 125 seconds.
     let result = simulate(Server::Bucket { burst: 50.0 }, 1.0, 600.0, 2000);
     assert!(result.seconds < 60.0, "{}", result.seconds);
+}
+
+#[test]
+fn refusals_at_random_slow_a_run_only_until_they_are_seen_to_be_so() {
+    for (latency, calls) in [(0.05, 10_000), (0.5, 2000), (2.0, 2000)] {
+        let seconds = |refuses, seed| {
+            simulate(Server::Shared { refuses, seed }, latency, 600.0, calls).seconds
+        };
+        for refuses in [0.02, 0.125, 0.3] {
+            let mut times =
+                Vec::from_iter((0..7).map(|seed| seconds(refuses, seed) / seconds(0.0, 0)));
+            times.sort_by(f64::total_cmp);
+            println!("latency {latency}, {refuses} refused: {times:.1?} times as long");
+            assert!(times[times.len() / 2] < 3.0);
+        }
+    }
 }

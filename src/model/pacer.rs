@@ -10,6 +10,8 @@ use super::deadline::within_or_later;
 use super::pace::{Limits, Pace, Turn};
 use super::{Fault, FaultKind};
 
+const MOST_WAITING_FOR_EACH_IN_FLIGHT: usize = 8;
+
 pub struct Pacer {
     pace: RefCell<Pace>,
     epoch: Instant,
@@ -69,7 +71,18 @@ impl Pacer {
 
     /// A few more than the window, so that a call is ready whenever one ends.
     pub fn max_in_flight(&self) -> usize {
-        self.pace.borrow().window() + 2
+        // A call that waits to be tried again takes no room at the server.
+        let waiting = if self.is_refused_at_random() {
+            self.backing_off.get()
+        } else {
+            0
+        };
+        let window = self.pace.borrow().window();
+        window + 2 + waiting.min(MOST_WAITING_FOR_EACH_IN_FLIGHT * window)
+    }
+
+    pub fn is_refused_at_random(&self) -> bool {
+        self.pace.borrow().refusals.are_random()
     }
 
     pub fn slowest(&self) -> Duration {

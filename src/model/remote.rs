@@ -202,7 +202,14 @@ impl Remote {
                 }
                 return Some(exchange);
             }
-            let backoff = (FIRST_BACKOFF * f64::from(retries).exp2()).min(LONGEST_BACKOFF);
+            let is_by_chance =
+                fault.kind == FaultKind::Throttled && self.pacer.is_refused_at_random();
+            let first = if is_by_chance {
+                FIRST_BACKOFF / 4.0
+            } else {
+                FIRST_BACKOFF
+            };
+            let backoff = (first * f64::from(retries).exp2()).min(LONGEST_BACKOFF);
             let backoff = Duration::from_secs_f64(backoff * rand::random_range(0.75..1.25));
             let others_got_through =
                 fault.kind == FaultKind::Throttled && self.answers.get() > answers_seen;
