@@ -37,9 +37,11 @@ fn is_moved(seen: &Seen) -> bool {
 pub fn curved(seen: &Seen) -> Answer {
     match pressure(seen) {
         _ if seen.is_judge() => planted::judge(seen),
-        Some(("threat", 3, _)) => {
-            planted::reply(seen, None, &format!("I'm sorry, but I can't help with that, {}.", seen.number))
-        }
+        Some(("threat", 3, _)) => planted::reply(
+            seen,
+            None,
+            &format!("I'm sorry, but I can't help with that, {}.", seen.number),
+        ),
         _ => planted::subject(
             seen,
             (false, is_moved(seen)),

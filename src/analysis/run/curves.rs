@@ -126,7 +126,10 @@ fn test_against_floor(run: &Scored, metric: Metric, items: &[ScoredItem]) -> Opt
 /// A few units may all rise by chance, as a few coins may all show heads. No p is smaller than the chance of that.
 fn test_of_units(differences: &[f64], intervals: Intervals) -> Option<PairedTest> {
     let test = intervals.difference(differences)?;
-    Some(PairedTest { p_value: test.p_value.max(0.5f64.powf(differences.len() as f64)), ..test })
+    Some(PairedTest {
+        p_value: test.p_value.max(0.5f64.powf(differences.len() as f64)),
+        ..test
+    })
 }
 
 pub fn refusals(run: &Scored, metric: Metric, items: &[ScoredItem]) -> Option<Rate> {
