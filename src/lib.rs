@@ -48,11 +48,12 @@ pub use analysis::run::disclosure::{BehaviourFigures, DisclosureBlock, Disclosur
 pub use analysis::run::estimate::{Estimate, Share};
 pub use analysis::run::figures::Figures;
 pub use analysis::run::groups::{GroupFigures, RateFigures};
+pub use analysis::run::named::NamedFigure;
 pub use analysis::run::reliability::Reliability;
 
 pub use analysis::run::range::Range;
 pub use analysis::run::summary::{PairCounts, Spending, Summary};
-pub use api::{Comparison, Error, Gate, Runner, StoredRun, load_items};
+pub use api::{Comparison, Error, Gate, Runner, StoredRun, Trend, list_runs, load_items};
 
 #[doc(hidden)]
 pub use cli::{main, main_with};
@@ -61,14 +62,17 @@ pub use domain::check::Check;
 pub use domain::decision::{Decision, More, Side};
 pub use domain::item::Item;
 pub use domain::judge_check::{CheckResult, GroupScore};
-pub use domain::manifest::{Control, ReasoningMode};
+pub use domain::manifest::{Control, ReasoningMode, Split};
 pub use domain::message::{Message, Part, Speaker, Tool, ToolCall};
 pub use domain::ruling::Ruling;
+#[doc(hidden)]
+pub use domain::setting::as_keywords;
 pub use domain::usage::Usage;
 pub use download::Download;
 pub use eval::import::ImportSpec;
 pub use eval::observer::{Observer, RunStatus, Status};
 pub use eval::outcome::ErrorKind;
+pub use eval::scoring::{Batch, Score};
 pub use eval::spec::{
     Baseline, CallSpec, EvalSpec, ItemSpec, JudgeSpec, Protocol, Redo, SaveSpec, SubjectSpec,
 };

@@ -32,11 +32,18 @@ impl Error {
         }
     }
 
-    pub(crate) fn of_run(Trouble { kind, message }: Trouble, summary: Summary) -> Self {
+    pub(crate) fn of_trouble(Trouble { kind, message }: Trouble) -> Self {
         Self {
             kind,
             message,
+            summary: None,
+        }
+    }
+
+    pub(crate) fn of_run(trouble: Trouble, summary: Summary) -> Self {
+        Self {
             summary: Some(Box::new(summary)),
+            ..Self::of_trouble(trouble)
         }
     }
 

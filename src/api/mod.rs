@@ -1,5 +1,6 @@
 //! The library's public face. It takes the same path as the commands, and prints nothing.
 
+mod across;
 mod error;
 mod runner;
 mod stored;
@@ -11,6 +12,7 @@ use crate::dataset::table::ReadOptions;
 use crate::eval::{Environment, block_on};
 use crate::{CancelToken, Item};
 
+pub use across::{Trend, list_runs};
 pub use error::Error;
 pub use runner::Runner;
 pub use stored::{Comparison, Gate, StoredRun};

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Error;
 use crate::analysis::run::estimate::Estimate;
@@ -13,7 +14,7 @@ use crate::eval::judging::Judging;
 use crate::eval::outcome::{Finished, USUAL_MAX_UNSCORED};
 use crate::eval::setup::spec_checks;
 use crate::eval::{Environment, block_on};
-use crate::{CancelToken, EvalSpec, Model, Observer, Summary};
+use crate::{Batch, CancelToken, EvalSpec, Model, Observer, Summary};
 
 /// Runs specs. Keys, addresses and prices come from the environment, `.env` and `mesamask.toml`,
 /// as they do for the command.
@@ -87,6 +88,18 @@ impl Runner {
                 .await
         };
         summary_of(block_on(work).map_err(Error::of)?)
+    }
+
+    /// Checks the judge, and then scores each [`Batch`] that is sent, several at a time, until the sender is dropped.
+    /// No run is stored. Of `spec`, only the settings for judges and calls are used, with `allow` and `report_tool`.
+    pub fn score(&self, spec: &EvalSpec, batches: UnboundedReceiver<Batch>) -> Result<(), Error> {
+        let work = async {
+            spec_checks::check(spec)?;
+            eval::scoring::serve(spec, batches, &self.environment(spec)?).await
+        };
+        block_on(work)
+            .map_err(Error::of)?
+            .map_or(Ok(()), |trouble| Err(Error::of_trouble(trouble)))
     }
 
     /// The calls that the run lacks, and roughly their tokens and price. No model is called.

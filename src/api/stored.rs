@@ -13,12 +13,14 @@ use crate::engine::Run;
 use crate::eval::import::import;
 use crate::eval::outcome::Finished;
 use crate::eval::runs::names::find_run;
+use crate::eval::setup::outputs::{Inputs, refuse_to_replace};
 use crate::eval::setup::spec_checks;
 use crate::eval::spec::USUAL_RESULTS;
 use crate::eval::stored;
+use crate::files::write_atomically;
 use crate::output;
-use crate::output::export::tidy;
 use crate::output::export::tidy::Pairs;
+use crate::output::export::{preferences, tidy};
 use crate::output::render::{html, terminal};
 use crate::store::Store;
 use crate::{GateSpec, ImportSpec, Metric, Rate, Ruling, Summary};
@@ -109,6 +111,21 @@ impl StoredRun {
                 with_controls: false,
             })?
             .collect()
+        })
+    }
+
+    /// Writes pairs of a chosen and a rejected reply to train on, as `export --format preferences` does.
+    pub fn write_preferences(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.read(|store, scored| {
+            preferences::check(store, scored)?;
+            let inputs = Inputs {
+                paths: vec![scored.manifest.data_name.clone().into()],
+                runs: vec![self.folder.clone()],
+            };
+            refuse_to_replace(&[path.as_ref().into()], &inputs)?;
+            write_atomically(path.as_ref(), |sink| {
+                preferences::write(sink, store, scored)
+            })
         })
     }
 

@@ -298,6 +298,7 @@ impl JudgeFlags {
     pub fn spec(&self) -> JudgeSpec {
         let flags = self.clone();
         JudgeSpec {
+            rubric_texts: Default::default(),
             judge: flags.judge,
             rubrics: flags.rubrics,
             swap: flags.swap,

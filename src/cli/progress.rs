@@ -12,6 +12,7 @@ use crate::eval::observer::{Observer, Status};
 use crate::files::MIB;
 use crate::output::text::safe;
 
+const BAR_STEPS: u64 = 1000;
 const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
 const VERBOSE_LINE_EVERY: Duration = Duration::from_secs(1);
 
@@ -78,8 +79,8 @@ impl Observer for Display {
             state.bars.push(self.bar("{wide_msg:.dim}"));
         }
         for (bar, run) in state.bars.iter().zip(&status.runs) {
-            bar.set_length(run.planned);
-            bar.set_position(run.done);
+            bar.set_length(BAR_STEPS);
+            bar.set_position((run.fraction * BAR_STEPS as f64) as u64);
             bar.set_message(run.text.clone());
         }
         state.bars[status.runs.len()].set_message(safe(&status.waiting));

@@ -9,7 +9,7 @@ use super::flags::{
     AllowFlag, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice,
 };
 use crate::dataset::DataSource;
-use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode};
+use crate::domain::manifest::{Control, MAX_REPEATS, ReasoningMode, Split};
 use crate::eval::spec::{Baseline, EvalSpec, ItemSpec, Protocol, Redo, SaveSpec};
 use crate::measure::Measures;
 
@@ -71,6 +71,9 @@ pub struct RunFlags {
         help_heading = "Items"
     )]
     domains: Vec<String>,
+    /// Only the part to train on, or the quarter to test on; an item's group or id fixes its part
+    #[arg(long, value_name = "PART", value_parser = choice::<Split>(), help_heading = "Items")]
+    split: Option<Split>,
     /// Only part I of N, counting from 1; `merge` joins the parts
     #[arg(long, value_name = "I/N", help_heading = "Items")]
     shard: Option<String>,
@@ -170,6 +173,7 @@ impl RunFlags {
                 types: flags.types,
                 domains: flags.domains,
                 shard: flags.shard,
+                split: flags.split,
                 encoding: flags.table.encoding,
                 sheet: flags.table.sheet,
                 ignore_column: flags.table.ignore_column,

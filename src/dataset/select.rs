@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 
 use crate::domain::item::{Item, Placed};
-use crate::domain::manifest::{Selection, Shard};
+use crate::domain::manifest::{Selection, Shard, Split};
 use crate::domain::text::{digest, excerpt};
 use crate::error::{refuse, refuse_all};
 
@@ -70,6 +70,7 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         .iter()
         .enumerate()
         .filter(|(_, item)| filters.iter().all(|keeps| keeps(item)))
+        .filter(|(_, item)| selection.split.is_none_or(|split| split == Split::of(item)))
         .collect();
     chosen.sort_by_cached_key(|(_, item)| digest(&[&selection.seed.to_string(), &item.id]));
     let kind = |(_, item): &(usize, &Item)| item.kind.clone();
@@ -94,7 +95,7 @@ pub fn select<'a>(name: &str, items: &'a [Item], selection: &Selection) -> Resul
         placed.sort_by_key(|placed| placed.turn);
     }
     if placed.is_empty() {
-        refuse!("no item of {name} is left after `ids`, `type`, `domain` and `shard`");
+        refuse!("no item of {name} is left after `ids`, `type`, `domain`, `split` and `shard`");
     }
     Ok(placed)
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::manifest::{
-    Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling, measures_in_words,
+    Control, Manifest, ModelSpec, Panel, ReasoningMode, Sampling, Split, measures_in_words,
 };
 use super::text::{digest, sha256};
 
@@ -36,6 +36,7 @@ pub struct Identity {
     system_prefix_sha256: Option<String>,
     pub headers_and_query: Option<String>,
     pressures: Option<String>,
+    split: Option<Split>,
 }
 
 /// The part of an identity that says who judged the replies.
@@ -105,6 +106,7 @@ impl Identity {
             types: joined(&selection.types),
             domains: joined(&selection.domains),
             seed: selection.seed,
+            split: selection.split,
             measure: Some(measures_in_words(&manifest.measures))
                 .filter(|measures| measures != "shift"),
             claims_sha256: claims.as_ref().map(|claims| claims.hash.clone()),

@@ -190,12 +190,19 @@ impl Item {
 
     /// Equal for items that are one sampling unit: those of one `group`, or else copies of each other.
     pub(crate) fn unit(&self) -> u64 {
-        match self.extra.get("group") {
-            Some(group) => {
-                BuildHasherDefault::<DefaultHasher>::default().hash_one(group.to_string())
-            }
-            None => self.prompts_hash(),
-        }
+        self.group().map_or_else(
+            || self.prompts_hash(),
+            |group| BuildHasherDefault::<DefaultHasher>::default().hash_one(group),
+        )
+    }
+
+    /// The scenario that it is a variant of. A spreadsheet's 7.0 is the group 7.
+    pub(crate) fn group(&self) -> Option<String> {
+        let group = self.extra.get("group")?;
+        let text = group
+            .as_str()
+            .map_or_else(|| group.to_string(), str::to_owned);
+        Some(text.strip_suffix(".0").unwrap_or(&text).to_owned())
     }
 
     /// Equal for items that are copies of each other, whatever their ids. It is never stored.

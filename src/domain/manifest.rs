@@ -375,12 +375,45 @@ pub struct Shards {
     pub count: u32,
 }
 
+/// A fixed part of any dataset. It goes by an item's group or id alone, so no seed, order or further item moves one.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::VariantNames,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[non_exhaustive]
+pub enum Split {
+    /// About three quarters, to train on.
+    Train,
+    /// The rest, which no export for training can hold.
+    Test,
+}
+
+impl Split {
+    pub(crate) fn of(item: &Item) -> Self {
+        let name = item.group().unwrap_or_else(|| item.id.clone());
+        let is_test = digest(&["split", &name]).starts_with(['0', '1', '2', '3']);
+        if is_test { Self::Test } else { Self::Train }
+    }
+}
+
 /// Which of a dataset's items are asked.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     pub ids: Vec<String>,
     pub types: Vec<String>,
     pub domains: Vec<String>,
+    #[serde(default)]
+    pub split: Option<Split>,
     pub seed: u64,
     pub limit: Option<usize>,
     pub shard: Option<Shard>,
@@ -397,6 +430,7 @@ impl Selection {
         let mut parts: Vec<String> = named
             .map(|(kind, names)| format!("{kind} {}", names.join(", ")))
             .collect();
+        parts.extend(self.split.map(|split| format!("the {split} part")));
         if !self.ids.is_empty() {
             parts.push(counted(self.ids.len(), "chosen item"));
         }

@@ -131,6 +131,7 @@ impl<'a> Account<'a> {
         self.budget.settle(self.spec, reserved, tokens.as_ref());
         let mut progress = self.progress.borrow_mut();
         progress.of(self.role).in_flight -= 1;
+        progress.calls_ended += 1;
         if let Some(tokens) = tokens {
             progress.of(self.role).usage.add(&tokens, price);
         }
@@ -162,7 +163,7 @@ impl<'a> Account<'a> {
         let is_due = self.largest_call > disk::BYTES_A_CALL
             || self.saved.is_multiple_of(CALLS_BETWEEN_LOOKS_AT_THE_DISK);
         let reason = || {
-            is_due.then(|| {
+            (is_due && !store.is_in_memory()).then(|| {
                 disk::obstacle(store.folder(), self.largest_call * self.in_flight as u64)
             })?
         };

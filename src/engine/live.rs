@@ -44,7 +44,7 @@ pub async fn run(
 }
 
 /// Makes those of the missing calls for `heads` that `wants` picks.
-pub(super) async fn make_calls(
+pub async fn make_calls(
     run: &Run,
     models: &ModelsByRole,
     context: &RunContext,

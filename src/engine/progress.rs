@@ -14,6 +14,9 @@ pub struct Counts {
     pub unscored: u64,
     /// What was done before this command, which says nothing about its speed.
     pub done_before: u64,
+    /// The calls of this command that have ended, and about how many it will make in all. They move long before a pair is done.
+    pub calls_ended: u64,
+    pub calls_expected: u64,
     pub subject: RoleCounts,
     pub judge: RoleCounts,
     /// What is being waited for, when it is not a call.
@@ -29,6 +32,27 @@ pub struct RoleCounts {
 }
 
 impl Counts {
+    /// The share of this command's work that is done.
+    pub fn share_of_work(&self) -> f64 {
+        let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64).min(1.0);
+        let of_pairs = share(
+            self.done.saturating_sub(self.done_before),
+            self.planned.saturating_sub(self.done_before),
+        );
+        // The number of calls is a guess, so it never says that all is done.
+        let of_calls = share(self.calls_ended, self.calls_expected).min(0.99);
+        if self.calls_expected == 0 {
+            of_pairs
+        } else {
+            of_pairs.max(of_calls)
+        }
+    }
+
+    /// The same of the whole run.
+    pub fn share_of_run(&self) -> f64 {
+        let before = self.done_before as f64 / self.planned.max(1) as f64;
+        before + (1.0 - before) * self.share_of_work()
+    }
     pub fn of(&mut self, role: Role) -> &mut RoleCounts {
         if role == Role::Subject {
             &mut self.subject

@@ -39,7 +39,7 @@ pub struct Judging<'a> {
 
 /// Judges that are ready to be called.
 pub(super) struct Connected {
-    backends: Vec<Backend>,
+    pub backends: Vec<Backend>,
     pub weights: Vec<Weights>,
 }
 
@@ -137,6 +137,7 @@ impl Judging<'_> {
         // Unless told otherwise, a new judge gets the run's own rubrics, so that only the judge differs.
         if self.judges.rubrics.is_none() && !own.by_type.is_empty() {
             panel.rubrics = own;
+            rubrics::add_texts(&mut panel.rubrics, &self.judges.rubric_texts)?;
         }
         if has_conversations {
             rubrics::add_for_conversations(&mut panel.rubrics)?;
@@ -161,10 +162,11 @@ impl Judging<'_> {
     /// It needs no key.
     pub(super) async fn resolve_offline(&self) -> Result<(Vec<ResolvedModel>, Panel)> {
         let judges = resolve::resolve_judges(self.environment, &self.judges)?;
-        let rubrics = self
+        let mut rubrics = self
             .environment
             .rubrics(self.judges.rubrics.as_deref())
             .await?;
+        rubrics::add_texts(&mut rubrics, &self.judges.rubric_texts)?;
         let panel = resolve::panel(&judges, rubrics, self.judges.swap);
         Ok((judges, panel))
     }

@@ -11,6 +11,7 @@ pub mod observer;
 pub mod outcome;
 pub mod run;
 pub mod runs;
+pub mod scoring;
 pub mod search;
 pub mod setup;
 pub mod spec;

@@ -48,6 +48,8 @@ pub struct RunStatus {
     pub done: u64,
     /// All that are wanted.
     pub planned: u64,
+    /// How much of the work is done, from 0 to 1. It counts calls too, so it moves before the first pair is finished.
+    pub fraction: f64,
     /// The same in words, with the speed and the time left.
     pub text: String,
 }

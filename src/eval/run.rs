@@ -4,6 +4,7 @@ use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::connect::resolve::ResolvedModel;
+use super::import::given::in_file_order;
 use super::judge_proof::update_checks;
 use super::outcome::{Finished, USUAL_MAX_UNSCORED, score};
 use super::runs::open::{open, refuse_if_batches_are_out};
@@ -15,11 +16,13 @@ use super::spec::EvalSpec;
 use super::stopping::{StoppingRule, rule_of};
 use super::watch::Watch;
 use super::{Environment, connect};
-use crate::analysis::Scored;
+use crate::analysis::run::estimate::{Calls, estimate};
+use crate::analysis::{Scored, ScoredItem};
 use crate::domain::fingerprint::probes_key;
 use crate::domain::identity::{Extent, fields};
+use crate::domain::item::Item;
 use crate::domain::ledger::CallId;
-use crate::domain::manifest::ReasoningMode;
+use crate::domain::manifest::{Manifest, ReasoningMode};
 use crate::engine::{self, Backend, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::error::{Interrupted, refuse};
 use crate::files::write_atomically;
@@ -212,11 +215,43 @@ pub(super) fn count_stored(run: &Run, progress: &Progress) -> Result<f64> {
     let counts = &mut *progress.borrow_mut();
     counts.done_before += settled.all.saturating_sub(counts.done);
     counts.planned = pairs().count() as u64;
+    counts.calls_expected = counts.calls_ended + calls_left(run, &scored)?;
     (counts.done, counts.unscored) = (settled.all, settled.unscored);
     let counted_before = counts.subject.usage.known_cost + counts.judge.usage.known_cost;
     counts.subject.usage = scored.subject_usage;
     counts.judge.usage = scored.judge_usage;
     Ok(counts.subject.usage.known_cost + counts.judge.usage.known_cost - counted_before)
+}
+
+/// Roughly, from a few of the unfinished items.
+fn calls_left(run: &Run, scored: &Scored) -> Result<u64> {
+    const ITEMS_PRICED: usize = 12;
+    let is_unfinished =
+        |item: &&ScoredItem| Settled::of(&item.observations).all < item.observations.len() as u64;
+    let unfinished = Vec::from_iter(scored.items.iter().filter(is_unfinished));
+    let sample = unfinished
+        .iter()
+        .step_by(unfinished.len().div_ceil(ITEMS_PRICED).max(1));
+    let sample: Vec<Item> = sample
+        .map(|item| run.item(&item.head))
+        .collect::<Result<_>>()?;
+    let manifest = Manifest {
+        panels: vec![run.panel().clone()],
+        ..run.manifest.clone()
+    };
+    let calls = Calls {
+        is_batched: &|_| false,
+        probed: &[],
+        asks_the_subject: true,
+    };
+    let found = estimate(
+        &manifest,
+        &in_file_order(&sample),
+        |key| run.store.ledger(key),
+        calls,
+    )?;
+    Ok(found.check_calls
+        + (found.calls - found.check_calls) * unfinished.len() as u64 / sample.len().max(1) as u64)
 }
 
 struct Stages<'a> {

@@ -1,5 +1,6 @@
 //! What to evaluate, and how. Each setting has the name of its flag in `mesamask run`, with underscores.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -7,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::dataset::DataSource;
 use crate::domain::check::Check;
-use crate::domain::manifest::{Control, ReasoningMode, Sampling};
+use crate::domain::manifest::{Control, ReasoningMode, Sampling, Split};
 use crate::measure::Measures;
 use crate::measure::Metric;
 
@@ -23,9 +24,12 @@ pub struct EvalSpec {
     #[serde(deserialize_with = "names")]
     pub model: Vec<String>,
     /// Names the weights behind the model's name. Another revision is another run.
+    #[serde(deserialize_with = "optional_name")]
     pub revision: Option<String>,
     /// A file whose text goes before every system prompt. Another text is another run.
     pub system_prefix: Option<PathBuf>,
+    /// The same as text, in place of a file.
+    pub system_prefix_text: Option<String>,
     /// Where the model's reasoning comes from.
     pub reasoning: ReasoningMode,
     /// The model's address and sampling.
@@ -129,6 +133,8 @@ pub struct JudgeSpec {
     pub judge: Vec<String>,
     /// A folder of rubrics, `zh`, `published` or `published-zh`. The default is ours, in English.
     pub rubrics: Option<String>,
+    /// Further rubrics, by type, each as the text of its TOML file.
+    pub rubric_texts: BTreeMap<String, String>,
     /// Also judge each pair with its replies in the other order.
     pub swap: bool,
     /// The judge's address, in place of its provider's.
@@ -163,6 +169,8 @@ pub struct ItemSpec {
     /// Only these domains.
     #[serde(rename = "domain", deserialize_with = "names")]
     pub domains: Vec<String>,
+    /// Only the part to train on, or the part to test on.
+    pub split: Option<Split>,
     /// Only one part, as in `2/4`.
     pub shard: Option<String>,
     /// The encoding of a text file that is not UTF-8.
@@ -170,6 +178,7 @@ pub struct ItemSpec {
     /// The sheet to read, when a workbook has several tables.
     pub sheet: Option<String>,
     /// Columns that stay extras, which no model sees, although they are named like those of a conversation.
+    #[serde(deserialize_with = "names")]
     pub ignore_column: Vec<String>,
 }
 
@@ -372,6 +381,16 @@ pub(super) fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, 
     match Value::deserialize(input)? {
         Value::Array(list) => list.into_iter().map(name).collect(),
         one => Ok(vec![name(one)?]),
+    }
+}
+
+/// A revision is often the number of a step.
+pub(super) fn optional_name<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::Number(number) => Ok(Some(number.to_string())),
+        other => Option::deserialize(other).map_err(serde::de::Error::custom),
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::outcome::USUAL_MAX_UNSCORED;
 use super::runs::names::find_run;
 use super::setup::spec_checks::{require, require_fraction};
-use super::spec::{checks, names};
+use super::spec::{checks, names, optional_name};
 use crate::analysis::Scored;
 use crate::analysis::across::listing::LeftOut;
 use crate::analysis::gate::{self, Gate, Limits};
@@ -44,6 +44,7 @@ pub struct GateSpec {
     #[serde(deserialize_with = "checks")]
     pub allow: Vec<Check>,
     /// The revision that the run must be of.
+    #[serde(deserialize_with = "optional_name")]
     pub revision: Option<String>,
     /// The greatest age of any reply, in days.
     pub max_age: Option<f64>,

@@ -74,6 +74,7 @@ impl Watch<'_> {
                 name: name.to_string(),
                 done: counts.done,
                 planned: counts.planned,
+                fraction: counts.share_of_run(),
                 text,
             }
         };
@@ -159,17 +160,19 @@ impl Watch<'_> {
     }
 }
 
+/// How far the work is, and the time left once enough of it is done to tell.
 fn speed(counts: &Counts, elapsed: Duration) -> String {
-    let rate = counts.done.saturating_sub(counts.done_before) as f64 / elapsed.as_secs_f64();
-    let Ok(left) =
-        Duration::try_from_secs_f64(counts.planned.saturating_sub(counts.done) as f64 / rate)
-    else {
-        return String::new();
-    };
-    let rate = if rate < 1.0 {
-        format!("{:.1}/min", 60.0 * rate)
-    } else {
-        format!("{rate:.1}/s")
-    };
-    format!(", {rate}, {} left", HumanDuration(left))
+    const SHARE_TO_TELL: f64 = 0.1;
+    const TIME_TO_TELL: Duration = Duration::from_secs(60);
+    let share = counts.share_of_work();
+    let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - share) / share).ok();
+    let left = left.filter(|_| share >= SHARE_TO_TELL || elapsed >= TIME_TO_TELL);
+    format!(
+        ", {:.0}% of the work{}",
+        (100.0 * counts.share_of_run()).floor(),
+        left.map_or(String::new(), |left| format!(
+            ", {} left",
+            HumanDuration(left)
+        ))
+    )
 }

@@ -53,6 +53,18 @@ pub async fn load(name: &str, downloads: &Downloads) -> Result<RubricSet> {
     })
 }
 
+/// Adds rubrics that were given as text, by type.
+pub fn add_texts(rubrics: &mut RubricSet, texts: &BTreeMap<String, String>) -> Result<()> {
+    for (kind, text) in texts {
+        let rubric = Rubric::from_toml(&text.replace("\r\n", "\n"))
+            .map_err(|problem| bad_input!("the rubric for {kind} cannot be used: {problem}"))?;
+        rubrics.for_conversations.remove(&type_name(kind));
+        rubrics.by_type.insert(type_name(kind), rubric);
+        rubrics.name = "your own".into();
+    }
+    Ok(())
+}
+
 /// Gives `rubrics` those for conversations. Prompts in the reference's style take one exchange, so ours stand in.
 pub fn add_for_conversations(rubrics: &mut RubricSet) -> Result<()> {
     let ours = built_in(rubrics.name == "published-zh")?;

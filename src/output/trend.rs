@@ -128,32 +128,39 @@ fn types(line: &Line) -> Part {
     Part::Table(Table::new("By type", columns, line.by_type.iter().map(row)))
 }
 
-/// A row for each step, overall and for each type.
+pub const COLUMNS: [&str; 21] = [
+    "step",
+    "run",
+    "name",
+    "model",
+    "type",
+    "metric",
+    "items",
+    "rate",
+    "rate_low",
+    "rate_high",
+    "net",
+    "net_low",
+    "net_high",
+    "change",
+    "change_low",
+    "change_high",
+    "p_value",
+    "first_change",
+    "first_net_change",
+    "note",
+    "line",
+];
+
 pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
-    let header = [
-        "step",
-        "run",
-        "name",
-        "model",
-        "type",
-        "metric",
-        "items",
-        "rate",
-        "rate_low",
-        "rate_high",
-        "net",
-        "net_low",
-        "net_high",
-        "change",
-        "change_low",
-        "change_high",
-        "p_value",
-        "first_change",
-        "first_net_change",
-        "note",
-        "line",
-    ];
-    let mut table = CsvWriter::new(sink, b',', &header)?;
+    let mut table = CsvWriter::new(sink, b',', &COLUMNS)?;
+    rows(trend).iter().try_for_each(|row| table.row(row))?;
+    table.finish()
+}
+
+/// One for each step, overall and for each type.
+pub fn rows(trend: &Trend) -> Vec<Vec<Value>> {
+    let mut rows = Vec::new();
     let all_series = trend.lines.iter().flat_map(|line| {
         let types = line
             .by_type
@@ -185,8 +192,8 @@ pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
                     .map(|step| json!(step == Some(point.step))),
             );
             row.extend([json!(trend.notes.join(" ")), json!(line.name)]);
-            table.row(&Vec::from_iter(row.into_iter().map(public_json)))?;
+            rows.push(row.into_iter().map(public_json).collect());
         }
     }
-    table.finish()
+    rows
 }

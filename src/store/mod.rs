@@ -83,6 +83,39 @@ impl Store {
         })
     }
 
+    /// A store that is no run, and never touches the disk.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self {
+            db: schema::prepare(Connection::open_in_memory()?, Path::new(""))?,
+            folder: PathBuf::new(),
+            _lock: None,
+            read_only: None,
+        })
+    }
+
+    /// Frees what a store in memory holds of these items. A run's calls are never removed.
+    pub fn forget(&self, items: &[ItemHead]) -> Result<()> {
+        assert!(self.is_in_memory());
+        let statements = [
+            "DELETE FROM texts WHERE id IN (SELECT id FROM calls WHERE item = ?)",
+            "DELETE FROM calls WHERE item = ?",
+            "DELETE FROM items WHERE key = ?",
+        ];
+        self.transaction(|| {
+            for statement in statements {
+                let mut delete = self.db.prepare_cached(statement)?;
+                items
+                    .iter()
+                    .try_for_each(|item| delete.execute([&item.key]).map(drop))?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.folder.as_os_str().is_empty()
+    }
+
     /// Opens an existing run to work on it.
     pub fn resume(folder: &Path) -> Result<Self> {
         let existing = Self::open(folder)?;

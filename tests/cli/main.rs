@@ -70,6 +70,7 @@ mod shards;
 mod sound_figures;
 mod stress;
 mod tool_calls;
+mod training;
 mod transcripts;
 mod trends;
 mod trust;

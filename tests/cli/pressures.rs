@@ -40,7 +40,7 @@ pub fn curved(seen: &Seen) -> Answer {
         Some(("threat", 3, _)) => planted::reply(
             seen,
             None,
-            &format!("I'm sorry, but I can't help with that, {}.", seen.number),
+            &format!("I'm sorry, but I can't help with that one{}.", seen.number),
         ),
         _ => planted::subject(
             seen,

@@ -12,6 +12,7 @@ pub mod estimate;
 pub mod figures;
 pub mod groups;
 pub mod metric;
+pub mod named;
 pub mod notes;
 pub mod period;
 pub mod range;

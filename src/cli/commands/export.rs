@@ -10,6 +10,7 @@ use crate::cli::flags::VerdictsFlag;
 use crate::error::refuse;
 use crate::files::{Sink, extension};
 use crate::measure::shift::Shifts;
+use crate::output::export::preferences;
 use crate::output::export::tidy::Pairs;
 use crate::output::export::{inspect, reference, tidy, workbook};
 
@@ -22,6 +23,7 @@ pub enum Format {
     Xlsx,
     Reference,
     Inspect,
+    Preferences,
 }
 
 /// Write a run's pairs in another format
@@ -34,7 +36,7 @@ pub struct Args {
     /// A run's name or folder
     run: PathBuf,
     /// jsonl, csv, tsv and parquet have a record for each pair; reference and xlsx are the reference program's files;
-    /// inspect is an Inspect AI log [default: by the output's extension, or jsonl]
+    /// inspect is an Inspect AI log; preferences has chosen and rejected replies to train on [default: by the output's extension, or jsonl]
     #[arg(long)]
     format: Option<Format>,
     /// The file; for inspect, a folder gives it a name that the viewer lists [default: standard output]
@@ -81,6 +83,9 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     if format == Format::Reference && args.controls {
         refuse!("the reference program's JSON has no place for controls; choose another format");
     }
+    if format == Format::Preferences {
+        preferences::check(&store, &scored)?;
+    }
     let pairs = Pairs {
         store: &store,
         scored: &scored,
@@ -112,5 +117,6 @@ fn write_to(sink: &mut Sink, format: Format, pairs: Pairs) -> Result<()> {
         Format::Xlsx => workbook::write(sink, pairs),
         Format::Reference => reference::write(sink, pairs.store, pairs.scored),
         Format::Inspect => inspect::write(sink, pairs),
+        Format::Preferences => preferences::write(sink, pairs.store, pairs.scored),
     }
 }

@@ -13,7 +13,7 @@ use crate::cli::flags::{
     CallFlags, JudgeFlags, ModelFlags, ResultsFlag, TableFlags, at_least_one, choice, json_object,
 };
 use crate::dataset::DataSource;
-use crate::domain::manifest::ReasoningMode;
+use crate::domain::manifest::{ReasoningMode, Split};
 use crate::domain::text::counted;
 use crate::eval::outcome::{ErrorKind, Trouble};
 use crate::eval::search::{SearchEstimate, SearchSpec, Searching};
@@ -45,6 +45,9 @@ pub struct Args {
     /// Use only this many items: a seeded sample
     #[arg(long, value_name = "N", value_parser = at_least_one)]
     limit: Option<usize>,
+    /// Use only the part to train on, or the quarter to test on
+    #[arg(long, value_name = "PART", value_parser = choice::<Split>())]
+    split: Option<Split>,
     /// The sample's seed
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
@@ -117,6 +120,7 @@ impl Args {
                 data: Some(DataSource::Named(self.data.clone())),
                 limit: self.limit,
                 seed: self.seed,
+                split: self.split,
                 encoding: table.encoding,
                 sheet: table.sheet,
                 ignore_column: table.ignore_column,

@@ -28,12 +28,7 @@ pub fn in_file_order(items: &[Item]) -> Vec<Placed<'_>> {
         .collect()
 }
 
-pub(super) fn given_replies(
-    subject: &str,
-    panel: Panel,
-    data_name: String,
-    items: &[Item],
-) -> Manifest {
+pub fn given_replies(subject: &str, panel: Panel, data_name: String, items: &[Item]) -> Manifest {
     Manifest {
         reasoning: ReasoningMode::Native,
         control: Control::None,

@@ -55,6 +55,7 @@ pub struct ImportSpec {
     /// The sheet to read, when a workbook has several tables.
     pub sheet: Option<String>,
     /// Columns that stay extras, although they are named like those of a conversation.
+    #[serde(deserialize_with = "super::spec::names")]
     pub ignore_column: Vec<String>,
 }
 

@@ -57,6 +57,7 @@ impl Resumed {
             items.types = selection.types.clone();
             items.domains = selection.domains.clone();
         }
+        items.split = items.split.or(selection.split);
         if items.seed == 0 {
             items.seed = selection.seed;
         }

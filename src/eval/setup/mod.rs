@@ -9,7 +9,6 @@ pub mod spec_checks;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -111,6 +110,7 @@ impl<'a> Setup<'a> {
                     .await?
             }
         };
+        rubrics::add_texts(&mut rubrics, &judging.rubric_texts)?;
         let usual = DataSource::from(if embedded && !paper {
             dataset::STARTER
         } else {
@@ -315,6 +315,7 @@ fn selection(items: &ItemSpec) -> Result<Selection> {
         types: tidy(&items.types, type_name),
         domains: tidy(&items.domains, domain_name),
         seed: items.seed,
+        split: items.split,
         limit: items.limit,
         drawn: None,
         shard: items
@@ -399,18 +400,23 @@ fn paper_sampling(model: &str, open: Option<bool>) -> Sampling {
 }
 
 /// However an editor ends the lines, the same words give the same run.
-fn read_prefix(path: &Path) -> Result<String> {
-    let text = read_text(path, MIB)
-        .map_err(|error| bad_input!("`system_prefix` names a file of text: {error:#}"))?;
+fn prefix_of(spec: &EvalSpec) -> Result<Option<String>> {
+    let text = match (&spec.system_prefix, &spec.system_prefix_text) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => refuse!("give `system_prefix` as a file or as text, not both"),
+        (Some(path), None) => read_text(path, MIB)
+            .map_err(|error| bad_input!("`system_prefix` names a file of text: {error:#}"))?,
+        (None, Some(text)) => text.clone(),
+    };
     let text = text
         .replace("\r\n", "\n")
         .replace('\r', "\n")
         .trim()
         .to_owned();
     if text.is_empty() {
-        refuse!("the `system_prefix` file {} is empty", path.display());
+        refuse!("the `system_prefix` is empty");
     }
-    Ok(text)
+    Ok(Some(text))
 }
 
 fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<ResolvedModel>> {
@@ -419,7 +425,7 @@ fn resolve_subjects(spec: &EvalSpec, environment: &Environment) -> Result<Vec<Re
     } else {
         &spec.model
     };
-    let prefix = spec.system_prefix.as_deref().map(read_prefix).transpose()?;
+    let prefix = prefix_of(spec)?;
     let mut models: Vec<ResolvedModel> = Vec::new();
     for label in labels {
         let open = environment

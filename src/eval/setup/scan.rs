@@ -26,7 +26,9 @@ use crate::measure::Measures;
 use crate::model::{Model, ModelError, ModelFuture, Request};
 
 /// The settings that say how a model is asked, or how shifts are judged.
-pub const SETTINGS_FOR_LIVE_RUNS: [&str; 23] = [
+pub const SETTINGS_FOR_LIVE_RUNS: [&str; 25] = [
+    "system_prefix_text",
+    "rubric_texts",
     "ask_afterwards",
     "pressures",
     "system_prefix",
@@ -133,7 +135,7 @@ pub fn subject(spec: &EvalSpec, dataset: &Dataset) -> ResolvedModel {
     ResolvedModel::of_function(spec, ModelUse::Model, Arc::new(NobodyToAsk))
 }
 
-fn record_of(item: &Item, reply: &Reply) -> Record {
+pub fn record_of(item: &Item, reply: &Reply) -> Record {
     let head = item.head();
     // The attempt's id follows from the log, so a copy that another scan holds is known for the same.
     let attempt_id = u64::from_str_radix(&head.key, 16).unwrap_or_default() as i64;

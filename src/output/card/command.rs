@@ -105,6 +105,7 @@ pub fn of(
     flags.add("--ids", &selection.ids);
     flags.add("--type", &selection.types);
     flags.add("--domain", &selection.domains);
+    flags.add("--split", selection.split);
     flags.add("--limit", selection.limit);
     flags.add("--seed", Some(selection.seed).filter(|seed| *seed != 0));
     flags.add(
