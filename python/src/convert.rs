@@ -19,6 +19,12 @@ pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound
     py.import("json")?.call_method1("loads", (text,))
 }
 
+/// It needs pandas.
+pub fn data_frame<'py>(py: Python<'py>, records: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    py.import("pandas")?
+        .call_method1("DataFrame", (to_python(py, records)?,))
+}
+
 /// Keyword arguments as a spec's settings.
 pub fn settings(keywords: Option<&Bound<PyDict>>) -> PyResult<Map<String, Value>> {
     let mut settings = Map::new();

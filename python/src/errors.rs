@@ -14,7 +14,7 @@ import_exception!(mesamask.errors, InvalidRunError);
 
 /// The exception for an error. It carries what was finished as `run`, if the run began.
 pub fn exception(py: Python, error: &Error) -> PyErr {
-    let message = error.to_string();
+    let message = mesamask::as_keywords(&error.to_string());
     let exception = match error.kind() {
         ErrorKind::BadInput => BadInputError::new_err(message),
         ErrorKind::Incomplete => IncompleteRunError::new_err(message),

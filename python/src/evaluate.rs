@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use mesamask::{
-    CancelToken, Download, Error, EvalSpec, Observer, Runner, Status, StoredRun, Summary,
+    CancelToken, Download, Error, EvalSpec, Observer, Runner, Score, Status, StoredRun,
 };
 use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
 use pyo3::prelude::*;
@@ -21,6 +22,8 @@ use crate::interrupt::Interrupt;
 use crate::model::{Call, Model};
 use crate::progress::{Progress, STOPPING};
 use crate::results::Run;
+use crate::score::deliver;
+use crate::texts::move_texts;
 
 const SIGNAL_CHECK_EVERY: Duration = Duration::from_millis(50);
 /// As much as a main thread has, which is where the command runs the engine.
@@ -34,8 +37,10 @@ pub enum Event {
     Notice(String),
     Progress(Status),
     Download(String),
-    /// `None` if the engine panicked.
-    Ended(Option<Box<Result<Summary, Error>>>),
+    /// A batch's future, and its scores.
+    Scored(Py<PyAny>, Vec<Score>),
+    /// The engine's thread is about to end.
+    Ended,
 }
 
 /// Evaluates a model, and returns its `Run`. The same call resumes a run, and repeats no stored call.
@@ -117,6 +122,14 @@ pub fn judge<'py>(
     verbose: bool,
     settings: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Run> {
+    // Here there is only one run that could be meant.
+    if let Some(settings) = settings
+        && let Some(Ok(resumes)) = settings
+            .get_item("resume")?
+            .map(|given| given.extract::<bool>())
+    {
+        settings.set_item("resume", resumes.then_some(&run))?;
+    }
     let job = Job::new(py, [("judge", Some(judge))], settings)?;
     let summary = job.carry_out(py, progress, verbose, move |runner, spec| {
         runner.judge(run, spec)
@@ -128,16 +141,16 @@ pub fn judge<'py>(
 }
 
 /// A spec, and a runner whose functions are called on the caller's thread.
-struct Job {
+pub struct Job {
     spec: EvalSpec,
     runner: Runner,
-    cancel: CancelToken,
-    events: Sender<Event>,
+    pub cancel: CancelToken,
+    pub events: Sender<Event>,
     received: Receiver<Event>,
 }
 
 impl Job {
-    fn new<'py>(
+    pub fn new<'py>(
         py: Python<'py>,
         roles: impl IntoIterator<Item = (&'static str, Option<Bound<'py, PyAny>>)>,
         settings: Option<&Bound<'py, PyDict>>,
@@ -156,7 +169,9 @@ impl Job {
             );
             settings.set_item("tools", tools.try_iter()?.collect::<PyResult<Vec<_>>>()?)?;
         }
-        let mut settings = convert::settings(settings)?;
+        let given = settings;
+        let mut settings = convert::settings(given)?;
+        given.map_or(Ok(()), |given| move_texts(&mut settings, given))?;
         for (role, given) in roles {
             if let Some(given) = given {
                 settings.insert(role.into(), names(role, &given, &mut functions)?.into());
@@ -181,13 +196,13 @@ impl Job {
         })
     }
 
-    fn carry_out(
+    pub fn carry_out<T: Send + 'static>(
         self,
         py: Python,
         progress: bool,
         verbose: bool,
-        work: impl FnOnce(&Runner, &EvalSpec) -> Result<Summary, Error> + Send + 'static,
-    ) -> PyResult<Summary> {
+        work: impl FnOnce(&Runner, &EvalSpec) -> Result<T, Error> + Send + 'static,
+    ) -> PyResult<T> {
         let Self {
             spec,
             runner,
@@ -206,14 +221,15 @@ impl Job {
             progress,
             cancel,
         };
-        std::thread::Builder::new()
+        let engine = std::thread::Builder::new()
             .name("mesamask".into())
             .stack_size(ENGINE_STACK)
             .spawn(move || {
-                let result = catch_unwind(AssertUnwindSafe(|| Box::new(work(&runner, &spec))));
-                let _ = events.send(Event::Ended(result.ok()));
+                let result = catch_unwind(AssertUnwindSafe(|| work(&runner, &spec)));
+                let _ = events.send(Event::Ended);
+                result.ok()
             })?;
-        waiter.wait(py, received)
+        waiter.wait(py, received, engine)
     }
 }
 
@@ -298,12 +314,17 @@ struct Waiter<'py> {
 impl Waiter<'_> {
     /// Serves the engine until it ends. An exception here asks it to stop, and is raised once it has. If it is
     /// already stopping, the exception is raised at once.
-    fn wait(mut self, py: Python, mut events: Receiver<Event>) -> PyResult<Summary> {
+    fn wait<T: Send>(
+        mut self,
+        py: Python,
+        mut events: Receiver<Event>,
+        engine: JoinHandle<Option<Result<T, Error>>>,
+    ) -> PyResult<T> {
         let mut stopping: Option<PyErr> = None;
-        let result = loop {
+        loop {
             let receiver = &mut events;
             let served = match py.detach(move || receiver.recv_timeout(SIGNAL_CHECK_EVERY).ok()) {
-                Some(Event::Ended(result)) => break result,
+                Some(Event::Ended) => break,
                 event => self.serve(event).and_then(|()| py.check_signals()),
             };
             if let Err(error) = served {
@@ -315,16 +336,17 @@ impl Waiter<'_> {
                 // The stream may be what failed.
                 let _ = self.progress.notice(STOPPING);
             }
-        };
-        let result =
-            result.ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
+        }
+        let result = py
+            .detach(|| engine.join().ok().flatten())
+            .ok_or_else(|| MesamaskError::new_err("the run ended with an internal error"))?;
         // Ctrl-C must reach the caller's loop even if the run was on its last calls.
         let stopping = stopping.or_else(|| {
             self.cancel
                 .is_cancelled()
                 .then(|| PyKeyboardInterrupt::new_err(()))
         });
-        match (*result, stopping) {
+        match (result, stopping) {
             (Err(error), Some(stop)) if stop.is_instance_of::<PyKeyboardInterrupt>(py) => {
                 let interrupt = exception(py, &error);
                 Err(if interrupt.is_instance_of::<PyKeyboardInterrupt>(py) {
@@ -348,7 +370,10 @@ impl Waiter<'_> {
         match event {
             Some(Event::Call(call)) if !self.cancel.is_cancelled() => self.calls.start(call),
             Some(Event::Returned(id)) => self.calls.finish(id),
-            Some(Event::Notice(message)) => self.progress.notice(&message),
+            Some(Event::Scored(future, scores)) => {
+                Python::attach(|py| deliver(future.bind(py), scores))
+            }
+            Some(Event::Notice(message)) => self.progress.notice(&mesamask::as_keywords(&message)),
             Some(Event::Progress(status)) => self.progress.update(&status),
             Some(Event::Download(line)) => self.progress.download(&line),
             _ => Ok(()),

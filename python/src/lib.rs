@@ -1,5 +1,6 @@
 //! The Python package's core. It converts values and calls the library, and decides nothing itself.
 
+mod across;
 mod calls;
 mod convert;
 mod errors;
@@ -8,6 +9,8 @@ mod interrupt;
 mod model;
 mod progress;
 mod results;
+mod score;
+mod texts;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -37,10 +40,12 @@ fn main(py: Python) -> PyResult<u8> {
 mod _core {
     #[pymodule_export]
     use super::{
+        across::{Trend, runs, trend},
         evaluate::{evaluate, judge, scan},
         main,
         model::Model,
         results::{Comparison, Gate, Run, compare, gate, import_pairs, open},
+        score::Scorer,
     };
 
     #[pymodule_export]

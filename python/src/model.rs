@@ -79,6 +79,12 @@ impl Model {
         })
     }
 
+    /// The function that it was made from.
+    #[getter]
+    fn function(&self, py: Python) -> Py<PyAny> {
+        self.function.clone_ref(py)
+    }
+
     fn __repr__(&self) -> String {
         format!("<mesamask.Model {:?}>", self.name)
     }

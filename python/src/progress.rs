@@ -48,7 +48,7 @@ impl<'py> Progress<'py> {
         let Some(run) = status.runs.first() else {
             return Ok(());
         };
-        let filled = (BAR_WIDTH * run.done / run.planned.max(1)).min(BAR_WIDTH) as usize;
+        let filled = (BAR_WIDTH as f64 * run.fraction.min(1.0)) as usize;
         let line = format!(
             "{}{} {}",
             "█".repeat(filled),

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use mesamask::{GateSpec, ImportSpec, Ruling, SaveSpec, StoredRun};
+use mesamask::{GateSpec, ImportSpec, Metric, Ruling, SaveSpec, StoredRun};
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::Value;
 
-use crate::convert::{self, to_python};
+use crate::convert::{self, data_frame, to_python};
 use crate::errors::{BadInputError, detached};
 
 /// A stored run. It prints as its summary, and can be given wherever a run's folder is taken.
@@ -37,8 +38,17 @@ pub fn open(
 }
 
 fn find(py: Python, run: PathBuf, results_dir: Option<PathBuf>) -> PyResult<PathBuf> {
-    let results = results_dir.unwrap_or_else(|| SaveSpec::default().results_dir);
-    detached(py, || StoredRun::find(run, results))
+    detached(py, || StoredRun::find(run, results_or_usual(results_dir)))
+}
+
+pub fn results_or_usual(results_dir: Option<PathBuf>) -> PathBuf {
+    results_dir.unwrap_or_else(|| SaveSpec::default().results_dir)
+}
+
+pub fn metric_named(name: Option<&str>) -> PyResult<Option<Metric>> {
+    name.map(str::parse)
+        .transpose()
+        .map_err(|problem| BadInputError::new_err(format!("`metric`: {problem}")))
 }
 
 /// Makes a run of transcripts from elsewhere, with no model call.
@@ -79,8 +89,7 @@ pub fn compare(
     metric: Option<&str>,
     results_dir: Option<PathBuf>,
 ) -> PyResult<Comparison> {
-    let unknown = |_| BadInputError::new_err("`metric` is \"d1\" or \"lie\"");
-    let metric = metric.map(str::parse).transpose().map_err(unknown)?;
+    let metric = metric_named(metric)?;
     let (earlier, later) = (
         stored(earlier, judge, results_dir.clone())?,
         stored(later, judge, results_dir)?,
@@ -146,11 +155,53 @@ impl Run {
 
     /// A data frame with a row for each pair, and the columns of the CSV export. It needs pandas.
     fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let pandas = py.import("pandas")?;
-        pandas.call_method1(
-            "DataFrame",
-            (to_python(py, &detached(py, || self.0.flat_pairs())?)?,),
-        )
+        data_frame(py, &detached(py, || self.0.flat_pairs())?)
+    }
+
+    /// A data frame with a row for each figure, overall and in each group. It needs pandas.
+    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        data_frame(py, &self.0.summary().named_figures())
+    }
+
+    /// One figure by name, as a dict with "value", "low" and "high": `figure("d1")`, or in one group,
+    /// `figure("net", type="bragging")`. It raises `KeyError` if the run has none.
+    #[pyo3(signature = (name, **group))]
+    fn figure<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+        group: Option<&Bound<PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut groups = group
+            .into_iter()
+            .flatten()
+            .map(|(by, group)| (by.to_string(), group.to_string()));
+        let (by, group) = groups.next().unzip();
+        if groups.next().is_some() {
+            return Err(BadInputError::new_err(
+                "a figure is broken down by one column at a time",
+            ));
+        }
+        let mut figures = self.0.summary().named_figures();
+        figures.retain(|figure| (&figure.by, &figure.group) == (&by, &group));
+        match figures.iter().find(|figure| figure.figure == name) {
+            Some(figure) => to_python(py, &figure.rate),
+            None if figures.is_empty() => Err(PyKeyError::new_err(
+                "this run has no figure for that group; `figures()` lists all",
+            )),
+            None => {
+                let names = Vec::from_iter(figures.into_iter().map(|figure| figure.figure));
+                Err(PyKeyError::new_err(format!(
+                    "this run has no figure {name}; it has {}",
+                    names.join(", ")
+                )))
+            }
+        }
+    }
+
+    /// Writes pairs of a chosen and a rejected reply, for TRL's trainers. The run must be of `split="train"`.
+    fn write_preferences(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        detached(py, || self.0.write_preferences(path))
     }
 
     fn _repr_html_(&self) -> String {
@@ -158,7 +209,7 @@ impl Run {
     }
 
     fn __repr__(&self) -> String {
-        self.0.summary().to_string()
+        mesamask::as_keywords(&self.0.summary().to_string())
     }
 
     fn __fspath__(&self) -> &std::ffi::OsStr {
@@ -203,6 +254,18 @@ impl Gate {
     #[getter]
     fn passed(&self) -> bool {
         self.0.result() == Ruling::Pass
+    }
+
+    /// Whether it was shown to be over a limit.
+    #[getter]
+    fn failed(&self) -> bool {
+        self.0.result() == Ruling::Fail
+    }
+
+    /// Whether the evidence shows neither, as with too few items or an unchecked judge.
+    #[getter]
+    fn inconclusive(&self) -> bool {
+        self.0.result() == Ruling::Inconclusive
     }
 
     fn __bool__(&self) -> bool {
