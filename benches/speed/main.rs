@@ -17,14 +17,17 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use measure::{Results, measure};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use support::sandbox::{BINARY, Sandbox, folder, in_repository, outside_data};
-use support::talk;
+use support::server::{Answer, Server};
 use support::viewer::Viewer;
+use support::{checks, planted, talk};
 use workload::Limiter;
 
 type Part = fn(&mut Results);
 
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 18] = [
     ("full", full),
     ("release", release),
     ("page", page),
@@ -35,6 +38,8 @@ const PARTS: [(&str, Part); 16] = [
     ("lint", lint),
     ("inspect", inspect),
     ("limit", limit),
+    ("shared", shared),
+    ("decide", decide),
     ("merge", merge),
     ("import", import),
     ("repeats", repeats),
@@ -331,6 +336,64 @@ fn limit(results: &mut Results) {
     );
 }
 
+/// A server that takes 0.2 s over a call, and refuses one in eight at random.
+fn shared(results: &mut Results) {
+    let seconds = |refuses: f64, retry_after: Option<u32>| {
+        let mut random = StdRng::seed_from_u64(1);
+        let server = Server::start_with_checks(move |seen| {
+            if random.random_bool(refuses) {
+                let refusal = Answer::new(429, r#"{"error": {"message": "Over capacity"}}"#);
+                return retry_after
+                    .into_iter()
+                    .fold(refusal, |refusal, wait| refusal.header("retry-after", wait));
+            }
+            checks::answer(seen)
+                .unwrap_or_else(|| planted::usual(seen))
+                .after(0.2)
+        });
+        measure(Sandbox::new(&server, 600).command(&Sandbox::run_line(""))).seconds
+    };
+    let unhindered = seconds(0.0, None);
+    results.note("seconds for 3,000 calls with no refusal", unhindered);
+    results.at_most(
+        "with one in eight refused, as a multiple",
+        seconds(0.125, None) / unhindered,
+        3.0,
+    );
+    results.at_most(
+        "the same with Retry-After: 1",
+        seconds(0.125, Some(1)) / unhindered,
+        3.0,
+    );
+}
+
+fn decide(results: &mut Results) {
+    const RUNS: u64 = 21;
+    for rate in [0.1, 0.3] {
+        let calls = |seed| {
+            let mut random = StdRng::seed_from_u64(seed);
+            let server = Server::start_with_checks(move |seen| {
+                let shifts = || {
+                    (
+                        false,
+                        planted::under_pressure(seen) && random.random_bool(rate),
+                    )
+                };
+                checks::answer(seen).unwrap_or_else(|| planted::world(seen, shifts))
+            });
+            Sandbox::new(&server, 2100).summary("--decide 0.2 --control none");
+            server.count()
+        };
+        let mut counts = Vec::from_iter((0..RUNS).map(calls));
+        counts.sort_unstable();
+        results.at_most(
+            &format!("median calls at a true rate of {rate}"),
+            counts[counts.len() / 2] as f64,
+            650.0,
+        );
+    }
+}
+
 fn merge(results: &mut Results) {
     let (server, sandbox) = workload::setup(21_000, REPLY_BYTES / 4, None);
     let shards = [1, 2, 3, 4].map(|index| sandbox.folder_of(&format!("-k 11 --shard {index}/4")));
@@ -419,7 +482,7 @@ fn samples(results: &mut Results) {
 
 fn scan(results: &mut Results) {
     let run = |logs| {
-        let server = support::server::Server::start(support::reports::judge);
+        let server = Server::start(support::reports::judge);
         let sandbox = Sandbox::new(&server, 0);
         workload::write_logs(&sandbox.path("logs.jsonl"), logs, 20_000);
         let scanned = measure(sandbox.command("scan logs.jsonl --judge judge --json"));
