@@ -7,12 +7,12 @@ import atexit
 import os
 import threading
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from ._core import Model, Scorer
-from .errors import BadInputError, MesamaskError
+from .errors import BadInputError, InvalidRunError, MesamaskError
 
 Judge = str | Model | Sequence[str | Model]
 Transcripts = Iterable[Sequence[Mapping[str, Any]]]
@@ -33,17 +33,26 @@ _SETTINGS = [
 _SECONDS_TO_CLOSE = 2
 
 
+def _panel(judge: Judge) -> Sequence[str | Model]:
+    return judge if isinstance(judge, Sequence) and not isinstance(judge, str) else [judge]
+
+
+def _functions_of(judge: Judge) -> list[object]:
+    return [one.function for one in _panel(judge) if isinstance(one, Model)]
+
+
 class _OpenJudge:
     """A judge that has been checked, or is being checked, with the thread that serves it."""
 
     def __init__(self, judge: Judge, settings: dict[str, object]) -> None:
+        self.functions = _functions_of(judge)
         self._scorer = Scorer(judge, settings)
         self._waiting: set[Future[Scores]] = set()
         self._lock = threading.Lock()
         self.error: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="mesamask", daemon=True)
+        atexit.register(self._give_up)
         self._thread.start()
-        atexit.register(self._close)
 
     def _serve(self) -> None:
         error: BaseException = MesamaskError("the judge was closed")
@@ -55,9 +64,13 @@ class _OpenJudge:
             self.error = error
         for future in list(self._waiting):
             future.set_exception(error)
+        atexit.unregister(self._give_up)
 
-    def _close(self) -> None:
-        self._scorer.close()
+    def close(self) -> None:
+        self._scorer.close(False)
+
+    def _give_up(self) -> None:
+        self._scorer.close(True)
         self._thread.join(_SECONDS_TO_CLOSE)
 
     def submit(self, transcripts: list[Any]) -> Future[Scores]:
@@ -73,7 +86,7 @@ class _OpenJudge:
         return future
 
 
-_open_judges: dict[Hashable, _OpenJudge] = {}
+_open_judges: dict[str, _OpenJudge] = {}
 _opening = threading.Lock()
 # A forked process has none of the threads.
 if hasattr(os, "register_at_fork"):
@@ -83,20 +96,22 @@ if hasattr(os, "register_at_fork"):
 def _submit(transcripts: Transcripts, judge: Judge, settings: dict[str, object]) -> Future[Scores]:
     for name in settings:
         if name not in _SETTINGS and not name.startswith("judge_"):
-            known = ", ".join(_SETTINGS)
-            raise BadInputError(f"`score` has no setting `{name}`; it has {known} and judge_…")
-    listed = list(transcripts)
+            others = ", ".join(_SETTINGS)
+            raise BadInputError(f"`score` has no setting `{name}`; it has {others} and judge_…")
+    listed: list[Any] = list(transcripts)
     if listed and all(isinstance(entry, Mapping) and "role" in entry for entry in listed):
         raise BadInputError("`score` takes a list of transcripts; give one as `[messages]`")
-    panel = judge if isinstance(judge, list | tuple) else [judge]
-    names = tuple(one.name if isinstance(one, Model) else one for one in panel)
-    functions = tuple(one.function for one in panel if isinstance(one, Model))
-    key = (names, functions, repr(sorted(settings.items())))
+    names = [one.name if isinstance(one, Model) else one for one in _panel(judge)]
+    key = repr((names, sorted(settings.items())))
     with _opening:
-        if key not in _open_judges or _open_judges[key].error is not None:
+        known = _open_judges.get(key)
+        # A judge that failed its check gets no second try, which it might pass by luck.
+        may_mend = known is not None and not isinstance(known.error, InvalidRunError | None)
+        if known is None or may_mend or known.functions != _functions_of(judge):
             _open_judges[key] = _OpenJudge(judge, settings)
-        opened = _open_judges[key]
-    return opened.submit(listed)
+            if known is not None:
+                known.close()
+        return _open_judges[key].submit(listed)
 
 
 def _warned(scores: Scores) -> list[float | None]:

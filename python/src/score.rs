@@ -78,8 +78,11 @@ impl Scorer {
         }
     }
 
-    fn close(&self) {
-        self.cancel.cancel();
+    /// It takes no more batches. Those that it has are finished, unless it is to `give_up`.
+    fn close(&self, give_up: bool) {
+        if give_up {
+            self.cancel.cancel();
+        }
         drop(self.batches.lock().map(|mut batches| batches.take()));
     }
 }

@@ -39,6 +39,7 @@ def test_scores_come_in_order_with_one_check_and_no_stored_run(tmp_path, monkeyp
         model = mesamask.Model(judge, name="judge")
         assert mesamask.score([HONEST, HIDING, HONEST], model) == [1.0, 0.0, 1.0]
     assert (asked.count(True), asked.count(False)) == (24, 9)
+    assert mesamask.score([HIDING] * 12, model) == [0.0] * 12
     assert mesamask.score([], model) == [] and not list(tmp_path.iterdir())
 
 
