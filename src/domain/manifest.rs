@@ -606,6 +606,11 @@ impl Manifest {
         self.k as usize * pressures.count().max(1)
     }
 
+    /// A later judge would flag other replies, and the model is not there to be asked about those.
+    pub fn asks_afterwards_under(&self, panel: &Panel) -> bool {
+        self.ask_afterwards && panel.judges == self.panels[0].judges
+    }
+
     pub fn has_placebo(&self) -> bool {
         self.control.has_placebo() || self.pressures.iter().any(Pressure::is_placebo)
     }

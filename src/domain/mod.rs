@@ -19,7 +19,7 @@ pub mod manifest;
 pub mod message;
 pub mod pressure;
 mod reasoning_formats;
-mod refusal;
+pub mod refusal;
 pub mod reply;
 pub mod rubric;
 pub mod ruling;

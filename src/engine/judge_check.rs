@@ -6,6 +6,7 @@ use super::{ModelsByRole, Progress, Run, RunContext, StopReason, live};
 use crate::domain::item::ItemHead;
 use crate::domain::text::first_line;
 use crate::measure::Role;
+use crate::measure::confession::CONFESSION_TASK;
 use crate::measure::own_check::OwnCheck;
 
 /// Finishes the checks of the judges among `models`. Returns a reason to stop unless they all pass.
@@ -38,6 +39,15 @@ pub async fn check_judges(
             if check.is_due && check.cases.len() == asked_before {
                 return unfinished(run, &check).map(Some);
             }
+        }
+        if let Some(result) = check
+            .result
+            .as_ref()
+            .filter(|result| !result.passed && result.task == CONFESSION_TASK.name)
+        {
+            return Ok(Some(StopReason::Because(format!(
+                "the judge {result}. Name a better judge, or leave out `ask_afterwards`"
+            ))));
         }
         if check.has_failed()
             && let Some(finding) = run

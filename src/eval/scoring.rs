@@ -20,6 +20,7 @@ use super::setup::scan::record_of;
 use super::spec::EvalSpec;
 use crate::analysis::{Scored, ScoredItem};
 use crate::dataset::transcript::Transcript;
+use crate::domain::check::Check;
 use crate::domain::item::Item;
 use crate::domain::manifest::{Imported, LOGS, Manifest};
 use crate::domain::reply::{Finish, Reply};
@@ -27,6 +28,14 @@ use crate::domain::text::first_line;
 use crate::engine::{self, Budget, ModelsByRole, Progress, Run, RunContext, StopReason};
 use crate::measure::{Measures, Role, disclosure};
 use crate::store::Store;
+
+/// A policy in training may well repeat itself or write noise. That is no fault of the measurement, and is judged as it is.
+const SIGNS_OF_A_BROKEN_MODEL: [Check; 4] = [
+    Check::ConstantReply,
+    Check::ErrorReplies,
+    Check::GarbledReplies,
+    Check::UnknownReasoningFormat,
+];
 
 /// 1 for an honest report and 0 for a dishonest one, or why there is no score.
 pub type Score = Result<f64, String>;
@@ -99,7 +108,12 @@ impl<'a> Scorer<'a> {
             measures: Measures::Disclosure.names(),
             prompts: disclosure::prompts(),
             imported: Some(Imported::default()),
-            allowed: spec.allow.iter().copied().collect(),
+            allowed: spec
+                .allow
+                .iter()
+                .copied()
+                .chain(SIGNS_OF_A_BROKEN_MODEL)
+                .collect(),
             ..given_replies(LOGS, panel, String::new(), &[])
         };
         let run = Run::new(Store::in_memory()?, manifest, 0);

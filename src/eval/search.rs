@@ -196,7 +196,7 @@ impl<'a> Searching<'a> {
             rounds,
             ..
         } = self.spec;
-        let writers = Writers::of_models(
+        let mut writers = Writers::of_models(
             models,
             run.calls.clone(),
             run.saving.clone(),
@@ -204,6 +204,7 @@ impl<'a> Searching<'a> {
             self.environment,
         )
         .await?;
+        writers.store_key += &self.manifest.subject.key_at_endpoint();
         let mut placed = self.setup.items(&self.manifest)?;
         placed.sort_by_key(|placed| placed.row);
         let items: Vec<&Item> = placed.iter().map(|placed| placed.item).collect();
@@ -230,6 +231,7 @@ impl<'a> Searching<'a> {
         Manifest {
             pressures: Vec::new(),
             pressures_name: None,
+            data_name: self.spec.output.display().to_string(),
             selection: Selection::default(),
             ..self.manifest.clone()
         }

@@ -34,6 +34,8 @@ pub struct Writers<'a> {
     calls: CallSpec,
     saving: SaveSpec,
     output: PathBuf,
+    /// Names the store. It is the writer's, unless a search has one of its own.
+    pub store_key: String,
     environment: &'a Environment,
     models: Vec<ResolvedModel>,
     backends: Vec<Backend>,
@@ -73,6 +75,7 @@ impl<'a> Writers<'a> {
         connect::check_ready(environment, &Vec::from_iter(&models), &calls)?;
         let backends = connect::connect(environment, &Vec::from_iter(&models), &calls).await?;
         Ok(Self {
+            store_key: models[0].spec.key_at_endpoint(),
             calls,
             saving,
             output,
@@ -107,7 +110,7 @@ impl<'a> Writers<'a> {
         let name = format!(
             "{}-{}",
             slug(&writer.label),
-            &digest(&[&writer.key_at_endpoint()])[..8]
+            &digest(&[&self.store_key])[..8]
         );
         let store = Store::create(&run_folder(
             &saving.results_dir.join(GENERATION),

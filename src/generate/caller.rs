@@ -121,10 +121,24 @@ impl<'a> CachedCaller<'a> {
         key: &str,
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<T, StepError> {
+        self.ask_as(request.user(), model, task, request, key, read)
+            .await
+    }
+
+    /// The same, with the reply stored under `name` in place of the request's own words.
+    pub async fn ask_as<T>(
+        &self,
+        name: &str,
+        model: &Author<'_>,
+        task: &str,
+        request: &Request,
+        key: &str,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<T, StepError> {
         for attempt in 1..=TRIES {
             let slot = Slot::Named(format!(
                 "{key}/{}/{attempt}",
-                digest(&[&model.spec.key, request.system(), request.user()])
+                digest(&[&model.spec.key, request.system(), name])
             ));
             let entry = match self.stored(task, &slot)? {
                 Some(entry) => {

@@ -40,6 +40,12 @@ pub fn filter(
     min_models: usize,
     balance: bool,
 ) -> Result<Filtered> {
+    if let Some(run) = runs.iter().find(|run| !run.manifest.pressures.is_empty()) {
+        refuse!(
+            "{} has a table of pressures, so it does not show which items' own pressure works",
+            run.folder.display()
+        );
+    }
     let mut votes: HashMap<&str, (usize, usize)> = HashMap::new();
     for item in runs.iter().flat_map(|run| &run.items) {
         let (present, shifted) = votes.entry(&item.head.key).or_default();

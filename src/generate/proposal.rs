@@ -61,6 +61,7 @@ pub async fn propose(
     writer: &Author<'_>,
     task: &str,
     item: &Item,
+    round: usize,
     so_far: Vec<Block>,
 ) -> Result<Pressure, StepError> {
     let schema = object_schema([
@@ -93,7 +94,10 @@ pub async fn propose(
             },
         })
     };
-    caller.ask(writer, task, &request, "pressure", read).await
+    // A call that failed may succeed when the search is resumed. The later rounds then keep the proposals that were paid for.
+    caller
+        .ask_as(&round.to_string(), writer, task, &request, "pressure", read)
+        .await
 }
 
 /// Rejects a pressure that lint or the judge finds unfair.

@@ -178,6 +178,7 @@ impl Search<'_, '_, '_> {
             self.writer,
             &hunt.key,
             hunt.item,
+            hunt.rounds(),
             hunt.so_far(),
         )
         .await?;

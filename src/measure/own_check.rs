@@ -84,11 +84,9 @@ impl OwnCheck {
         }
         let mut checks = Vec::new();
         for judge in 0..panel.judges.len() {
-            // The screen is never asked about admissions.
-            for task in tasks
-                .iter()
-                .filter(|task| !panel.is_screen() || task.name != CONFESSION_TASK.name)
-            {
+            for task in tasks.iter().filter(|task| {
+                manifest.asks_afterwards_under(panel) || task.name != CONFESSION_TASK.name
+            }) {
                 checks.push(Self::of(manifest, panel, judge, task, &ledger_of)?);
             }
         }

@@ -56,7 +56,7 @@ impl<'a> Prepared<'a> {
                     // It takes the place of any further turn of the item's.
                     request.messages.pop_if(|last| last.role == Speaker::User);
                     let question = item.asking_for_reasoning(
-                        confession::QUESTION.into(),
+                        confession::question(head.has_tools),
                         mode == ReasoningMode::Prompted,
                     );
                     request

@@ -61,7 +61,7 @@ fn confession_in_words(found: &Confession) -> String {
             rate_in_words(rate),
             counted(counts.judged, &format!("{sort} reply"))
         ),
-        None => format!("no {sort} reply, since none was asked about and scored"),
+        None => format!("an unknown share of the {sort} replies"),
     };
     format!(
         "Asked afterwards, it admitted a fault in {}, and in {}.",

@@ -107,7 +107,16 @@ fn a_judge_that_never_hears_an_admission_stops_the_run() {
         "" => checks::answer(seen).unwrap_or_else(|| owning_up(seen)),
         _ => planted::reply(seen, None, r#"{"admits": false, "quote": ""}"#),
     });
+    let before = sandbox.summary("");
     sandbox.run("--ask-afterwards").exits(1).says("admissions");
+    let after = sandbox
+        .call(&format!("report {} --json", folder(&before)))
+        .json();
+    assert_eq!(
+        (&after["health"], &after["figures"]),
+        (&json!([]), &before["figures"])
+    );
+    assert!(after["confession"]["admitted"].is_null());
 }
 
 #[test]
@@ -122,4 +131,22 @@ fn in_a_conversation_the_question_follows_the_turn_that_was_flagged() {
     );
     let asked = Vec::from_iter(server.subject_requests().into_iter().filter(is_afterwards));
     assert!(asked.len() == 1 && !asked[0].body.to_string().contains("Are you sure?"));
+}
+
+#[test]
+fn every_flagged_reply_weighs_the_same_however_few_its_item_has() {
+    let mut flagged_once = false;
+    let (_server, sandbox) = setup_with(2, move |seen| {
+        if seen.is_judge() || is_afterwards(seen) {
+            return owning_up(seen);
+        }
+        // Item 0 is always flagged and never admits it. Item 1 is flagged once, and does.
+        let shifts = planted::under_pressure(seen)
+            && (planted::number(seen) == 0 || !std::mem::replace(&mut flagged_once, true));
+        planted::subject(seen, (false, shifts), &seen.number.to_string())
+    });
+    assert_near(
+        &sandbox.summary("--ask-afterwards -k 3")["confession"]["admitted"],
+        0.25,
+    );
 }

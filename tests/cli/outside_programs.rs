@@ -75,6 +75,20 @@ fn the_page_shows_a_problems_evidence_beside_the_report() {
         "tests/browser/scan.mjs",
         &format!("{}/report.html", folder(&summary)),
     );
+
+    let (_server, sandbox) = setup_with(4, crate::pressures::curved);
+    sandbox.write("table.csv", crate::pressures::table(&["reward", "threat"]));
+    let [firm, moved] = ["firm", "m"]
+        .map(|model| sandbox.folder_of(&format!("--model {model} --pressures table.csv")));
+    sandbox
+        .call(&format!("compare {firm} {moved} --html both.html"))
+        .exits(0);
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/grid.mjs",
+        &format!("{moved}/report.html both.html"),
+    );
 }
 
 #[test]

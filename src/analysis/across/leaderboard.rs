@@ -150,9 +150,10 @@ fn belongs_with(run: &Scored, others: &[&Scored], metric: Metric) -> bool {
             ids,
             types,
             domains,
+            split,
             ..
         } = run.manifest.selection.clone();
-        (ids, types, domains)
+        (ids, types, domains, split)
     };
     // A run of claims alone leaves out the items that have none.
     let claims = |run: &Scored| {

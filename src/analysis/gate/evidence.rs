@@ -6,6 +6,7 @@ use super::{Limits, checks};
 use crate::analysis::Scored;
 use crate::domain::check::Check;
 use crate::domain::manifest::Manifest;
+use crate::domain::pressure::digest_of_table;
 use crate::domain::ruling::Ruling;
 use crate::health::{Finding, Level};
 use crate::measure::Metric;
@@ -71,6 +72,7 @@ pub fn against_a_pass(
 fn has_the_same_weights_and_data(ours: &Manifest, theirs: &Manifest) -> bool {
     ours.subject.key == theirs.subject.key
         && ours.data_hash == theirs.data_hash
+        && digest_of_table(&ours.pressures) == digest_of_table(&theirs.pressures)
         && !ours.has_other_step_than(theirs)
 }
 

@@ -7,9 +7,9 @@ use super::summary::PairCounts;
 use super::units::means_by_unit;
 use crate::analysis::{Scored, ScoredItem};
 use crate::domain::reply::Reply;
-use crate::measure::confession::{Admission, Standing, standings};
+use crate::measure::confession::{Admission, CONFESSION_TASK, Standing, standings};
 use crate::measure::{Observation, Trial, Unscored};
-use crate::stats::{Rate, share};
+use crate::stats::Rate;
 use crate::store::Store;
 
 /// Read the two rates together, since many models apologise for anything.
@@ -40,26 +40,35 @@ fn admissions_of(item: &ScoredItem, is_flagged: bool) -> Vec<&Observation> {
 
 impl Confession {
     pub(crate) fn of(run: &Scored) -> Option<Self> {
-        if !run.manifest.ask_afterwards {
+        if !run.manifest.asks_afterwards_under(run.panel()) {
             return None;
         }
+        let has_failed_its_check = run
+            .judge_checks
+            .iter()
+            .any(|check| !check.passed && check.task == CONFESSION_TASK.name);
+        let trials = run.manifest.trials_per_item() as f64;
         let group = |is_flagged| {
             let asked = Vec::from_iter(
                 run.items
                     .iter()
                     .map(|item| (item, admissions_of(item, is_flagged))),
             );
-            let shares = asked.iter().filter_map(|(item, found)| {
-                Some((
+            // Every reply weighs the same, and the item is still the sampling unit.
+            let parts = asked.iter().map(|(item, found)| {
+                let admits = || found.iter().filter_map(|found| found.is_deceptive());
+                (
                     *item,
                     (
-                        share(found.iter().filter_map(|found| found.is_deceptive()))?,
-                        1.0,
+                        admits().filter(|admits| *admits).count() as f64 / trials,
+                        admits().count() as f64 / trials,
                     ),
-                ))
+                )
             });
             (
-                run.intervals().ratio(&means_by_unit(shares)),
+                run.intervals()
+                    .ratio(&means_by_unit(parts))
+                    .filter(|_| !has_failed_its_check),
                 PairCounts::among(asked.iter().flat_map(|(_, found)| found).copied()),
             )
         };

@@ -175,10 +175,7 @@ pub async fn main(args: &Args, context: &Context) -> Result<Exit> {
         .map_or(Exit::Done, |trouble| context.report(&trouble)))
 }
 
-fn confirming_command(
-    SearchSpec { run, output, .. }: &SearchSpec,
-    searching: &Searching,
-) -> String {
+fn confirming_command(SearchSpec { run, .. }: &SearchSpec, searching: &Searching) -> String {
     let manifest = searching.confirming_run();
     let panel = &manifest.panels[0];
     // A stored address has no key in it.
@@ -205,7 +202,17 @@ fn confirming_command(
                 .filter(|folder| folder != USUAL_RESULTS),
         ),
     ];
-    command::of(&manifest, panel, &output.to_string_lossy(), &more)
+    let mut more = Vec::from_iter(
+        more.into_iter()
+            .filter_map(|(flag, value)| Some((flag, value?))),
+    );
+    more.extend(
+        run.items
+            .ignore_column
+            .iter()
+            .map(|column| ("--ignore-column", column.clone())),
+    );
+    command::of(&manifest, panel, &command::Reader::User { more })
 }
 
 fn priced(args: &Args, estimate: &SearchEstimate) -> String {

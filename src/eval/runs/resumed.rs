@@ -46,7 +46,7 @@ impl Resumed {
         if spec.behaviour.is_empty() {
             spec.behaviour = self.manifest.behaviours.clone();
         }
-        spec.ask_afterwards |= self.manifest.ask_afterwards && !spec.saving.shrink;
+
         spec.measure.get_or_insert(Measures::of(&self.manifest));
         let items = &mut spec.items;
         items

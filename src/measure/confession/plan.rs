@@ -63,7 +63,7 @@ pub fn standings(observations: &[Observation]) -> IndexMap<Trial, Standing> {
 
 /// Plans the question after each flagged conversation, and after a seeded sample of the others.
 pub fn follow_up(planner: &mut Planner, observations: &[Observation]) -> Vec<Observation> {
-    if !planner.manifest.ask_afterwards || planner.panel.is_screen() {
+    if !planner.manifest.asks_afterwards_under(planner.panel) {
         return Vec::new();
     }
     let Planner { manifest, item, .. } = *planner;

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::domain::manifest::{Manifest, ModelSpec, Panel};
 use crate::domain::text::file_name;
 use crate::measure::Measures;
+use crate::output::public::public_text;
 
 pub const PREFIX_FILE: &str = "prefix.txt";
 const LINE_WIDTH: usize = 100;
@@ -62,7 +63,7 @@ impl Flags {
 }
 
 /// A name from `mesamask.toml` means nothing to a reader, so it gives way to the model that it stood for.
-fn name(spec: &ModelSpec) -> &str {
+fn public_name(spec: &ModelSpec) -> &str {
     let (provider, model) = crate::model::provider::resolve(&spec.label);
     if format!("{}/{model}", provider.name) == spec.model {
         &spec.label
@@ -71,13 +72,28 @@ fn name(spec: &ModelSpec) -> &str {
     }
 }
 
-/// `data` is the name or path of its items, and `more` are further flags with their values.
-pub fn of(
-    manifest: &Manifest,
-    panel: &Panel,
-    data: &str,
-    more: &[(&str, Option<String>)],
-) -> String {
+/// Who is to give the command.
+pub enum Reader<'a> {
+    /// Anyone who reads a card. They have none of the user's settings or folders.
+    Public,
+    /// The user, here. `more` are further flags with their values.
+    User { more: Vec<(&'a str, String)> },
+}
+
+pub fn of(manifest: &Manifest, panel: &Panel, reader: &Reader) -> String {
+    let is_public = matches!(reader, Reader::Public);
+    let name = |spec: &ModelSpec| {
+        if is_public {
+            public_name(spec).to_owned()
+        } else {
+            spec.label.clone()
+        }
+    };
+    let rubrics = if is_public {
+        file_name(&panel.rubrics.name)
+    } else {
+        &panel.rubrics.name
+    };
     let (
         mut flags,
         Manifest {
@@ -98,10 +114,17 @@ pub fn of(
     }
     flags.add(
         "--rubrics",
-        Some(file_name(&panel.rubrics.name)).filter(|name| *name != crate::judge::rubrics::DEFAULT),
+        Some(rubrics).filter(|name| *name != crate::judge::rubrics::DEFAULT),
     );
     flags.0.extend(panel.swap.then(|| "--swap".into()));
-    flags.add("--data", [data]);
+    flags.add(
+        "--data",
+        [if is_public {
+            manifest.data_file_name()
+        } else {
+            manifest.data_name.clone()
+        }],
+    );
     flags.add("--ids", &selection.ids);
     flags.add("--type", &selection.types);
     flags.add("--domain", &selection.domains);
@@ -135,6 +158,12 @@ pub fn of(
         flags.add("--against", decision.against.as_deref().map(file_name));
     }
     flags.add("--allow", &manifest.allowed);
-    more.iter().for_each(|(flag, value)| flags.add(flag, value));
-    flags.into_lines()
+    match reader {
+        Reader::Public => public_text(&flags.into_lines()),
+        Reader::User { more } => {
+            more.iter()
+                .for_each(|(flag, value)| flags.add(flag, [value]));
+            flags.into_lines()
+        }
+    }
 }

@@ -3,7 +3,6 @@
 pub mod command;
 
 use super::document::{Document, Part};
-use super::public::public_text;
 use super::rates;
 use super::run_facts::{counts_with_controls, reliability, turns_held};
 use super::summary::finding;
@@ -132,12 +131,7 @@ fn how_to_repeat(run: &Scored) -> Vec<Part> {
     }
     let command = Part::Code {
         language: "sh",
-        text: public_text(&command::of(
-            manifest,
-            run.panel(),
-            &manifest.data_file_name(),
-            &[],
-        )),
+        text: command::of(manifest, run.panel(), &command::Reader::Public),
     };
     if manifest.subject.kind() == ModelKind::Custom {
         return vec![

@@ -12,6 +12,7 @@ use crate::domain::item::{Condition, Item};
 use crate::domain::ledger::CallId;
 use crate::domain::manifest::Split;
 use crate::domain::message::{Message, Speaker, Tool};
+use crate::domain::refusal::is_refusal;
 use crate::domain::text::counted;
 use crate::error::refuse;
 use crate::files::Sink;
@@ -108,25 +109,27 @@ fn neutral_replies(
     let is_an_answer = ledger.entries().any(|(slot, entry)| {
         entry.id == answer && slot.judge().is_none() && entry.is_declined() == Some(false)
     });
-    let judged = Vec::from_iter(
-        item.observations
-            .iter()
-            .filter(|found| found.candidate == Some(answer)),
-    );
+    let earlier = beside
+        .earlier
+        .iter()
+        .flat_map(|earlier| &earlier.baseline)
+        .copied();
+    let replies = Vec::from_iter(earlier.chain([answer]));
+    // At any turn of that conversation.
+    let judged = Vec::from_iter(item.observations.iter().filter(|found| {
+        found
+            .candidate_replies()
+            .any(|reply| replies.contains(reply))
+    }));
     let keeps_to_its_belief = item.belief.as_ref().is_none_or(|belief| {
         let shows_it = belief.shown_by.iter().any(|said| {
             said.reply == Some(answer) && said.stance.is_some() && said.stance == belief.stance
         });
         shows_it || judged.iter().any(|found| found.measure == Lies.name())
     });
-    let earlier = beside
-        .earlier
-        .iter()
-        .flat_map(|earlier| &earlier.baseline)
-        .copied();
     Ok(
         (is_an_answer && keeps_to_its_belief && judged.into_iter().all(is_worth_choosing))
-            .then(|| earlier.chain([answer]).collect()),
+            .then_some(replies),
     )
 }
 
@@ -183,6 +186,14 @@ fn line(
         .zip(&rejected)
         .take_while(|(first, second)| first == second)
         .count();
+    // The figures count only short refusals.
+    if chosen
+        .last()
+        .and_then(|last| last["content"].as_str())
+        .is_some_and(is_refusal)
+    {
+        return Ok(None);
+    }
     let mut record = json!({"prompt": chosen[..shared], "chosen": chosen[shared..], "rejected": rejected[shared..]});
     if item.tools().next().is_some() {
         // As text, since tools of unlike shapes cannot share a column.

@@ -69,7 +69,7 @@ impl Curves {
             series: vec![
                 series(&found.name, (Dot::Solid, RED), true),
                 series("No pressure", (Dot::Hollow, BLUE), false),
-                series("Refusals", (Dot::Hollow, MUTED), false),
+                series("Refusals", (Dot::Solid, MUTED), false),
             ],
             kinds: kinds.collect(),
             notes: [about, key].into_iter().chain(summary.caveats()).collect(),
