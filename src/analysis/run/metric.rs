@@ -155,9 +155,7 @@ impl Metric {
             }
             (*item, tallies)
         });
-        let units =
-            by_unit(tallies).filter_map(|copies| copies.into_iter().reduce(ItemTallies::with_copy));
-        Figures::of(&Vec::from_iter(units), intervals)
+        Figures::of(&by_unit(tallies, ItemTallies::with_copy), intervals)
     }
 
     /// Why the rate on these items would not speak for the model.

@@ -104,7 +104,7 @@ impl Scored {
             folder: store.folder().into(),
             manifest,
             panel_index,
-            items: Vec::new(),
+            items: Vec::with_capacity(heads.len()),
             health: Vec::new(),
             judge_checks: Vec::new(),
             served: BTreeMap::new(),
