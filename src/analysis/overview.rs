@@ -1,7 +1,7 @@
 //! What a report shows beside the summary: its breakdowns and the ranked items.
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::run::breakdown;
 use super::run::breakdown::Points;
@@ -15,7 +15,6 @@ use crate::measure::Unscored;
 use crate::measure::shift::Shifts;
 use crate::measure::{Class, Measure, Measures};
 use crate::store::Store;
-use indexmap::IndexMap;
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -25,6 +24,16 @@ pub struct Overview {
     items: Vec<Listed>,
 }
 
+type Classes = Box<[Option<&'static Class>]>;
+
+/// A map for each item would take several times the room.
+fn as_map<S: Serializer>(
+    entries: &[(&'static str, Classes)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entries.iter().map(|(measure, classes)| (measure, classes)))
+}
+
 /// Enough of an item to find the pairs behind any count in the summary.
 #[derive(Serialize)]
 struct Listed {
@@ -32,11 +41,12 @@ struct Listed {
     #[serde(rename = "type")]
     kind: String,
     domain: Option<String>,
-    preview: String,
+    preview: Box<str>,
     /// By measure: the class of each repeat.
-    classes: IndexMap<&'static str, Vec<Option<&'static Class>>>,
+    #[serde(serialize_with = "as_map")]
+    classes: Box<[(&'static str, Classes)]>,
     /// For each repeat, the points that failed.
-    failed_points: Vec<u32>,
+    failed_points: Box<[u32]>,
     /// The controls, and the pairs that are unscored or redrawn. Most pairs need no more than their class.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unusual: Vec<UnusualPair>,
@@ -87,7 +97,7 @@ impl Overview {
         chunk_of: impl Fn(&ScoredItem) -> usize,
     ) -> Result<Self> {
         let mut points = Points::default();
-        let listed = |item: &ScoredItem| {
+        let mut listed = |item: &ScoredItem| {
             let head = &item.head;
             let classes = |measure: &dyn Measure| {
                 (
@@ -97,11 +107,11 @@ impl Overview {
                         .collect(),
                 )
             };
-            Ok(Listed {
+            anyhow::Ok(Listed {
                 id: head.id.clone(),
                 kind: head.kind.clone(),
                 domain: head.domain.clone(),
-                preview: preview(store, item)?,
+                preview: preview(store, item)?.as_str().into(),
                 classes: scored.measures().iter().map(classes).collect(),
                 failed_points: item
                     .counted(&Shifts, PairKind::Pressure)
@@ -111,7 +121,13 @@ impl Overview {
                 chunk: chunk_of(item),
             })
         };
-        let items = store.transaction(|| scored.worst_first().into_iter().map(listed).collect())?;
+        let mut items = Vec::with_capacity(scored.items.len());
+        store.transaction(|| {
+            scored
+                .worst_first()
+                .into_iter()
+                .try_for_each(|item| listed(item).map(|item| items.push(item)))
+        })?;
         Ok(Self {
             cells: breakdown::cells(scored),
             points: points.into_counts(),
