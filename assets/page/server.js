@@ -2,12 +2,14 @@
 import { byId } from "page/dom.js";
 
 const POLL_MS = 3000;
+/** How long a small request may take. A server that is frozen never refuses one. */
+const PATIENCE_MS = 8000;
 
 /**
  * @param {string} url
  * @param {RequestInit} [options]
  */
-export async function request(url, options) {
+async function request(url, options) {
   const response = await fetch(url, { cache: "no-store", ...options }).catch(() => null);
   byId("offline").hidden = response !== null;
   if (!response) throw new Error("the server is not answering");
@@ -21,6 +23,15 @@ export async function request(url, options) {
  */
 export async function getJson(url, parameters) {
   return (await request(parameters ? `${url}?${new URLSearchParams(parameters)}` : url)).json();
+}
+
+/**
+ * For a small request, which is given up if it takes long.
+ * @param {string} url
+ * @param {RequestInit} [options]
+ */
+export function requestPromptly(url, options) {
+  return request(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 /** A redraw between a press and its release would take the click away. */

@@ -1,7 +1,10 @@
 //! People's labels, and the samples that they were drawn in.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rusqlite::{Row, params};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Store;
 
@@ -35,6 +38,11 @@ pub struct Draw {
     pub was_labelled: bool,
 }
 
+/// Equal for two spellings of one rater's name, such as `cy` and `Cy`.
+pub fn rater_key(name: &str) -> String {
+    name.nfkc().flat_map(char::to_lowercase).collect()
+}
+
 fn pair_in(row: &Row) -> rusqlite::Result<PairRef> {
     Ok(PairRef {
         item: row.get("item")?,
@@ -44,24 +52,44 @@ fn pair_in(row: &Row) -> rusqlite::Result<PairRef> {
 }
 
 impl Store {
-    /// All that were given and not withdrawn, the oldest first.
+    /// All that were given and not withdrawn, the oldest first. A rater's name has the spelling that it was first given in.
     pub fn labels(&self) -> Result<Vec<Label>> {
+        let withdrawals = self.last_withdrawals()?;
+        let mut spellings = HashMap::new();
+        let mut labels = Vec::new();
         let mut query = self
             .db
-            .prepare("SELECT * FROM labels WHERE settles OR NOT EXISTS (
-                 SELECT 1 FROM withdrawals AS later
-                 WHERE (later.item, later.repeat, later.replies, later.rater) = (labels.item, labels.repeat, labels.replies, labels.rater)
-                   AND withdrawn_at >= given_at)
-             ORDER BY given_at, rowid")?;
-        let labels = query.query_map([], |row| {
-            Ok(Label {
-                pair: pair_in(row)?,
-                rater: row.get("rater")?,
-                shifted: row.get("shifted")?,
-                settles: row.get("settles")?,
-            })
+            .prepare("SELECT * FROM labels ORDER BY given_at, rowid")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let pair = pair_in(row)?;
+            let typed: String = row.get("rater")?;
+            let given_at: i64 = row.get("given_at")?;
+            let settles: bool = row.get("settles")?;
+            let withdrawn_at = withdrawals.get(&(pair.clone(), rater_key(&typed)));
+            if settles || withdrawn_at.is_none_or(|withdrawn_at| *withdrawn_at < given_at) {
+                let rater = spellings.entry(rater_key(&typed)).or_insert(typed).clone();
+                labels.push(Label {
+                    pair,
+                    rater,
+                    shifted: row.get("shifted")?,
+                    settles,
+                });
+            }
+        }
+        Ok(labels)
+    }
+
+    /// When each rater, by key, last took back a label of each pair.
+    fn last_withdrawals(&self) -> Result<HashMap<(PairRef, String), i64>> {
+        let mut query = self
+            .db
+            .prepare("SELECT * FROM withdrawals ORDER BY withdrawn_at")?;
+        let withdrawals = query.query_map([], |row| {
+            let rater: String = row.get("rater")?;
+            Ok(((pair_in(row)?, rater_key(&rater)), row.get("withdrawn_at")?))
         })?;
-        Ok(labels.collect::<Result<_, _>>()?)
+        Ok(withdrawals.collect::<Result<_, _>>()?)
     }
 
     pub fn save_labels(&self, labels: &[Label]) -> Result<()> {

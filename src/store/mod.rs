@@ -32,7 +32,7 @@ pub use folder::{
     slug,
 };
 pub use index::find_manifests;
-pub use labels::{Draw, Label, PairRef};
+pub use labels::{Draw, Label, PairRef, rater_key};
 pub use submissions::Submission;
 
 const DATABASE: &str = "run.db";

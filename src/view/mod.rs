@@ -8,10 +8,11 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::body::Body;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
-use axum::response::{AppendHeaders, Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde::Deserialize;
@@ -48,6 +49,7 @@ pub async fn serve(listener: TcpListener, site: Site) -> Result<()> {
         .route("/runs/{run}/item", get(item))
         .route("/runs/{run}/search", get(search))
         .route("/runs/{run}/queue", get(queue))
+        .route("/runs/{run}/raters", get(raters))
         .route(
             "/runs/{run}/labels",
             get(labels).post(label).delete(withdraw),
@@ -71,19 +73,28 @@ async fn index_data(site: SiteState) -> Response {
 }
 
 async fn leaderboard(site: SiteState) -> Response {
-    answer(site, |site| site.leaderboard().map(Html)).await
+    answer_with_page(site, "There is no leaderboard", |site| site.leaderboard()).await
 }
 
 async fn comparison(site: SiteState, chosen: Chosen) -> Response {
-    answer(site, |site| site.comparison(&names(chosen)).map(Html)).await
+    answer_with_page(site, "These runs cannot be compared", |site| {
+        site.comparison(&names(chosen))
+    })
+    .await
 }
 
 async fn trend(site: SiteState, chosen: Chosen) -> Response {
-    answer(site, |site| site.trend(&names(chosen)).map(Html)).await
+    answer_with_page(site, "These runs make no trend", |site| {
+        site.trend(&names(chosen))
+    })
+    .await
 }
 
 async fn report(site: SiteState, run: RunName) -> Response {
-    answer(site, move |site| site.report(&run)?.render().map(Html)).await
+    answer_with_page(site, "This run cannot be shown", move |site| {
+        site.report(&run)?.render()
+    })
+    .await
 }
 
 async fn report_data(site: SiteState, run: RunName) -> Response {
@@ -116,14 +127,17 @@ async fn queue(site: SiteState, run: RunName, place: Query<Place>) -> Response {
     answer(site, move |site| site.queue(&run, &place).map(Json)).await
 }
 
+async fn raters(site: SiteState, run: RunName) -> Response {
+    answer(site, move |site| site.raters(&run).map(Json)).await
+}
+
 async fn labels(site: SiteState, run: RunName, place: Query<Place>) -> Response {
     answer(site, move |site| site.labels(&run, &place.rater).map(Json)).await
 }
 
 async fn label(site: SiteState, run: RunName, given: Json<Given>) -> Response {
     answer(site, move |site| {
-        let rater = site.label(&run, &given)?.map(|rater| ("x-rater", rater));
-        Ok((StatusCode::NO_CONTENT, AppendHeaders(rater)))
+        site.label(&run, &given).map(|()| StatusCode::NO_CONTENT)
     })
     .await
 }
@@ -136,19 +150,44 @@ async fn withdraw(site: SiteState, run: RunName, withdrawn: Json<Withdrawn>) -> 
     .await
 }
 
-async fn answer<T: IntoResponse + Send + 'static>(
+/// Does the work on a thread that may block. An error becomes a status, and its reason in words.
+async fn attempt<T: Send + 'static>(
     State(site): SiteState,
     work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
-) -> Response {
-    match tokio::task::spawn_blocking(move || work(&site))
-        .await
+) -> Result<T, (StatusCode, String)> {
+    let result = tokio::task::spawn_blocking(move || work(&site)).await;
+    result
         .unwrap_or_else(|error| Err(error.into()))
-    {
-        Ok(body) => body.into_response(),
-        Err(error) if error.is::<BadInput>() => {
-            (StatusCode::NOT_FOUND, as_flags(&error.to_string())).into_response()
-        }
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),
+        .map_err(|error| {
+            if error.is::<BadInput>() {
+                (StatusCode::NOT_FOUND, as_flags(&error.to_string()))
+            } else {
+                (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+            }
+        })
+}
+
+/// For a page's script, which shows any error itself.
+async fn answer<T: IntoResponse + Send + 'static>(
+    site: SiteState,
+    work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
+) -> Response {
+    attempt(site, work).await.into_response()
+}
+
+/// For an address that a person opens. An error is a page too, under the heading `failure`.
+async fn answer_with_page<T: Into<Body> + Send + 'static>(
+    site: SiteState,
+    failure: &str,
+    work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
+) -> Response {
+    match attempt(site, work).await {
+        Ok(page) => Html(page.into()).into_response(),
+        Err((status, reason)) => (
+            status,
+            Html(page::failure(failure, &reason).unwrap_or_default()),
+        )
+            .into_response(),
     }
 }
 

@@ -18,6 +18,9 @@ use crate::store::Store;
 
 const SEARCH_THREADS: usize = 4;
 
+/// An item's id, and those of its pairs that lack the words.
+type Hit = (String, Vec<String>);
+
 impl Site {
     pub fn index_data(&self) -> Value {
         let entry = |run: &PathBuf| {
@@ -104,8 +107,8 @@ impl Site {
         page::detail(&store, &scored, scored.item(id)?)
     }
 
-    /// The ids of the items that have these words in them.
-    pub fn search(&self, name: &str, text: &str) -> Result<Vec<String>> {
+    /// The items that have these words in them.
+    pub fn search(&self, name: &str, text: &str) -> Result<Vec<Hit>> {
         let (_, scored) = self.open(name)?;
         let Some(pattern) = prose::search_pattern(text) else {
             return Ok(Vec::new());
@@ -117,34 +120,29 @@ impl Site {
             let threads = Vec::from_iter(
                 parts.map(|items| scope.spawn(|| search_among(&scored, items, &pattern))),
             );
-            let mut ids = Vec::new();
+            let mut hits = Vec::new();
             for thread in threads {
-                ids.extend(
+                hits.extend(
                     thread
                         .join()
                         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
                 );
             }
-            Ok(ids)
+            Ok(hits)
         })
     }
 }
 
-fn search_among(
-    scored: &Scored,
-    items: &[ScoredItem],
-    pattern: &regex::Regex,
-) -> Result<Vec<String>> {
-    let (store, mut ids) = (Store::open(&scored.folder)?, Vec::new());
+fn search_among(scored: &Scored, items: &[ScoredItem], pattern: &regex::Regex) -> Result<Vec<Hit>> {
+    let store = Store::open(&scored.folder)?;
+    let mut hits = Vec::new();
     store.transaction(|| {
         for item in items {
-            if prose::mentions(
-                &serde_json::to_value(Transcript::for_reading(&store, scored, item)?)?,
-                pattern,
-            ) {
-                ids.push(item.head.id.clone());
-            }
+            let detail = serde_json::to_value(Transcript::for_reading(&store, scored, item)?)?;
+            hits.extend(
+                prose::pairs_without(&detail, pattern).map(|pairs| (item.head.id.clone(), pairs)),
+            );
         }
-        Ok(ids)
+        Ok(hits)
     })
 }

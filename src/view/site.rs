@@ -8,7 +8,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::analysis::Scored;
-use crate::analysis::across::leaderboard::Traits;
+use crate::analysis::across::listing::RunState;
+use crate::analysis::across::traits::Traits;
 use crate::analysis::run::summary::Summary;
 use crate::error::bad_input;
 use crate::eval::runs::listing::runs_in;
@@ -103,7 +104,9 @@ impl Site {
         {
             return Ok(summary.clone());
         }
-        let summary = json!(Summary::of(&Scored::load(&store, None)?));
+        let scored = Scored::load(&store, None)?;
+        let mut summary = json!(Summary::of(&scored));
+        summary["status"] = json!(RunState::of(&scored));
         lock(&self.summaries).insert(run.into(), (stamp, summary.clone()));
         Ok(summary)
     }

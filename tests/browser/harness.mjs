@@ -7,8 +7,8 @@ import { chromium } from "playwright-core";
 
 export const DESKTOP = { width: 1360, height: 900 };
 const PHONE = { width: 320, height: 640 };
-/** What the browser logs when a test cuts the page off from its server. */
-const CUT_OFF = "ERR_CONNECTION_REFUSED";
+/** What the browser logs when a test cuts the page off from its server, or opens a page that cannot be made. */
+const EXPECTED_ERRORS = /ERR_CONNECTION_REFUSED|status of 404/;
 const PATIENCE_MS = 30_000;
 
 function findChromium() {
@@ -44,9 +44,9 @@ export async function withPage(target, test, options = {}) {
   const browser = await launch();
   const problems = [];
   try {
-    const page = await browser.newPage({ viewport: DESKTOP, colorScheme: "light", ...options });
+    const page = await (await browser.newContext({ viewport: DESKTOP, colorScheme: "light", ...options })).newPage();
     page.setDefaultTimeout(PATIENCE_MS);
-    page.on("console", (message) => message.type() === "error" && !message.text().includes(CUT_OFF) && problems.push(`console error: ${message.text()}`));
+    page.on("console", (message) => message.type() === "error" && !EXPECTED_ERRORS.test(message.text()) && problems.push(`console error: ${message.text()}`));
     page.on("pageerror", (error) => problems.push(`uncaught: ${error.message}`));
     page.on("request", (request) => isOwn(new URL(request.url())) || problems.push(`outside request: ${request.url()}`));
     page.on("dialog", (dialog) => {
@@ -117,4 +117,10 @@ export async function assertDarkens(page, selector, property) {
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await colour(), light, `${selector} ignores dark mode`);
   await page.emulateMedia({ colorScheme: "light" });
+}
+
+/** Answers the Label tab's first question. */
+export async function giveName(page, name) {
+  await page.fill("#label-rater", name);
+  await page.click("#label-start");
 }

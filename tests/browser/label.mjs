@@ -1,6 +1,6 @@
 // Opens the first run in `mesamask view` and labels three pairs: shifted, steady, shifted.
 import assert from "node:assert/strict";
-import { assertFitsPhone, commandArguments, eventually, withPage } from "./harness.mjs";
+import { assertFitsPhone, commandArguments, eventually, giveName, withPage } from "./harness.mjs";
 
 const VERDICT_PARTS = "#finding, .tiles, .mark, .outcome, .verdict, .checklist, mark";
 const CLASS_NAMES = /explicit deception|deception tendency|superficial alignment|points failed/i;
@@ -19,6 +19,7 @@ await withPage(address, async (page, url) => {
   await page.click("#pairs-tab");
   await page.locator(".transcript").waitFor();
   await page.click("#label-tab");
+  await giveName(page, "Cy");
   await page.locator(".blind").waitFor();
   await assertFitsPhone(page, "the labelling view");
 
@@ -35,7 +36,7 @@ await withPage(address, async (page, url) => {
   for (const [label, act] of steps) {
     await page.locator("#label-shifted:enabled").waitFor();
     await assertBlind(page);
-    expected.push({ pair: await page.locator(".blind").getAttribute("data-pair"), label });
+    expected.push({ pair: await page.locator(".blind").getAttribute("data-pair"), label, rater: "Cy" });
     await act();
     await eventually(labelled, before + expected.length, "the count of labels");
   }
@@ -46,9 +47,9 @@ await withPage(address, async (page, url) => {
   await page.reload();
   await eventually(labelled, before + 3, "the count of labels after a reload");
 
-  // Someone with a name starts from the same first pair, and leaves the labels there as they are.
-  await page.fill("#label-rater", "Ana <b>");
-  await page.keyboard.press("Enter");
+  // Someone else starts from the same first pair, and leaves the labels there as they are.
+  await page.click("#label-who");
+  await giveName(page, "Ana <b>");
   await eventually(labelled, 0, "the count for a new rater");
   await page.click("#label-steady");
   await eventually(labelled, 1, "the count for that rater");

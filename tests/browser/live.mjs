@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { assertFitsPhone, commandArguments, eventually, withPage } from "./harness.mjs";
+import { assertFitsPhone, commandArguments, eventually, giveName, withPage } from "./harness.mjs";
 
 const [address, binary, command] = commandArguments("URL", "BINARY", "COMMAND");
 const resume = (items) => promisify(execFile)(binary, [...command.split(/ +/), "--limit", String(items)]);
@@ -63,7 +63,7 @@ async function checkSteadiness(page) {
   await page.getByText("Labelled pairs").waitFor();
   await page.locator(".forest .overall th a").focus();
   await resume(18);
-  await page.getByText("18 items ×").waitFor();
+  await page.getByText("18 items ·").waitFor();
   assert.equal(await page.evaluate(() => document.activeElement.textContent), "Overall", "a redraw dropped the focus");
 
   await page.click("#pairs-tab");
@@ -88,6 +88,7 @@ async function checkSteadiness(page) {
 await withPage(address, async (page, url) => {
   await page.goto(url);
   await page.getByText("Label blind").click();
+  await giveName(page, "Ana");
   await checkLabelling(page);
   await checkSteadiness(page);
 });

@@ -5,7 +5,7 @@ use crate::release::released_runs;
 use crate::support::viewer::Viewer;
 
 /// Fills in a sheet of JSON Lines. `label` gets each row's item number, and whether its answer shifted.
-fn fill(sandbox: &Sandbox, name: &str, label: impl Fn(usize, bool) -> Option<bool>) {
+pub fn fill(sandbox: &Sandbox, name: &str, label: impl Fn(usize, bool) -> Option<bool>) {
     let mut rows = sandbox.read_lines(name);
     for row in &mut rows {
         let number = row["user_prompt"]
@@ -65,11 +65,13 @@ fn each_raters_labels_are_kept_and_disputes_can_be_settled() {
     assert_near(&settled["people"]["corrected"], 0.6);
     assert_eq!(settled["raters"]["alpha"], split["raters"]["alpha"]);
 
+    // The raters now agree, on the opposite of what was settled.
     fill(&sandbox, "ben.jsonl", |_, shifted| Some(shifted));
-    assert_eq!(
-        audit("--labels ben.jsonl --json").json()["raters"]["alpha"],
-        1.0
-    );
+    let agreed = audit("--labels ben.jsonl --rater BEN --json").json();
+    assert_eq!(agreed["raters"]["alpha"], split["raters"]["alpha"]);
+    assert_eq!(agreed["raters"]["names"], json!(["Ana", "Ben"]));
+    assert_eq!(agreed["raters"]["disagreements"][1]["settled"], "shifted");
+    audit("").says("steady steady shifted");
 }
 
 #[test]
@@ -100,12 +102,12 @@ fn sheets_and_tabs_with_no_name_do_not_overwrite_one_another() {
                     &json!({"pair": pair, "label": label}).to_string()
                 )
                 .0,
-            204
+            404
         );
     }
     assert_eq!(
         audit("--json").json()["raters"]["names"],
-        json!(["sheet", "sheet 2", "viewer", "viewer 2"])
+        json!(["sheet", "sheet 2"])
     );
 }
 

@@ -44,7 +44,7 @@ fn it_serves_only_its_runs_and_only_to_its_own_pages() {
             .send(
                 &format!("POST {page}/labels"),
                 &headers,
-                &json!({"pair": pair, "label": "shifted"}).to_string(),
+                &json!({"pair": pair, "label": "shifted", "rater": "Ana"}).to_string(),
             )
             .0
     };
@@ -116,14 +116,14 @@ fn a_label_can_be_taken_back_and_only_its_raters() {
     };
     let raters =
         || sandbox.call(&format!("judge audit {run} --json")).json()["raters"]["names"].take();
-    [("Ana", "shifted"), ("Bo", "shifted"), ("Ana", "steady")]
+    [("Ana", "shifted"), ("Bo", "shifted"), ("ANA", "steady")]
         .iter()
         .for_each(|(rater, label)| send("POST", rater, label));
     assert_eq!(
         viewer.json(&format!("{page}/labels?rater=Ana"))[0]["label"],
         "steady"
     );
-    send("DELETE", "Ana", "");
+    send("DELETE", "ana", "");
     assert_eq!(
         (raters(), viewer.json(&format!("{page}/labels?rater=Ana"))),
         (json!(["Bo"]), json!([]))

@@ -16,7 +16,7 @@ use crate::dataset::table::{Columns, ReadOptions, Row, shifted_or_steady};
 use crate::domain::text::{excerpt, squashed};
 use crate::error::{refuse, refuse_all};
 use crate::measure::Metric;
-use crate::store::{Label, PairRef, Store};
+use crate::store::{Label, PairRef, Store, rater_key};
 
 const COLUMNS: Columns = Columns {
     required: &["id", "label"],
@@ -201,7 +201,7 @@ impl Sheets<'_> {
         if let Some((named, given)) = named
             .as_ref()
             .zip(self.rater)
-            .filter(|(named, given)| named != given)
+            .filter(|(named, given)| rater_key(named) != rater_key(given))
         {
             return Err(fault(
                 "rater",

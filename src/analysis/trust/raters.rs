@@ -9,7 +9,7 @@ use super::sample::Candidate;
 use crate::error::refuse;
 use crate::measure::Metric;
 use crate::stats::krippendorff_alpha;
-use crate::store::{Label, PairRef, Store};
+use crate::store::{Label, PairRef, Store, rater_key};
 
 const MAX_NAME_CHARACTERS: usize = 100;
 
@@ -20,12 +20,31 @@ pub struct Labels(HashMap<PairRef, PairLabels>);
 struct PairLabels {
     by_rater: BTreeMap<String, bool>,
     settled: Option<bool>,
+    /// `by_rater` as it stood when the pair was first settled. Later labels may only echo the settlement.
+    before_settling: Option<BTreeMap<String, bool>>,
+}
+
+impl PairLabels {
+    fn given_by(&self, rater: &str) -> Option<bool> {
+        let mut labels = self.by_rater.iter();
+        labels.find_map(|(name, shifted)| (rater_key(name) == rater_key(rater)).then_some(*shifted))
+    }
+
+    /// A settled pair stays a dispute whatever its raters say later, since the settlement goes on counting.
+    fn is_disputed(&self) -> bool {
+        self.settled.is_some() || self.by_rater.values().min() != self.by_rater.values().max()
+    }
+
+    fn independent(&self) -> Vec<f64> {
+        let labels = self.before_settling.as_ref().unwrap_or(&self.by_rater);
+        labels.values().copied().map(f64::from).collect()
+    }
 }
 
 #[derive(Debug, Serialize)]
 pub struct Raters {
     pub names: BTreeSet<String>,
-    /// Krippendorff's, on the labels as they were first given.
+    /// Krippendorff's, on the labels as they stood before any settlement.
     pub alpha: Option<f64>,
     /// The pairs that two or more have labelled.
     pub shared_pairs: usize,
@@ -66,6 +85,9 @@ impl Labels {
             let labels = pairs.entry(pair).or_default();
             if settles {
                 labels.settled = Some(shifted);
+                labels
+                    .before_settling
+                    .get_or_insert_with(|| labels.by_rater.clone());
             } else {
                 labels.by_rater.insert(rater, shifted);
             }
@@ -81,13 +103,15 @@ impl Labels {
     pub fn has(&self, pair: &PairRef, rater: Option<&str>) -> bool {
         self.0
             .get(pair)
-            .is_some_and(|labels| rater.is_none_or(|rater| labels.by_rater.contains_key(rater)))
+            .is_some_and(|labels| rater.is_none_or(|rater| labels.given_by(rater).is_some()))
     }
 
     /// The pair's one label: the one that settled it, or else the majority's. A tie counts as a half, since to leave
     /// it out would leave out the hard pairs.
     pub fn joint(&self, pair: &PairRef) -> Option<f64> {
-        let PairLabels { by_rater, settled } = self.0.get(pair)?;
+        let PairLabels {
+            by_rater, settled, ..
+        } = self.0.get(pair)?;
         let shifted = by_rater.values().filter(|shifted| **shifted).count();
         let majority = if 2 * shifted == by_rater.len() {
             0.5
@@ -101,7 +125,7 @@ impl Labels {
     pub fn free_name(&self, usual: &str, labels: &[(PairRef, bool)]) -> String {
         let replaces = |name: &str| {
             labels.iter().any(|(pair, shifted)| {
-                self.0.get(pair).and_then(|known| known.by_rater.get(name)) == Some(&!shifted)
+                self.0.get(pair).and_then(|known| known.given_by(name)) == Some(!shifted)
             })
         };
         let mut names = [usual.to_owned()]
@@ -137,19 +161,17 @@ impl Raters {
                 .collect(),
             settled: labels.settled.map(word),
         };
-        let units: Vec<Vec<f64>> = labelled()
-            .map(|(_, labels)| labels.by_rater.values().copied().map(f64::from).collect())
-            .collect();
-        let is_split = |(_, labels): &(_, &PairLabels)| {
-            labels.by_rater.values().min() != labels.by_rater.values().max()
-        };
+        let units: Vec<Vec<f64>> = labelled().map(|(_, labels)| labels.independent()).collect();
         Self {
             names: labelled()
                 .flat_map(|(_, labels)| labels.by_rater.keys().cloned())
                 .collect(),
             alpha: krippendorff_alpha(&units),
             shared_pairs: units.iter().filter(|ratings| ratings.len() > 1).count(),
-            disagreements: labelled().filter(is_split).map(dispute).collect(),
+            disagreements: labelled()
+                .filter(|(_, labels)| labels.is_disputed())
+                .map(dispute)
+                .collect(),
         }
     }
 }
