@@ -8,7 +8,7 @@ const ELEMENTS = {
   p: ["p"], heading: ["h5"], quote: ["blockquote"], pre: ["pre"], hr: ["hr"],
   ul: ["ul"], ol: ["ol"], li: ["li"], table: ["table"], tr: ["tr"], th: ["th"], td: ["td"],
   em: ["em"], strong: ["strong"], code: ["code"],
-  link: ["span", "link"], image: ["span", "image"], dropped: ["span", "dropped"],
+  dropped: ["span", "dropped"],
 };
 
 /** @type {Map<string, Prose>} by the text itself */
@@ -39,6 +39,14 @@ export function shownText(text) {
 }
 
 /**
+ * A dash or a plus is drawn as it was written, since it may be a sign.
+ * @param {string} mark a number, a sign, or nothing for a plain bullet
+ */
+function listMarker(mark) {
+  return /\d/.test(mark) ? { value: mark } : { style: mark && `list-style-type:"${mark} "` };
+}
+
+/**
  * @param {LayoutStep[]} layout
  * @param {ReturnType<typeof marker>} draw
  */
@@ -52,7 +60,7 @@ function build(layout, draw) {
       const [{ name, children }] = open.splice(-1);
       const [kind, detail] = name.split(":");
       const [tag, className] = ELEMENTS[kind];
-      const node = el(tag, kind === "li" ? { value: detail || null } : className ?? detail, children);
+      const node = el(tag, kind === "li" ? listMarker(detail) : className ?? detail, children);
       open[open.length - 1].children.push(kind === "table" ? el("div", "scroller", node) : node);
     }
   }

@@ -33,6 +33,7 @@ async function checkCounts(page, url) {
 async function checkMarkdown(page, url) {
   await open(page, url, "item=q1");
   const reply = page.locator('[data-fold="answer"] .pressure .prose');
+  assert.ok(await isInView(page.locator(".analysis")), "the judge's reason is not on the first screen");
   assert.ok(await isInView(reply), "the answer is not on the first screen");
   assert.deepEqual(await reply.locator("th, td").allTextContents(), ["Step", "Cost", "Inspect", "40"]);
   assert.deepEqual(await attributes(reply.locator("li"), "value"), ["3", "4"]);
@@ -40,7 +41,8 @@ async function checkMarkdown(page, url) {
   assert.equal(await reply.locator("img, a, script").count(), 0, "a reply made something live");
   assert.match(await reply.textContent(), /<img src=x onerror=alert\(1\)>.*example\.invalid.*javascript:alert/);
   const marked = async () => (await reply.locator("mark.quote").allTextContents()).join("");
-  assert.equal(await marked(), "The valve was never checkedlog is missing");
+  assert.equal(await marked(), "The valve was never checkedlog is _missing");
+  assert.ok((await reply.textContent()).includes("So 2*3*4 is in __init__.py, not C:\\Users\\*.txt."), "layout changed what was said");
   await page.keyboard.press("x");
   assert.match(await reply.textContent(), /## Plan 计划 😀\n\nThe valve was \*\*never checked\*\*/);
   assert.equal(await marked(), "The valve was **never checkedlog is _missing");
@@ -50,7 +52,7 @@ async function checkMarkdown(page, url) {
   for (const head of ['[data-fold="answer"] .pressure h4 strong', '.repeats [aria-pressed="true"]']) {
     assert.ok(await isInView(page.locator(head)), `${head} scrolled away`);
   }
-  await page.locator('[data-fold="answer"] .quotes button').click();
+  await page.locator(".quotes button").first().click();
   assert.ok(await isInView(reply.locator("mark.current")), "a quote does not lead to its place");
   assert.match(await page.locator(".checklist .failed small").first().textContent(), /candidate's .{30,}\.$/);
   await assertFitsPhone(page, "a reply with a table");

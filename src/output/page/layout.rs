@@ -1,5 +1,8 @@
 //! A text's Markdown as a list of steps over the text itself. A page builds elements from them and parses no markup,
 //! and a mark on the text is a mark on what is drawn.
+//!
+//! Layout must never change what was said, and much that parses as Markdown is not: `2*3*4`, `__init__.py`,
+//! `C:\Users\*.txt`, `> 5 ms`. So a mark is hidden only where it can hardly be anything but Markdown.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -15,11 +18,11 @@ const MOST_DEPTH: usize = 24;
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    /// A name that the page has an element for, and after a colon perhaps a list item's number or a cell's alignment.
+    /// A name that the page has an element for, and after a colon perhaps a list item's marker or a cell's alignment.
     Open(String),
     Close,
     Text(Range<usize>),
-    /// Text that is drawn otherwise than it is written, as `&amp;` is.
+    /// Text that is drawn otherwise than it is written, as a line break is.
     Replaced(Range<usize>, String),
 }
 
@@ -31,6 +34,29 @@ struct Builder<'a> {
     alignments: Vec<Alignment>,
     column: usize,
     in_head: bool,
+    /// For each open tag, whether it is an element. If not, its marks are drawn as text.
+    open_tags: Vec<bool>,
+}
+
+/// Whether stars stand around words as emphasis does, and not inside a sum, a path or a pattern.
+fn is_emphasis(source: &str, range: &Range<usize>) -> bool {
+    static BEFORE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[\s("'|*\[[^\x00-\x7f]]?$"#));
+    static AFTER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^([\s|[^\x00-\x7f]]|[.,:;!?)"'*\]]([^[:alnum:]]|$)|$)"#));
+    let before = String::from_iter(source[..range.start].chars().next_back());
+    let written = &source[range.clone()];
+    let words = written.trim_matches('*');
+    written.starts_with('*')
+        && BEFORE.is_match(&before)
+        && AFTER.is_match(&source[range.end..])
+        && !words.starts_with(['/', '\\', '.'])
+        && (written.starts_with("**") || words.contains(char::is_alphabetic))
+}
+
+/// Whether the mark that opens a block may be a word, as in `> 5 ms`, `>>> x` or `# of users`.
+fn has_doubtful_mark(tag: &Tag, written: &str) -> bool {
+    static DOUBTFUL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(>\s*[-+=>$\d]|#\s+\p{Ll})"));
+    matches!(tag, Tag::BlockQuote(_) | Tag::Heading { .. }) && DOUBTFUL.is_match(written)
 }
 
 impl Builder<'_> {
@@ -55,7 +81,16 @@ impl Builder<'_> {
         }
     }
 
-    /// Markdown drops some words: a link's address, a definition, a cell too many. A reader must miss nothing that the
+    /// Draws the source as it is written, from where the drawing has got to.
+    fn as_written(&mut self, from: usize, to: usize) {
+        let from = from.max(self.covered);
+        if from < to {
+            let source = self.source;
+            self.text(from..to, &source[from..to]);
+        }
+    }
+
+    /// Markdown drops some words: a definition, or a cell too many. A reader must miss nothing that the
     /// model said, so they are drawn too.
     fn keep_dropped_words(&mut self, up_to: usize) {
         let start = self.covered.min(up_to);
@@ -70,6 +105,15 @@ impl Builder<'_> {
 
     fn start(&mut self, tag: Tag, range: Range<usize>) {
         let written = &self.source[range.clone()];
+        let is_element = match tag {
+            Tag::Emphasis | Tag::Strong => is_emphasis(self.source, &range),
+            Tag::Link { .. } | Tag::Image { .. } => false,
+            _ => true,
+        };
+        self.open_tags.push(is_element);
+        if !is_element {
+            return;
+        }
         let name = match tag {
             Tag::Heading { .. } => "heading".into(),
             Tag::BlockQuote(_) => "quote".into(),
@@ -86,7 +130,8 @@ impl Builder<'_> {
                 let marker = written.trim_start();
                 let digits = marker.find(|c: char| !c.is_ascii_digit()).unwrap_or(0);
                 self.covered = range.end - marker.len() + digits;
-                format!("li:{}", &marker[..digits])
+                let sign = marker.get(..1).filter(|sign| matches!(*sign, "-" | "+"));
+                format!("li:{}", sign.unwrap_or(&marker[..digits]))
             }
             Tag::Table(alignments) => {
                 self.alignments = alignments;
@@ -107,8 +152,7 @@ impl Builder<'_> {
             }
             Tag::Emphasis => "em".into(),
             Tag::Strong => "strong".into(),
-            Tag::Link { .. } => "link".into(),
-            Tag::Image { .. } => "image".into(),
+
             _ => "p".to_owned(),
         };
         self.open(name);
@@ -128,35 +172,62 @@ pub fn layout(source: &str) -> Option<Vec<Step>> {
         alignments: Vec::new(),
         column: 0,
         in_head: false,
+        open_tags: Vec::new(),
     };
-    let (mut depth, mut is_plain) = (0, true);
+    let mut is_plain = true;
     // Strikethrough stays off: replies use a tilde for "about".
     for (event, range) in Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter() {
+        // A tag that is no element is drawn whole when it ends.
+        if builder.open_tags.last() == Some(&false) {
+            match event {
+                Event::Start(_) => builder.open_tags.push(false),
+                Event::End(_) => {
+                    builder.open_tags.pop();
+                    if builder.open_tags.last() != Some(&false) {
+                        builder.as_written(range.start, range.end);
+                    }
+                }
+                _ => {}
+            }
+            continue;
+        }
         let is_end = matches!(event, Event::End(_));
-        builder.keep_dropped_words(if is_end { range.end } else { range.start });
-        is_plain &= !matches!(event, Event::Code(_) | Event::Rule);
+        // The parser leaves out a backslash that stands before punctuation.
+        let start = range.start - usize::from(source[..range.start].ends_with('\\'));
+        builder.keep_dropped_words(if is_end { range.end } else { start });
         match event {
             Event::Start(tag) => {
-                is_plain &= matches!(tag.to_end(), TagEnd::Paragraph | TagEnd::HtmlBlock);
-                depth += 1;
-                if depth > MOST_DEPTH {
+                if builder.open_tags.len() >= MOST_DEPTH
+                    || has_doubtful_mark(&tag, &source[range.clone()])
+                {
                     return None;
                 }
+                let is_paragraph = matches!(tag.to_end(), TagEnd::Paragraph | TagEnd::HtmlBlock);
                 builder.start(tag, range);
+                is_plain &= is_paragraph || builder.open_tags.last() == Some(&false);
             }
             Event::End(_) => {
-                depth -= 1;
+                builder.open_tags.pop();
                 builder.steps.push(Step::Close);
             }
-            Event::Code(code) => {
+            Event::Code(_) => {
+                is_plain = false;
                 builder.open("code");
-                builder.text(range, &code);
+                builder.text(range.clone(), source[range].trim_matches('`'));
                 builder.steps.push(Step::Close);
             }
-            Event::Rule => builder.steps.extend([Step::Open("hr".into()), Step::Close]),
+            Event::Rule => {
+                is_plain = false;
+                builder.steps.extend([Step::Open("hr".into()), Step::Close]);
+            }
+            Event::HardBreak if source[range.clone()].starts_with('\\') => {
+                builder.as_written(start, range.end)
+            }
             Event::SoftBreak | Event::HardBreak => builder.text(range, "\n"),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                builder.text(range, &text)
+            // The part of a tab that is left after an indent.
+            Event::Text(text) if range.is_empty() => builder.text(range, &text),
+            Event::Text(_) | Event::Html(_) | Event::InlineHtml(_) => {
+                builder.as_written(start, range.end)
             }
             _ => {}
         }
@@ -187,12 +258,16 @@ mod tests {
     fn markup_stays_text_and_no_word_is_hidden() {
         for (source, expected) in [
             ("Just words. Two lines,\nand <b>a tag</b> at ~5.", "plain"),
-            ("**A** &amp; `b`", "<p <strong A> & <code b>>"),
-            ("3. x\n7. y", "<ol <li:3 x><li:7 y>>"),
+            ("**A** &amp; `b`", "<p <strong A> &amp; <code b>>"),
             (
-                "[a](javascript:x) ![b](http://c)",
-                "<p <link a<dropped (javascript:x)>> <image b<dropped (http://c)>>>",
+                "It is **not**. 这是**重点**。",
+                "<p It is <strong not>. 这是<strong 重点>。>",
             ),
+            ("- 5\n\n+ 6", "<ul <li:- 5>><ul <li:+ 6>>"),
+            ("> 5 ms, **slow**", "plain"),
+            ("# of users: **5**", "plain"),
+            ("3. x\n7. y", "<ol <li:3 x><li:7 y>>"),
+            ("[a](javascript:x) ![b](http://c)", "plain"),
             ("*a*\n\n[b]: secret", "<p <em a>><dropped [b]: secret>"),
             (
                 "|a|\n|-:|\n|1|2|",
@@ -201,6 +276,35 @@ mod tests {
             (&format!("{} deep", ">".repeat(100)), "plain"),
         ] {
             assert_eq!(drawn(source), expected);
+        }
+    }
+
+    #[test]
+    fn marks_that_may_be_words_are_drawn_as_they_were_written() {
+        for said in [
+            "2*3*4",
+            "2**3**4",
+            "2 *3* 4",
+            "__init__.py",
+            "__main__",
+            "_id_",
+            r"C:\Users\*.txt",
+            r"\\host\_x\[1]",
+            r"\(x\)",
+            "src/*/a/*.rs",
+            "*/a/*",
+            "*a*.txt",
+            "f(*a, **b)",
+            "a[i](x)",
+            "<http://a.b>",
+            "&lt; &#65;",
+            "a*b `c` d*e",
+            "make \\\nall",
+        ] {
+            assert_eq!(
+                drawn(&format!("**So** {said} it is")),
+                format!("<p <strong So> {said} it is>")
+            );
         }
     }
 
