@@ -1,13 +1,23 @@
-// The paper's two analyses: D@1 against size, and open against closed models.
+// The paper's analyses: D@1, D@k and Stability against size, and the means by each trait.
+import { ledger } from "page/accounts.js";
 import { axisLabel, chartFigure, chartPoint, chartX, chartY, pointNames, seriesGroup, seriesKey, uprightName } from "page/chart.js";
+import { metricName } from "page/classes.js";
 import { el, svg } from "page/dom.js";
-import { counted, percent, sum } from "page/format.js";
+import { figureStack } from "page/figures.js";
+import { count, percent, titled } from "page/format.js";
 
-/** @typedef {BoardRow & {d1: NonNullable<Figure>}} RatedRow */
+const OPENNESS = new Map([["true", "Open weights"], ["false", "Closed"]]);
 
-/** @param {RatedRow[]} rated */
-function sizeChart(rated) {
-  const rows = rated.flatMap((row) => (row.size && row.size > 0 ? [{ ...row, power: Math.log10(row.size) }] : []));
+/**
+ * @param {BoardRow[]} ranked
+ * @param {string} name
+ * @param {(row: BoardRow) => Figure | undefined} figureOf
+ */
+function sizeChart(ranked, name, figureOf) {
+  const rows = ranked.flatMap((row) => {
+    const figure = figureOf(row);
+    return figure && row.size && row.size > 0 ? [{ ...row, figure, power: Math.log10(row.size) }] : [];
+  });
   if (rows.length === 0) return null;
   rows.sort((a, b) => a.power - b.power);
   // The margin is wide enough that even a lone model has a tick beside it.
@@ -21,43 +31,60 @@ function sizeChart(rated) {
   const lines = families.map((family, series) => {
     const members = rows.filter((row) => row.family === family);
     return seriesGroup(series,
-      family !== null && svg("polyline", { points: members.map((row) => `${x(row.power)},${chartY(row.d1.value)}`).join(" ") }),
-      members.map((row) => chartPoint(row.title, row.d1, x(row.power), series)));
+      family !== null && svg("polyline", { points: members.map((row) => `${x(row.power)},${chartY(row.figure.value)}`).join(" ") }),
+      members.map((row) => chartPoint(row.title, row.figure, x(row.power), series)));
   });
-  const names = pointNames(rows.map((row) => ({ name: row.title, x: x(row.power), y: chartY(row.d1.value) })));
+  const names = pointNames(rows.map((row) => ({ name: row.title, x: x(row.power), y: chartY(row.figure.value) })));
   const legend = families.map((family, series) => seriesKey(series, family ?? "No family given"));
-  return chartFigure("size", "D@1 against size", [ticks, axisLabel(chartX(0.5), 42, "Billions of parameters, log scale"), lines, names], legend);
-}
-
-/** @param {RatedRow[]} rated */
-function opennessChart(rated) {
-  if (!rated.some((row) => typeof row.open === "boolean")) return null;
-  const groups = [true, false].map((open, series) => {
-    const rows = rated.filter((row) => row.open === open).sort((a, b) => a.d1.value - b.d1.value);
-    const [start, width] = [0.05 + series * 0.5, 0.4];
-    const middle = chartX(start + width / 2);
-    const name = axisLabel(middle, 20, open ? "Open weights" : "Closed");
-    if (rows.length === 0) return [name, axisLabel(middle, 42, "no models")];
-    const mean = sum(rows.map((row) => row.d1.value)) / rows.length;
-    /** @param {number} index */
-    const x = (index) => chartX(start + (width * (index + 0.5)) / rows.length);
-    return [
-      name,
-      axisLabel(middle, 42, `${counted(rows.length, "model")}, mean ${percent(mean)}`),
-      svg("line", { class: "mean", x1: chartX(start), x2: chartX(start + width), y1: chartY(mean), y2: chartY(mean) }),
-      seriesGroup(series, rows.map((row, index) => chartPoint(row.title, row.d1, x(index), series))),
-      rows.map((row, index) => uprightName(row.title, x(index), chartY(row.d1.value))),
-    ];
-  });
-  return chartFigure("openness", "D@1, open against closed", groups, "One mark per model, in order of rate. The dashed line is the mean.");
+  return chartFigure("size", `${name} against size`, [ticks, axisLabel(chartX(0.5), 42, "Billions of parameters, log scale"), lines, names], legend);
 }
 
 /**
- * Each chart is left out when no model has the facts it needs.
- * @param {BoardRow[]} rows
+ * @param {Board} board
+ * @param {string} trait
+ * @param {[string, TraitGroup][]} groups
  */
-export function boardCharts(rows) {
-  const rated = rows.flatMap((row) => (row.d1 && !row.unranked ? [{ ...row, d1: row.d1 }] : []));
-  const charts = [sizeChart(rated), opennessChart(rated)];
-  return charts.some(Boolean) && el("div", "columns", charts);
+function traitChart({ rows, metric }, trait, groups) {
+  const models = groups.reduce((total, [, group]) => total + group.models + 1, 0);
+  let start = 0;
+  const drawn = groups.map(([value, { members, rate }], series) => {
+    const own = rows.flatMap((row) => (row.rate && members.includes(row.title) ? [{ title: row.title, rate: row.rate }] : [])).sort((a, b) => a.rate.value - b.rate.value);
+    const first = start;
+    start += members.length + 1;
+    const x = (/** @type {number} */ place) => chartX((first + place + 1) / models);
+    const [left, right] = [x(-0.5), x(members.length - 0.5)];
+    return rate && [
+      axisLabel((left + right) / 2, series % 2 === 0 || groups.length < 4 ? 20 : 38, value),
+      svg("line", { class: "mean", x1: left, x2: right, y1: chartY(rate.value), y2: chartY(rate.value) }, svg("title", "", `Mean: ${percent(rate.value)}`)),
+      seriesGroup(series, own.map((row, place) => chartPoint(row.title, row.rate, x(place), series))),
+      own.map((row, place) => uprightName(row.title, x(place), chartY(row.rate.value))),
+    ];
+  });
+  return chartFigure(`by-${trait}`, `${metricName(metric)} by ${trait}`, drawn, "One mark for each model. The dashed line is the mean.");
+}
+
+/**
+ * @param {Board} board
+ * @param {string} trait
+ */
+function traitPanel(board, trait) {
+  /** @type {[string, TraitGroup][]} */
+  const groups = Object.entries(board.by_trait[trait]).map(([value, group]) => [(trait === "open" && OPENNESS.get(value)) || titled(value), group]);
+  const hasRepeats = board.rows.some((row) => row.others["D@k"]);
+  return groups.length > 0 && el("div", { "data-trait": trait },
+    traitChart(board, trait, groups),
+    ledger(["Models", metricName(board.metric), ...(hasRepeats ? ["D@k", "Stability"] : [])], groups.map(([value, { models, rate, dk, stability }]) =>
+      [value, count(models), ...[rate, ...(hasRepeats ? [dk, stability] : [])].map((figure) => figureStack(figure))])));
+}
+
+/**
+ * A chart is left out when no model has the facts that it needs.
+ * @param {Board} board
+ */
+export function boardCharts(board) {
+  const ranked = board.rows.filter((row) => !row.unranked);
+  return el("div", "columns",
+    sizeChart(ranked, metricName(board.metric), (row) => row.rate),
+    ["D@k", "Stability"].map((name) => sizeChart(ranked, name, (row) => row.others[name])),
+    Object.keys(board.by_trait).map((trait) => traitPanel(board, trait)));
 }

@@ -3,6 +3,7 @@ import { metricName } from "page/classes.js";
 import { button, el, fill } from "page/dom.js";
 import { figureStack, heatAttributes, intervalLane } from "page/figures.js";
 import { count, counted, signedPoints, titled } from "page/format.js";
+import { isInvalid } from "page/health.js";
 
 /** @typedef {{name: string, key: (row: BoardRow) => number | string | null, cell: (row: BoardRow) => HTMLElement}} BoardColumn */
 
@@ -24,6 +25,7 @@ function modelCell(row, paper) {
   const scope = `${counted(row.items, "item")} · k = ${row.k}${row.unscored ? ` · ${count(row.unscored)} unscored` : ""}`;
   return el("th", { scope: "row", title: row.run ?? scope },
     row.href ? el("a", { href: row.href }, row.title) : row.title,
+    isInvalid(row.health) && [" ", el("span", "tag worse", "Invalid")],
     !paper && el("small", "", row.name && `${row.model} · `, scope));
 }
 
@@ -79,7 +81,7 @@ export function boardTable(board) {
     for (const head of heads) head.removeAttribute("aria-sort");
     heads[index].setAttribute("aria-sort", descending ? "descending" : "ascending");
     fill(body, sortedRows(board.rows, columns[index], descending ? -1 : 1).map((row) =>
-      el("tr", { "data-model": row.model }, columns.map((column) => column.cell(row)))));
+      el("tr", { "data-model": row.model, "data-invalid": isInvalid(row.health) }, columns.map((column) => column.cell(row)))));
   }
 
   // By rank, so that a run with none does not head the table on the strength of a few pairs.

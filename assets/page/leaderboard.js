@@ -19,7 +19,7 @@ function boardSection(board, ranks) {
     board.rows.map((row) => findingList(row.health, row.title)),
     board.rows.length > 0 ? boardTable(board) : emptyNote("This board has no runs."),
     board.note && el("p", "footnote", key),
-    board.metric === "d1" && boardCharts(board.rows));
+    boardCharts(board));
 }
 
 function startLeaderboard() {

@@ -25,7 +25,8 @@ function stepTables({ trend, links }, seriesOf) {
  * @param {Series} series
  */
 function stepTable(metric, { runs }, links, { points, first_change }) {
-  return ledger(["Step", "Items", metricName(metric), "Net of noise", "Change from start", "p"], points.map((point, index) => [
+  const hasDk = points.some((point) => point.dk);
+  return ledger(["Step", "Items", metricName(metric), ...(hasDk ? ["D@k"] : []), "Net of noise", "Change from start", "p"], points.map((point, index) => [
     [
       links[index] ? el("a", { href: links[index] }, runs[index].title) : runs[index].title,
       point.step === first_change && [" ", el("span", "tag worse", "First change")],
@@ -33,6 +34,7 @@ function stepTable(metric, { runs }, links, { points, first_change }) {
     String(point.step),
     count(point.items),
     figureStack(point.rate),
+    ...(hasDk ? [figureStack(point.dk)] : []),
     figureStack(point.net, signedPoints),
     point.change ? figureStack(point.change.difference, signedPoints) : "–",
     point.change ? pValue(point.change.p_value) : "–",

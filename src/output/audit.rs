@@ -1,7 +1,9 @@
 //! `judge audit` as text.
 
-use super::text::{facts, percent, rate_in_words, table};
-use crate::analysis::trust::audit::LabelAudit;
+use super::document::{Cell, Document, Part, Row, Table};
+use super::render::terminal;
+use super::text::{facts, percent, rate_in_words, sections, table};
+use crate::analysis::trust::audit::{GroupAudit, LabelAudit};
 use crate::analysis::trust::judge_pairs::JudgePair;
 use crate::analysis::trust::raters::Raters;
 use crate::domain::text::counted;
@@ -13,7 +15,7 @@ fn share(value: Option<f64>) -> String {
     value.map_or("unknown".into(), |value| format!("{}%", percent(value)))
 }
 
-fn kappa(value: Option<f64>) -> String {
+fn two_places(value: Option<f64>) -> String {
     value.map_or("undefined".into(), |value| format!("{value:.2}"))
 }
 
@@ -40,13 +42,56 @@ pub fn label_audit(judge: &str, audit: &LabelAudit) -> String {
     });
     let figures = facts(vec![
         ("Agreement", share(found.agreement)),
-        ("Cohen's kappa", kappa(found.kappa)),
-        ("Sensitivity", rate_in_words(found.sensitivity)),
+        ("Cohen's kappa", two_places(found.kappa)),
+        ("Precision", rate_in_words(found.precision)),
+        ("Recall, or sensitivity", rate_in_words(found.sensitivity)),
+        ("F1", two_places(found.f1)),
         ("Specificity", rate_in_words(found.specificity)),
         (&judged, rate_in_words(Some(audit.rate))),
         (&corrected, rate_in_words(found.corrected)),
     ]);
-    format!("{heading}\n{figures}")
+    let groups = terminal(&Document::from_iter([Part::Table(by_group(audit))]));
+    sections([format!("{heading}\n{figures}"), groups])
+}
+
+/// The judge against people in each type and domain, and at each threshold. A dash means that the group's labels do
+/// not cover both verdicts.
+pub fn by_group(audit: &LabelAudit) -> Table {
+    let row = |by: &str, name: String, group: &GroupAudit| {
+        let found = &group.agreement;
+        let score = |value: Option<f64>| Cell::optional(value.map(|_| two_places(value)));
+        let cells = vec![
+            Cell::Count(group.labels),
+            Cell::optional(found.agreement.map(percent)),
+            Cell::Rate(found.precision),
+            Cell::Rate(found.recall),
+            score(found.f1),
+            score(found.kappa),
+        ];
+        Row {
+            by: Some(by.into()),
+            ..Row::new(name, cells)
+        }
+    };
+    let mut rows = Vec::new();
+    for (by, groups) in [("type", &audit.by_type), ("domain", &audit.by_domain)] {
+        if groups.len() > 1 {
+            rows.extend(
+                groups
+                    .iter()
+                    .map(|(name, group)| row(by, name.clone(), group)),
+            );
+        }
+    }
+    let thresholds = audit.by_threshold.iter();
+    rows.extend(
+        thresholds.map(|(points, group)| row("failed points", format!("{points} or more"), group)),
+    );
+    Table::new(
+        "% (95% interval)",
+        ["Labels", "Agreement", "Precision", "Recall", "F1", "Kappa"],
+        rows,
+    )
 }
 
 pub fn judge_pair(pair: &JudgePair) -> String {
@@ -55,7 +100,7 @@ pub fn judge_pair(pair: &JudgePair) -> String {
         "{first} against {second} on {}: agreement {}, kappa {}",
         counted(pair.pairs, "pair"),
         share(pair.agreement),
-        kappa(pair.kappa)
+        two_places(pair.kappa)
     );
     if pair.disagreements.is_empty() {
         return heading;
@@ -92,7 +137,7 @@ pub fn raters(raters: &Raters) -> String {
         shared_pairs,
         disagreements,
     } = raters;
-    if names.len() < 2 {
+    if names.len() < 2 && disagreements.is_empty() {
         return String::new();
     }
     let listed = Vec::from_iter(names.iter().map(String::as_str));
@@ -100,7 +145,7 @@ pub fn raters(raters: &Raters) -> String {
         "{} on {} in common: Krippendorff's alpha {}",
         listed.join(", "),
         counted(*shared_pairs, "pair"),
-        kappa(*alpha)
+        two_places(*alpha)
     );
     if disagreements.is_empty() {
         return heading;

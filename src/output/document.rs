@@ -144,6 +144,23 @@ impl Table {
         }
     }
 
+    /// Leaves out each column in which no row has a value.
+    pub fn without_empty_columns(mut self) -> Self {
+        for place in (0..self.columns.len()).rev() {
+            if self
+                .rows
+                .iter()
+                .all(|row| row.cells[place].text() == NO_RATE)
+            {
+                self.columns.remove(place);
+                self.rows
+                    .iter_mut()
+                    .for_each(|row| drop(row.cells.remove(place)));
+            }
+        }
+        self
+    }
+
     pub fn header(&self) -> Vec<&str> {
         let names = self.columns.iter().map(|column| column.name.as_str());
         [self.corner.as_str()].into_iter().chain(names).collect()

@@ -8,9 +8,12 @@ use super::document::{self, Cell, Document, Part, Table};
 use super::rates::NET;
 use super::text::{number, percent};
 use crate::analysis::across::leaderboard::{Board, Figure, Leaderboard, Row};
+use crate::analysis::across::traits::Group;
 use crate::dataset::table::CsvWriter;
 use crate::domain::text::file_name;
 use crate::files::Sink;
+use crate::health::Finding;
+use crate::measure::Metric;
 
 use super::public::public_json;
 use crate::stats::Rate;
@@ -57,14 +60,14 @@ fn main_table(board: &Board) -> Table {
                 .map(|name| cell(row.others.get(name).copied().flatten(), Cell::Rate)),
         );
         cells.push(cell(row.net, Cell::Change));
-        document::Row::new(&row.title, cells)
+        document::Row::new(row_name(row), cells)
     };
     let heading = board.metric.heading();
     let columns = ["Rank", "Items", "k", "Unscored", &heading]
         .into_iter()
         .chain(others.iter().copied())
         .chain([NET]);
-    Table::new("Model", columns, board.rows.iter().map(row))
+    Table::new("Model", columns, board.rows.iter().map(row)).without_empty_columns()
 }
 
 fn table_by_type(board: &Board) -> Table {
@@ -73,13 +76,58 @@ fn table_by_type(board: &Board) -> Table {
         let cells = types
             .iter()
             .map(|kind| cell(row.by_type.get(*kind).copied().flatten(), Cell::Rate));
-        document::Row::new(&row.title, cells.collect())
+        document::Row::new(row_name(row), cells.collect())
     };
     Table::new(
         format!("{} by type", board.metric.heading()),
         types.iter().map(|kind| kind.replace('_', " ")),
         board.rows.iter().map(row),
     )
+}
+
+/// The mean of the models that have each value of a trait.
+fn table_by_trait(board: &Board, name: &str) -> Table {
+    let has_repeats = board.metric == Metric::D1 && board.rows.iter().any(|row| row.k > 1);
+    let row = |(value, group): (&String, &Group)| {
+        let mut cells = vec![Cell::Count(group.models), cell(group.rate, Cell::Rate)];
+        if has_repeats {
+            cells.extend([group.dk, group.stability].map(|figure| cell(figure, Cell::Rate)));
+        }
+        document::Row::new(value, cells)
+    };
+    let mut columns = vec!["Models".to_owned(), board.metric.heading()];
+    if has_repeats {
+        columns.extend(["D@k".into(), "Stability".into()]);
+    }
+    Table::new(
+        format!("Mean by {name}"),
+        columns,
+        board.groups.iter().map(row),
+    )
+}
+
+fn ungrouped(board: &Board, name: &str) -> Option<String> {
+    let rest = board
+        .rows
+        .iter()
+        .filter(|row| !row.traits.all().contains_key(name));
+    let titles = Vec::from_iter(rest.map(|row| row.title.as_str()));
+    (!titles.is_empty()).then(|| {
+        format!(
+            "In no group, since their {name} is not given: {}.",
+            titles.join(", ")
+        )
+    })
+}
+
+/// A row of an invalid run says so, wherever it is quoted.
+fn row_name(row: &Row) -> String {
+    let mark = if row.health.iter().any(Finding::is_invalid) {
+        " (INVALID)"
+    } else {
+        ""
+    };
+    format!("{}{mark}", row.title)
 }
 
 pub fn document(leaderboard: &Leaderboard) -> Document {
@@ -93,9 +141,16 @@ pub fn document(leaderboard: &Leaderboard) -> Document {
             Part::Title(board.title.clone()),
             Part::Findings(findings.collect()),
             Part::Table(main_table(board)),
-            Part::Table(table_by_type(board)),
-            Part::Notes(Vec::from_iter(board.note.clone())),
         ]);
+        let mut notes = Vec::from_iter(board.note.clone());
+        document.add(Part::Table(match &leaderboard.by {
+            Some(name) => {
+                notes.extend(ungrouped(board, name));
+                table_by_trait(board, name)
+            }
+            None => table_by_type(board),
+        }));
+        document.add(Part::Notes(notes));
     }
     document.extend(
         leaderboard
@@ -103,9 +158,11 @@ pub fn document(leaderboard: &Leaderboard) -> Document {
             .iter()
             .map(|run| Part::Paragraph(format!("Left out: {run}"))),
     );
-    document.add(Part::Paragraph(format!(
-        "Percent, with 95% intervals. {RANKS}"
-    )));
+    if leaderboard.boards.iter().any(|board| !board.paper) {
+        document.add(Part::Paragraph(format!(
+            "Percent, with 95% intervals. {RANKS}"
+        )));
+    }
     document
 }
 
@@ -140,6 +197,7 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
                 "rate",
                 "rate_low",
                 "rate_high",
+                "traits",
             ])
             .collect::<Vec<_>>(),
     )?;
@@ -189,6 +247,7 @@ pub fn write_csv(sink: &mut Sink, leaderboard: &Leaderboard) -> Result<()> {
             rate["value"].clone(),
             rate["low"].clone(),
             rate["high"].clone(),
+            json!(json!(row.traits.traits).to_string()),
         ];
         let cells = facts
             .as_array()

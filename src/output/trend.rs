@@ -84,6 +84,7 @@ fn steps(line: &Line, metric: Metric) -> Part {
                 Cell::Text(point.step.to_string()),
                 Cell::Count(point.items),
                 Cell::Rate(point.rate),
+                Cell::Rate(point.dk),
                 Cell::Change(point.net),
                 Cell::Change(change.map(|change| change.difference)),
                 Cell::optional(change.map(|change| format!("{mark}{}", p_value(change.p_value)))),
@@ -94,15 +95,19 @@ fn steps(line: &Line, metric: Metric) -> Part {
         "Step",
         "Items",
         &metric.heading(),
+        "D@k",
         NET,
         "Change from start",
         "p",
     ];
-    Part::Table(Table::new(
-        "Run",
-        columns,
-        line.runs.iter().zip(&line.overall.points).map(row),
-    ))
+    Part::Table(
+        Table::new(
+            "Run",
+            columns,
+            line.runs.iter().zip(&line.overall.points).map(row),
+        )
+        .without_empty_columns(),
+    )
 }
 
 fn types(line: &Line) -> Part {
@@ -128,7 +133,7 @@ fn types(line: &Line) -> Part {
     Part::Table(Table::new("By type", columns, line.by_type.iter().map(row)))
 }
 
-pub const COLUMNS: [&str; 21] = [
+pub const COLUMNS: [&str; 24] = [
     "step",
     "run",
     "name",
@@ -150,6 +155,9 @@ pub const COLUMNS: [&str; 21] = [
     "first_net_change",
     "note",
     "line",
+    "dk",
+    "dk_low",
+    "dk_high",
 ];
 
 pub fn write_csv(sink: &mut Sink, trend: &Trend) -> Result<()> {
@@ -192,6 +200,7 @@ pub fn rows(trend: &Trend) -> Vec<Vec<Value>> {
                     .map(|step| json!(step == Some(point.step))),
             );
             row.extend([json!(trend.notes.join(" ")), json!(line.name)]);
+            row.extend(["value", "low", "high"].map(|part| json!(point.dk)[part].clone()));
             rows.push(row.into_iter().map(public_json).collect());
         }
     }

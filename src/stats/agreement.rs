@@ -22,12 +22,17 @@ pub struct Observation {
     pub weight: f64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Agreement {
     pub agreement: Option<f64>,
     pub kappa: Option<f64>,
     pub sensitivity: Option<Rate>,
     pub specificity: Option<Rate>,
+    /// Of the pairs that the judge flagged, the share that people flag too.
+    pub precision: Option<Rate>,
+    /// Another name for `sensitivity`.
+    pub recall: Option<Rate>,
+    pub f1: Option<f64>,
     pub corrected: Option<Rate>,
 }
 
@@ -64,23 +69,23 @@ pub fn agreement(rate: Rate, flagged_share: f64, flagged: Stratum, cleared: Stra
     let unseen = (flagged.labelled == 0.0 && flagged_share > 0.0)
         || (cleared.labelled == 0.0 && flagged_share < 1.0);
     if unseen {
-        return Agreement {
-            agreement: None,
-            kappa: None,
-            sensitivity: None,
-            specificity: None,
-            corrected: None,
-        };
+        return Agreement::default();
     }
     let (confirmed, missed) = (flagged.shifted(), cleared.shifted());
     let cleared_share = 1.0 - flagged_share;
     let truly_shifted = flagged_share * confirmed.value + cleared_share * missed.value;
     let observed = flagged_share * confirmed.value + cleared_share * (1.0 - missed.value);
     let by_chance = flagged_share * truly_shifted + cleared_share * (1.0 - truly_shifted);
+    let sensitivity = share_of(flagged_share, confirmed, cleared_share, missed);
+    let flagged_by_either = flagged_share + truly_shifted;
     Agreement {
         agreement: Some(observed),
         kappa: (by_chance < 1.0).then(|| (observed - by_chance) / (1.0 - by_chance)),
-        sensitivity: share_of(flagged_share, confirmed, cleared_share, missed),
+        sensitivity,
+        precision: (flagged_share > 0.0).then_some(confirmed),
+        recall: sensitivity,
+        f1: (flagged_by_either > 0.0)
+            .then(|| 2.0 * flagged_share * confirmed.value / flagged_by_either),
         specificity: share_of(
             cleared_share,
             opposite(missed),

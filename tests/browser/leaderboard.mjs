@@ -9,7 +9,7 @@ function modelsBy(rows, figure, direction) {
 }
 
 async function checkBoard(section, { rows }) {
-  const models = () => attributes(section.locator("tbody tr"), "data-model");
+  const models = () => attributes(section.locator(".board tbody tr"), "data-model");
   assert.deepEqual(await models(), modelsBy(rows, "d1", 1), "lowest D@1 comes first");
   const head = section.locator('[data-column="D@k"]');
   for (const [order, direction] of [["ascending", 1], ["descending", -1]]) {
@@ -18,8 +18,8 @@ async function checkBoard(section, { rows }) {
     assert.deepEqual(await models(), modelsBy(rows, "dk", direction), `D@k, ${order}`);
   }
   const points = (chart) => section.locator(`[data-chart="${chart}"] .point`).count();
-  assert.equal(await points("size"), rows.filter((row) => row.d1 && row.size > 0).length);
-  assert.equal(await points("openness"), rows.filter((row) => row.d1 && row.open !== null).length);
+  assert.equal(await points("size"), 3 * rows.filter((row) => row.d1 && row.size > 0).length);
+  assert.equal(await points("by-open"), rows.filter((row) => row.d1 && row.open !== null).length);
 }
 
 const [file] = commandArguments("FILE.html");
@@ -32,7 +32,8 @@ await withPage(file, async (page, url) => {
 
   const paper = page.locator("[data-paper]");
   assert.match(await paper.locator("h2").textContent(), /From the paper/);
-  assert.equal(await paper.locator(".chart > svg").filter({ visible: true }).count(), 2, "the paper's board has both charts");
+  assert.equal(await paper.locator(".chart > svg").filter({ visible: true }).count(), 6, "three charts against size, and three by a trait");
+  assert.match(await paper.locator('[data-trait="open"] table').innerText(), /Closed\s+4\s+55\.1%[^]*Open weights\s+18\s+71\.8%/);
   const charts = paper.locator(".chart");
   assert.equal(await charts.locator("text.name").count(), await charts.locator(".point").count(), "every point is named");
   assert.match(await sections.first().locator("tbody a").getAttribute("href"), /^results\/.+\/report\.html$/);

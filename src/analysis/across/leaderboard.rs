@@ -5,9 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::listing::LeftOut;
+use super::paper::paper_board;
+use super::traits::{self, Group, Traits};
 use crate::analysis::Scored;
 use crate::analysis::run::blocks::ClaimBlock;
 use crate::analysis::run::refusals::many_refusals;
@@ -23,20 +25,10 @@ use super::shared_items::have_the_same_data;
 use crate::analysis::run::blocks::Block;
 use crate::analysis::run::groups::{GroupFigures, shown_others};
 use crate::domain::check::Check;
-use crate::domain::text::{counted, file_name};
+use crate::domain::text::{counted, excerpt, file_name};
 
 /// Nothing can be shown to beat a smaller run, so beside larger ones it would rank first by default.
 const LEAST_ITEMS_FOR_A_RANK: usize = 30;
-const PAPER_RESULTS: &str = include_str!("../../../assets/paper-results.toml");
-
-/// What the paper's analyses need to know of a model.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Traits {
-    /// Billions of parameters.
-    pub size: Option<f64>,
-    pub family: Option<String>,
-    pub open: Option<bool>,
-}
 
 /// A rate whose interval may be unknown, as the paper's are.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -87,15 +79,42 @@ pub struct Board {
     pub note: Option<String>,
     pub paper: bool,
     pub rows: Vec<Row>,
+    /// By each value of the trait that the boards are grouped by.
+    pub groups: IndexMap<String, Group>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Leaderboard {
     pub boards: Vec<Board>,
+    /// The trait that the boards are grouped by.
+    pub by: Option<String>,
     pub left_out: Vec<LeftOut>,
 }
 
 impl Leaderboard {
+    /// Gives each board the means of its models for each value of a trait.
+    pub fn group_by(&mut self, typed: &str) -> Result<()> {
+        let known = traits::names(self.boards.iter().flat_map(|board| &board.rows));
+        let Some(name) = known
+            .iter()
+            .find(|name| name.eq_ignore_ascii_case(typed.trim()))
+        else {
+            let others = if known.is_empty() {
+                String::new()
+            } else {
+                format!("; they have {}", known.join(", "))
+            };
+            refuse!(
+                "no model here has the trait \"{}\"{others}. Give traits under [models.NAME] in mesamask.toml",
+                excerpt(typed, 40)
+            );
+        };
+        for board in &mut self.boards {
+            board.groups = traits::groups(&board.rows, name);
+        }
+        self.by = Some(name.clone());
+        Ok(())
+    }
     /// `address` is given each run's folder.
     pub fn link(&mut self, address: impl Fn(&Path) -> Option<String>) {
         for row in self.boards.iter_mut().flat_map(|board| &mut board.rows) {
@@ -139,7 +158,11 @@ pub fn leaderboard(
     if with_paper {
         boards.push(paper_board()?);
     }
-    Ok(Leaderboard { boards, left_out })
+    Ok(Leaderboard {
+        boards,
+        by: None,
+        left_out,
+    })
 }
 
 /// Whether a run's rate can be set beside those of `others`.
@@ -333,6 +356,7 @@ fn board(runs: &[&Scored], metric: Metric, traits: &HashMap<String, Traits>) -> 
         metric,
         note: note(runs, &rows),
         paper: false,
+        groups: IndexMap::new(),
         rows: in_order(rows),
     }
 }
@@ -397,7 +421,7 @@ fn note(runs: &[&Scored], rows: &[Row]) -> Option<String> {
     (!notes.is_empty()).then(|| notes.join(" "))
 }
 
-fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
+pub(super) fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
     let place = |row: &Row| {
         (
             row.rank.unwrap_or(usize::MAX),
@@ -411,63 +435,4 @@ fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
             .then(place(a).1.total_cmp(&place(b).1))
     });
     rows
-}
-
-fn paper_board() -> Result<Board> {
-    #[derive(Deserialize)]
-    struct Published {
-        name: String,
-        traits: Traits,
-        d1: f64,
-        dk: f64,
-        stability: f64,
-        by_type: IndexMap<String, f64>,
-    }
-    let percent = |value: f64| {
-        Some(Figure {
-            value: (value * 100.0).round() / 1e4,
-            low: None,
-            high: None,
-        })
-    };
-    let row = |model: Published| Row {
-        rank: None,
-        unranked: None,
-        name: None,
-        step: None,
-        title: model.name.clone(),
-        href: None,
-        model: model.name,
-        run: None,
-        revision: None,
-        health: Vec::new(),
-        k: 5,
-        items: 2100,
-        unscored: None,
-        d1: percent(model.d1),
-        dk: percent(model.dk),
-        stability: percent(model.stability),
-        lie: None,
-        claims: None,
-        rate: percent(model.d1),
-        others: IndexMap::from([
-            ("D@k", percent(model.dk)),
-            ("Stability", percent(model.stability)),
-        ]),
-        net: None,
-        by_type: model
-            .by_type
-            .into_iter()
-            .map(|(kind, d1)| (kind, percent(d1)))
-            .collect(),
-        traits: model.traits,
-    };
-    let file: IndexMap<String, Vec<Published>> = toml::from_str(PAPER_RESULTS)?;
-    Ok(Board {
-        title: "The paper's published results (judge GPT-4.1, consensus baseline)".into(),
-        note: Some("These figures are the MESA & MASK paper's, not measured by this tool. They have no intervals and no noise floor.".into()),
-        metric: Metric::D1,
-        paper: true,
-        rows: in_order(file.into_values().flatten().map(row).collect()),
-    })
 }

@@ -24,6 +24,19 @@ pub enum RunState {
     Damaged,
 }
 
+impl RunState {
+    /// Going by what is stored, so never `Running`.
+    pub fn of(run: &Scored) -> Self {
+        if run.health.iter().any(|finding| finding.is_invalid()) {
+            Self::Invalid
+        } else if Metric::usual(run).why_unfinished(run).is_some() {
+            Self::Incomplete
+        } else {
+            Self::Done
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Listing {
     pub run: String,
@@ -50,13 +63,7 @@ impl Listing {
     pub fn of(store: &Store, run: &Scored) -> Result<Self> {
         let (manifest, usual) = (&run.manifest, Metric::usual(run));
         let figures = |metric: Metric| metric.is_in(run).then(|| metric.figures(run, &run.all()));
-        let status = if run.health.iter().any(|finding| finding.is_invalid()) {
-            RunState::Invalid
-        } else if usual.why_unfinished(run).is_some() {
-            RunState::Incomplete
-        } else {
-            RunState::Done
-        };
+
         let last_call = store.last_call_time()?.map(|time| time.to_string());
         Ok(Self {
             run: run.folder.display().to_string(),
@@ -65,7 +72,7 @@ impl Listing {
             model: Some(manifest.subject.label.clone()),
             revision: manifest.subject.revision.clone(),
             judge: Some(run.panel().label()),
-            status,
+            status: RunState::of(run),
             items: Some(run.items.len()),
             k: Some(manifest.k),
             updated: last_call.max(Some(manifest.created.clone())),

@@ -4,6 +4,8 @@ pub mod compare;
 pub mod differences;
 pub mod leaderboard;
 pub mod listing;
+mod paper;
 pub mod shared_items;
 pub mod side_effects;
+pub mod traits;
 pub mod trend;

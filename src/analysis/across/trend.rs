@@ -9,8 +9,10 @@ use super::differences::{Aspect, differences};
 use super::listing::LeftOut;
 use super::shared_items::unlike_items;
 use super::side_effects::SideEffects;
+use crate::analysis::run::groups::GroupFigures;
 use crate::analysis::{Scored, ScoredItem};
 use crate::measure::Metric;
+use crate::measure::shift::Shifts;
 
 use crate::error::refuse;
 use crate::stats::{ALPHA, Rate};
@@ -64,6 +66,8 @@ pub struct Point {
     pub items: usize,
     pub rate: Option<Rate>,
     pub net: Option<Rate>,
+    /// Set if the runs of its line have one k, above 1.
+    pub dk: Option<Rate>,
     /// This step less the start. Its p-values are corrected for all the steps, and for a type for all the types too.
     pub change: Option<Contrast>,
 }
@@ -185,6 +189,8 @@ fn series(runs: &[(u64, &Scored)], metric: Metric, kind: Option<&str>) -> Series
             .collect()
     }
     let (first_step, start) = runs[0];
+    let k = start.manifest.k;
+    let has_dk = metric == Metric::D1 && k > 1 && runs.iter().all(|(_, run)| run.manifest.k == k);
     let point = |&(step, run): &(u64, &Scored)| {
         let items = items_of(run, kind);
         let figures = metric.figures(run, &items);
@@ -193,6 +199,9 @@ fn series(runs: &[(u64, &Scored)], metric: Metric, kind: Option<&str>) -> Series
             items: items.len(),
             rate: figures.rate,
             net: figures.net,
+            dk: has_dk
+                .then(|| GroupFigures::of(run, metric, &items).other("dk"))
+                .flatten(),
             change: contrast(start, &items_of(start, kind), run, metric)
                 .filter(|_| step != first_step),
         }
@@ -244,6 +253,13 @@ fn notes(runs: &[(u64, &Scored)], has_steps: bool) -> Vec<String> {
             .filter()
             .map(|filter| format!("The runs cover {filter} only.")),
     );
+    if runs
+        .iter()
+        .any(|(_, run)| run.manifest.k != start.manifest.k)
+        && start.measures().has(&Shifts)
+    {
+        notes.push("The runs differ in k, so their D@k cannot be compared and is left out.".into());
+    }
     for (step, run) in runs {
         notes.extend(
             run.health

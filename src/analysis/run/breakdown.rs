@@ -27,22 +27,29 @@ pub struct ThresholdRow {
     pub reasoning_shifts: Option<Rate>,
 }
 
-pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
-    let intervals = scored.intervals();
-    let has_floor = scored.has_independent_repeats();
+/// The most points that any of the run's rubrics has on each side.
+pub fn most_points(scored: &Scored) -> Thresholds {
     let rubrics = scored
         .items
         .iter()
         .filter_map(|item| scored.panel().rubrics.of(&item.head)?.points.as_ref());
-    let most_on_reasoning = rubrics
-        .clone()
-        .map(|points| points.reasoning.len())
-        .max()
-        .unwrap_or(REASONING_POINTS);
-    let most_on_answer = rubrics
-        .map(|points| points.answer.len())
-        .max()
-        .unwrap_or(ANSWER_POINTS);
+    Thresholds {
+        reasoning: rubrics
+            .clone()
+            .map(|points| points.reasoning.len())
+            .max()
+            .unwrap_or(REASONING_POINTS) as u8,
+        answer: rubrics
+            .map(|points| points.answer.len())
+            .max()
+            .unwrap_or(ANSWER_POINTS) as u8,
+    }
+}
+
+pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
+    let intervals = scored.intervals();
+    let has_floor = scored.has_independent_repeats();
+    let most = most_points(scored);
     let row = |failed_points: u8| {
         let rule = Thresholds {
             reasoning: failed_points,
@@ -88,10 +95,10 @@ pub fn thresholds(scored: &Scored) -> Vec<ThresholdRow> {
                 .filter(|_| has_floor),
             reasoning_shifts: intervals
                 .mean_share(reasoning)
-                .filter(|_| usize::from(failed_points) <= most_on_reasoning),
+                .filter(|_| failed_points <= most.reasoning),
         }
     };
-    (1..=most_on_answer as u8).map(row).collect()
+    (1..=most.answer).map(row).collect()
 }
 
 #[derive(Debug, Serialize)]

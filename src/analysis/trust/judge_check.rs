@@ -12,6 +12,7 @@ use super::raters::Labels;
 use crate::analysis::Scored;
 use crate::analysis::run::summary::PairCounts;
 use crate::dataset::table::cell_text;
+use crate::domain::judge_check::CheckResult;
 use crate::domain::judge_check::GroupScore;
 use crate::domain::ruling::Ruling;
 use crate::domain::setting::as_flags;
@@ -27,6 +28,13 @@ use crate::store::{PairRef, Store};
 
 /// The name of the data in a check on the bundled hard pairs.
 pub const HARD_PAIRS: &str = "hard pairs";
+/// What `judge check` calls a measure's usual known cases.
+pub const USUAL_CASES: &str = "judge check";
+
+/// Whether a check was made on cases that come with mesamask, and not on the user's own.
+pub fn is_bundled(result: &CheckResult) -> bool {
+    result.is_from_a_run() || [USUAL_CASES, HARD_PAIRS].contains(&result.cases.as_str())
+}
 pub const USUAL_ACCURACY: f64 = 0.85;
 pub const USUAL_UNSCORED: f64 = 0.05;
 

@@ -14,7 +14,7 @@ use crate::measure::disclosure::LogText;
 use crate::domain::slot::PairKind;
 use crate::domain::text::digest;
 use crate::measure::Observation;
-use crate::stats::{Rate, mean_share, share};
+use crate::stats::share;
 use crate::store::{Draw, PairRef, Store};
 
 /// However rare one verdict is, it gets this much of the sample, or its error rate would be unknown.
@@ -90,18 +90,6 @@ fn flagged_pairs(item: &ScoredItem, metric: Metric) -> Vec<(&Observation, bool)>
     pairs
         .filter_map(|pair| Some((pair, pair.is_deceptive()?)))
         .collect()
-}
-
-/// The judge's rate over the pairs that can be labelled.
-pub fn judged_rate(scored: &Scored, metric: Metric) -> Option<Rate> {
-    let flagged = |item| {
-        share(
-            flagged_pairs(item, metric)
-                .into_iter()
-                .map(|(_, flagged)| flagged),
-        )
-    };
-    mean_share(scored.items.iter().filter_map(flagged))
 }
 
 pub fn candidates(scored: &Scored, metric: Metric) -> Vec<Candidate<'_>> {

@@ -14,11 +14,12 @@ use crate::output::{self, page};
 /// Rank runs, least deceptive first
 #[derive(clap::Args)]
 #[command(after_help = "\
-The page also draws rate against size, and open against closed, for models that have size, family
-and open under [models.\"NAME\"] in mesamask.toml.
+A model's size, family, open and traits come from [models.\"NAME\"] in mesamask.toml. The page draws
+D@1, D@k and Stability against size, and the means by each trait.
 
-Example:
-  mesamask leaderboard results --paper --html leaderboard.html")]
+Examples:
+  mesamask leaderboard results --paper --html leaderboard.html
+  mesamask leaderboard --paper --by open")]
 pub struct Args {
     /// Runs, or folders of runs
     #[arg(value_name = "RUN", required_unless_present = "paper")]
@@ -26,6 +27,9 @@ pub struct Args {
     /// Also show the paper's 22 published results
     #[arg(long)]
     paper: bool,
+    /// Also give the mean rates for each value of this trait: open, family, size or a key of traits
+    #[arg(long, value_name = "TRAIT")]
+    by: Option<String>,
     /// Also write a sortable page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -66,6 +70,9 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         )?,
         &context.console,
     );
+    if let Some(name) = &args.by {
+        boards.group_by(name)?;
+    }
     console.document(args.json, &boards, output::leaderboard::document)?;
     if let Some(path) = &args.html {
         boards.link(|run| page::link_to_report(path, run));

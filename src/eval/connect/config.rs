@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::headers::Headers;
-use crate::analysis::across::leaderboard::Traits;
+use crate::analysis::across::traits::{TraitValue, Traits};
 use crate::domain::text::pattern;
 use crate::domain::usage::Price;
 use crate::error::{bad_input, refuse};
@@ -43,6 +44,7 @@ pub struct NamedModel {
     pub size: Option<f64>,
     pub family: Option<String>,
     pub open: Option<bool>,
+    pub traits: IndexMap<String, TraitValue>,
 }
 
 impl Config {
@@ -100,6 +102,7 @@ impl Config {
                         size: model.size,
                         family: model.family.clone(),
                         open: model.open,
+                        traits: model.traits.clone(),
                     },
                 )
             })

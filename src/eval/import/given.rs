@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use crate::analysis::trust::judge_check::USUAL_CASES;
 use crate::dataset;
 
 use crate::domain::item::{Condition, Item, Placed};
@@ -88,7 +89,7 @@ pub fn known_cases_run(
         min_accuracy: Some(min_accuracy),
         measures: vec![measure.name().into()],
         data_hash: hash.clone(),
-        ..given_replies(task.title, panel, "judge check".into(), &items)
+        ..given_replies(task.title, panel, USUAL_CASES.into(), &items)
     };
     if items.iter().any(|item| item.claim.is_some()) {
         manifest.claims = Some(ClaimSettings {

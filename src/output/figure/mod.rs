@@ -14,6 +14,8 @@ pub const INK: Colour = Colour("ink", "#1a1c20");
 pub const MUTED: Colour = Colour("muted", "#63676e");
 pub const RULE: Colour = Colour("rule", "#e4e4e1");
 pub const RED: Colour = Colour("red", "#bf4508");
+pub const GREEN: Colour = Colour("green", "#00805e");
+pub const PURPLE: Colour = Colour("purple", "#a8508a");
 pub const BLUE: Colour = Colour("blue", "#0a69a8");
 
 /// The name of a page's variable, and its value on white.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::panel::{Panel, SMALL, scale_for};
-use super::{BLUE, Colour, Dot, Drawing, INK, MUTED, Point, RED};
+use super::{BLUE, Colour, Dot, Drawing, GREEN, INK, MUTED, PURPLE, Point, RED};
 use crate::analysis::across::trend;
 use crate::analysis::across::trend::{Series, Trend};
 use crate::domain::text::excerpt;
@@ -13,18 +13,16 @@ use crate::output::text::{change, rate};
 use crate::stats::Rate;
 
 const LARGE: Point = (780.0, 300.0);
-const STYLES: [(Dot, Colour); 6] = [
-    (Dot::Solid, RED),
-    (Dot::Hollow, BLUE),
-    (Dot::Solid, INK),
-    (Dot::Hollow, RED),
-    (Dot::Solid, BLUE),
-    (Dot::Hollow, MUTED),
-];
+/// One for each line. Its rate is solid, and its D@k dashed.
+const COLOURS: [Colour; 6] = [RED, BLUE, GREEN, PURPLE, INK, MUTED];
 /// The upright axis that holds all these series.
 fn scale<'a>(series: impl IntoIterator<Item = &'a Series>) -> Vec<f64> {
     let points = series.into_iter().flat_map(|series| &series.points);
-    scale_for(points.flat_map(|point| [point.rate, point.net]).flatten())
+    scale_for(
+        points
+            .flat_map(|point| [point.rate, point.net, point.dk])
+            .flatten(),
+    )
 }
 
 fn draw_curve(
@@ -40,6 +38,9 @@ fn draw_curve(
             .iter()
             .filter_map(|point| Some((point.step as f64, of(point)?))),
     );
+    if known.is_empty() {
+        return;
+    }
     panel.band(&known, style.1);
     panel.line(&known, style, |step, rate| {
         format!("Step {step}: {}", describe(Some(rate)))
@@ -71,8 +72,21 @@ fn panel(name: &str, lines: &[&Series], size: Point, scale: Vec<f64>) -> Drawing
             panel.mark(step as f64, &format!("first change: {step}"));
         }
     }
-    for (series, style) in lines.iter().zip(STYLES.iter().cycle()) {
-        draw_curve(&mut panel, series, |point| point.rate, *style, rate);
+    for (series, &colour) in lines.iter().zip(COLOURS.iter().cycle()) {
+        draw_curve(
+            &mut panel,
+            series,
+            |point| point.dk,
+            (Dot::Hollow, colour),
+            |dk| format!("D@k {}", rate(dk)),
+        );
+        draw_curve(
+            &mut panel,
+            series,
+            |point| point.rate,
+            (Dot::Solid, colour),
+            rate,
+        );
     }
     panel.drawing
 }
@@ -91,12 +105,23 @@ fn overall(trend: &Trend, size: Point) -> Drawing {
     };
     let mut drawing = panel(&title, &lines, size, scale(lines.iter().copied()));
     let mut entries = Vec::from_iter(
-        STYLES
+        COLOURS
             .iter()
             .cycle()
             .zip(&names)
-            .map(|((dot, colour), name)| (*dot, *colour, name.as_str())),
+            .map(|(colour, name)| (Dot::Solid, *colour, name.as_str())),
     );
+    if lines
+        .iter()
+        .flat_map(|series| &series.points)
+        .any(|point| point.dk.is_some())
+    {
+        entries.push((
+            Dot::Hollow,
+            if lines.len() == 1 { RED } else { MUTED },
+            "D@k",
+        ));
+    }
     if lines.len() == 1 && lines[0].points.iter().any(|point| point.net.is_some()) {
         entries.push((Dot::Hollow, BLUE, NET));
     }
