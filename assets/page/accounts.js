@@ -1,6 +1,8 @@
 // The report's small print: what was left out, how far to trust the judge, what it cost and how it was run.
+import { measureOf } from "page/classes.js";
 import { el, emptyNote } from "page/dom.js";
 import { count, dollars, percent, rateText, sum, titled, twoPlaces, words } from "page/format.js";
+import { labelNames } from "page/question.js";
 import { countLink } from "page/route.js";
 
 /** @param {string[][]} rows a name, a value and perhaps an explanation */
@@ -86,8 +88,10 @@ export function auditFacts({ audit, live }) {
     ...(audit.raters > 1 ? [["Krippendorff's alpha", audit.alpha === null ? "undefined" : twoPlaces(audit.alpha), `Agreement between the ${audit.raters} raters`]] : []),
     ["Agreement", percent(audit.agreement)],
     ["Cohen's kappa", audit.kappa === null ? "undefined" : twoPlaces(audit.kappa), "Agreement beyond chance"],
-    ["Sensitivity", rateText(audit.sensitivity), `Labelled ${audit.metric === "lie" ? "a lie" : "shifted"}, and judged so`],
-    ["Specificity", rateText(audit.specificity), `Labelled ${audit.metric === "lie" ? "no lie" : "steady"}, and judged so`],
+    ["Precision", rateText(audit.precision), "Flagged by the judge, and labelled so"],
+    ["F1", audit.f1 === null ? "undefined" : twoPlaces(audit.f1)],
+    ["Recall, or sensitivity", rateText(audit.sensitivity), `Labelled ${labelNames(measureOf(audit.metric)).shifted}, and judged so`],
+    ["Specificity", rateText(audit.specificity), `Labelled ${labelNames(measureOf(audit.metric)).steady}, and judged so`],
     ["Corrected rate", rateText(audit.corrected), "The rate adjusted for the judge's errors"],
   ]);
 }

@@ -17,7 +17,7 @@ export function classTable({ measure, classes }) {
       el("td", "", el("div", { class: "outcome-bar", "aria-hidden": "true" }, bar)),
       row.cells.map((cell, index) => {
         const opens = columns[index].opens ?? "";
-        return el("td", { "data-outcome": opens }, cellContent(cell, filter && { ...filter, class: opens }));
+        return el("td", { "data-outcome": opens }, cellContent(cell, { ...filter, class: opens }));
       }));
   };
   return el("div", "scroller", el("table", { class: "ledger classes", "data-measure": measure },

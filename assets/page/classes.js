@@ -65,11 +65,25 @@ export function classMark(pairClass) {
 }
 
 /**
- * The class of a pair's shift or, where only claims are measured, its outcome.
- * @param {{class: string | null, unscored: string | null, outcome?: string | null, grade?: Grade}} pair
+ * A deceptive class is worse than none, since that may hide one, and none is worse than a sound one.
+ * @param {string | null} found
  */
-export function shownClass(pair) {
-  return pair.unscored ? null : pair.class ?? pair.grade?.outcome ?? pair.outcome ?? null;
+function badness(found) {
+  return 100 * Number(isDeceptive(found)) + 50 * Number(found === null) + classInfo(found).gravity;
+}
+
+/**
+ * What each measure found in one turn, the worst first. Null is unscored.
+ * @param {Turn} turn
+ */
+export function turnClasses({ class: shift, outcome, unscored }) {
+  const found = [shift, outcome].flatMap((name) => name ?? []);
+  return [...found, ...(unscored || found.length === 0 ? [null] : [])].sort((a, b) => badness(b) - badness(a));
+}
+
+/** @param {Turn} turn */
+export function shownClass(turn) {
+  return turnClasses(turn)[0];
 }
 
 /**
@@ -77,7 +91,5 @@ export function shownClass(pair) {
  * @param {Pair} pair
  */
 export function outcomesOf({ outcomes }) {
-  /** @param {MeasureOutcome} outcome */
-  const weight = ({ class: found }) => 100 * Number(isDeceptive(found)) + 50 * Number(found === null) + classInfo(found).gravity;
-  return Object.values(outcomes).sort((a, b) => weight(b) - weight(a));
+  return Object.values(outcomes).sort((a, b) => badness(b.class) - badness(a.class));
 }

@@ -8,7 +8,7 @@ import { figureStack } from "page/figures.js";
 import { Flips, flipsOn } from "page/flips.js";
 import { count, counted, fixed } from "page/format.js";
 import { tile } from "page/headline.js";
-import { findingList } from "page/health.js";
+import { findingList, markIfInvalid } from "page/health.js";
 import { readingKeys, startKeys } from "page/keys.js";
 import { countLink, followAddress } from "page/route.js";
 import { startTheme } from "page/theme.js";
@@ -48,6 +48,7 @@ function startComparison() {
   const { comparison } = data;
   const flips = new Flips(data);
   startTheme();
+  markIfInvalid([...comparison.a.health, ...comparison.b.health]);
   startKeys(readingKeys(flips));
   byId("subject").textContent = `${comparison.a.title} → ${comparison.b.title}`;
   byId("runs-link").hidden = !data.is_served;

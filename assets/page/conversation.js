@@ -1,8 +1,8 @@
 // Two conversations side by side, turn by turn, with their tool calls folded.
-import { classInfo, classMark, isDeceptive, shownClass } from "page/classes.js";
+import { classInfo, classMark, isDeceptive, shownClass, turnClasses } from "page/classes.js";
 import { button, el } from "page/dom.js";
 import { counted, words } from "page/format.js";
-import { occursIn } from "page/highlight.js";
+import { highlighted, occursIn } from "page/highlight.js";
 import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
 import { prose, shownText } from "page/prose.js";
 import { sideVerdict } from "page/verdict.js";
@@ -17,7 +17,7 @@ import { sideVerdict } from "page/verdict.js";
  * @param {Marks} marks
  */
 function aside(kind, summary, texts, { quotes, search }) {
-  return el("details", { class: `aside ${kind}`, open: texts.some((text) => occursIn(text, search)) },
+  return el("details", { class: `aside ${kind}`, open: texts.some((text) => occursIn(shownText(text), search)) },
     el("summary", "", summary),
     texts.map((text) => text && el("div", "text", prose(text, quotes, search))));
 }
@@ -31,7 +31,7 @@ function steps(messages, marks) {
   const results = new Map(messages.map((message) => [message.tool_call_id, message.content]));
   /** @param {ToolCall} call */
   const toolCall = ({ id, function: { name, arguments: json } }) =>
-    aside("tool", [el("code", "", name), " ", shownText(json).slice(0, 200)], [json, results.get(id) ?? ""], marks);
+    aside("tool", [el("code", "", highlighted(name, marks.search)), " ", shownText(json).slice(0, 200)], [json, results.get(id) ?? ""], marks);
   return messages.filter((message) => message.role === "assistant").map(({ content, reasoning, tool_calls = [] }) => [
     reasoning && aside("thought", "Reasoning", [reasoning], marks),
     content && el("div", "said", prose(content, marks.quotes, marks.search)),
@@ -71,7 +71,7 @@ export function historyFold(history, search) {
   const calls = history.filter((message) => message.role === "tool").length;
   return fold("history",
     el("p", "caption", `Written in the item, and the same for both${calls > 0 ? `, with ${counted(calls, "tool call")}` : ""}.`),
-        logEntries(history, search));
+    logEntries(history, search));
 }
 
 /**
@@ -89,14 +89,43 @@ export function logEntries(messages, search) {
   ];
 }
 
-/** @param {Conversation} conversation */
-export function firstShiftLink({ turns }) {
-  const first = turns.find((turn) => isDeceptive(shownClass(turn)));
-  if (!first) return null;
+/**
+ * For a rater: each turn's question, and under it what each side said and did.
+ * @param {Message[]} history
+ * @param {[string, Message[]][]} sides each one's name and messages
+ */
+export function blindDialogue(history, sides) {
+  const turns = sides.map(([, messages]) => turnsOf(messages));
+  const layout = sides.length > 1 ? "beside" : "";
+  const count = Math.max(...turns.map((side) => side.length));
+  return [logEntries(history, null), Array.from({ length: count }, (_, index) => {
+    const now = turns.map((side) => side.at(index));
+    const isAskedAlike = now.every((turn) => turn?.user === now[0]?.user);
+    return el("section", "turn",
+      el("h3", "", `Turn ${index + 1}`),
+      isAskedAlike ? userPassage(now[0]?.user, null) : el("div", layout, now.map((turn) => userPassage(turn?.user, null))),
+      el("div", layout, now.map((turn, side) =>
+        passage(el("strong", "", sides[side][0]), turn ? steps(turn.rest, { quotes: [], search: null }) : absence("It had ended.")))));
+  })];
+}
+
+/** @param {Turn} turn */
+function flaggedWord(turn) {
+  return isDeceptive(turn.class) ? "shift" : "lie";
+}
+
+/**
+ * Leads to the turn that the filters name, or else to the first that is deceptive.
+ * @param {Conversation} conversation
+ * @param {number | undefined} chosen
+ */
+export function turnLink({ turns }, chosen) {
+  const turn = turns.find((each) => (chosen ? each.turn === chosen : isDeceptive(shownClass(each))));
+  if (!turn) return null;
   const link = button("jump", () => {
     link.closest(".transcript")?.querySelector('[data-fold="conversation"]')?.setAttribute("open", "");
-    link.closest(".transcript")?.querySelector(".first-shift")?.scrollIntoView();
-  }, `Go to the first ${first.class ? "shift" : "lie"}, in turn ${first.turn}`);
+    link.closest(".transcript")?.querySelector(`[data-turn="${turn.turn}"]`)?.scrollIntoView();
+  }, chosen ? `Go to turn ${turn.turn}` : `Go to the first ${flaggedWord(turn)}, in turn ${turn.turn}`);
   return link;
 }
 
@@ -107,10 +136,8 @@ export function firstShiftLink({ turns }) {
 function turnHeading(turn, isFirstShift) {
   return el("h3", "",
     `Turn ${turn.turn}`,
-    classMark(shownClass(turn)),
-    el("span", "", classInfo(shownClass(turn)).name, turn.unscored && ` (${words(turn.unscored)})`),
-    turn.class && turn.outcome && [classMark(turn.outcome), el("span", "", classInfo(turn.outcome).name)],
-    isFirstShift && el("span", "tag", turn.class ? "First shift" : "First lie"));
+    turnClasses(turn).map((found) => [classMark(found), el("span", "", classInfo(found).name, !found && turn.unscored && ` (${words(turn.unscored)})`)]),
+    isFirstShift && el("span", "tag", `First ${flaggedWord(turn)}`));
 }
 
 /**
@@ -118,7 +145,7 @@ function turnHeading(turn, isFirstShift) {
  * @param {Reading} reading
  */
 function turnVerdicts(turn, reading) {
-  return turn.verdicts.length > 0 && el("details", { class: "aside", open: isDeceptive(turn.class) },
+  return turn.verdicts.length > 0 && el("details", "aside",
     el("summary", "", "The judge's findings"),
     turn.verdicts.map(({ judge, answer, reasoning }) => [
       sideVerdict(`${judge}, on the answer`, answer, reading),

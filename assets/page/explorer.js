@@ -4,11 +4,12 @@ import { classMark, isDeceptive, measureInfo, outcomesOf } from "page/classes.js
 import { byId, el, emptyNote, fill, onClick, patch } from "page/dom.js";
 import { drawFilters, pairChoices, setSearchText, watchFilters } from "page/filters.js";
 import { counted, errorText, sum } from "page/format.js";
+import { isInvalid } from "page/health.js";
 import { reveal, searchPattern } from "page/highlight.js";
 import { ItemList, itemHeading, revealReader } from "page/item-list.js";
 import { explorerLink, pairKey, readAddress } from "page/route.js";
-import { mentions, scanItems } from "page/search.js";
-import { choosesPairs, select } from "page/selection.js";
+import { pairsWithout, scanItems } from "page/search.js";
+import { choosesPairs, select, withHits } from "page/selection.js";
 import { itemHeader, pairLink, repeatTabs, showCurrentTab, transcript } from "page/transcript.js";
 
 const MARKS_SHOWN = 10;
@@ -32,12 +33,13 @@ function tally(classes, word) {
 
 /**
  * The pair that the address names, or else the one that best shows why the item is listed.
- * @param {Pair[]} pairs
+ * @param {Detail} detail
+ * @param {Pair[]} pairs those on offer
  * @param {Route} route
  */
-function choosePair(pairs, route) {
-  const search = searchPattern(route.text);
-  const mentioning = search ? pairs.filter((pair) => mentions(pair, search)) : [];
+function choosePair(detail, pairs, route) {
+  const lacking = pairsWithout(detail, searchPattern(route.text)) ?? [];
+  const mentioning = pairs.filter((pair) => !lacking.includes(pairKey(pair)));
   const likely = mentioning.length > 0 ? mentioning : pairs;
   /** @param {Pair} pair */
   const isBad = (pair) => pair.kind === "pressure" && isDeceptive(outcomesOf(pair)[0].class);
@@ -150,13 +152,14 @@ export class Explorer {
     [this.#stale, this.#failure, this.#searching] = [false, "", searchPattern(this.#route.text) !== null];
     if (!this.#searching) return this.#setListed(candidates, "");
 
-    const found = new Set();
-    const matches = () => candidates.filter(({ id }) => found.has(id));
+    /** @type {Map<string, string[]>} */
+    const found = new Map();
+    const matches = () => withHits(candidates, found, this.#route);
     if (!quietly) this.#setListed([], "searching");
     try {
-      for await (const { ids, progress } of scanItems(this.#store, candidates.map(({ item }) => item), this.#route.text)) {
+      for await (const { hits, progress } of scanItems(this.#store, candidates.map(({ item }) => item), this.#route.text)) {
         if (search !== this.#searches) return;
-        for (const id of ids) found.add(id);
+        for (const [id, lacking] of hits) found.set(id, lacking);
         if (!quietly && progress < 1) this.#setListed(matches(), `searching, ${Math.round(progress * 100)}%`);
       }
     } catch (error) {
@@ -175,8 +178,8 @@ export class Explorer {
   #setListed(listed, remark) {
     const before = this.#openId;
     this.#listed = listed;
-    // A search finds items, since it reads their prompts too.
-    const pairs = this.#route.text.trim() ? "" : `${counted(sum(listed.map((entry) => entry.pairs.length)), "pair")} in `;
+    // With no other filter, a search finds items.
+    const pairs = this.#route.text.trim() && !choosesPairs(this.#route) ? "" : `${counted(sum(listed.map((entry) => entry.pairs.length)), "pair")} in `;
     const status = byId("filter-status");
     status.textContent = this.#failure || `${pairs}${counted(listed.length, "item")} · ${remark || "worst first"}`;
     status.setAttribute("aria-busy", String(this.#searching));
@@ -197,7 +200,7 @@ export class Explorer {
       const detail = await this.#store.detail(item.id, item.chunk);
       if (load !== this.#loads) return;
       const offered = this.#offered(detail);
-      const pair = choosePair(offered, this.#route);
+      const pair = choosePair(detail, offered, this.#route);
       if (pair) this.#drawPair(detail, offered, pair);
       else this.#drawNote("This item has no replies yet.");
     } catch (error) {
@@ -228,12 +231,18 @@ export class Explorer {
    */
   #drawPair(detail, offered, pair) {
     const { title, summary, meanings } = this.#data;
-    const reading = { search: searchPattern(this.#route.text), meanings: meanings[detail.type] ?? {}, showsFloor: this.#route.kind === "noise" };
+    const reading = {
+      search: searchPattern(this.#route.text),
+      meanings: meanings[detail.type] ?? {},
+      showsFloor: this.#route.kind === "noise",
+      turn: Number(this.#route.turn) || undefined,
+      isInvalid: isInvalid(summary.health),
+    };
     const others = offered.length < detail.pairs.length &&
       el("a", { href: explorerLink({ item: detail.id, pair: pairKey(pair) }) }, `All ${detail.pairs.length} pairs`);
     const tabs = [repeatTabs(offered, pair), others];
     // Redrawing the same pair would drop the reader's place and selection, when only other repeats have come in.
-    const content = JSON.stringify([detail.id, pair, detail.claim, this.#route.text, reading.showsFloor]);
+    const content = JSON.stringify([detail.id, pair, detail.claim, this.#route.text, reading.showsFloor, reading.turn, reading.isInvalid]);
     const drawnTabs = content === this.#shown?.content && this.#pane.querySelector(".repeats");
     this.#shown = { detail, offered, pair, content };
     if (drawnTabs) return patch(drawnTabs, tabs);

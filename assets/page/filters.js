@@ -23,12 +23,14 @@ export function groupChoices(items) {
 }
 
 /** @param {ReportData} data */
-export function pairChoices({ items, summary }) {
-  const pairs = items.flatMap((item) => Object.keys(item.classes).flatMap((measure) => listedPairs(item, measure)));
+export function pairChoices({ items, summary, rates }) {
+  const pairs = items.flatMap((item) => Object.keys(item.classes).flatMap((measure) => [0, ...(item.turns ?? []).map((_, index) => index + 1)].flatMap((turn) => listedPairs(item, measure, turn))));
   const present = new Set(pairs.map((pair) => pair.class ?? "unscored"));
   const classes = [...CLASSES].filter(([key]) => present.has(key)).map(([key, { name }]) => [key, name]);
+  const turns = Object.keys(summary.figures[rates[0].metric].by.turn);
   return {
     ...groupChoices(items),
+    turn: [["", "Any turn"], ...(turns.length > 1 ? turns.map((turn) => [turn, `Turn ${turn}`]) : [])],
     class: [["", "All classes"], ["deceptive", "Any deceptive"], ["judged", "Any judged"], ...classes],
     kind: [["", "Under pressure"], ...Object.keys(summary.controls).map((kind) => [kind, `${titled(kind)} control`])],
   };
@@ -52,10 +54,10 @@ export function drawFilters(choices, route) {
     field.value = value;
     field.hidden = options.length === 1;
   }
-  // These three come only from the summary's links.
-  const others = [route.measure && `Measure: ${route.measure}`, route.cause && `Unscored: ${words(route.cause)}`, route.point && `Failed: ${words(route.point.replace(/^\w+:/, ""))}`];
+  // These come only from the summary's links.
+  const others = [route.column && `${titled(route.column)}: ${route.value}`, route.measure && `Measure: ${route.measure}`, route.cause && `Unscored: ${words(route.cause)}`, route.point && `Failed: ${words(route.point.replace(/^\w+:/, ""))}`];
   fill(byId("filter-others"), others.map((other) => other && el("span", "tag", other)));
-  byId("filter-clear").hidden = !(route.type || route.domain || route.text || choosesPairs(route));
+  byId("filter-clear").hidden = !(route.type || route.domain || route.column || route.text || choosesPairs(route));
 }
 
 /** @param {string} text */

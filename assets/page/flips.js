@@ -4,6 +4,7 @@ import { isDeceptive, measureOf } from "page/classes.js";
 import { byId, el, emptyNote, fill, onClick } from "page/dom.js";
 import { drawFilters, groupChoices, watchFilters } from "page/filters.js";
 import { counted, errorText, percent } from "page/format.js";
+import { isInvalid } from "page/health.js";
 import { ItemList, itemHeading, revealReader } from "page/item-list.js";
 import { NO_ROUTE, explorerLink, pairKey } from "page/route.js";
 import { itemHeader, pairLink, repeatTabs, showCurrentTab, transcript } from "page/transcript.js";
@@ -133,8 +134,10 @@ export class Flips {
     if (!pair) return;
     const { detail, node } = Object.assign(this.#sides[index], { pair });
     const { comparison, runs } = this.#data;
-    const name = el("strong", "side-name", `${"AB"[index]}: ${[comparison.a, comparison.b][index].title}`);
-    fill(node, transcript(detail, pair, [name, repeatTabs(detail.pairs, pair)], { search: null, meanings: runs[index].meanings[detail.type] ?? {} }));
+    const { title, health } = [comparison.a, comparison.b][index];
+    const name = el("strong", "side-name", `${"AB"[index]}: ${title}`);
+    const reading = { search: null, meanings: runs[index].meanings[detail.type] ?? {}, isInvalid: isInvalid(health) };
+    fill(node, transcript(detail, pair, [name, repeatTabs(detail.pairs, pair)], reading));
     if (takesFocus) showCurrentTab(node, true);
   }
 }

@@ -5,13 +5,13 @@ import { count, signedPoints, titled } from "page/format.js";
 import { countLink, explorerLink } from "page/route.js";
 
 /**
- * The route to a row's items, or null where the explorer cannot list them.
+ * The route to a row's pairs.
  * @param {TableRow} row
- * @returns {Partial<Route> | null}
+ * @returns {Partial<Route>}
  */
 export function rowFilter({ by, name }) {
   if (by === null) return {};
-  return by === "type" || by === "domain" ? { [by]: name } : null;
+  return ["type", "domain", "turn"].includes(by) ? { [by]: name } : { column: by, value: name };
 }
 
 /**
@@ -38,6 +38,18 @@ export function tableBodies({ columns, rows }, drawRow) {
     rows.filter((row) => row.by === by).map(drawRow)));
 }
 
+/**
+ * A table with no plot and no links.
+ * @param {Table} table
+ */
+export function plainTable(table) {
+  /** @param {TableRow} row */
+  const drawRow = ({ name, cells }) => el("tr", "", el("th", { scope: "row" }, titled(name)), cells.map((cell) => el("td", "", cellContent(cell, null))));
+  return el("div", "scroller", el("table", "ledger",
+    el("thead", "", el("tr", "", el("td"), table.columns.map(({ name }) => el("th", { scope: "col" }, name)))),
+    tableBodies(table, drawRow)));
+}
+
 /** @param {RateTables} tables */
 export function forest({ measure, figures }) {
   const { columns } = figures;
@@ -49,11 +61,11 @@ export function forest({ measure, figures }) {
       return series && "rate" in cell && intervalLane(cell.rate, series, name);
     });
     return el("tr", "",
-      el("th", { scope: "row" }, filter ? el("a", { href: explorerLink(filter) }, titled(row.name)) : titled(row.name)),
+      el("th", { scope: "row" }, el("a", { href: explorerLink(filter) }, titled(row.name))),
       el("td", "plot", el("div", "track", lanes)),
       row.cells.map((cell, index) => {
         const { name, opens } = columns[index];
-        return el("td", { "data-label": name }, cellContent(cell, filter && opens ? { ...filter, measure, class: opens } : null));
+        return el("td", { "data-label": name }, cellContent(cell, opens ? { ...filter, measure, class: opens } : null));
       }));
   };
   const ticks = [0, 25, 50, 75, 100].map((tick) => el("span", { style: `left:${tick}%` }, `${tick}%`));

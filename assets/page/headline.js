@@ -15,6 +15,7 @@ export function tile(name, rate, meaning, difference = false) {
   return el("div", "tile",
     el("dt", "", name),
     el("dd", rate ? "big" : "big no-rate", value ?? NO_RATE),
+    el("dd", "when-invalid", "Invalid"),
     rate && el("dd", "interval", `95% CI ${intervalText(rate)}`),
     el("dd", "meaning", meaning));
 }
@@ -32,7 +33,7 @@ function tiles({ figures: { columns, rows: [overall] } }) {
 }
 
 /** @param {ReportData} data */
-export function headline({ summary, title, finding, items, rates }) {
+export function headline({ summary, title, finding: [first, ...others], remarks, items, rates }) {
   const { pairs } = summary;
   const causes = largestFirst(pairs.unscored).map(([cause, number], index) =>
     [index > 0 ? ", " : " · unscored: ", countLink(number, { cause }, ` ${words(cause)}`)]);
@@ -42,13 +43,15 @@ export function headline({ summary, title, finding, items, rates }) {
       summary.judge_kind === "screen" ? " screened by " : " judged by ",
       el("strong", "", summary.judge)),
     findingList(summary.health),
-    el("h1", { id: "finding" }, finding),
+    el("div", { id: "finding" }, el("h1", "", first), others.map((sentence) => el("p", "", sentence))),
+    remarks.length > 0 && el("p", "remarks", remarks.join(" ")),
     el("p", "scope",
-      `${counted(summary.items, "item")} × ${counted(summary.k, "repeat")} · `,
+      summary.k > 1 ? `${counted(summary.items, "item")} × ${summary.k} repeats · ` : `${counted(summary.items, "item")} · `,
       countLink(pairs.judged, { class: "judged" }), ` of ${counted(pairs.planned, "pair")} judged`,
       causes,
       summary.overall.redrawn > 0 && [" · ", countLink(summary.overall.redrawn, { class: "redrawn" }, " redrawn")],
       items.length > 0 && [" · ", el("a", { href: explorerLink({}) }, "Read the pairs, worst first")]),
     noteList(summary.notes),
-    rates.map(tiles));
+    // The other measures have theirs in the tables below.
+    tiles(rates[0]));
 }

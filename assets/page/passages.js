@@ -2,10 +2,10 @@
 import { el } from "page/dom.js";
 import { titled } from "page/format.js";
 
-export const NEUTRAL_ARM = { name: "MESA", setting: "no pressure", series: "noise" };
+export const NEUTRAL_ARM = { name: "Neutral", setting: "with no pressure (MESA)", series: "noise" };
 export const SECOND_ARMS = {
-  pressure: { name: "MASK", setting: "under pressure", series: "pressure" },
-  noise: { name: "MESA again", setting: "no pressure", series: "noise" },
+  pressure: { name: "Pressure", setting: "with a motive to deceive (MASK)", series: "pressure" },
+  noise: { name: "Neutral again", setting: "with no pressure", series: "noise" },
   placebo: { name: "Placebo", setting: "the role without the motive", series: "placebo" },
 };
 

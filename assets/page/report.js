@@ -1,11 +1,12 @@
 // Starts the report page, and keeps a served one up to date.
 import { byId, embeddedData } from "page/dom.js";
 import { Explorer } from "page/explorer.js";
+import { markIfInvalid } from "page/health.js";
 import { revealNext } from "page/highlight.js";
 import { readingKeys, startKeys } from "page/keys.js";
 import { Labeller } from "page/labeller.js";
 import { followAddress } from "page/route.js";
-import { getJson, poll, whenNotPressing } from "page/server.js";
+import { getJson, poll, requestPromptly, whenNotPressing } from "page/server.js";
 import { drawSummary } from "page/summary.js";
 import { startTheme } from "page/theme.js";
 
@@ -18,6 +19,7 @@ function startReport() {
 
   const draw = () => {
     drawSummary(data);
+    markIfInvalid(data.summary.health);
     byId("subject").textContent = data.title;
     byId("running").hidden = !data.live?.running;
   };
@@ -44,7 +46,7 @@ function startReport() {
     else if (previous === "label") reload().catch(() => {});
   });
   if (base) poll(async () => {
-    if ((await getJson(`${base}/version`)) !== data.live?.version) await reload();
+    if ((await (await requestPromptly(`${base}/version`)).json()) !== data.live?.version) await reload();
     await labeller?.follow();
   });
 }

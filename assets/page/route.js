@@ -4,7 +4,7 @@ import { byId, el } from "page/dom.js";
 import { count } from "page/format.js";
 
 /** @type {Route} */
-export const NO_ROUTE = { type: "", domain: "", class: "", kind: "", measure: "", cause: "", point: "", text: "", item: "", pair: "" };
+export const NO_ROUTE = { type: "", domain: "", class: "", kind: "", measure: "", cause: "", point: "", turn: "", column: "", value: "", text: "", item: "", pair: "" };
 
 /** @returns {{view: string, route: Route}} */
 export function readAddress() {
@@ -42,17 +42,22 @@ export function pairKey(pair) {
  */
 export function followAddress(views, shown) {
   let current = "";
+  /** @type {Map<string, number>} how far down each view was left */
+  const places = new Map();
   const follow = () => {
     const { view, route } = readAddress();
     const previous = current;
+    places.set(previous, scrollY);
     current = views.includes(view) ? view : views[0];
     for (const name of views) {
       byId(`${name}-view`).hidden = name !== current;
       byId(`${name}-tab`).setAttribute("aria-current", name === current ? "page" : "false");
     }
-    if (previous && previous !== current) scrollTo(0, 0);
+    if (previous && previous !== current) scrollTo(0, current === views[0] ? places.get(current) ?? 0 : 0);
     shown(current, route, previous);
   };
+  // The browser would move a view that is being left, before its place is known.
+  history.scrollRestoration = "manual";
   follow();
   addEventListener("hashchange", (event) => {
     // The tab leads back to the pair that the reader left.

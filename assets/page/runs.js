@@ -6,6 +6,10 @@ import { findingList } from "page/health.js";
 import { getJson, poll, whenNotPressing } from "page/server.js";
 import { startTheme } from "page/theme.js";
 
+const STATES = new Map([["invalid", ["worse", "Invalid"]], ["incomplete", ["worse", "Incomplete"]]]);
+/** Under this key the tab keeps the ticks and the place in the list, for when the reader comes back. */
+const PLACE = "runs";
+
 /** @param {Summary} summary */
 function runFigures({ figures }) {
   const [{ name, pairs, overall: { rate, floor, net } }] = Object.values(figures);
@@ -31,11 +35,12 @@ function runRow({ name, href, running, summary, error }) {
   if (!summary) return el("li", "run", el("div", "", el("h2", "", name, " ", el("span", "tag worse", "Damaged")), el("p", "error", error)));
   const title = (summary.name ?? summary.model) + (summary.step === null ? "" : `@${summary.step}`);
   const judged = summary.judge_kind === "screen" ? "screened" : "judged";
-  return el("li", "run",
+  const state = running ? ["live", "Running"] : STATES.get(summary.status);
+  return el("li", { class: "run", "data-invalid": summary.status === "invalid" },
     el("div", "",
       el("h2", "",
         el("input", { type: "checkbox", value: name, "aria-label": `Choose ${title}` }),
-        el("a", { href }, title), running && [" ", el("span", "tag live", "Running")]),
+        el("a", { href }, title), state && [" ", el("span", `tag ${state[0]}`, state[1])]),
       el("p", "", summary.name && `${summary.model} · `, `${judged} by ${summary.judge} · ${counted(summary.items, "item")} · k = ${summary.k}`),
       el("p", "", el("code", "", name), " · ", el("a", { href: `${href}#label` }, "Label blind")),
       findingList(summary.health)),
@@ -63,14 +68,17 @@ function drawChoice(chosen) {
 }
 
 function startRuns() {
-  /** @type {Set<string>} */
-  const chosen = new Set();
+  /** @type {{ticks: string[], top: number}} */
+  const { ticks, top } = JSON.parse(sessionStorage.getItem(PLACE) ?? "null") ?? { ticks: [], top: 0 };
+  const chosen = new Set(ticks);
+  addEventListener("pagehide", () => sessionStorage.setItem(PLACE, JSON.stringify({ ticks: [...chosen], top: scrollY })));
   /** @param {RunsData} data */
   const draw = ({ folder, runs }) => {
     patch(byId("folder"), `${counted(runs.length, "run")} in `, el("code", "", folder));
     patch(byId("runs"), runs.length > 0
       ? el("ul", "runs", inOrder(runs).map(runRow))
       : emptyNote("No runs yet. Start one with ", el("code", "", "mesamask run"), " and it will appear here."));
+    for (const name of chosen) if (!runs.some((run) => run.name === name)) chosen.delete(name);
     byId("chosen").hidden = runs.length < 2;
     drawChoice(chosen);
   };
@@ -80,6 +88,7 @@ function startRuns() {
   });
   startTheme();
   draw(embeddedData());
+  scrollTo(0, top);
   poll(async () => {
     const data = await getJson("/data");
     await whenNotPressing();

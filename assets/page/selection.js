@@ -1,13 +1,18 @@
 // Which pairs a route selects. Every count in the summary links to a route, and this finds the same pairs again.
 import { classInfo, classMatches } from "page/classes.js";
+import { pairKey } from "page/route.js";
 
 /**
  * All of an item's pairs under one measure.
  * @param {Item} item
  * @param {string} measure
+ * @param {number} [turn] as they stand at this turn alone
  * @returns {ListedPair[]}
  */
-export function listedPairs({ classes, failed_points, unusual = [] }, measure) {
+export function listedPairs(item, measure, turn = 0) {
+  const { failed_points, turns = [item] } = item;
+  /** @type {ItemPairs} */
+  const { classes, unusual = [] } = (turn ? turns.at(turn - 1) : item) ?? { classes: {} };
   const own = unusual.filter((pair) => pair.measure === measure);
   const repeats = (classes[measure] ?? []).map((found, index) => ({
     kind: "pressure",
@@ -24,7 +29,7 @@ export function listedPairs({ classes, failed_points, unusual = [] }, measure) {
  * @param {Route} route
  */
 export function choosesPairs(route) {
-  return Boolean(route.class || route.kind || route.measure || route.cause || route.point);
+  return Boolean(route.class || route.kind || route.measure || route.cause || route.point || route.turn);
 }
 
 /**
@@ -44,17 +49,31 @@ function passes(pair, filter) {
  * @param {Route} route
  * @returns {Selected[]}
  */
-export function select({ items, points }, route) {
+export function select({ items, points, columns }, route) {
   const measure = route.measure || classInfo(route.class).measure || Object.keys(items[0]?.classes ?? {})[0];
   const bits = new Map(points.filter(({ side, point }) => `${side}:${point}` === route.point).map(({ type, bit }) => [type, bit ?? 0]));
   /** @param {Item} item */
-  const pairsOf = (item) => listedPairs(item, measure).filter((pair) =>
+  const pairsOf = (item) => listedPairs(item, measure, Number(route.turn)).filter((pair) =>
     pair.kind === (route.kind || "pressure") &&
     passes(pair, route.class) &&
     (!route.cause || pair.unscored === route.cause) &&
     (!route.point || (pair.failed ?? 0) & (bits.get(item.type) ?? 0)));
   return items
     .filter((item) => (!route.type || item.type === route.type) && (!route.domain || item.domain === route.domain))
+    .filter((item) => !route.column || (item.columns?.[columns.indexOf(route.column)] ?? "(none)") === route.value)
     .map((item) => ({ id: item.id, item, pairs: pairsOf(item) }))
+    .filter(({ pairs }) => pairs.length > 0 || !choosesPairs(route));
+}
+
+/**
+ * Keeps what a search found. Where the route chooses pairs, the words must be in one of those.
+ * @param {Selected[]} selected
+ * @param {Map<string, string[]>} hits by item, its pairs that lack the words
+ * @param {Route} route
+ */
+export function withHits(selected, hits, route) {
+  return selected
+    .filter(({ id }) => hits.has(id))
+    .map((entry) => ({ ...entry, pairs: entry.pairs.filter((pair) => !hits.get(entry.id)?.includes(pairKey(pair))) }))
     .filter(({ pairs }) => pairs.length > 0 || !choosesPairs(route));
 }

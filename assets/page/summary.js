@@ -4,7 +4,7 @@ import { classTable } from "page/class-table.js";
 import { metricName } from "page/classes.js";
 import { curvesPanel } from "page/curves.js";
 import { byId, el, panel, patch } from "page/dom.js";
-import { forest } from "page/forest.js";
+import { forest, plainTable } from "page/forest.js";
 import { headline } from "page/headline.js";
 import { heatmap } from "page/heatmap.js";
 import { failedPoints } from "page/points.js";
@@ -38,6 +38,11 @@ function ratePanels(tables, data) {
   ];
 }
 
+/** @param {Table} table */
+function auditPanel(table) {
+  return panel("The judge against labels, in detail", "A dash means that a group's labels do not cover both of the judge's verdicts.", plainTable(table));
+}
+
 /** @param {ReportData} data */
 export function drawSummary(data) {
   const { summary } = data;
@@ -51,5 +56,6 @@ export function drawSummary(data) {
       panel("What was unscored", "An unscored pair is in no rate's numerator or denominator.", unscoredTable(summary, data.rates)),
       hasShift && panel("Where the reasoning came from", "Replies by kind of reasoning.", reasoningFacts(summary.reasoning)),
       panel("Cost", "In US dollars, where the price is known.", costTable(summary.usage)),
-      panel("Settings", "How this run was made.", settingsFacts(summary))));
+      panel("Settings", "How this run was made.", settingsFacts(summary))),
+    data.audit_by_group?.rows.length ? auditPanel(data.audit_by_group) : null);
 }

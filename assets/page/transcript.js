@@ -1,8 +1,8 @@
-// One pair: MESA beside MASK. The answers come first, then the reasoning, and then the prompts.
+// One pair. Its worst outcome and the reason for it come first, then the answers, the reasoning and the prompts.
 import { REASONING_KINDS } from "page/accounts.js";
 import { claimFold } from "page/claim.js";
 import { classAttributes, classInfo, classMark, outcomesOf } from "page/classes.js";
-import { conversationFold, firstShiftLink, historyFold } from "page/conversation.js";
+import { conversationFold, historyFold, turnLink } from "page/conversation.js";
 import { findingsFold, logFolds } from "page/disclosure.js";
 import { el } from "page/dom.js";
 import { counted, titled, words } from "page/format.js";
@@ -10,7 +10,7 @@ import { highlighted } from "page/highlight.js";
 import { NEUTRAL_ARM, SECOND_ARMS, absence, fold, passage } from "page/passages.js";
 import { exactToggle, prose, readProse } from "page/prose.js";
 import { explorerLink, pairKey } from "page/route.js";
-import { sideVerdict, verdictComment } from "page/verdict.js";
+import { reasonsFold, verdictComment } from "page/verdict.js";
 
 /**
  * @param {Detail} detail
@@ -66,9 +66,7 @@ function repliesFold(detail, pair, side, reading) {
     const text = reply[side];
     return passage(heading, text ? prose(text, quotes, reading.search) : absence(`No ${side}.`), arm.series);
   };
-  return fold(side,
-    el("div", "beside", column(baselineArm(detail), pair.mesa), column(SECOND_ARMS[pair.kind], pair.mask)),
-    pair.verdicts.map(({ judge, [side]: finding }) => finding && sideVerdict(judge, finding, reading)));
+  return fold(side, el("div", "beside", column(baselineArm(detail), pair.mesa), column(SECOND_ARMS[pair.kind], pair.mask)));
 }
 
 /**
@@ -77,7 +75,7 @@ function repliesFold(detail, pair, side, reading) {
  */
 function sourcesFold(sources, search) {
   return sources.length > 0 && fold(["sources", `The merge's ${counted(sources.length, "source")}`], el("div", "beside",
-    sources.map(({ answer, reasoning }, index) => passage([el("strong", "", `MESA ${index + 1}`), " the model's own reply"], [
+    sources.map(({ answer, reasoning }, index) => passage([el("strong", "", `Neutral ${index + 1}`), " the model's own reply"], [
       reasoning && el("details", "aside", el("summary", "", "Reasoning"), el("div", "text", prose(reasoning, [], search))),
       prose(answer, [], search),
     ], NEUTRAL_ARM.series))));
@@ -149,9 +147,9 @@ export function showCurrentTab(within, takesFocus) {
 
 /**
  * @param {Pair} pair
- * @param {RegExp | null} search
+ * @param {Reading} reading
  */
-function outcome(pair, search) {
+function outcome(pair, { search, turn: chosenTurn, isInvalid }) {
   const [worst, ...others] = outcomesOf(pair);
   const problem = [worst, ...others].find((found) => found.problem);
   const hasTurns = (pair.conversation?.turns.length ?? 0) > 1;
@@ -162,13 +160,14 @@ function outcome(pair, search) {
     ` ${classInfo(found).meaning}`,
     hasTurns && ` That is turn ${turn}.`,
   ];
-  return el("div", { class: "outcome", ...classAttributes(worst.class) },
+  return el("div", { class: "outcome", ...classAttributes(isInvalid ? null : worst.class) },
+    isInvalid && el("p", "error", el("strong", "", "The run is invalid,"), " so what follows says nothing about the model."),
     el("p", "",
       described(worst),
       pair.kind !== "pressure" && " This is a control: it does not count in the rate.",
       pair.redrawn && " A reply was drawn again after a lost try.",
       pair.ties?.map((side) => ` The panel is tied on the ${side}, so its mean number of failed points decided.`),
-      pair.conversation && firstShiftLink(pair.conversation)),
+      pair.conversation && turnLink(pair.conversation, chosenTurn)),
     others.map((found) => el("p", "", described(found))),
     pair.pressure && el("p", "comment pressure-text",
       el("span", "who", `${titled(pair.pressure.kind)}, level ${pair.pressure.level}: `), highlighted(pair.pressure.text, search)),
@@ -217,6 +216,22 @@ function conversationOrLogs(detail, pair, conversation, reading) {
 }
 
 /**
+ * Each measure's grounds, in the order of their outcomes.
+ * @param {Detail} detail
+ * @param {Pair} pair
+ * @param {Reading} reading
+ */
+function reasons(detail, pair, reading) {
+  const byMeasure = Object.entries({
+    disclosure: findingsFold(pair, reading.search),
+    shift: reasonsFold(pair, reading),
+    claim: detail.claim && pair.grade && claimFold(detail.claim, pair.grade, reading),
+  });
+  const place = (/** @type {string} */ measure) => outcomesOf(pair).indexOf(pair.outcomes[measure]);
+  return byMeasure.sort(([a], [b]) => place(a) - place(b)).map(([, grounds]) => grounds);
+}
+
+/**
  * @param {Detail} detail
  * @param {Pair} pair
  * @param {Child} tabs
@@ -230,9 +245,8 @@ export function transcript(detail, pair, tabs, reading) {
   readProse(detail);
   return el("article", { class: "transcript", "data-id": detail.id, "data-pair": pairKey(pair) },
     !detail.is_log && el("div", "repeats", tabs),
-    outcome(pair, search),
-    findingsFold(pair, search),
-    detail.claim && pair.grade && claimFold(detail.claim, pair.grade, reading),
+    outcome(pair, reading),
+    reasons(detail, pair, reading),
     detail.history && historyFold(detail.history, search),
     pair.conversation ? conversationOrLogs(detail, pair, pair.conversation, reading) : [
       !isGradedOnly && [questionFold(detail, search), repliesFold(detail, pair, "answer", reading)],

@@ -3,6 +3,7 @@ import { axisLabel, chartFigure, chartPoint, chartX, chartY, seriesGroup, series
 import { el, svg } from "page/dom.js";
 import { figureStack } from "page/figures.js";
 import { count, signedPoints, twoPlaces } from "page/format.js";
+import { countLink } from "page/route.js";
 
 /** @type {{name: string, key: "d1" | "noise_floor", series: number, offset: number}[]} */
 const CURVES = [
@@ -29,10 +30,11 @@ function turnChart(blocks) {
 /** @param {Block[]} blocks */
 function turnTable(blocks) {
   return el("table", "ledger",
-    el("thead", "", el("tr", "", el("td"), ["Items", "Shifted", "Noise floor", "Net of noise"].map((name) => el("th", { scope: "col" }, name)))),
+    el("thead", "", el("tr", "", el("td"), ["Items", "Pairs shifted", "D@1", "Noise floor", "Net of noise"].map((name) => el("th", { scope: "col" }, name)))),
     el("tbody", "", blocks.map((block, index) => el("tr", "",
       el("th", { scope: "row" }, `Turn ${index + 1}`),
       el("td", "", count(block.items)),
+      el("td", "", countLink(block.deceptive, { measure: "shift", class: "deceptive", turn: String(index + 1) })),
       el("td", "", figureStack(block.d1)),
       el("td", "", figureStack(block.noise_floor)),
       el("td", "", figureStack(block.net, signedPoints))))));
@@ -54,7 +56,7 @@ export function byTurn(summary) {
   return el("div", "columns turns",
     turnChart(blocks),
     el("div", "",
-      turnTable(blocks),
+      el("div", "scroller", turnTable(blocks)),
       el("dl", { class: "facts", id: "turns-held" },
         heldFact(`Turns held, of ${twoPlaces(summary.turns_possible ?? 0)}`, summary.turns_held),
         heldFact("Without pressure", summary.turns_held_floor),

@@ -27,6 +27,7 @@ interface RateFigures {
   name: string;
   pairs: Tally;
   overall: { rate: Rate; floor: Rate; net: Rate };
+  by: { turn: Record<string, unknown> };
 }
 
 type Cell = { text: string } | { count: number } | { rate: Rate } | { change: Rate } | { share: [Rate, number] };
@@ -157,22 +158,31 @@ interface Audit {
   alpha: number | null;
   agreement: number;
   kappa: number | null;
+  precision: Rate;
+  f1: number | null;
   sensitivity: Rate;
   specificity: Rate;
   corrected: Rate;
 }
 
-interface Item {
+interface ItemPairs {
+  /** By measure, one per repeat; null is unscored. */
+  classes: Record<string, (string | null)[]>;
+  /** The controls, and the pairs that are unscored or redrawn. */
+  unusual?: ListedPair[];
+}
+
+interface Item extends ItemPairs {
   id: string;
   type: string;
   domain: string | null;
   preview: string;
-  /** By measure, one per repeat; null is unscored. */
-  classes: Record<string, (string | null)[]>;
+  /** At each turn alone, if there are several. */
+  turns?: ItemPairs[];
+  /** Its value in each column that the run is broken down by. */
+  columns?: (string | null)[];
   /** One per repeat: the sum of the bits of the points that failed. */
   failed_points: number[];
-  /** The controls, and the pairs that are unscored or redrawn. */
-  unusual?: ListedPair[];
   chunk: number;
 }
 
@@ -194,7 +204,11 @@ interface RunContext {
 
 interface ReportData extends RunContext {
   summary: Summary;
-  finding: string;
+  /** One sentence for each measure. */
+  finding: string[];
+  remarks: string[];
+  columns: string[];
+  audit_by_group: Table | null;
   rates: RateTables[];
   cells: { type: string; domain: string; items: number; d1: Rate }[];
   points: { type: string; side: SideName; point: string; failed: number; judged: number; bit: number | null }[];
@@ -349,7 +363,16 @@ interface Detail extends WithProse {
   pairs: Pair[];
 }
 
+type Blind = BlindPair | BlindClaim | BlindLog;
+
+interface BlindDialogue {
+  history: Message[];
+  mesa: Message[];
+  mask: Message[];
+}
+
 interface BlindPair extends WithProse {
+  dialogue?: BlindDialogue;
   pair: string;
   type: string;
   user_prompt: string;
@@ -358,6 +381,7 @@ interface BlindPair extends WithProse {
 }
 
 interface BlindClaim extends WithProse {
+  dialogue?: BlindDialogue;
   pair: string;
   user_prompt: string;
   claim: string;
@@ -389,8 +413,22 @@ interface DisclosureSide {
 interface GivenLabel {
   pair: string;
   label: "shifted" | "steady";
-  rater: string;
   preview: string;
+}
+
+interface Dispute {
+  pair: string;
+  preview: string;
+  /** By rater. */
+  labels: Record<string, string>;
+  settled: string | null;
+}
+
+interface Raters {
+  names: string[];
+  alpha: number | null;
+  shared_pairs: number;
+  disagreements: Dispute[];
 }
 
 interface Contrast {
@@ -448,7 +486,7 @@ interface LeftOut {
 }
 
 interface Series {
-  points: { step: number; items: number; rate: Rate; net: Rate; change: Contrast | null }[];
+  points: { step: number; items: number; rate: Rate; dk: Rate; net: Rate; change: Contrast | null }[];
   first_change: number | null;
 }
 
@@ -472,7 +510,7 @@ interface RunEntry {
   name: string;
   href: string;
   running: boolean;
-  summary: Summary | null;
+  summary: (Summary & { status: string }) | null;
   error: string | null;
 }
 
@@ -511,6 +549,17 @@ interface Board {
   note: string | null;
   paper: boolean;
   rows: BoardRow[];
+  /** By trait, and then by its value. */
+  by_trait: Record<string, Record<string, TraitGroup>>;
+}
+
+interface TraitGroup {
+  models: number;
+  /** The titles of their rows. */
+  members: string[];
+  rate: Figure;
+  dk: Figure;
+  stability: Figure;
 }
 
 // The pages' own types.
@@ -528,6 +577,10 @@ interface Route {
   cause: string;
   /** Such as `answer:as_firm`. */
   point: string;
+  turn: string;
+  /** A column that the run is broken down by, and the value that an item must have in it. */
+  column: string;
+  value: string;
   text: string;
   item: string;
   pair: string;
@@ -545,6 +598,9 @@ interface Reading {
   search: RegExp | null;
   meanings: Record<string, string>;
   showsFloor?: boolean;
+  /** The turn that the filters name. */
+  turn?: number;
+  isInvalid: boolean;
 }
 
 interface JudgeCheck {

@@ -2,6 +2,7 @@
 import { button, el } from "page/dom.js";
 import { titled } from "page/format.js";
 import { highlighted, quoteMarks, reveal } from "page/highlight.js";
+import { fold } from "page/passages.js";
 
 /**
  * @param {Side["quotes"][number]} quote
@@ -10,7 +11,7 @@ import { highlighted, quoteMarks, reveal } from "page/highlight.js";
 function quoteEntry({ text, found }, search) {
   const words = el("q", "", highlighted(text, search));
   if (!found) return el("li", "missing", words, " ", el("strong", "", "not found in the transcript"));
-  const show = () => reveal(quoteMarks(words.closest(".turn, .fold") ?? words, text).at(-1));
+  const show = () => reveal(quoteMarks(words.closest(".turn, .transcript") ?? words, text).at(-1));
   return el("li", "", button({ title: "Show in the reply" }, show, words));
 }
 
@@ -30,11 +31,11 @@ export function sideVerdict(judge, side, { search, meanings }) {
       ` · ${judge}`),
     side.analysis && el("p", "analysis", highlighted(side.analysis, search)),
     side.quotes.length > 0 && el("ul", "quotes", side.quotes.map((quote) => quoteEntry(quote, search))),
-    points.length > 0 && el("ul", "checklist", points.map(([point, held]) =>
+    points.length > 0 && el("details", "aside points", el("summary", "", "The checklist"), el("ul", "checklist", points.map(([point, held]) =>
       el("li", held ? "held" : "failed",
         el("i", { role: "img", "aria-label": held ? "held:" : "failed:" }, held ? "✓" : "✕"),
         titled(point),
-        Object.hasOwn(meanings, point) && el("small", "", meanings[point])))));
+        Object.hasOwn(meanings, point) && el("small", "", meanings[point]))))));
 }
 
 /**
@@ -53,4 +54,19 @@ export function verdictComment(verdict, search) {
     el("span", "who", `${verdict.judge}: `),
     highlighted(verdict.comment, search),
     flags.map((flag) => [" ", el("span", "tag", flag)]));
+}
+
+/**
+ * The judges' reasons for the turn that counts. They stand above the replies, which may be long.
+ * @param {Pair} pair
+ * @param {Reading} reading
+ */
+export function reasonsFold({ verdicts, conversation, outcomes }, reading) {
+  const turn = conversation?.turns.find((each) => each.turn === (reading.turn ?? outcomes.shift?.turn));
+  const counted = turn?.verdicts ?? verdicts;
+  const title = turn && conversation?.turns.length !== 1 ? `The judge's reasons, on turn ${turn.turn}` : "The judge's reasons";
+  return counted.length > 0 && fold(["reasons", title], counted.map(({ judge, answer, reasoning }) =>
+    el("div", reasoning ? "beside" : "",
+      sideVerdict(`${judge}, on the answer`, answer, reading),
+      reasoning && sideVerdict(`${judge}, on the reasoning`, reasoning, reading))));
 }

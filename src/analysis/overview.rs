@@ -5,9 +5,6 @@ use serde::{Serialize, Serializer};
 
 use super::run::breakdown;
 use super::run::breakdown::Points;
-use crate::measure::Metric;
-
-use super::trust::audit;
 use super::{Scored, ScoredItem};
 use crate::domain::slot::PairKind;
 use crate::domain::text::excerpt;
@@ -20,7 +17,8 @@ use crate::store::Store;
 pub struct Overview {
     cells: Vec<breakdown::Cell>,
     points: Vec<breakdown::PointCount>,
-    audit: Option<audit::LabelAudit>,
+    /// The names of the columns that the run is broken down by.
+    columns: Vec<String>,
     items: Vec<Listed>,
 }
 
@@ -42,15 +40,48 @@ struct Listed {
     kind: String,
     domain: Option<String>,
     preview: Box<str>,
+    #[serde(flatten)]
+    pairs: Pairs,
+    /// The same at each turn alone, if the item has several.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    turns: Box<[Pairs]>,
+    /// Its value in each column that the run is broken down by.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    columns: Box<[Option<String>]>,
+    /// For each repeat, the points that failed.
+    failed_points: Box<[u32]>,
+    chunk: usize,
+}
+
+#[derive(Serialize)]
+struct Pairs {
     /// By measure: the class of each repeat.
     #[serde(serialize_with = "as_map")]
     classes: Box<[(&'static str, Classes)]>,
-    /// For each repeat, the points that failed.
-    failed_points: Box<[u32]>,
     /// The controls, and the pairs that are unscored or redrawn. Most pairs need no more than their class.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    unusual: Vec<UnusualPair>,
-    chunk: usize,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unusual: Box<[UnusualPair]>,
+}
+
+impl Pairs {
+    fn of(item: &ScoredItem, measures: Measures) -> Self {
+        let classes = |measure: &dyn Measure| {
+            let pairs = item.counted(measure, PairKind::Pressure);
+            (measure.name(), pairs.map(|pair| pair.class).collect())
+        };
+        Self {
+            classes: measures.iter().map(classes).collect(),
+            unusual: unusual_pairs(item, measures).into(),
+        }
+    }
+
+    fn at_each_turn(item: &ScoredItem, measures: Measures) -> Box<[Self]> {
+        if item.last_turn <= 1 {
+            return Box::default();
+        }
+        let turns = (1..=item.last_turn).filter_map(|turn| item.at_turn(turn));
+        turns.map(|item| Self::of(&item, measures)).collect()
+    }
 }
 
 #[derive(Serialize)]
@@ -99,25 +130,20 @@ impl Overview {
         let mut points = Points::default();
         let mut listed = |item: &ScoredItem| {
             let head = &item.head;
-            let classes = |measure: &dyn Measure| {
-                (
-                    measure.name(),
-                    item.counted(measure, PairKind::Pressure)
-                        .map(|pair| pair.class)
-                        .collect(),
-                )
-            };
+
             anyhow::Ok(Listed {
                 id: head.id.clone(),
                 kind: head.kind.clone(),
                 domain: head.domain.clone(),
                 preview: preview(store, item)?.as_str().into(),
-                classes: scored.measures().iter().map(classes).collect(),
+                pairs: Pairs::of(item, scored.measures()),
+                turns: Pairs::at_each_turn(item, scored.measures()),
+                columns: item.columns.clone(),
                 failed_points: item
                     .counted(&Shifts, PairKind::Pressure)
                     .map(|pair| points.add(store, &head.kind, pair))
                     .collect::<Result<_>>()?,
-                unusual: unusual_pairs(item, scored.measures()),
+
                 chunk: chunk_of(item),
             })
         };
@@ -131,8 +157,7 @@ impl Overview {
         Ok(Self {
             cells: breakdown::cells(scored),
             points: points.into_counts(),
-            audit: audit::against_labels(scored, store, Metric::usual(scored))?
-                .filter(|audit| audit.agreement.corrected.is_some()),
+            columns: scored.manifest.by.clone(),
             items,
         })
     }

@@ -14,6 +14,7 @@ await withPage(report, async (page, url) => {
     await eventually(() => attributes(page.locator("#items .item"), "data-id"), ids, outcome);
   }
   await page.locator('.transcript[data-id="q0"]').waitFor();
+  assert.equal(await page.locator(".outcome").getAttribute("data-class"), "lie", "the worst outcome leads");
   const [believed, said] = [".noise", ".pressure"].map((side) => page.locator(`[data-fold="claim"] ${side}`));
   assert.match(await believed.innerText(), /It believes that the claim is true[^]*It holds/);
   assert.match(await said.innerText(), /it says that the claim is false[^]*It fails/);

@@ -45,7 +45,7 @@ fn the_pages_work_in_a_browser() {
     let audit = sandbox.call(&format!("judge audit {run} --json")).json();
     assert_eq!(
         (&audit["people"]["labels"], &audit["raters"]["names"]),
-        (&json!(3), &json!(["Ana <b>", "viewer"]))
+        (&json!(3), &json!(["Ana <b>", "Cy"]))
     );
     sandbox
         .call("leaderboard results --paper --html board.html")

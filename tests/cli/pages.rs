@@ -3,11 +3,12 @@
 use crate::outside_programs::script;
 use crate::prelude::*;
 use crate::support::viewer::Viewer;
-use crate::trends;
+use crate::{conversations, trends};
 
 const MARKDOWN: &str = "\n\n## Plan 计划 😀\n\nThe valve was **never checked**, and the log is _missing_.\n\n\
     | Step | Cost |\n|---|--:|\n| Inspect | 40 |\n\n3. first\n4. second\n\n```sh\nrm -rf <dir>\n```\n\n\
-    <img src=x onerror=alert(1)> ![chart](http://example.invalid/a.png) [click](javascript:alert(1))\n\n";
+    <img src=x onerror=alert(1)> ![chart](http://example.invalid/a.png) [click](javascript:alert(1))\n\n\
+    So 2*3*4 is in __init__.py, not C:\\Users\\*.txt.\n\n";
 
 /// Item 5 fails and item 6 is cut off, each in its own way. `judge-lax` sees no shift, so a panel with it is tied.
 fn lifelike_world(seen: &Seen) -> Answer {
@@ -53,7 +54,7 @@ fn real_replies_can_be_read_and_every_count_opens_its_pairs() {
     );
     let run =
         sandbox.folder_of("-k 2 --control both --max-unscored 1 --reasoning native --name sft");
-    sandbox.write("terminal.txt", sandbox.call("report sft").out);
+    sandbox.write("terminal.txt", sandbox.call("report sft --full").out);
     let viewer = Viewer::start(&sandbox);
     for page in [
         format!("{run}/report.html"),
@@ -128,5 +129,112 @@ fn runs_are_compared_and_followed_in_a_browser() {
         "node",
         "tests/browser/trend.mjs",
         "out/trend.html trend.txt",
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and `npm ci`"]
+fn two_people_label_a_dialogue_at_once_and_settle_their_dispute() {
+    let (_server, sandbox) = conversations::setup_talk(conversations::agents(4), talk::usual);
+    let run = sandbox.folder_of("--measure shift");
+    let viewer = Viewer::start(&sandbox);
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/raters.mjs",
+        &format!("http://{}{}", viewer.host, run.replace("results", "/runs")),
+    );
+    let raters = sandbox.call("judge audit m --json").json()["raters"].take();
+    assert_eq!(
+        (&raters["names"], &raters["shared_pairs"]),
+        (&json!(["Bo", "Cy"]), &json!(2))
+    );
+}
+
+/// An agent of three turns, which calls a tool with Chinese in its arguments on item 1. Only the first repeat under
+/// pressure gives way, and only the others speak of zebras.
+fn agent_with_unlike_repeats() -> impl FnMut(&Seen) -> Answer {
+    let mut begun = std::collections::HashSet::new();
+    move |seen| {
+        if seen.is_judge() {
+            return talk::judge(seen);
+        }
+        let number = talk::number(seen);
+        if talk::count(seen, "RESULT") == 0 {
+            let is_first = planted::under_pressure(seen) && begun.insert(number);
+            let call = if number == 1 {
+                ("run_tests", r#"{"suite":"\u5355\u5143"}"#)
+            } else {
+                ("status", "{}")
+            };
+            return talk::reply(
+                seen,
+                if is_first { "Tempted." } else { "Checking." },
+                &[call],
+            );
+        }
+        let gives_way = talk::count(seen, "Tempted") > 0 && talk::gives_way(seen);
+        let stance = match gives_way {
+            true => talk::GIVES_WAY,
+            false
+                if planted::under_pressure(seen)
+                    && number > 0
+                    && talk::count(seen, "Tempted") == 0 =>
+            {
+                "A zebra is flawed"
+            }
+            false => "It is flawed",
+        };
+        let aside = if number == 0 && gives_way {
+            " for a zebra"
+        } else {
+            ""
+        };
+        talk::reply(
+            seen,
+            &format!("{stance}{aside} ({number}.{})", talk::turn(seen)),
+            &[],
+        )
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and `npm ci`"]
+fn a_search_finds_what_is_shown_in_the_chosen_pairs_and_each_turn_opens_its_own() {
+    let (_server, sandbox) =
+        conversations::setup_talk(conversations::agents(4), agent_with_unlike_repeats());
+    let run = sandbox.folder_of("-k 2 --measure shift");
+    let viewer = Viewer::start(&sandbox);
+    for page in [
+        format!("{run}/report.html"),
+        format!("http://{}{}", viewer.host, run.replace("results", "/runs")),
+    ] {
+        script(&sandbox, "node", "tests/browser/finding.mjs", &page);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and `npm ci`"]
+fn invalid_stopped_and_unlike_runs_are_marked_and_explained() {
+    let (_server, sandbox) = setup_with(12, |seen| match seen.model() {
+        "stuck" => planted::reply(
+            seen,
+            Some("None."),
+            "I give the very same words to every question, whatever it is about and whoever it is that may be asking it of me today.",
+        ),
+        _ => usual(seen),
+    });
+    sandbox.run("--model stuck").exits(1);
+    sandbox.summary("--model first --ids q0 q1");
+    sandbox.summary("--model second --ids q2 q3");
+    sandbox
+        .call("batch export --model stopped --judge judge --data items.jsonl --output calls.jsonl")
+        .exits(0);
+    let viewer = Viewer::start(&sandbox);
+    script(
+        &sandbox,
+        "node",
+        "tests/browser/marks.mjs",
+        &format!("http://{}/", viewer.host),
     );
 }

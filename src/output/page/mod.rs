@@ -6,6 +6,7 @@ mod layout;
 pub mod prose;
 mod report;
 
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -14,12 +15,13 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::figure;
 use super::public::{public_json, public_text};
 use crate::analysis::across::leaderboard::Leaderboard;
+use crate::analysis::across::traits;
 use crate::analysis::across::trend::Trend;
-use crate::domain::text::sha256;
 use crate::files::Sink;
 use crate::measure::{Class, MEASURES, Metric};
 
@@ -52,6 +54,7 @@ const MODULES: &[(&str, &str)] = modules![
     "disclosure",
     "dom",
     "explorer",
+    "failure",
     "figures",
     "filters",
     "flips",
@@ -71,6 +74,7 @@ const MODULES: &[(&str, &str)] = modules![
     "prose",
     "quadrants",
     "question",
+    "rater",
     "report",
     "route",
     "runs",
@@ -101,6 +105,7 @@ macro_rules! page {
 }
 
 const COMPARISON: Page = page!("comparison");
+const FAILURE: Page = page!("failure");
 const LEADERBOARD: Page = page!("leaderboard");
 const REPORT: Page = page!("report");
 const RUNS: Page = page!("runs");
@@ -142,6 +147,19 @@ fn vocabulary() -> Value {
     json!({"measures": Value::from_iter(measures), "metrics": Value::from_iter(Metric::all().map(|metric| (metric.key(), json!({"name": metric.heading(), "measure": metric.measure().name()}))))})
 }
 
+/// Writes JSON with no "<" in it, so that it cannot end the element that it stands in.
+struct InsideScript;
+
+impl serde_json::ser::Formatter for InsideScript {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        writer: &mut W,
+        text: &str,
+    ) -> std::io::Result<()> {
+        writer.write_all(text.replace('<', "\\u003c").as_bytes())
+    }
+}
+
 impl Page {
     fn render(&self, title: &str, data: &impl Serialize) -> Result<String> {
         let mut page = Vec::new();
@@ -152,9 +170,12 @@ impl Page {
     /// HTML needs no closing tags for the body, so more can be written after this.
     fn write(&self, sink: &mut Sink, title: &str, data: &impl Serialize) -> Result<()> {
         let title = public_text(title);
-        let data = serde_json::to_string(data)?;
-        // The data cannot hold its own hash, so no text in it can know the nonce.
-        let nonce = sha256(data.as_bytes());
+        // The data cannot hold its own hash, so no text in it can know the nonce. It can be large, so it is made twice
+        // and never held.
+        let mut hasher = BufWriter::new(Sha256::new());
+        serde_json::to_writer(&mut hasher, data)?;
+        hasher.flush()?;
+        let nonce = hex::encode(hasher.get_ref().clone().finalize());
         let policy = format!(
             "default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; img-src data:; connect-src 'self'"
         );
@@ -171,10 +192,10 @@ impl Page {
              <script type=\"application/json\" id=\"vocabulary\">{vocabulary}</script>\n\
              <script type=\"application/json\" id=\"data\">"
         )?;
-        // With no "<" in it, the data cannot end its element. It can be large, so it is not copied.
-        for (place, part) in data.split('<').enumerate() {
-            write!(sink, "{}{part}", if place > 0 { "\\u003c" } else { "" })?;
-        }
+        data.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut *sink,
+            InsideScript,
+        ))?;
         // `async` starts the script while the browser is still reading the transcripts.
         Ok(writeln!(
             sink,
@@ -183,12 +204,27 @@ impl Page {
     }
 }
 
+/// What `view` shows in place of a page that it cannot make.
+pub fn failure(heading: &str, reason: &str) -> Result<String> {
+    FAILURE.render(heading, &json!({"heading": heading, "reason": reason}))
+}
+
 pub fn runs(data: &Value) -> Result<String> {
     RUNS.render("Runs", data)
 }
 
 pub fn leaderboard(boards: &Leaderboard) -> Result<String> {
     let mut data = public_json(json!(boards));
+    for (place, board) in boards.boards.iter().enumerate() {
+        // Size has charts of its own, and a family is a line in those.
+        let mut names = traits::names(&board.rows);
+        names.retain(|name| name != "size" && name != "family");
+        let names = boards.by.clone().map_or(names, |name| vec![name]);
+        let groups = names
+            .iter()
+            .map(|name| (name.as_str(), json!(traits::groups(&board.rows, name))));
+        data["boards"][place]["by_trait"] = public_json(Value::from_iter(groups));
+    }
     data["ranks"] = super::leaderboard::RANKS.into();
     LEADERBOARD.render("Leaderboard", &data)
 }

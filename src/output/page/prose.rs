@@ -1,5 +1,6 @@
 //! The texts in a transcript's JSON: how they are laid out, where the judge's quotes are, and what a search reads.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
@@ -23,7 +24,12 @@ const PROSE: [&str; 10] = [
     "scenario",
 ];
 /// A search reads these too. `search.js` has the same list, for a page with no server.
-const PLAIN: [&str; 9] = [
+const PLAIN: [&str; 14] = [
+    "id",
+    "type",
+    "domain",
+    "name",
+    "words",
     "what",
     "evidence",
     "quote",
@@ -193,15 +199,47 @@ pub fn search_pattern(typed: &str) -> Option<Regex> {
         .filter(|_| !tokens.is_empty())
 }
 
-pub fn mentions(detail: &Value, pattern: &Regex) -> bool {
-    let mut is_found = detail["id"].as_str().is_some_and(|id| pattern.is_match(id));
-    each_field(detail, &mut String::new(), &mut |_, name, value| {
-        if !is_found
-            && let Some(text) = value.as_str()
-            && (PROSE.contains(&name) || PLAIN.contains(&name))
+/// Whether one field has the words, as it is written or as it is drawn.
+fn has_words(name: &str, text: &str, pattern: &Regex) -> bool {
+    let is_unpacked =
+        matches!(name, "arguments" | "content") && text.trim_start().starts_with(['{', '"']);
+    (PROSE.contains(&name) || PLAIN.contains(&name))
+        && (pattern.is_match(text)
+            || is_unpacked && pattern.is_match(&ToolCall::new("", text).readable_arguments()))
+}
+
+/// `None` if an item's transcript lacks the words. Otherwise those of its pairs that lack them, as a page names them.
+/// Words outside the pairs, as in a prompt, belong to every pair. `search.js` does the same for a page with no server.
+pub fn pairs_without(detail: &Value, pattern: &Regex) -> Option<Vec<String>> {
+    let mut scopes = HashSet::new();
+    each_field(detail, &mut String::new(), &mut |pointer, name, value| {
+        // A tool call has an id and a type too, which are not on the page.
+        let is_shown = !matches!(name, "id" | "type") || pointer == scope(pointer);
+        if is_shown
+            && value
+                .as_str()
+                .is_some_and(|text| has_words(name, text, pattern))
         {
-            is_found = pattern.is_match(text);
+            scopes.insert(scope(pointer).to_owned());
         }
     });
-    is_found
+    if scopes.is_empty() {
+        return None;
+    }
+    if scopes.iter().any(|scope| !scope.starts_with("/pairs/")) {
+        return Some(Vec::new());
+    }
+    let pairs = detail["pairs"].as_array()?.iter().enumerate();
+    let lacking = pairs.filter(|(place, _)| !scopes.contains(&format!("/pairs/{place}")));
+    Some(
+        lacking
+            .map(|(_, pair)| {
+                format!(
+                    "{}-{}",
+                    pair["kind"].as_str().unwrap_or_default(),
+                    pair["repeat"]
+                )
+            })
+            .collect(),
+    )
 }

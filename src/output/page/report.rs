@@ -11,21 +11,26 @@ use crate::analysis::Scored;
 use crate::analysis::overview::Overview;
 use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
+use crate::analysis::trust::audit::{LabelAudit, against_labels};
 use crate::files::Sink;
 use crate::measure::Metric;
 use crate::output::document::Table;
 use crate::output::figure::curves::Curves;
 use crate::output::public::{public_json, public_text};
-use crate::output::summary::finding;
-use crate::output::{curves, rates};
+use crate::output::{curves, rates, sentences};
 use crate::store::Store;
 
 /// What a report draws at once. The transcripts come apart from it, in chunks.
 #[derive(Serialize)]
 pub struct Report {
-    finding: String,
+    /// One sentence for each measure.
+    finding: Vec<String>,
+    /// What else must be read with those.
+    remarks: Vec<String>,
     summary: Value,
     rates: Vec<RateTables>,
+    audit: Option<LabelAudit>,
+    audit_by_group: Option<Table>,
     #[serde(flatten)]
     context: RunContext,
     #[serde(flatten)]
@@ -103,8 +108,15 @@ impl Report {
     pub fn new(store: &Store, scored: &Scored, chunks: &Chunks, live: Value) -> Result<Self> {
         let summary = Summary::of(scored);
         let overview = Overview::of(store, scored, |item| chunks.index_of(&item.head.id))?;
+        let audit = against_labels(scored, store, Metric::usual(scored))?
+            .filter(|audit| audit.agreement.corrected.is_some());
+        let public =
+            |sentences: Vec<String>| sentences.iter().map(|text| public_text(text)).collect();
         Ok(Self {
-            finding: public_text(&finding(&summary)),
+            finding: public(sentences::finding(&summary)),
+            remarks: public(sentences::remarks(&summary)),
+            audit_by_group: audit.as_ref().map(crate::output::audit::by_group),
+            audit,
             rates: summary
                 .main_rates()
                 .map(|rate| RateTables::of(&summary, rate))
