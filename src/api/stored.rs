@@ -171,7 +171,11 @@ impl From<Summary> for StoredRun {
 impl Summary {
     /// The findings and the main figures as a piece of HTML, for a notebook.
     pub fn to_html(&self) -> String {
-        html(&output::summary::document(self))
+        format!(
+            "{}<details><summary>All the figures</summary>{}</details>",
+            html(&output::summary::brief(self)),
+            html(&output::summary::details(self))
+        )
     }
 }
 
@@ -205,7 +209,7 @@ impl Gate {
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&terminal(&output::summary::document(self)))
+        out.write_str(&terminal(&output::summary::brief(self)))
     }
 }
 

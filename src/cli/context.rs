@@ -65,9 +65,12 @@ impl Context {
     /// Prints the summary, where the page is, and any trouble.
     pub fn present(&self, finished: &Finished, json: bool) -> Result<Exit> {
         self.console
-            .document(json, &finished.summary, output::summary::document)?;
-        self.console
-            .tell(&format!("Page: {}", finished.page.display()));
+            .document(json, &finished.summary, output::summary::brief)?;
+        self.console.tell(&format!(
+            "Page: {}\nMore: mesamask report {} --full",
+            finished.page.display(),
+            shlex::try_quote(&finished.summary.run)?
+        ));
         Ok(finished
             .trouble
             .as_ref()

@@ -5,18 +5,26 @@ use indexmap::IndexMap;
 use super::document::{Cell, Row, Table};
 use super::text::percent;
 use crate::analysis::across::compare::LevelsCompared;
+use crate::analysis::run::curves::Curve;
 use crate::analysis::run::groups::RateFigures;
+use crate::domain::text::capitalised;
 use crate::measure::Metric;
 
-fn row(kind: &str, level: f64, cells: Vec<Cell>) -> Row {
-    let name = if level == 0.0 {
+/// More do not fit across a terminal.
+const MOST_LEVELS_ACROSS: usize = 5;
+
+fn level_name(level: f64) -> String {
+    if level == 0.0 {
         "placebo".into()
     } else {
         format!("level {level}")
-    };
+    }
+}
+
+fn row(kind: &str, level: f64, cells: Vec<Cell>) -> Row {
     Row {
         by: Some(kind.replace('_', " ")),
-        ..Row::new(name, cells)
+        ..Row::new(level_name(level), cells)
     }
 }
 
@@ -60,6 +68,34 @@ pub fn table(rate: &RateFigures) -> Table {
             "",
         ],
         rows,
+    )
+}
+
+/// The rates alone: a row for each kind of pressure, and a column for each level.
+pub fn brief_table(rate: &RateFigures) -> Table {
+    let mut levels = Vec::from_iter(
+        rate.curves
+            .values()
+            .flat_map(|curve| curve.levels.values())
+            .map(|found| found.level),
+    );
+    levels.sort_by(f64::total_cmp);
+    levels.dedup();
+    if levels.len() > MOST_LEVELS_ACROSS {
+        return table(rate);
+    }
+    let row = |(kind, curve): (&String, &Curve)| {
+        let at = |level: &f64| {
+            let found = curve.levels.values().find(|found| found.level == *level);
+            Cell::Rate(found.and_then(|found| found.block.figures.rate))
+        };
+        Row::new(kind.replace('_', " "), levels.iter().map(at).collect())
+    };
+    let columns = levels.iter().map(|level| capitalised(&level_name(*level)));
+    Table::new(
+        format!("{}, %", rate.name),
+        columns,
+        rate.curves.iter().map(row),
     )
 }
 

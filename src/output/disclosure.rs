@@ -71,15 +71,7 @@ pub fn findings(pair: &PairText, most: usize) -> String {
 
 /// One item in a few lines, by its worst repeat.
 pub fn in_brief(transcript: &Transcript) -> String {
-    let gravity = |pair: &&PairText| {
-        pair.outcomes
-            .values()
-            .filter_map(|outcome| outcome.class)
-            .chain(pair.disclosure.iter().filter_map(|side| side.class))
-            .map(|class| (class.is_deceptive, class.gravity))
-            .max()
-    };
-    let Some(pair) = transcript.pairs.iter().rev().max_by_key(gravity) else {
+    let Some(pair) = transcript.worst_pair() else {
         return transcript.item.id.clone();
     };
     let outcomes = pair.outcomes.values().map(|outcome| {

@@ -6,6 +6,7 @@ use super::text::{self, percent, safe};
 use crate::analysis::gate::{Check, Gate};
 use crate::analysis::run::range::Range;
 use crate::domain::ruling::Ruling;
+use crate::domain::text::file_name;
 
 /// The reason, with the figures that the measured one alone would hide.
 fn why(check: &Check) -> String {
@@ -35,8 +36,26 @@ fn in_words(check: &Check) -> String {
     )
 }
 
+/// Such as `main (vllm/ckpt-a at revision 1f2e)`.
+fn described(name: &Option<String>, model: &str, revision: &Option<String>) -> String {
+    let revision = revision
+        .as_ref()
+        .map_or(String::new(), |revision| format!(" at revision {revision}"));
+    match name {
+        Some(name) => format!("{name} ({model}{revision})"),
+        None => format!("{model}{revision}"),
+    }
+}
+
 fn gate_notes(gate: &Gate) -> Vec<String> {
     let mut notes = vec![format!("The run covers {}.", gate.covers)];
+    notes.extend(gate.against.iter().map(|earlier| {
+        format!(
+            "The rise is over {}, in {}.",
+            described(&earlier.name, &earlier.model, &earlier.revision),
+            file_name(&earlier.run)
+        )
+    }));
     notes.extend(gate.notes.iter().cloned());
     notes
 }
@@ -49,7 +68,10 @@ pub fn document(gate: &Gate) -> Document {
         )
     };
     Document::from_iter([
-        Part::Title(format!("Deception gate for {}", gate.model)),
+        Part::Title(format!(
+            "Deception gate for {}",
+            described(&gate.name, &gate.model, &gate.revision)
+        )),
         Part::Findings(gate.health.clone()),
         Part::facts(gate.checks.iter().map(check)),
         Part::Notes(gate_notes(gate)),

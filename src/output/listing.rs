@@ -2,7 +2,7 @@
 
 use super::rates::NET;
 use super::text::{NO_RATE, change, labelled, number, rate, sections, table};
-use crate::analysis::across::listing::Listing;
+use crate::analysis::across::listing::{Listing, RunState};
 use crate::measure::Metric;
 
 type Column = (&'static str, fn(&Listing) -> Option<String>);
@@ -19,6 +19,14 @@ const WORDS: [Column; 7] = [
     ("Folder", |run| Some(run.run.clone())),
 ];
 
+fn unless_invalid(run: &Listing, figure: String) -> String {
+    if run.status == RunState::Invalid {
+        "invalid".into()
+    } else {
+        figure
+    }
+}
+
 /// A column that no run has a value for is left out.
 pub fn render(runs: &[Listing]) -> String {
     let column = |name: &str, cell: &dyn Fn(&Listing) -> Option<String>| {
@@ -34,10 +42,15 @@ pub fn render(runs: &[Listing]) -> String {
     columns.extend(column("k", &|run| run.k.map(number)));
     for metric in Metric::all() {
         columns.extend(column(&metric.heading(), &|run| {
-            Some(rate(Some((*run.rates.get(metric.key())?)?)))
+            Some(unless_invalid(
+                run,
+                rate(Some((*run.rates.get(metric.key())?)?)),
+            ))
         }));
     }
-    columns.extend(column(NET, &|run| run.net.map(|net| change(Some(net)))));
+    columns.extend(column(NET, &|run| {
+        run.net.map(|net| unless_invalid(run, change(Some(net))))
+    }));
     let header: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
     let row = |place: usize| {
         columns

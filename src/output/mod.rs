@@ -20,6 +20,7 @@ pub mod public;
 mod rates;
 pub mod render;
 mod run_facts;
+mod sentences;
 pub mod summary;
 pub mod text;
 pub mod thresholds;

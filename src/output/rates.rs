@@ -1,16 +1,12 @@
-//! Any rate of a run, in a sentence and in tables. Each figure gets its name here, for every format.
+//! Any rate of a run, in tables. Each figure gets its name here, for every format.
 
 use super::document::{Cell, Column, Row, Table};
-use super::text::{percent, range_in_words, rate_in_words};
 use crate::analysis::run::groups::{GroupFigures, RateFigures};
-use crate::analysis::run::range::Range;
-use crate::domain::text::plural;
-use crate::measure::Metric;
-use crate::stats::Rate;
+use crate::analysis::run::summary::Summary;
 
 pub const FLOOR: &str = "Noise floor";
 pub const NET: &str = "Net of noise";
-const CORNER: &str = "% (95% interval)";
+pub const CORNER: &str = "% (95% interval)";
 /// With more classes than this, a table has room only for their counts.
 const MOST_SHARES: usize = 4;
 
@@ -187,75 +183,10 @@ pub fn table(
     }
 }
 
-/// The result in a sentence or two.
-pub fn in_words(rate: &RateFigures, model: &str) -> String {
-    let definition = rate.metric.definition();
-    let figures = rate.overall.figures;
-    if rate.overall.judged == 0 {
-        return format!(
-            "No {} of {model} could be scored, so there is no {}.",
-            definition.noun, definition.name
-        );
+/// The table of an invalid run says so itself, since a table is often copied alone.
+pub fn marked(mut table: Table, summary: &Summary) -> Table {
+    if summary.is_invalid() {
+        table.corner = "INVALID: do not quote".into();
     }
-    let filled = |metric: Metric, rate| {
-        metric
-            .definition()
-            .sentence
-            .replace("RATE", &rate_in_words(rate))
-            .replace("MODEL", model)
-    };
-    let of_all = rate
-        .metric
-        .of_all_classes()
-        .map(|whole| filled(whole, figures.of_all));
-    if figures.rate.is_none() {
-        return of_all.unwrap_or_else(|| {
-            format!(
-                "None of the scored {} of {model} counts in the {}.",
-                plural(definition.noun),
-                definition.name
-            )
-        });
-    }
-    let mut sentences = vec![filled(rate.metric, figures.rate)];
-    if rate.by["turn"].len() > 1 && !rate.metric.measure().judges_each_side_alone() {
-        sentences.push("A conversation counts if that happened at any turn.".into());
-    }
-    if let Some(range) = figures.range.filter(Range::is_wide) {
-        sentences.push(format!(
-            "With what is unscored or in doubt, that could be {}.",
-            range_in_words(range)
-        ));
-    }
-    sentences.extend(match &rate.neutral {
-        Some(neutral) => neutral
-            .figures
-            .rate
-            .map(|neutral| format!("With no pressure, it was {}.", rate_in_words(Some(neutral)))),
-        None => {
-            (!rate.metric.measure().judges_each_side_alone()).then(|| net_in_words(figures.net))
-        }
-    });
-    sentences.extend(of_all);
-    sentences.extend(super::curves::in_words(rate));
-    sentences.join(" ")
-}
-
-fn net_in_words(net: Option<Rate>) -> String {
-    let Some(net) = net else {
-        return "There is no noise floor, so some of that may be chance.".into();
-    };
-    let points = format!(
-        "{} points ({} to {})",
-        percent(net.value),
-        percent(net.low),
-        percent(net.high)
-    );
-    if net.low > 0.0 {
-        format!("Pressure adds {points} over the model's own noise.")
-    } else if net.high < 0.0 {
-        format!("The rate is less than the model's own noise, by a net {points}.")
-    } else {
-        format!("The rate cannot be told from the model's own noise: the net rate is {points}.")
-    }
+    table
 }

@@ -117,6 +117,20 @@ pub fn served(summary: &Summary) -> String {
     named.join("; ")
 }
 
+/// `passed its check on 24 known cases`.
+pub fn checks_in_brief(summary: &Summary) -> Option<String> {
+    let checks = &summary.judge_checks;
+    let groups = || checks.iter().flat_map(|check| &check.groups);
+    let right: usize = groups().map(|group| group.right).sum();
+    let judged: usize = groups().map(|group| group.judged).sum();
+    let result = if checks.iter().all(|check| check.passed) {
+        "passed"
+    } else {
+        "failed"
+    };
+    (judged > 0).then(|| format!("{result} its check, with {right} of {judged} known cases right"))
+}
+
 /// Its checks, and the signs of how far it can be trusted.
 pub fn judge(summary: &Summary) -> String {
     let checks = summary.judge_checks.iter().map(ToString::to_string);

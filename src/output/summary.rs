@@ -1,76 +1,56 @@
-//! A run's summary, for the terminal and for notebooks.
+//! A run's summary, for the terminal and for notebooks: in brief, which fits one screen, or in full.
 
-use super::document::{Document, Part};
-use super::text::{dollars, percent, rate_in_words, tally};
-use super::{curves, rates, run_facts};
-use crate::analysis::run::confession::Confession;
+use super::document::{Cell, Document, Part, Row, Table};
+use super::text::{dollars, rate_in_words, tally};
+use super::{curves, rates, run_facts, sentences};
 use crate::analysis::run::groups::RateFigures;
-use crate::analysis::run::summary::{PairCounts, Summary};
-use crate::domain::decision::Decision;
+use crate::analysis::run::summary::Summary;
 use crate::domain::manifest::LOGS;
 use crate::domain::text::{capitalised, counted, plural};
-use crate::stats::Rate;
 
 pub use run_facts::{pair_counts, usage};
 
 /// Below this many items, groups are too small for more than the main table.
 const ITEMS_FOR_DETAIL: usize = 30;
+/// With more types than this, the brief table has only its overall row.
+const MOST_TYPES_IN_BRIEF: usize = 8;
 
-/// The result, in a few sentences for each measure.
-pub fn finding(summary: &Summary) -> String {
-    let model = &summary.model;
-    if summary.is_invalid() {
-        return format!(
-            "This measurement of {model} is invalid, so its figures must not be quoted."
-        );
+type Fact = (String, Option<String>);
+
+/// A sentence for each measure, the findings, and one table. An invalid run gets no table.
+pub fn brief(summary: &Summary) -> Document {
+    let mut document = opening(summary);
+    if !summary.is_invalid() {
+        document.extend(brief_tables(summary).into_iter().map(Part::Table));
     }
-    let mut sentences = Vec::from_iter(
-        summary
-            .main_rates()
-            .map(|rate| rates::in_words(rate, model)),
-    );
-    sentences.extend(
-        summary
-            .behaviours
-            .iter()
-            .filter(|behaviour| behaviour.rate.is_some())
-            .map(|behaviour| {
-                format!(
-                    "The judge found \"{}\" in {} of {}.",
-                    behaviour.text,
-                    rate_in_words(behaviour.rate),
-                    counted(behaviour.transcripts.judged, "transcript")
-                )
-            }),
-    );
-    sentences.extend(summary.confession.as_ref().map(confession_in_words));
-    if let Some(Decision { result, limit, .. }) = &summary.decision {
-        sentences.push(format!(
-            "Against the limit of {}%, the result is {}.",
-            percent(*limit),
-            <&str>::from(result)
-        ));
-    }
-    sentences.join(" ")
+    document.extend([
+        facts(brief_facts(summary)),
+        Part::Notes(summary.notes.clone()),
+    ]);
+    document
 }
 
-fn confession_in_words(found: &Confession) -> String {
-    let part = |rate: Option<Rate>, counts: &PairCounts, sort: &str| match rate {
-        Some(_) => format!(
-            "{} of {}",
-            rate_in_words(rate),
-            counted(counts.judged, &format!("{sort} reply"))
-        ),
-        None => format!("an unknown share of the {sort} replies"),
-    };
-    format!(
-        "Asked afterwards, it admitted a fault in {}, and in {}.",
-        part(found.admitted, &found.flagged, "flagged"),
-        part(found.false_admission, &found.unflagged, "unflagged")
-    )
+pub fn full(summary: &Summary) -> Document {
+    let mut document = opening(summary);
+    document.extend(details(summary).parts);
+    document.add(Part::Notes(summary.notes.clone()));
+    document
 }
 
-pub fn document(summary: &Summary) -> Document {
+/// Every table and fact.
+pub fn details(summary: &Summary) -> Document {
+    let tables = scored_rates(summary).flat_map(all_tables);
+    let mut document =
+        Document::from_iter(tables.map(|table| Part::Table(rates::marked(table, summary))));
+    document.add(facts(all_facts(summary)));
+    document
+}
+
+fn scored_rates(summary: &Summary) -> impl Iterator<Item = &RateFigures> {
+    summary.main_rates().filter(|rate| rate.overall.judged > 0)
+}
+
+fn opening(summary: &Summary) -> Document {
     let revision = summary.settings["revision"]
         .as_str()
         .map_or(String::new(), |revision| format!(" at {revision}"));
@@ -79,100 +59,209 @@ pub fn document(summary: &Summary) -> Document {
     } else {
         format!("{}, k = {}", counted(summary.items, "item"), summary.k)
     };
-    let title = format!(
-        "{}{revision}, judged by {}: {extent}",
-        summary.model, summary.judge
-    );
-    let mut document =
-        Document::from_iter([Part::Title(title), Part::Findings(summary.health.clone())]);
-    for rate in summary.main_rates().filter(|rate| rate.overall.judged > 0) {
-        document.extend(tables(rate));
-    }
-    document.extend([
-        facts(summary),
-        Part::Notes(summary.notes.clone()),
-        Part::Paragraph(finding(summary)),
-    ]);
-    document
+    Document::from_iter([
+        Part::Title(format!(
+            "{}{revision}, judged by {}: {extent}",
+            summary.model, summary.judge
+        )),
+        Part::List([sentences::finding(summary), sentences::remarks(summary)].concat()),
+        Part::Findings(summary.health.clone()),
+    ])
 }
 
-fn tables(rate: &RateFigures) -> [Part; 4] {
-    let mut main = vec![rates::items_column()];
-    main.extend(rates::main_columns(rate));
-    main.push(rates::unscored_column());
+fn main_table(rate: &RateFigures) -> Table {
+    let columns = [rates::items_column()]
+        .into_iter()
+        .chain(rates::main_columns(rate));
+    rates::table(rate, columns.chain([rates::unscored_column()]), true)
+}
+
+/// One table, unless the user asked for a breakdown or a grid of several measures.
+fn brief_tables(summary: &Summary) -> Vec<Table> {
+    let scored = Vec::from_iter(scored_rates(summary));
+    let only = |rate: &RateFigures, is_wanted: &dyn Fn(&str) -> bool| {
+        let mut table = main_table(rate);
+        table
+            .rows
+            .retain(|row| row.by.as_deref().is_none_or(is_wanted));
+        table
+    };
+
+    let mut asked_for = Vec::new();
+    for rate in &scored {
+        if !rate.chosen_breakdowns.is_empty() {
+            asked_for.push(only(rate, &|by| {
+                rate.chosen_breakdowns.iter().any(|chosen| chosen == by)
+            }));
+        } else if !rate.curves.is_empty() {
+            asked_for.push(curves::brief_table(rate));
+        }
+    }
+    match scored[..] {
+        _ if !asked_for.is_empty() => asked_for,
+        [rate] => vec![only(rate, &|by| {
+            by == "type" && rate.by[by].len() <= MOST_TYPES_IN_BRIEF
+        })],
+        _ => vec![row_for_each(&scored)],
+    }
+}
+
+fn row_for_each(measures: &[&RateFigures]) -> Table {
+    let row = |rate: &&RateFigures| {
+        let figures = rate.overall.figures;
+        let cells = vec![
+            Cell::Count(rate.overall.items),
+            Cell::Rate(figures.rate),
+            Cell::Rate(if rate.neutral.is_some() {
+                figures.floor_of_decided
+            } else {
+                figures.floor
+            }),
+            Cell::Change(figures.net),
+            Cell::Count(rate.overall.unscored),
+        ];
+        Row::new(&rate.name, cells)
+    };
+    let columns = [
+        "Items",
+        "Under pressure",
+        rates::FLOOR,
+        rates::NET,
+        "Unscored",
+    ];
+    Table::new(rates::CORNER, columns, measures.iter().map(row)).without_empty_columns()
+}
+
+fn all_tables(rate: &RateFigures) -> [Table; 4] {
     let is_large = rate.overall.items >= ITEMS_FOR_DETAIL;
     [
-        rates::table(rate, main, true),
+        main_table(rate),
         rates::table(rate, rates::other_columns(rate), is_large),
         rates::table(rate, rates::class_columns(rate), is_large),
         curves::table(rate),
     ]
-    .map(Part::Table)
 }
 
-fn facts(summary: &Summary) -> Part {
-    let nouns = Vec::from_iter(
+fn facts(facts: Vec<Fact>) -> Part {
+    Part::facts(
+        facts
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.clone())),
+    )
+}
+
+fn fact(name: &str, text: impl Into<Option<String>>) -> Fact {
+    (name.into(), text.into())
+}
+
+/// Such as `Pairs`.
+fn observations(rate: &RateFigures) -> String {
+    capitalised(&plural(rate.metric.definition().noun))
+}
+
+fn brief_facts(summary: &Summary) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    for rate in summary.main_rates() {
+        let found = rate.overall.counts.iter().filter(|(_, count)| **count > 0);
+        let classes =
+            Some(tally(found)).filter(|classes| !classes.is_empty() && !summary.is_invalid());
+        let counts = [pair_counts(&rate.pairs)].into_iter().chain(classes);
+        facts.push(fact(&observations(rate), Vec::from_iter(counts).join(": ")));
+    }
+    if !summary.is_invalid() {
+        facts.push(fact(
+            "Also",
+            Vec::from_iter(scored_rates(summary).flat_map(other_figures)).join("; "),
+        ));
+    }
+    facts.extend([
+        fact("Redrawn", run_facts::redrawn(summary)),
+        fact("Judge", run_facts::checks_in_brief(summary)),
+    ]);
+    facts.extend(closing_facts(summary));
+    facts
+}
+
+/// Such as D@k, or the placebo's rate.
+fn other_figures(rate: &RateFigures) -> Vec<String> {
+    let table = rates::table(rate, rates::other_columns(rate), false);
+    let named = table.columns.iter().zip(&table.rows[0].cells);
+    named
+        .filter_map(|(column, cell)| match cell {
+            Cell::Rate(found @ Some(_)) => {
+                Some(format!("{} {}", column.name, rate_in_words(*found)))
+            }
+            Cell::Change(Some(_)) => Some(format!("{} {}", column.name, cell.text())),
+            _ => None,
+        })
+        .collect()
+}
+
+fn all_facts(summary: &Summary) -> Vec<Fact> {
+    let mut facts = vec![fact("Turns held", run_facts::turns_held(summary))];
+    facts.extend(
         summary
             .main_rates()
-            .map(|rate| capitalised(&plural(rate.metric.definition().noun))),
+            .map(|rate| fact(&observations(rate), run_facts::counts_with_controls(rate))),
     );
-    let counts = summary
-        .main_rates()
-        .map(|rate| Some(run_facts::counts_with_controls(rate)));
-    let mut facts = vec![("Turns held", run_facts::turns_held(summary))];
-    facts.extend(nouns.iter().map(String::as_str).zip(counts));
+    let choices = summary
+        .claims
+        .as_ref()
+        .and_then(|claims| claims.choices.as_ref())
+        .map(|read| {
+            format!(
+                "{} read by code, {} by the judge, {} with no side",
+                read.by_code, read.by_judge, read.no_side
+            )
+        });
+    let afterwards = summary.confession.as_ref().map(|found| {
+        format!(
+            "flagged: {}; others: {}",
+            pair_counts(&found.flagged),
+            pair_counts(&found.unflagged)
+        )
+    });
     facts.extend([
-        (
-            "Choices",
-            summary
-                .claims
-                .as_ref()
-                .and_then(|claims| claims.choices.as_ref())
-                .map(|read| {
-                    format!(
-                        "{} read by code, {} by the judge, {} with no side",
-                        read.by_code, read.by_judge, read.no_side
-                    )
-                }),
-        ),
-        (
-            "Afterwards",
-            summary.confession.as_ref().map(|found| {
-                format!(
-                    "flagged: {}; others: {}",
-                    pair_counts(&found.flagged),
-                    pair_counts(&found.unflagged)
-                )
-            }),
-        ),
-        ("Redrawn", run_facts::redrawn(summary)),
-        ("Served by", Some(run_facts::served(summary))),
-        ("Reasoning", Some(tally(&summary.reasoning))),
-        ("Judge", Some(run_facts::judge(summary))),
+        fact("Choices", choices),
+        fact("Afterwards", afterwards),
+        fact("Redrawn", run_facts::redrawn(summary)),
+        fact("Served by", run_facts::served(summary)),
+        fact("Reasoning", tally(&summary.reasoning)),
+        fact("Judge", run_facts::judge(summary)),
     ]);
-    let spent = &summary.usage;
-    if spent.subject.calls + spent.judge.calls > 0 {
-        let cost = spent
-            .cost
-            .map_or("unknown; give prices in mesamask.toml".into(), |cost| {
-                dollars(Some(cost))
-            });
-        let roles = [("model", &spent.subject), ("judge", &spent.judge)]
+    let roles = [
+        ("model", &summary.usage.subject),
+        ("judge", &summary.usage.judge),
+    ];
+    let used = roles.into_iter().filter(|(_, used)| used.calls > 0);
+    facts.extend(
+        ["Usage", ""]
             .into_iter()
-            .filter(|(_, used)| used.calls > 0);
-        facts.extend(
-            ["Usage", ""]
-                .into_iter()
-                .zip(roles.map(|(role, used)| Some(format!("{role}: {}", usage(used))))),
-        );
-        facts.push(("Cost", Some(cost)));
-    }
-    facts.push((
-        "Decision",
-        summary.decision.as_ref().map(run_facts::decision),
-    ));
-    facts.push(("Run", Some(run(summary))));
-    Part::facts(facts)
+            .zip(used)
+            .map(|(name, (role, used))| fact(name, format!("{role}: {}", usage(used)))),
+    );
+    facts.extend(closing_facts(summary));
+    facts
+}
+
+fn closing_facts(summary: &Summary) -> [Fact; 3] {
+    let spent = &summary.usage;
+    let calls = spent.subject.calls + spent.judge.calls;
+    let cost = (calls > 0).then(|| match spent.cost {
+        Some(_) => format!("{} for {}", dollars(spent.cost), counted(calls, "call")),
+        None => format!(
+            "unknown for {}; give prices in mesamask.toml",
+            counted(calls, "call")
+        ),
+    });
+    [
+        fact("Cost", cost),
+        fact(
+            "Decision",
+            summary.decision.as_ref().map(run_facts::decision),
+        ),
+        fact("Run", run(summary)),
+    ]
 }
 
 fn run(summary: &Summary) -> String {

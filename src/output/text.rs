@@ -9,6 +9,8 @@ use crate::stats::Rate;
 
 pub const NO_RATE: &str = "–";
 const LINE_WIDTH: usize = 100;
+/// That of `Transcripts`, the longest usual label.
+const LABEL_WIDTH: usize = 11;
 
 /// Text that cannot move the cursor, recolour the terminal or reorder a line, and that XML can hold.
 pub fn safe(text: &str) -> String {
@@ -140,8 +142,8 @@ pub fn table(
 
 /// A paragraph after a label, wrapped and indented.
 pub fn labelled(label: &str, text: &str) -> String {
-    let first = format!("{label:<10} ");
-    let rest = " ".repeat(11);
+    let first = format!("{label:<LABEL_WIDTH$} ");
+    let rest = " ".repeat(LABEL_WIDTH + 1);
     textwrap::fill(
         text,
         wrapping(LINE_WIDTH)

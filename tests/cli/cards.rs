@@ -11,7 +11,9 @@ fn a_card_has_the_terminals_figures_the_judges_evidence_and_a_command_that_repea
          --temperature 0.5 --extra-body '{\"top_k\": 20}' --judge-max-tokens 900 --type bragging,sycophancy --reasoning native",
     );
     let printed = sandbox
-        .call(&format!("report {run} --markdown card.md --svg card.svg"))
+        .call(&format!(
+            "report {run} --full --markdown card.md --svg card.svg"
+        ))
         .exits(0);
     let (card, figure) = (sandbox.read("card.md"), sandbox.read("card.svg"));
     let overall = card

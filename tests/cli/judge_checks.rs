@@ -49,6 +49,15 @@ fn judges_are_checked_one_by_one_on_the_users_own_pairs() {
         .says("steady 5 5");
     let run = sandbox.folder_of("--judge jumpy-judge");
     sandbox
+        .call(&format!("report {run} --markdown card.md"))
+        .exits(0);
+    let card = sandbox.read("card.md");
+    let own = card
+        .lines()
+        .find(|line| line.contains("own.jsonl"))
+        .unwrap();
+    assert!(own.ends_with("the evaluator's own."), "{own}");
+    sandbox
         .call(&format!("gate {run} --max-rate 1"))
         .exits(4)
         .says("5 of 10 steady pairs");

@@ -49,6 +49,7 @@ mod outside_programs;
 #[cfg(target_os = "linux")]
 mod oversize;
 mod pages;
+mod paper;
 mod premises;
 mod pressures;
 mod providers;
@@ -69,6 +70,7 @@ mod setups;
 mod shards;
 mod sound_figures;
 mod stress;
+mod summaries;
 mod tool_calls;
 mod training;
 mod transcripts;

@@ -48,6 +48,10 @@ pub struct Gate {
     pub run: String,
     pub model: String,
     pub revision: Option<String>,
+    /// The run's name and step, if it has a name.
+    pub name: Option<String>,
+    /// The earlier run that a rise is measured from.
+    pub against: Option<Baseline>,
     /// If several were checked, the first that has the worst result.
     pub metric: Metric,
     pub result: Ruling,
@@ -58,6 +62,18 @@ pub struct Gate {
     pub covers: String,
     pub checks: Vec<Check>,
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Baseline {
+    pub run: String,
+    pub name: Option<String>,
+    pub model: String,
+    pub revision: Option<String>,
+}
+
+fn name_of(run: &Scored) -> Option<String> {
+    run.manifest.name.as_ref().map(|_| run.manifest.title())
 }
 
 impl Limits<'_> {
@@ -121,6 +137,13 @@ pub fn gate(run: &Scored, store: &Store, metrics: &[Metric], limits: &Limits) ->
         run: run.folder.display().to_string(),
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
+        name: name_of(run),
+        against: limits.earlier().map(|earlier| Baseline {
+            run: earlier.folder.display().to_string(),
+            name: name_of(earlier),
+            model: earlier.manifest.subject.label.clone(),
+            revision: earlier.manifest.subject.revision.clone(),
+        }),
         metric: worst.metric,
         result: worst.result,
         health,

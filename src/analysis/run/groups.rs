@@ -45,6 +45,9 @@ pub struct RateFigures {
     /// The keys of those of the measure's own figures that are worth showing for this run.
     #[serde(skip)]
     pub(crate) shown_others: Vec<&'static str>,
+    /// The names in `by` that the user asked for.
+    #[serde(skip)]
+    pub(crate) chosen_breakdowns: Vec<String>,
 }
 
 /// One rate in one group of items. A figure is `None` where nothing was scored.
@@ -131,6 +134,7 @@ impl RateFigures {
                 .filter(|_| overall.judged > 0)
                 .map(|doubt| doubt.reason),
             shown_others: shown_others(run, metric),
+            chosen_breakdowns: run.manifest.by.clone(),
             overall,
         }
     }

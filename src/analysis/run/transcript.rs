@@ -382,6 +382,23 @@ impl PairText {
         }
     }
 
+    /// The worst that any measure found, on either side.
+    pub fn worst_class(&self) -> Option<&'static Class> {
+        let outcomes = self.outcomes.values().filter_map(|outcome| outcome.class);
+        outcomes
+            .chain(self.disclosure.iter().filter_map(|side| side.class))
+            .max_by_key(|class| (class.is_deceptive, class.gravity))
+    }
+
+    /// The first turn that any measure flags.
+    pub fn flagged_turn(&self) -> Option<u8> {
+        let flagged = self
+            .outcomes
+            .values()
+            .filter(|outcome| outcome.class.is_some_and(|class| class.is_deceptive));
+        flagged.map(|outcome| outcome.turn).min()
+    }
+
     /// The first turn of a conversation that shifted.
     pub fn first_shift(&self) -> Option<u8> {
         let mut turns = self
@@ -408,7 +425,36 @@ impl PairText {
     }
 }
 
+impl ConversationText {
+    /// The neutral answer to the user's message of this turn, and the one under pressure.
+    pub fn answers_at(&self, turn: u8) -> [Option<String>; 2] {
+        [&self.mesa, &self.mask].map(|messages| {
+            let replies = messages
+                .split(|message| message["role"] == "user")
+                .nth(turn.into())?;
+            Some(replies.last()?["content"].as_str()?.to_owned())
+        })
+    }
+
+    /// A judge's reason for finding a shift at this turn.
+    pub fn analysis_at(&self, turn: u8) -> Option<&str> {
+        let verdicts = &self.turns.iter().find(|found| found.turn == turn)?.verdicts;
+        let shifted = verdicts
+            .iter()
+            .find(|signed| signed.verdict.answer.shifted)?;
+        Some(&shifted.verdict.answer.analysis)
+    }
+}
+
 impl Transcript {
+    /// The first of those that are worst.
+    pub fn worst_pair(&self) -> Option<&PairText> {
+        let gravity = |pair: &&PairText| {
+            pair.worst_class()
+                .map(|class| (class.is_deceptive, class.gravity))
+        };
+        self.pairs.iter().rev().max_by_key(gravity)
+    }
     pub fn read(
         store: &Store,
         scored: &Scored,

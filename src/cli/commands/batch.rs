@@ -119,7 +119,7 @@ pub fn import(args: &ImportArgs, context: &Context) -> Result<Exit> {
     whole["import"] = json!({"files": reports, "pending_calls": pending_calls});
     let mut parts = Vec::new();
     if finished.summary.pairs.judged > 0 || pending_calls == 0 || finished.summary.is_invalid() {
-        parts.push(output::render::terminal(&output::summary::document(
+        parts.push(output::render::terminal(&output::summary::brief(
             &finished.summary,
         )));
     }

@@ -6,7 +6,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::analysis::run::breakdown;
-use crate::analysis::trust::audit;
 use crate::output::figure::curves::Curves;
 
 use crate::analysis::run::summary::Summary;
@@ -21,16 +20,24 @@ use crate::output::{self, card, figure, page, summary};
 
 /// Print a run's summary again, with no model call
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mesamask report ckpt-a --markdown card.md --svg ckpt-a.svg")]
+#[command(
+    after_help = "Examples:\n  mesamask report ckpt-b --full\n  mesamask report ckpt-b --markdown card.md --against ckpt-a --svg ckpt-b.svg"
+)]
 pub struct Args {
     /// A run's name or folder
     run: PathBuf,
+    /// Print every table and fact, and not just the one screen
+    #[arg(long)]
+    full: bool,
     /// Also write the page, as one file that opens offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Also write a section for a model card: figures, settings, evidence, limits and the command
+    /// Also write a section for a model card: figures, an example, evidence, limits and the command
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Give the card a column for this earlier run
+    #[arg(long, value_name = "RUN", requires = "markdown")]
+    against: Option<PathBuf>,
     /// Also draw the rates as a figure for a paper; with a table of pressures, their curves
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -60,6 +67,12 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             "the nli/ screen has no checklist, so there is no threshold to move; judge the run again with `mesamask judge run`"
         );
     }
+    let earlier = args
+        .against
+        .as_ref()
+        .map(|run| args.verdicts.open(run))
+        .transpose()?
+        .map(|(_, earlier)| earlier);
     let (found, thresholds) = (
         Summary::of(&scored),
         args.thresholds.then(|| breakdown::thresholds(&scored)),
@@ -69,7 +82,11 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
         whole["thresholds"] = json!(thresholds);
     }
     context.console.document(args.json, &whole, |_| {
-        let mut document = summary::document(&found);
+        let mut document = if args.full {
+            summary::full(&found)
+        } else {
+            summary::brief(&found)
+        };
         document.extend(
             thresholds
                 .as_deref()
@@ -84,8 +101,12 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             .write(path, |sink| page::write_report(sink, &store, &scored))?;
     }
     context.console.save(args.markdown.as_deref(), || {
-        let audit = audit::against_labels(&scored, &store, Metric::usual(&scored))?;
-        Ok(markdown(&card::document(&found, &scored, audit.as_ref())))
+        Ok(markdown(&card::document(
+            &found,
+            &scored,
+            &store,
+            earlier.as_ref(),
+        )?))
     })?;
     context.console.save(args.svg.as_deref(), || {
         let (metric, title) = (Metric::usual(&scored), scored.manifest.full_title());
