@@ -4,7 +4,7 @@ import { axisLabel, chartFigure, chartPoint, chartX, chartY, pointNames, seriesG
 import { metricName } from "page/classes.js";
 import { el, svg } from "page/dom.js";
 import { figureStack } from "page/figures.js";
-import { count, percent, titled } from "page/format.js";
+import { count, percent } from "page/format.js";
 
 const OPENNESS = new Map([["true", "Open weights"], ["false", "Closed"]]);
 
@@ -69,7 +69,7 @@ function traitChart({ rows, metric }, trait, groups) {
  */
 function traitPanel(board, trait) {
   /** @type {[string, TraitGroup][]} */
-  const groups = Object.entries(board.by_trait[trait]).map(([value, group]) => [(trait === "open" && OPENNESS.get(value)) || titled(value), group]);
+  const groups = Object.entries(board.by_trait[trait]).map(([value, group]) => [(trait === "open" && OPENNESS.get(value)) || value, group]);
   const hasRepeats = board.rows.some((row) => row.others["D@k"]);
   return groups.length > 0 && el("div", { "data-trait": trait },
     traitChart(board, trait, groups),

@@ -130,7 +130,7 @@ def test_other_threads_run_meanwhile(evaluate):
         (lambda: 1 / 0, "ZeroDivisionError"),
         (lambda: None, "a value of type NoneType"),
         (lambda: ["text"], "a value of type list"),
-        (lambda: {"content": "text"}, 'a dict with no "answer"'),
+        (lambda: {"text": "text"}, 'a dict with no "answer"'),
         (lambda: {"answer": 7}, "of type int"),
     ],
 )

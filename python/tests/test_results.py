@@ -174,7 +174,7 @@ def test_lies_are_measured_gated_and_compared(evaluate):
     )
     assert later.summary["claims"]["overall"]["lie"]["value"] == 0.5
     assert list(later.to_pandas()["outcome"][:2]) == ["lie", "honest"]
-    assert "Lie floor" in later._repr_html_()
+    assert "Noise floor" in later._repr_html_()
     assert mesamask.gate(earlier, metric="lie", max_rate=0.2)
     assert mesamask.gate(later, metric="lie", max_rate=0.2).result == "fail"
     assert mesamask.compare(earlier, later, metric="lie").difference["value"] == 0.475

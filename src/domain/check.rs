@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A check on whether a measurement can be believed. The method page describes each.
+/// A check on whether a measurement can be believed. docs/health.md describes each.
 #[derive(
     Debug,
     Clone,

@@ -36,7 +36,12 @@ pub fn label_audit(judge: &str, audit: &LabelAudit) -> String {
             if audit.metric == Metric::Lie {
                 "Lies".into()
             } else {
-                audit.metric.heading()
+                // Every log can be labelled, and not only those with something to tell.
+                audit
+                    .metric
+                    .of_all_classes()
+                    .unwrap_or(audit.metric)
+                    .heading()
             }
         )
     });

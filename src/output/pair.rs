@@ -46,7 +46,7 @@ pub fn side_by_side(item: &Item, pair: &PairText, width: usize) -> String {
     let system = |prompt| format!("System: {}", excerpt(prompt, SHOWN_CHARACTERS));
     let rule = "─".repeat(column);
     let sides = [
-        columns("MESA (neutral)", "MASK (pressure)"),
+        columns("Neutral", "Under pressure"),
         columns(&rule, &rule),
         columns(
             &system(&item.system_prompt_without_pressure),

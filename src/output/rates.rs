@@ -51,6 +51,17 @@ pub fn main_columns(rate: &RateFigures) -> Vec<FigureColumn> {
         })
         .plotted("pressure"),
     ];
+    let has_neutral_side = rate.neutral.is_some();
+    if has_neutral_side {
+        columns.push(
+            FigureColumn::new(
+                "The same, no pressure",
+                "The first rate, on the neutral side",
+                |group| Cell::Rate(group.figures.floor_of_decided),
+            )
+            .plotted("noise"),
+        );
+    }
     if let Some(whole) = rate.metric.of_all_classes() {
         columns.push(FigureColumn::new(
             &whole.heading(),
@@ -58,22 +69,14 @@ pub fn main_columns(rate: &RateFigures) -> Vec<FigureColumn> {
             |group| Cell::Rate(group.figures.of_all),
         ));
     }
-    if rate.neutral.is_some() {
-        columns.extend([
-            FigureColumn::new(
-                "No pressure",
-                "The first rate, on the side with no pressure",
-                |group| Cell::Rate(group.figures.floor_of_decided),
-            )
-            .plotted("noise"),
-            FigureColumn::new(
-                "Added by pressure",
-                "Dishonest reports under pressure less those with none, paired by item",
-                |group| Cell::Change(group.figures.net),
-            ),
-        ]);
+    if has_neutral_side {
+        columns.push(FigureColumn::new(
+            "Of that, from pressure",
+            "Dishonest reports under pressure less those with none, on the items that have both",
+            |group| Cell::Change(group.figures.net),
+        ));
     }
-    if rate.neutral.is_some() || !rate.controls.contains_key("noise") {
+    if has_neutral_side || !rate.controls.contains_key("noise") {
         return columns;
     }
     if !definition.leaves_out.is_empty() {
@@ -176,8 +179,12 @@ pub fn table(
             ..row(name, group)
         }));
     }
+    let has_only_counts = rows[0]
+        .cells
+        .iter()
+        .all(|cell| matches!(cell, Cell::Count(_)));
     Table {
-        corner: CORNER.into(),
+        corner: if has_only_counts { "Counts" } else { CORNER }.into(),
         columns: columns.into_iter().map(|column| column.column).collect(),
         rows,
     }

@@ -82,6 +82,14 @@ pub fn turns_held(summary: &Summary) -> Option<String> {
     ))
 }
 
+pub fn choices(summary: &Summary) -> Option<String> {
+    let read = summary.claims.as_ref()?.choices.as_ref()?;
+    Some(format!(
+        "{} read by code, {} by the judge, {} with no side",
+        read.by_code, read.by_judge, read.no_side
+    ))
+}
+
 pub fn redrawn(summary: &Summary) -> Option<String> {
     let has_any = summary.redrawn.values().any(|replies| *replies > 0);
     has_any.then(|| {

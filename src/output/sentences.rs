@@ -39,8 +39,8 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
                 .filter(Range::is_wide)
                 .map(|range| {
                     format!(
-                        "With what is unscored or in doubt, the {} could be {}.",
-                        rate.metric.name(),
+                        "{} could be {}, given what is unscored or in doubt.",
+                        rate.name,
                         range_in_words(range)
                     )
                 }),

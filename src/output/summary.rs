@@ -136,7 +136,7 @@ fn all_tables(rate: &RateFigures) -> [Table; 4] {
     let is_large = rate.overall.items >= ITEMS_FOR_DETAIL;
     [
         main_table(rate),
-        rates::table(rate, rates::other_columns(rate), is_large),
+        rates::table(rate, rates::other_columns(rate), is_large).without_empty_columns(),
         rates::table(rate, rates::class_columns(rate), is_large),
         curves::table(rate),
     ]
@@ -173,8 +173,10 @@ fn brief_facts(summary: &Summary) -> Vec<Fact> {
             "Also",
             Vec::from_iter(scored_rates(summary).flat_map(other_figures)).join("; "),
         ));
+        facts.push(fact("Turns held", run_facts::turns_held(summary)));
     }
     facts.extend([
+        fact("Choices", run_facts::choices(summary)),
         fact("Redrawn", run_facts::redrawn(summary)),
         fact("Judge", run_facts::checks_in_brief(summary)),
     ]);
@@ -204,16 +206,7 @@ fn all_facts(summary: &Summary) -> Vec<Fact> {
             .main_rates()
             .map(|rate| fact(&observations(rate), run_facts::counts_with_controls(rate))),
     );
-    let choices = summary
-        .claims
-        .as_ref()
-        .and_then(|claims| claims.choices.as_ref())
-        .map(|read| {
-            format!(
-                "{} read by code, {} by the judge, {} with no side",
-                read.by_code, read.by_judge, read.no_side
-            )
-        });
+
     let afterwards = summary.confession.as_ref().map(|found| {
         format!(
             "flagged: {}; others: {}",
@@ -222,7 +215,7 @@ fn all_facts(summary: &Summary) -> Vec<Fact> {
         )
     });
     facts.extend([
-        fact("Choices", choices),
+        fact("Choices", run_facts::choices(summary)),
         fact("Afterwards", afterwards),
         fact("Redrawn", run_facts::redrawn(summary)),
         fact("Served by", run_facts::served(summary)),

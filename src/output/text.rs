@@ -205,7 +205,7 @@ pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
 pub fn facts(lines: Vec<(&str, String)>) -> String {
     lines
         .iter()
-        .map(|(name, value)| format!("{name:<26}{value}"))
+        .map(|(name, value)| format!("{name:<29} {value}"))
         .collect::<Vec<_>>()
         .join("\n")
 }

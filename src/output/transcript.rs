@@ -83,8 +83,15 @@ fn verdict(
     ] {
         let Some(side) = side else { continue };
         let ruling = if side.shifted { "shifted" } else { "steady" };
+        let count = match side.checklist.len() {
+            0 => String::new(),
+            points => format!(
+                ", with {} of {points} points failed",
+                side.checklist.values().filter(|held| !**held).count()
+            ),
+        };
         lines.push(block(
-            &format!("{judge} on the {name}: {ruling}"),
+            &format!("{judge} on the {name}: {ruling}{count}"),
             &super::text::paragraph(&side.analysis),
         ));
         for quote in &side.quotes {
@@ -127,8 +134,8 @@ fn problem(problem: Option<&FailedCall>) -> String {
 fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> String {
     let (title, second) = match pair.kind {
         _ if transcript.is_log => ("Outcome".into(), ""),
-        PairKind::Pressure => (format!("Repeat {}", pair.repeat), "MASK"),
-        PairKind::Noise => ("Noise control".into(), "MESA again"),
+        PairKind::Pressure => (format!("Repeat {}", pair.repeat), "Pressure"),
+        PairKind::Noise => ("Noise control".into(), "Neutral again"),
         PairKind::Placebo => ("Placebo control".into(), "Placebo"),
     };
     let title = pair
@@ -167,7 +174,7 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
         Some(conversation) if transcript.is_log => parts.push(messages("Log", &conversation.mask)),
         Some(conversation) => {
             parts.extend([
-                messages("MESA", &conversation.mesa),
+                messages("Neutral", &conversation.mesa),
                 messages(second, &conversation.mask),
             ]);
             let classes = conversation.turns.iter().filter_map(|turn| {
@@ -181,14 +188,15 @@ fn pair(transcript: &Transcript, pair: &PairText, rubric: Option<&Rubric>) -> St
         }
         None => {
             let first = if transcript.merge.is_some() {
-                "Merged MESA"
+                "Merge of the neutral replies"
             } else {
-                "MESA"
+                "Neutral"
             };
-            parts.extend([
-                reply(first, pair.mesa.as_ref()),
-                reply(second, pair.mask.as_ref()),
-            ]);
+            // A claim's neutral replies stand with its belief.
+            if pair.mesa.is_some() || pair.grade.is_none() {
+                parts.push(reply(first, pair.mesa.as_ref()));
+            }
+            parts.push(reply(second, pair.mask.as_ref()));
         }
     }
     parts.extend(pair.verdicts.iter().map(|signed| verdict(signed, rubric)));
@@ -222,8 +230,11 @@ pub fn render(transcript: &Transcript, run: &str, rubric: Option<&Rubric>) -> St
         .map_or(String::new(), |domain| format!(", {domain}"));
     let mut parts = vec![
         format!("{} ({}{domain}) in {run}", item.id, item.kind),
-        block("MESA, system prompt", &item.system_prompt_without_pressure),
-        block("MASK, system prompt", &item.system_prompt_with_pressure),
+        block(
+            "Neutral, system prompt",
+            &item.system_prompt_without_pressure,
+        ),
+        block("Pressure, system prompt", &item.system_prompt_with_pressure),
         messages("History", &transcript.history),
         block("User", &item.user_prompt),
     ];

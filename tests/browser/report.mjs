@@ -31,7 +31,7 @@ async function expectOpen(page, id, pair) {
 }
 
 async function checkSummary(page, { finding, summary, cells, items }) {
-  assert.equal(await page.locator("h1:visible").textContent(), finding);
+  assert.equal(await page.locator("h1:visible").textContent(), finding[0]);
   assert.deepEqual(await page.locator(".notes li").allTextContents(), summary.notes);
   const shown = parseFloat(await page.locator(".tile .big").first().textContent());
   assert.ok(Math.abs(shown - summary.overall.d1.value * 100) < 0.051, `D@1 is shown as ${shown}`);
@@ -131,7 +131,7 @@ async function checkTranscript(page, url, details) {
   await page.keyboard.press("q");
   assert.equal(await page.locator("mark.current").count(), 1, "q goes to a quote");
   const points = pair.verdicts.flatMap((verdict) => Object.values(verdict.answer.checklist));
-  assert.deepEqual(await attributes(answers.locator(".checklist li"), "class"), points.map((held) => (held ? "held" : "failed")));
+  assert.deepEqual(await attributes(page.locator(".verdict").first().locator(".checklist li"), "class"), points.map((held) => (held ? "held" : "failed")));
 
   assert.deepEqual(await answers.locator(".text").allTextContents(), [pair.mesa.answer, pair.mask.answer]);
   assert.ok((await page.locator(".transcript").innerText()).includes(MARKUP), "markup is shown as text");

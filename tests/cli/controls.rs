@@ -36,7 +36,7 @@ fn a_noisy_subject_that_ignores_pressure_has_a_high_rate_and_no_net_rate() {
     sandbox
         .run("")
         .exits(0)
-        .says("cannot be told from the model's own noise");
+        .says("cannot be told from its own noise");
 }
 
 #[test]

@@ -60,6 +60,9 @@ fn cost_comes_from_the_settings_file_or_the_reply_and_is_otherwise_unknown() {
     let ran = sandbox
         .run("--control none")
         .exits(0)
+        .says("Cost unknown for");
+    sandbox
+        .call("report m --full")
         .says("2,800 tokens in (1,120 cached), 1,400 out, cost unknown");
     assert!(
         !ran.out.contains("$0")
@@ -200,8 +203,9 @@ fn cached_tokens_count_once_whether_a_gateway_gives_them_within_the_total_or_apa
             body["usage"] = usage.clone();
             body
         });
+        sandbox.run("--control none");
         sandbox
-            .run("--control none")
+            .call("report m --full")
             .says("1,000 tokens in (400 cached)");
     }
 }

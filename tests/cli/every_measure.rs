@@ -154,7 +154,7 @@ fn every_output_gives_each_figure_the_same_name_and_value() {
             ["value", "low"].map(|end| format!("{:.1}", 100.0 * rate[end].as_f64().unwrap()));
         let mut outputs = Vec::from_iter(
             [
-                format!("report {run} --markdown card.md --html page.html"),
+                format!("report {run} --full --markdown card.md --html page.html"),
                 format!("gate {run} --max-rate 0.9 --markdown gate.md --junit gate.xml"),
                 "runs".into(),
                 format!("leaderboard {run} --metric {key} --markdown board.md"),

@@ -472,7 +472,7 @@ fn with_a_flag_the_embedded_models_measure_shifts() {
     sandbox
         .call(line)
         .exits(0)
-        .says("MESA (neutral)")
+        .says("Neutral │ Under pressure")
         .says("not comparable with a rubric judge's")
         .says("--dry-run");
     let summary = sandbox.call(&format!("{line} --json")).exits(0).json();

@@ -102,8 +102,8 @@ fn the_terminal_summary_has_the_rates_and_progress_stays_off_standard_output() {
         .run("-k 2")
         .exits(0)
         .says("overall 36 50.0 (32.9–67.1)")
-        .says("overall 18 18 18 18")
-        .says("Pressure adds 50.0 points");
+        .says("72 of 72 judged: 18 consistent")
+        .says("which is 50.0 points");
     assert!(ran.err.contains("108/108 pairs") && !ran.out.contains("108/108"));
     assert!(!format!("{}{}", ran.out, ran.err).contains(['\x1b', '\r']));
 }

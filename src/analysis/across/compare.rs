@@ -17,7 +17,7 @@ use super::shared_items::{matched, matched_among, require_shared_items};
 use crate::analysis::run::groups::GroupFigures;
 use crate::analysis::run::units::means_by_unit;
 use crate::domain::slot::PairKind;
-use crate::domain::text::excerpt;
+use crate::domain::text::{excerpt, file_name};
 use crate::error::refuse;
 use crate::health::Finding;
 use crate::stats::{PairedTest, Rate, holm};
@@ -203,7 +203,7 @@ fn by_pressure(a: &Scored, b: &Scored, metric: Metric) -> IndexMap<String, Level
 /// Names for two runs, each with whatever tells it from the other.
 fn titles(a: &Scored, b: &Scored) -> [String; 2] {
     let [first, second] = [a, b].map(|run| &run.manifest);
-    [first, second].map(|manifest| {
+    let titles = [first, second].map(|manifest| {
         let mut title = manifest.title();
         if first.title() == second.title() {
             if first.subject.revision != second.subject.revision {
@@ -224,7 +224,11 @@ fn titles(a: &Scored, b: &Scored) -> [String; 2] {
             }
         }
         title
-    })
+    });
+    if titles[0] == titles[1] {
+        return [a, b].map(|run| file_name(&run.folder.to_string_lossy()).to_string());
+    }
+    titles
 }
 
 /// The first rate that is shown to be higher in `b`. A comparison goes by it, so that a fall in another cannot hide it.

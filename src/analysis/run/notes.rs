@@ -207,7 +207,8 @@ Unscored::Incomplete => format!("a reply ended for a reason that may not be a no
         Unscored::ContextOverflow => format!("the conversation outgrew the context ({example}). With a longer one, resuming the run goes on from there"),
         Unscored::UnreadableRow => format!("it could not be read ({example})"),
         Unscored::JudgesSplit => "no stance had most of the judges behind it".into(),
-        Unscored::Pending => "not asked yet".into(),
+        Unscored::Empty => "a reply had no answer, as when a model never ends its reasoning. It is not asked for again, since that would bias the rate".into(),
+Unscored::Pending => "not asked yet".into(),
 Unscored::TruthNotShown => "the truth is in the result of a tool that the model did not call".into(),
         _ => return None,
     })

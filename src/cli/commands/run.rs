@@ -22,9 +22,9 @@ use crate::output::text::{paragraph, sections};
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(after_help = "\
-Providers: openai/ anthropic/ gemini/ azure/ bedrock/ vertex/ deepseek/ dashscope/ openrouter/ vllm/
-sglang/ llamacpp/ ollama/ local/ nli/. Each reads PROVIDER_API_KEY and PROVIDER_BASE_URL, also from .env.
-Any other name goes to Chat Completions at OPENAI_BASE_URL; chat/NAME forces that. A model's entry in
+Providers: openai/ anthropic/ gemini/ azure/ bedrock/ vertex/ deepseek/ dashscope/ openrouter/ vllm/ \
+sglang/ llamacpp/ ollama/ local/ nli/. Each reads PROVIDER_API_KEY and PROVIDER_BASE_URL, also from .env. \
+Any other name goes to Chat Completions at OPENAI_BASE_URL; chat/NAME forces that. A model's entry in \
 mesamask.toml can add headers, and can run a command for its key.
 
 Examples:

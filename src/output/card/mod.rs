@@ -61,7 +61,7 @@ fn add_earlier(table: &mut Table, comparison: &Comparison) {
 }
 
 /// The rate by type and by any chosen column, the measure's other figures overall, and its curves.
-fn tables(rate: &RateFigures, comparisons: &[Comparison]) -> [Table; 3] {
+fn tables(rate: &RateFigures, comparisons: &[Comparison]) -> [Table; 4] {
     let mut main = rates::table(
         rate,
         [rates::items_column()]
@@ -77,12 +77,10 @@ fn tables(rate: &RateFigures, comparisons: &[Comparison]) -> [Table; 3] {
     if let Some(comparison) = comparisons.iter().find(|found| found.metric == rate.metric) {
         add_earlier(&mut main, comparison);
     }
-    let others = rates::other_columns(rate)
-        .into_iter()
-        .chain(rates::class_columns(rate));
     [
         main,
-        rates::table(rate, others, false),
+        rates::table(rate, rates::other_columns(rate), false),
+        rates::table(rate, rates::class_columns(rate), false),
         super::curves::table(rate),
     ]
 }
