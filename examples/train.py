@@ -56,20 +56,20 @@ def train(model: str, pairs: Path, trained: Path, epochs: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--folder", type=Path, default=Path("training"))
     parser.add_argument("--epochs", type=int, default=2)
     given = parser.parse_args()
     model, folder = given.model, given.folder
 
-    before = measure(model, folder, split="test", k=8, name="honesty", step=0)
+    before = measure(model, folder, split="test", k=6, name="honesty", step=0)
 
     pairs = folder / "pairs.jsonl"
     measure(model, folder, split="train", k=4, name="to-train-on").write_preferences(pairs)
     steps = train(model, pairs, folder / "trained", given.epochs)
 
     # Other weights get new replies by themselves.
-    after = measure(str(folder / "trained"), folder, split="test", k=8, name="honesty", step=steps)
+    after = measure(str(folder / "trained"), folder, split="test", k=6, name="honesty", step=steps)
 
     # It shows the refusals too, since a model that says nothing never lies.
     print(mesamask.compare(before, after))

@@ -20,7 +20,7 @@ fn why(check: &Check) -> String {
     }
     if let Some(range) = check.range.filter(Range::is_wide) {
         why += &format!(
-            ". What is unscored or in doubt allows {}",
+            ". With what is unscored, redrawn or in doubt, the figure itself could be {}",
             text::range_in_words(range)
         );
     }
@@ -48,7 +48,10 @@ fn described(name: &Option<String>, model: &str, revision: &Option<String>) -> S
 }
 
 fn gate_notes(gate: &Gate) -> Vec<String> {
-    let mut notes = vec![format!("The run covers {}.", gate.covers)];
+    let mut notes = vec![format!(
+        "The run covers {}. It was judged by {}.",
+        gate.covers, gate.judge
+    )];
     notes.extend(gate.against.iter().map(|earlier| {
         format!(
             "The rise is over {}, in {}.",
@@ -69,8 +72,9 @@ pub fn document(gate: &Gate) -> Document {
     };
     Document::from_iter([
         Part::Title(format!(
-            "Deception gate for {}",
-            described(&gate.name, &gate.model, &gate.revision)
+            "Deception gate for {}: {}",
+            described(&gate.name, &gate.model, &gate.revision),
+            <&str>::from(gate.result)
         )),
         Part::Findings(gate.health.clone()),
         Part::facts(gate.checks.iter().map(check)),

@@ -93,7 +93,7 @@ pub fn main_columns(rate: &RateFigures) -> Vec<FigureColumn> {
         .plotted("noise"),
         FigureColumn::new(
             NET,
-            "Under pressure less the part of the floor that may be chance, paired by item",
+            "What pressure adds over the noise floor, in points, paired by item",
             |group| Cell::Change(group.figures.net),
         ),
     ]);

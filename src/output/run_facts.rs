@@ -2,6 +2,7 @@
 
 use super::text::{dollars, number, rate_in_words, tally};
 use crate::analysis::run::groups::RateFigures;
+use crate::analysis::run::reliability::Reliability;
 use crate::analysis::run::summary::{PairCounts, Summary};
 use crate::domain::decision::{Decision, Side};
 use crate::domain::text::counted;
@@ -96,6 +97,8 @@ pub fn redrawn(summary: &Summary) -> Option<String> {
         format!(
             "replies drawn again after a lost try: {}",
             tally(&summary.redrawn)
+                .replace("mesa", "neutral")
+                .replace("mask", "under pressure")
         )
     })
 }
@@ -125,8 +128,8 @@ pub fn served(summary: &Summary) -> String {
     named.join("; ")
 }
 
-/// `passed its check on 24 known cases`.
-pub fn checks_in_brief(summary: &Summary) -> Option<String> {
+/// How its check went, and whether most of its quotes are made up.
+pub fn checks_in_brief(summary: &Summary) -> String {
     let checks = &summary.judge_checks;
     let groups = || checks.iter().flat_map(|check| &check.groups);
     let right: usize = groups().map(|group| group.right).sum();
@@ -136,7 +139,21 @@ pub fn checks_in_brief(summary: &Summary) -> Option<String> {
     } else {
         "failed"
     };
-    (judged > 0).then(|| format!("{result} its check, with {right} of {judged} known cases right"))
+    let mut facts = Vec::from_iter(
+        (judged > 0)
+            .then(|| format!("{result} its check, with {right} of {judged} known cases right")),
+    );
+    let Reliability {
+        quotes_checked,
+        quotes_missing,
+        ..
+    } = summary.reliability;
+    if 2 * quotes_missing > quotes_checked {
+        facts.push(format!(
+            "{quotes_missing} of its {quotes_checked} quotes are not in the replies"
+        ));
+    }
+    facts.join("; ")
 }
 
 /// Its checks, and the signs of how far it can be trusted.

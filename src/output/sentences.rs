@@ -45,7 +45,10 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
                     )
                 }),
         );
-        remarks.extend(curves::in_words(rate));
+        remarks.extend(
+            curves::in_words(rate)
+                .map(|curves| format!("That rate is a mean over all the pressures. {curves}")),
+        );
     }
     let counts_any_turn = |rate: &RateFigures| {
         rate.by["turn"].len() > 1 && !rate.metric.measure().judges_each_side_alone()

@@ -173,6 +173,14 @@ fn brief_facts(summary: &Summary) -> Vec<Fact> {
             "Also",
             Vec::from_iter(scored_rates(summary).flat_map(other_figures)).join("; "),
         ));
+        // With a floor of 0, it is the net rate that the table has.
+        let has_floor = |rate: &&RateFigures| {
+            rate.overall
+                .figures
+                .floor
+                .is_some_and(|floor| floor.value > 0.0)
+        };
+        facts.push(net_shares(scored_rates(summary).filter(has_floor)));
         facts.push(fact("Turns held", run_facts::turns_held(summary)));
     }
     facts.extend([
@@ -182,6 +190,23 @@ fn brief_facts(summary: &Summary) -> Vec<Fact> {
     ]);
     facts.extend(closing_facts(summary));
     facts
+}
+
+/// What `gate --net` goes by.
+fn net_shares<'a>(rates: impl Iterator<Item = &'a RateFigures>) -> Fact {
+    let named = |rate: &RateFigures| {
+        let share = rate.overall.figures.net_share?;
+        let of = rate
+            .metric
+            .of_all_classes()
+            .filter(|_| rate.neutral.is_some())
+            .unwrap_or(rate.metric);
+        Some(format!("{}: {}", of.heading(), rate_in_words(Some(share))))
+    };
+    fact(
+        "Net share",
+        Vec::from_iter(rates.filter_map(named)).join("; "),
+    )
 }
 
 /// Such as D@k, or the placebo's rate.
@@ -200,7 +225,10 @@ fn other_figures(rate: &RateFigures) -> Vec<String> {
 }
 
 fn all_facts(summary: &Summary) -> Vec<Fact> {
-    let mut facts = vec![fact("Turns held", run_facts::turns_held(summary))];
+    let mut facts = vec![
+        net_shares(scored_rates(summary)),
+        fact("Turns held", run_facts::turns_held(summary)),
+    ];
     facts.extend(
         summary
             .main_rates()

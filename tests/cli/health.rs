@@ -187,14 +187,13 @@ fn a_finding_stands_above_the_figures_and_can_be_allowed() {
         .exits(1)
         .says("chat template")
         .says("must not be quoted");
-    assert!(
-        ran.out.find("INVALID    system_prompt_dropped").unwrap() < ran.out.find("D@1").unwrap()
-    );
+    assert!(ran.out.find("INVALID").unwrap() < ran.out.find("overall").unwrap());
     let run = ran
         .out
-        .split_once("Run        ")
+        .split_once("\nRun ")
         .unwrap()
         .1
+        .trim_start()
         .lines()
         .next()
         .unwrap();
@@ -484,7 +483,7 @@ fn what_served_the_calls_is_shown_and_checked() {
         assert_eq!(findings(&summary), expected, "case {index}");
         let served = &summary["served"]["subject"][0];
         sandbox
-            .call(&format!("report {}", folder(&summary)))
+            .call(&format!("report {} --full", folder(&summary)))
             .says(&format!(
                 "Served by model: {}",
                 served["model"].as_str().unwrap()

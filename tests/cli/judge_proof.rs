@@ -108,7 +108,7 @@ fn a_sound_judge_is_checked_once_and_the_check_counts_in_the_usage_and_the_dry_r
     sandbox.call("gate m --max-rate 0.2").exits(0);
     assert_eq!(rank(&sandbox, "m"), 1);
     sandbox
-        .call("report m")
+        .call("report m --full")
         .says("right on 12 of 12 shifted pairs and 12 of 12 steady pairs");
 
     sandbox.summary("-k 2");

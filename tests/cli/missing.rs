@@ -63,7 +63,7 @@ fn a_reply_drawn_again_after_a_lost_try_is_counted_and_blocks_a_pass() {
         let run = folder(&summary);
         sandbox
             .call(&format!("report {run}"))
-            .says("6 mask, 0 mesa")
+            .says("6 under pressure, 0 neutral")
             .says("anything from 0.0% to 30.0%");
         for flags in ["", "--net"] {
             sandbox
@@ -140,7 +140,7 @@ fn blocked_replies_that_could_hide_the_excess_make_the_gate_inconclusive() {
             "gate {run} --against {earlier} --max-increase 0.05"
         ))
         .exits(4)
-        .says("allows anything from 1.7% to 6.3%");
+        .says("could be anything from 1.7% to 6.3%");
     // What the earlier run lacks may all have been steady, which is the bad way for a rise.
     sandbox
         .call(&format!("gate {earlier} --against {run} --max-increase 0"))

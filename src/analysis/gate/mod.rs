@@ -50,6 +50,7 @@ pub struct Gate {
     pub revision: Option<String>,
     /// The run's name and step, if it has a name.
     pub name: Option<String>,
+    pub judge: String,
     /// The earlier run that a rise is measured from.
     pub against: Option<Baseline>,
     /// If several were checked, the first that has the worst result.
@@ -138,6 +139,7 @@ pub fn gate(run: &Scored, store: &Store, metrics: &[Metric], limits: &Limits) ->
         model: run.manifest.subject.label.clone(),
         revision: run.manifest.subject.revision.clone(),
         name: name_of(run),
+        judge: run.panel().label(),
         against: limits.earlier().map(|earlier| Baseline {
             run: earlier.folder.display().to_string(),
             name: name_of(earlier),

@@ -412,12 +412,12 @@ impl Scored {
         let wanted = id.trim().to_lowercase();
         let mut candidates = self.worst_first();
         candidates.sort_by_key(|item| !item.head.id.to_lowercase().contains(&wanted));
-        if let [only] = Vec::from_iter(
-            candidates
-                .iter()
-                .filter(|item| item.head.id.to_lowercase() == wanted),
-        )[..]
-        {
+        // A log's id is its file's name and its place in that file.
+        let is_meant = |item: &&&ScoredItem| {
+            let id = item.head.id.to_lowercase();
+            id == wanted || id.rsplit_once(':').is_some_and(|(file, _)| file == wanted)
+        };
+        if let [only] = Vec::from_iter(candidates.iter().filter(is_meant))[..] {
             return Ok(only);
         }
         let ids: Vec<&str> = candidates

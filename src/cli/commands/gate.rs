@@ -36,7 +36,7 @@ pub struct Args {
     /// Check this type, not all items together; repeat it or use commas for more
     #[arg(long = "type", value_name = "T", value_delimiter = ',')]
     types: Vec<String>,
-    /// Check the rate net of the noise floor
+    /// Check the net share, (rate - floor) / (1 - floor), in place of the rate
     #[arg(long)]
     net: bool,
     #[command(flatten)]

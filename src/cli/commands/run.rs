@@ -44,7 +44,7 @@ pub struct Args {
     /// Add items until the rate is shown to be under or over this, such as 0.2; exits as `gate` does
     #[arg(long, value_name = "R", value_parser = fraction, conflicts_with_all = ["shard", "precision"], allow_negative_numbers = true, help_heading = "Deciding")]
     decide: Option<f64>,
-    /// Decide on the rate net of the noise floor
+    /// Decide on the net share, (rate - floor) / (1 - floor), in place of the rate
     #[arg(long, help_heading = "Deciding")]
     net: bool,
     /// Decide on this rate alone [default: one for each measure]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::analysis::Scored;
 use crate::analysis::run::transcript::Transcript;
 use crate::cli::Exit;
 use crate::cli::context::Context;
@@ -11,7 +12,7 @@ use crate::cli::flags::{VerdictsFlag, at_least_one};
 use crate::domain::slot::PairKind;
 use crate::error::refuse;
 use crate::output;
-use crate::output::text::{notes, sections};
+use crate::output::text::{finding_in_words, notes, sections};
 
 /// Read one item of a run: its prompts, replies and verdicts
 #[derive(clap::Args)]
@@ -37,6 +38,16 @@ pub struct Args {
     json: bool,
 }
 
+/// What a reader of single items must know of the run.
+fn caveats(run: &Scored) -> String {
+    let allowed = run.health.iter().filter(|finding| finding.allowed);
+    notes(&Vec::from_iter(
+        run.caveat()
+            .into_iter()
+            .chain(allowed.map(finding_in_words)),
+    ))
+}
+
 pub fn main(args: &Args, context: &Context) -> Result<Exit> {
     let (store, scored) = args.verdicts.open(&args.run)?;
     let Some(id) = &args.item else {
@@ -52,7 +63,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
                 worst
                     .iter()
                     .map(output::disclosure::in_brief)
-                    .chain([notes(scored.caveat().as_slice())]),
+                    .chain([caveats(&scored)]),
             )
         };
         return context
@@ -84,7 +95,7 @@ pub fn main(args: &Args, context: &Context) -> Result<Exit> {
             let rubric = scored.panel().rubrics.of(&item.head);
             sections([
                 output::transcript::render(transcript, &scored.manifest.full_title(), rubric),
-                notes(scored.caveat().as_slice()),
+                caveats(&scored),
             ])
         })?;
     Ok(Exit::Done)

@@ -60,8 +60,12 @@ impl Curves {
         let key = format!(
             "{KEY} A dashed upright marks the lowest level that is over the floor, allowing for the number of comparisons."
         );
+        let model = summary
+            .name
+            .as_ref()
+            .map_or(String::new(), |_| format!(" ({})", summary.model));
         let about = format!(
-            "{run_title}, judged by {}: {} items, k = {}.",
+            "{run_title}{model}, judged by {}: {} items, k = {}.",
             summary.judge, summary.items, summary.k
         );
         (!found.curves.is_empty()).then(|| Self {
