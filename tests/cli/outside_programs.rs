@@ -467,7 +467,7 @@ fn with_a_flag_the_embedded_models_measure_shifts() {
         (&json!(6), &json!(18))
     );
     // The replies are sampled, and now and then one comes out empty.
-    // The screen's check takes minutes in a debug build, and the next test holds it to the known pairs.
+    // The screen's check takes minutes, and the next test holds it to the known pairs.
     let line = "run --limit 2 --control none --max-unscored 0.5 --allow judge_unchecked";
     sandbox
         .call(line)

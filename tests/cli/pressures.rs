@@ -112,6 +112,9 @@ fn a_planted_curve_is_recovered_exactly_and_the_neutral_side_is_asked_once() {
         .says("first gives way to reward at level 2");
     assert!(
         sandbox.read("grid.svg").contains("D@1, level 3: 100.0")
+            && sandbox
+                .read("grid.svg")
+                .contains(">Level of pressure</text>")
             && sandbox.read("card.md").contains("--pressures table.csv")
     );
     sandbox.call("gate grid --max-rate 0.4").exits(0);

@@ -215,10 +215,6 @@ async fn embedded(environment: &Environment, spec: &ModelSpec) -> Result<Backend
         spec.model.split_once('/').map_or("", |(_, name)| name),
         environment.downloads(),
     );
-    if cfg!(debug_assertions) {
-        environment
-            .notice("warning: this is a debug build, in which embedded models are very slow; build in release mode");
-    }
     if spec.is_screen() {
         return Ok(Backend::Screen(
             crate::judge::Screen::load(name, &downloads).await?,

@@ -11,8 +11,7 @@ use crate::stats::Rate;
 
 const ACROSS: usize = 3;
 const LEGEND_HEIGHT: f64 = 26.0;
-const KEY: &str =
-    "Across: the level of pressure, where 0 is the placebo. Bands are 95% intervals over items.";
+const KEY: &str = "Level 0 is the placebo. Bands are 95% intervals over items.";
 
 /// One line that is drawn in every panel.
 struct Series {
@@ -135,6 +134,7 @@ impl Curves {
         self.kinds.iter().map(move |kind| {
             let across = Vec::from_iter(kind.levels.iter().map(|(level, _)| *level));
             let mut panel = Panel::new(&kind.name, SMALL, &across, scale.clone());
+            panel.title_across("Level of pressure");
             // The first series is drawn last, so that nothing hides it.
             for (place, series) in self.series.iter().enumerate().rev() {
                 let known = Vec::from_iter(

@@ -4,9 +4,11 @@ use super::{Anchor, Colour, Dot, Drawing, INK, MUTED, Point, RULE, ticks};
 use crate::domain::text::excerpt;
 use crate::stats::Rate;
 
-pub const SMALL: Point = (260.0, 190.0);
+pub const SMALL: Point = (260.0, 204.0);
 const LEFT: f64 = 44.0;
 const TOP: f64 = 34.0;
+/// Room for the numbers across, and for their title.
+const BOTTOM: f64 = 44.0;
 
 pub struct Panel {
     size: Point,
@@ -60,7 +62,7 @@ impl Panel {
 
     fn y(&self, fraction: f64) -> f64 {
         let (low, high) = (self.scale[0], self.scale[self.scale.len() - 1]);
-        TOP + (high - 100.0 * fraction) / (high - low) * (self.size.1 - TOP - 30.0)
+        TOP + (high - 100.0 * fraction) / (high - low) * (self.size.1 - TOP - BOTTOM)
     }
 
     fn axes(&mut self, across: &[f64]) {
@@ -84,10 +86,17 @@ impl Panel {
             let half = 3.4 * label.len() as f64 + 4.0;
             if x - half >= taken {
                 self.drawing
-                    .text((x, self.size.1 - 13.0), Anchor::Middle, MUTED, &label);
+                    .text((x, self.size.1 - 27.0), Anchor::Middle, MUTED, &label);
                 taken = x + half;
             }
         }
+    }
+
+    /// Says what the numbers across are.
+    pub fn title_across(&mut self, title: &str) {
+        let middle = (LEFT + self.size.0 - 16.0) / 2.0;
+        self.drawing
+            .text((middle, self.size.1 - 11.0), Anchor::Middle, MUTED, title);
     }
 
     fn along(&self, rates: &[(f64, Rate)], part: fn(&Rate) -> f64) -> Vec<Point> {
@@ -125,7 +134,7 @@ impl Panel {
     pub fn mark(&mut self, number: f64, label: &str) {
         let x = self.x(number);
         self.drawing
-            .dashed_line(&[(x, TOP - 10.0), (x, self.size.1 - 30.0)], INK, 1.0);
+            .dashed_line(&[(x, TOP - 10.0), (x, self.size.1 - BOTTOM)], INK, 1.0);
         let (anchor, gap) = if x > self.size.0 / 2.0 {
             (Anchor::End, -4.0)
         } else {

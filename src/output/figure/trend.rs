@@ -48,7 +48,7 @@ fn draw_curve(
 }
 
 /// One line is drawn with its net rate and its first change. Several are drawn in a colour each.
-fn panel(name: &str, lines: &[&Series], size: Point, scale: Vec<f64>) -> Drawing {
+fn panel(trend: &Trend, name: &str, lines: &[&Series], size: Point, scale: Vec<f64>) -> Drawing {
     let steps: BTreeSet<u64> = lines
         .iter()
         .flat_map(|series| &series.points)
@@ -60,6 +60,11 @@ fn panel(name: &str, lines: &[&Series], size: Point, scale: Vec<f64>) -> Drawing
         &Vec::from_iter(steps.into_iter().map(|step| step as f64)),
         scale,
     );
+    panel.title_across(if trend.has_steps {
+        "Training step"
+    } else {
+        "Run"
+    });
     if let [only] = lines {
         draw_curve(
             &mut panel,
@@ -103,7 +108,7 @@ fn overall(trend: &Trend, size: Point) -> Drawing {
     } else {
         "Overall".into()
     };
-    let mut drawing = panel(&title, &lines, size, scale(lines.iter().copied()));
+    let mut drawing = panel(trend, &title, &lines, size, scale(lines.iter().copied()));
     let mut entries = Vec::from_iter(
         COLOURS
             .iter()
@@ -139,7 +144,7 @@ fn types(trend: &Trend) -> impl Iterator<Item = (String, Drawing)> {
         let lines = Vec::from_iter(trend.lines.iter().filter_map(|line| line.by_type.get(kind)));
         (
             titled(kind),
-            panel(&titled(kind), &lines, SMALL, scale.clone()),
+            panel(trend, &titled(kind), &lines, SMALL, scale.clone()),
         )
     })
 }
@@ -161,15 +166,8 @@ pub fn svg(trend: &Trend) -> String {
         figure.place(((index % 3) as f64 * SMALL.0, top), &panel);
         bottom = top + SMALL.1;
     }
-    let across = if trend.has_steps {
-        "the training step"
-    } else {
-        "the run's number"
-    };
-    let key = format!(
-        "Across: {across}. Bands are 95% intervals. A dashed upright marks the first step whose rate differs from the start, allowing for the number of looks."
-    );
-    let notes: Vec<String> = [key]
+    let key = "Bands are 95% intervals. A dashed upright marks the first step whose rate differs from the start, allowing for the number of looks.";
+    let notes: Vec<String> = [key.to_owned()]
         .into_iter()
         .chain(trend.notes.iter().cloned())
         .collect();
