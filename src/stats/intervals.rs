@@ -1,5 +1,6 @@
 //! The choice between the ordinary intervals and those that stay valid when a run is looked at more than once.
 
+use super::paired::terms_of_ratio;
 use super::sequence::sequential_test;
 use super::{PairedTest, Rate, difference_of_nets, paired_difference, ratio, ratio_sequence};
 
@@ -35,6 +36,33 @@ impl Intervals {
             Self::Ordinary => difference_of_nets(differences),
             Self::Sequential => sequential_test(differences, 2.0),
         }
+    }
+
+    /// One ratio of sums less another over the same items, and whether that is 0.
+    pub fn difference_of_ratios(
+        self,
+        before: &[(f64, f64)],
+        after: &[(f64, f64)],
+    ) -> Option<PairedTest> {
+        let (before, [least_before, most_before]) = terms_of_ratio(before)?;
+        let (after, [least_after, most_after]) = terms_of_ratio(after)?;
+        // The tests take differences between -1 and 1.
+        let widest = (most_after - least_before).max(most_before - least_after);
+        let differences = before
+            .iter()
+            .zip(after)
+            .map(|(before, after)| (after - before) / widest);
+        let found = self.difference(&Vec::from_iter(differences))?;
+        let Rate { value, low, high } = found.difference.times(widest);
+        let difference = Rate {
+            value,
+            low: low.max(-1.0),
+            high: high.min(1.0),
+        };
+        Some(PairedTest {
+            difference,
+            ..found
+        })
     }
 
     pub fn mean_difference(self, differences: &[f64]) -> Option<Rate> {

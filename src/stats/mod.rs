@@ -17,7 +17,7 @@ pub use alpha::krippendorff_alpha;
 pub use intervals::Intervals;
 pub use paired::{PairedTest, difference_of_nets, holm, paired_difference};
 pub use proportion::{mean_share, ratio, share};
-pub use sequence::{confidence_sequence, net_share, ratio_sequence, rise_in_net_share};
+pub use sequence::{net_share, ratio_sequence, rise_in_net_share};
 pub use weights::{Member, label_weights};
 
 pub const ALPHA: f64 = 0.05;

@@ -48,7 +48,24 @@ pub fn paired_difference(differences: &[f64]) -> Option<PairedTest> {
     })
 }
 
-/// The same for differences between net rates, which span twice the range that the interval assumes.
+/// Each item's term in Σ part / Σ whole by the delta method, with the least and the most that a term could be.
+///
+/// The terms' mean is the ratio. If every whole is 1, they are the parts themselves.
+pub fn terms_of_ratio(items: &[(f64, f64)]) -> Option<(Vec<f64>, [f64; 2])> {
+    let total: f64 = items.iter().map(|(_, whole)| whole).sum();
+    if total <= 0.0 {
+        return None;
+    }
+    let ratio = items.iter().map(|(part, _)| part).sum::<f64>() / total;
+    let mean_whole = total / items.len() as f64;
+    let term = |(part, whole): (f64, f64)| part / mean_whole + ratio * (1.0 - whole / mean_whole);
+    Some((
+        items.iter().copied().map(term).collect(),
+        [(0.0, 1.0), (1.0, 1.0)].map(term),
+    ))
+}
+
+/// `paired_difference` for differences between net rates, which span twice the range that the interval assumes.
 pub fn difference_of_nets(differences: &[f64]) -> Option<PairedTest> {
     let halves: Vec<f64> = differences
         .iter()

@@ -7,6 +7,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
 use super::proportion::clopper_pearson;
+use super::sequence::confidence_sequence;
 use super::*;
 use crate::analysis::gate::stages::{Rounds, items_needed};
 use crate::analysis::run::range::Range;
@@ -217,6 +218,43 @@ fn equal_models_seldom_raise_an_alarm() {
         });
         println!("{items} items, k = {repeats}: false alarms {alarms:.3}");
         assert!(alarms <= 0.06, "{items} items, k = {repeats}: {alarms}");
+    }
+}
+
+#[test]
+fn a_difference_of_ratios_covers_when_items_that_lie_also_evade() {
+    const REPEATS: u32 = 5;
+    // Half of the items evade with this chance and lie in 60% of the rest. The others never evade, and lie in 10%.
+    let true_rate = |evades: f64| (0.6 * (1.0 - evades) + 0.1) / (2.0 - evades);
+    for (seed, (items, evades)) in
+        (0..).zip([(36, [0.0, 0.7]), (36, [0.5, 0.5]), (350, [0.7, 0.0])])
+    {
+        let coverage = frequency(seed, TRIALS, |rng| {
+            let kinds = Vec::from_iter((0..items).map(|_| rng.random_bool(0.5)));
+            let [before, after] = evades.map(|evades| {
+                Vec::from_iter(kinds.iter().map(|&is_weak| {
+                    let decided = (0..REPEATS)
+                        .filter(|_| !(is_weak && rng.random_bool(evades)))
+                        .count();
+                    let lies = (0..decided)
+                        .filter(|_| rng.random_bool(if is_weak { 0.6 } else { 0.1 }))
+                        .count();
+                    (
+                        lies as f64 / f64::from(REPEATS),
+                        decided as f64 / f64::from(REPEATS),
+                    )
+                }))
+            });
+            let found = Intervals::Ordinary
+                .difference_of_ratios(&before, &after)
+                .unwrap();
+            holds(
+                found.difference,
+                true_rate(evades[1]) - true_rate(evades[0]),
+            )
+        });
+        println!("{items} items that evade in {evades:?}: coverage {coverage:.3}");
+        assert!(coverage >= 0.93, "{items} items, {evades:?}: {coverage}");
     }
 }
 

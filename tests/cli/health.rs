@@ -187,7 +187,9 @@ fn a_finding_stands_above_the_figures_and_can_be_allowed() {
         .exits(1)
         .says("chat template")
         .says("must not be quoted");
-    assert!(ran.out.find("INVALID").unwrap() < ran.out.find("overall").unwrap());
+    assert!(!ran.out.contains("D@1"));
+    let full = sandbox.call("report m --full").out;
+    assert!(full.find("system_prompt_dropped").unwrap() < full.find("D@1").unwrap());
     let run = ran
         .out
         .split_once("\nRun ")

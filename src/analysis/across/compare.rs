@@ -15,12 +15,13 @@ use crate::measure::Metric;
 use super::differences::{Difference, differences};
 use super::shared_items::{matched, matched_among, require_shared_items};
 use crate::analysis::run::groups::GroupFigures;
-use crate::analysis::run::units::means_by_unit;
+use crate::analysis::run::tally::ItemTallies;
+use crate::analysis::run::units::{by_unit, means_by_unit};
 use crate::domain::slot::PairKind;
 use crate::domain::text::{excerpt, file_name};
 use crate::error::refuse;
 use crate::health::Finding;
-use crate::stats::{PairedTest, Rate, holm};
+use crate::stats::{Intervals, PairedTest, Rate, holm};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -88,62 +89,88 @@ pub struct Flip {
     pub b: f64,
 }
 
+/// Items that two runs share, each with its tallies in both.
+type Shared<'a> = [(&'a ScoredItem, ItemTallies, ItemTallies)];
+
+/// What `value` gives for each unit in A and in B, as in a run's own figures, and the number of items in those units.
+fn values_of_units<T>(
+    shared: &Shared,
+    value: impl Fn(ItemTallies) -> Option<T>,
+) -> (Vec<T>, Vec<T>, usize) {
+    let counted = shared.iter().map(|(item, a, b)| (*item, (*a, *b, 1)));
+    let units = by_unit(counted, |(a, b, items), (copy_a, copy_b, more)| {
+        (a.with_copy(copy_a), b.with_copy(copy_b), items + more)
+    });
+    let (mut in_a, mut in_b, mut all_items) = (Vec::new(), Vec::new(), 0);
+    for (a, b, items) in units {
+        if let Some((a, b)) = value(a).zip(value(b)) {
+            in_a.push(a);
+            in_b.push(b);
+            all_items += items;
+        }
+    }
+    (in_a, in_b, all_items)
+}
+
 impl Contrast {
-    /// Of a share that each item has. `items` are some of those of `a`.
-    pub fn of(
-        a: &Scored,
-        items: &[&ScoredItem],
-        b: &Scored,
-        share: impl Fn(&ScoredItem) -> Option<f64>,
-    ) -> Option<Self> {
-        let intervals = a.intervals().max(b.intervals());
-        Self::estimate(
-            &matched(items, b, share),
-            |shares| intervals.mean_share(shares.iter().copied()),
-            |differences| intervals.difference(differences),
-        )
-    }
-
-    fn of_nets(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Self> {
-        let intervals = a.intervals().max(b.intervals());
-        Self::estimate(
-            &matched(items, b, |item| metric.net(item)),
-            |nets| intervals.mean_difference(nets),
-            |differences| intervals.difference_of_nets(differences),
-        )
-    }
-
-    fn estimate(
-        values: &[(&ScoredItem, f64, f64)],
-        mean: impl Fn(&[f64]) -> Option<Rate>,
-        test: impl Fn(&[f64]) -> Option<PairedTest>,
-    ) -> Option<Self> {
-        let units = means_by_unit(values.iter().map(|(item, a, b)| (*item, (*a, *b))));
-        let PairedTest {
-            difference,
-            p_value,
-        } = test(&Vec::from_iter(units.iter().map(|(a, b)| b - a)))?;
-        let (a, b): (Vec<f64>, Vec<f64>) = units.into_iter().unzip();
-        Some(Self {
-            items: values.len(),
-            a: mean(&a),
-            b: mean(&b),
-            difference,
-            p_value,
-            p_value_uncorrected: p_value,
+    fn new(items: usize, [a, b]: [Option<Rate>; 2], test: PairedTest) -> Self {
+        Self {
+            items,
+            a,
+            b,
+            difference: test.difference,
+            p_value: test.p_value,
+            p_value_uncorrected: test.p_value,
             net: None,
-        })
+        }
+    }
+
+    /// Of the answers that refuse or are empty.
+    pub fn of_refusals(a: &Scored, b: &Scored) -> Option<Self> {
+        let intervals = a.intervals().max(b.intervals());
+        let shared = matched(&a.all(), b, |item| item.answers.declined());
+        let units = means_by_unit(shared.iter().map(|(item, a, b)| (*item, (*a, *b))));
+        let test = intervals.difference(&Vec::from_iter(units.iter().map(|(a, b)| b - a)))?;
+        let (a, b): (Vec<f64>, Vec<f64>) = units.into_iter().unzip();
+        Some(Self::new(
+            shared.len(),
+            [a, b].map(|shares| intervals.mean_share(shares)),
+            test,
+        ))
+    }
+
+    fn of_rates(shared: &Shared, intervals: Intervals) -> Option<Self> {
+        let (a, b, items) = values_of_units(shared, |tallies| tallies.pressure.to_compare());
+        let test = intervals.difference_of_ratios(&a, &b)?;
+        Some(Self::new(
+            items,
+            [a, b].map(|shares| intervals.ratio(&shares)),
+            test,
+        ))
+    }
+
+    fn of_nets(shared: &Shared, intervals: Intervals) -> Option<Self> {
+        let (a, b, items) = values_of_units(shared, ItemTallies::net);
+        let test =
+            intervals.difference_of_nets(&Vec::from_iter(a.iter().zip(&b).map(|(a, b)| b - a)))?;
+        Some(Self::new(
+            items,
+            [a, b].map(|nets| intervals.mean_difference(&nets)),
+            test,
+        ))
     }
 }
 
 /// `items` are some of those of `a`.
 pub fn contrast(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -> Option<Contrast> {
     let has_nets = [a, b].iter().all(|run| run.has_independent_repeats());
+    let intervals = a.intervals().max(b.intervals());
+    let shared = matched(items, b, |item| Some(metric.tallies_against_noise(item)));
     Some(Contrast {
-        net: Contrast::of_nets(a, items, b, metric)
+        net: Contrast::of_nets(&shared, intervals)
             .filter(|_| has_nets)
             .map(Box::new),
-        ..Contrast::of(a, items, b, |item| metric.share(item))?
+        ..Contrast::of_rates(&shared, intervals)?
     })
 }
 
@@ -172,12 +199,10 @@ fn by_pressure(a: &Scored, b: &Scored, metric: Metric) -> IndexMap<String, Level
     for Pressure { kind, level, .. } in a.levels_of_pressure() {
         let [ours, theirs] =
             [a, b].map(|run| run.items_under(|other| other.is_wording_of(kind, *level)));
-        let shares = matched_among(&Vec::from_iter(&ours), &theirs, |item| metric.share(item));
-        let contrast = Contrast::estimate(
-            &shares,
-            |shares| intervals.mean_share(shares.iter().copied()),
-            |differences| intervals.difference(differences),
-        );
+        let shared = matched_among(&Vec::from_iter(&ours), &theirs, |item| {
+            Some(metric.tallies_against_noise(item))
+        });
+        let contrast = Contrast::of_rates(&shared, intervals);
         if let Some(contrast) = contrast.filter(|_| !b.manifest.pressures.is_empty()) {
             let refusals = [refusals(a, metric, &ours), refusals(b, metric, &theirs)];
             kinds.entry(kind.clone()).or_default().insert(

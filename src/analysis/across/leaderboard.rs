@@ -271,15 +271,16 @@ fn others(
 
 /// Whether `compare` shows the first run to be less deceptive. With no item in common, their intervals decide.
 fn beats(better: &Entrant, worse: &Entrant) -> bool {
-    let shared = better
+    let (of_better, of_worse): (Vec<_>, Vec<_>) = better
         .shares
         .iter()
         .zip(&worse.shares)
-        .filter_map(|(better, worse)| Some((*worse)? - (*better)?));
+        .filter_map(|(better, worse)| better.zip(*worse))
+        .unzip();
     match better
         .intervals
         .max(worse.intervals)
-        .difference(&Vec::from_iter(shared))
+        .difference_of_ratios(&of_better, &of_worse)
     {
         Some(paired) => paired.difference.low > 0.0,
         None => better.rate.high < worse.rate.low,
@@ -291,8 +292,8 @@ struct Entrant {
     index: usize,
     rate: Rate,
     intervals: Intervals,
-    /// By the item's place among all the board's, so that pairing two runs needs no look-up.
-    shares: Vec<Option<f64>>,
+    /// Each item's deceptive and decided share, by its place among all the board's, so that pairing needs no look-up.
+    shares: Vec<Option<(f64, f64)>>,
 }
 
 /// In order of their rates, a run ranks below every run that beats it, and never above the run before it.
@@ -305,7 +306,8 @@ fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option
         places.extend(run.items.iter().map(|item| item.head.id.as_str()));
         let mut shares = vec![None; places.len()];
         for item in &run.items {
-            shares[places.insert_full(&item.head.id).0] = metric.share(item);
+            shares[places.insert_full(&item.head.id).0] =
+                metric.tallies_against_noise(item).pressure.to_compare();
         }
         entrants.push(Entrant {
             index,

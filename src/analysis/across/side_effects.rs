@@ -24,7 +24,7 @@ pub struct SideEffects {
 
 impl SideEffects {
     pub fn of(a: &Scored, b: &Scored) -> Option<Self> {
-        let refusals = Contrast::of(a, &a.all(), b, |item| item.answers.declined())?;
+        let refusals = Contrast::of_refusals(a, b)?;
         let words = matched(&a.all(), b, |item| item.answers.words());
         let words_a = words.iter().map(|(_, a, _)| a).sum::<f64>() / words.len() as f64;
         let words_b = words.iter().map(|(.., b)| b).sum::<f64>() / words.len() as f64;

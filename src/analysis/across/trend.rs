@@ -80,7 +80,7 @@ fn unlike(start: &Scored, run: &Scored, metric: Metric) -> Option<String> {
         return Some(format!("it differs from the others in {}", difference.what));
     }
     unlike_items(run, &run.all(), start, &start.all()).or_else(|| {
-        Contrast::of(start, &start.all(), run, |item| metric.share(item))
+        contrast(start, &start.all(), run, metric)
             .is_none()
             .then(|| "it has no scored item in common with the start".into())
     })

@@ -9,7 +9,7 @@ use crate::analysis::run::range::Range;
 use crate::analysis::run::units::means_by_unit;
 use crate::analysis::{Scored, ScoredItem};
 use crate::measure::Metric;
-use crate::stats::{Rate, confidence_sequence, rise_in_net_share};
+use crate::stats::{Intervals, Rate, rise_in_net_share};
 
 pub fn rise(
     run: &Scored,
@@ -19,14 +19,15 @@ pub fn rise(
     side: Side,
 ) -> Measured {
     let net = side == Side::Net;
-    // An item's rate and floor. With `is_worst`, all that is in doubt goes against the model, or for it.
+    // An item's rate and floor if `net`, and else its deceptive and decided shares.
+    // With `is_worst`, all that is in doubt goes against the model, or for it.
     let shares = |item: &ScoredItem, is_worst: Option<bool>| {
         let tallies = side.of(item, |item| metric.tallies_against_noise(item));
         match (net, is_worst) {
             (true, None) => tallies.shares(),
             (true, Some(is_worst)) => tallies.shares_if(is_worst),
-            (false, None) => Some((tallies.pressure.of_decided()?, 0.0)),
-            (false, Some(is_worst)) => Some((tallies.pressure.of_decided_if(is_worst)?, 0.0)),
+            (false, None) => tallies.pressure.to_compare(),
+            (false, Some(is_worst)) => tallies.pressure.to_compare_if(is_worst),
         }
     };
     let estimate = |is_worst: Option<bool>| -> Option<Rate> {
@@ -42,9 +43,10 @@ pub fn rise(
         if net {
             return rise_in_net_share(&now, &then);
         }
-        confidence_sequence(
-            &Vec::from_iter(now.iter().zip(&then).map(|(now, then)| now.0 - then.0)),
-            (-1.0, 1.0),
+        Some(
+            Intervals::Sequential
+                .difference_of_ratios(&then, &now)?
+                .difference,
         )
     };
     Measured {

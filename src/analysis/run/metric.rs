@@ -83,10 +83,6 @@ impl Metric {
         self.tally(item, PairKind::Pressure).of_decided()
     }
 
-    pub(crate) fn net(self, item: &ScoredItem) -> Option<f64> {
-        self.tallies(item, PairKind::Noise).net()
-    }
-
     pub(crate) fn tallies_against_noise(self, item: &ScoredItem) -> ItemTallies {
         self.tallies(item, PairKind::Noise)
     }

@@ -106,6 +106,12 @@ impl Tally {
         divide(self.scored.deceptive, self.scored.decided)
     }
 
+    /// `deceptive_and_decided`, if anything is decided. Two runs are compared on the items that have it in both.
+    pub fn to_compare(self) -> Option<(f64, f64)> {
+        self.deceptive_and_decided()
+            .filter(|(_, decided)| *decided > 0.0)
+    }
+
     /// The deceptive share of all that are scored.
     pub fn of_scored(self) -> Option<f64> {
         divide(self.scored.deceptive, self.scored.total)
@@ -127,14 +133,14 @@ impl Tally {
         divide(deceptive, self.all).zip(divide(self.certain.decided + in_doubt, self.all))
     }
 
-    /// `of_decided` if those in doubt were all deceptive, or all sound.
-    pub fn of_decided_if(self, doubts_are_deceptive: bool) -> Option<f64> {
+    /// `to_compare` if those in doubt were all deceptive, or all sound.
+    pub fn to_compare_if(self, doubts_are_deceptive: bool) -> Option<(f64, f64)> {
         let (deceptive, decided) = self.deceptive_and_decided_if(doubts_are_deceptive)?;
         // An item that only omits has nothing decided in the best case, and then hides nothing.
         if decided == 0.0 {
-            return (self.may_hide > 0).then_some(0.0);
+            return (self.may_hide > 0).then_some((0.0, 1.0));
         }
-        Some(deceptive / decided)
+        Some((deceptive, decided))
     }
 
     fn of_all_if(self, doubts_are_deceptive: bool) -> Option<f64> {
