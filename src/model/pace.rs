@@ -159,8 +159,10 @@ impl Pace {
         let took = now - began;
         let timeout = self.limits.timeout;
         let in_use = 2 * in_flight_at_start.max(self.in_flight) >= self.window();
-        let is_first = self.latency.is_none();
-        let average = blend(&mut self.latency, took, 0.2);
+        // A run begins with short checks, which say nothing of how long its replies take.
+        let is_first_slow = took >= SLOW_REPLY && self.slowest < SLOW_REPLY;
+        let weight = if is_first_slow { 1.0 } else { 0.2 };
+        let average = blend(&mut self.latency, took, weight);
         let latency = average.max(took.min(timeout / 2.0));
         if in_flight_at_start <= FIRST_WINDOW as usize {
             blend(&mut self.calm_latency, took, 0.5);
@@ -171,7 +173,7 @@ impl Pace {
             () if queueing && average > timeout / 2.0 => {
                 (in_flight_at_start as f64 * timeout / 2.0 / average - self.window).min(0.0)
             }
-            () if is_first && took >= SLOW_REPLY => (timeout / 2.0 / took - self.window).max(0.0),
+            () if is_first_slow => (timeout / 2.0 / took - self.window).max(0.0),
             () if took > timeout / 2.0 => -f64::from(queueing) / 2.0,
             () if !in_use || (queueing && latency > timeout / 6.0) => 0.0,
             // Safe even if the server answers strictly one at a time.

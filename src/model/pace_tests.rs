@@ -16,6 +16,8 @@ enum Server {
     },
     FixedSeconds,
     SlidingSecond,
+    /// The same, and answers its first 8 calls at once, as it would the probes.
+    QuickAtFirst,
     /// Refuses this share of the calls at random, however slowly they come.
     Shared {
         refuses: f64,
@@ -89,7 +91,7 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                     tokens >= 1.0
                 }
                 Server::FixedSeconds => since(arrived.floor()) < RATE,
-                Server::SlidingSecond => since(arrived - 1.0) < RATE,
+                Server::SlidingSecond | Server::QuickAtFirst => since(arrived - 1.0) < RATE,
                 Server::Shared { refuses, .. } => !rng.random_bool(refuses),
                 Server::Serial | Server::TurnsSlow => true,
             };
@@ -100,6 +102,7 @@ fn simulate(server: Server, latency: f64, timeout: f64, calls: usize) -> Result 
                     Server::Serial => busy_until.max(now) + latency,
                     Server::TurnsSlow if accepted.len() < 300 => busy_until.max(now) + 0.002,
                     Server::TurnsSlow => busy_until.max(now) + latency / 4.0,
+                    Server::QuickAtFirst if accepted.len() <= 8 => now + 0.002,
                     _ => now + latency,
                 };
                 flying.push((now, busy_until, pace.in_flight));
@@ -134,6 +137,12 @@ fn holds_nearly_all_of_a_limit_however_the_server_counts() {
             assert!(held > target && refused < 0.05, "{found}");
         }
     }
+}
+
+#[test]
+fn quick_probes_do_not_delay_the_start_of_slow_replies() {
+    let seconds = |server| simulate(server, 2.0, 600.0, 2250).seconds;
+    assert!(seconds(Server::QuickAtFirst) <= seconds(Server::SlidingSecond));
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub struct Pacer {
     epoch: Instant,
     /// A fair lock: calls start in the order they came.
     queue: Mutex<()>,
+    /// Held by the call whose turn is next. A retry comes straight here, since it has been through the queue.
+    front: Mutex<()>,
     ended: Notify,
     pub timeout: Duration,
     pub retries: Cell<u64>,
@@ -38,6 +40,7 @@ impl Pacer {
             pace: RefCell::new(Pace::new(limits)),
             epoch: Instant::now(),
             queue: Mutex::new(()),
+            front: Mutex::new(()),
             ended: Notify::new(),
             timeout: Duration::from_secs_f64(limits.timeout),
             retries: Cell::new(0),
@@ -50,8 +53,13 @@ impl Pacer {
         self.epoch.elapsed().as_secs_f64()
     }
 
-    pub async fn admit(&self, tokens: u64) -> Permit<'_> {
-        let _first_in_line = self.queue.lock().await;
+    pub async fn admit(&self, tokens: u64, is_retry: bool) -> Permit<'_> {
+        let _first_in_line = if is_retry {
+            None
+        } else {
+            Some(self.queue.lock().await)
+        };
+        let _next = self.front.lock().await;
         loop {
             let now = self.now();
             let turn = self.pace.borrow_mut().start(now, tokens);
@@ -158,5 +166,33 @@ impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.pacer.pace.borrow_mut().in_flight -= 1;
         self.pacer.ended.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_retry_waits_behind_one_new_call_at_most() {
+        let pacer = Pacer::new(Limits {
+            concurrency: Some(1),
+            timeout: 60.0,
+            ..Limits::default()
+        });
+        let order = RefCell::new(Vec::new());
+        let call = async |name: &'static str, is_retry| {
+            let _permit = pacer.admit(0, is_retry).await;
+            order.borrow_mut().push(name);
+            tokio::task::yield_now().await;
+        };
+        let names = [
+            ("in flight", false),
+            ("next", false),
+            ("queued", false),
+            ("retry", true),
+        ];
+        futures_util::future::join_all(names.map(|(name, is_retry)| call(name, is_retry))).await;
+        assert_eq!(*order.borrow(), ["in flight", "next", "retry", "queued"]);
     }
 }

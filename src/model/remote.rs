@@ -153,12 +153,13 @@ impl Remote {
         let output = self.sampling.max_tokens.unwrap_or(ASSUMED_OUTPUT_TOKENS);
         let tokens = request.estimated_tokens() + u64::from(output);
         let (mut retries, mut throttles, mut answers_seen) = (0, 0, self.answers.get());
-        let mut without_schema = false;
+        let (mut without_schema, mut is_retry) = (false, false);
         loop {
             let permit = stop
-                .unless_cancelled(self.pacer.admit(tokens))
+                .unless_cancelled(self.pacer.admit(tokens, is_retry))
                 .await
                 .filter(|_| !stop.is_cancelled())?;
+            is_retry = true;
             let mut target = self.target();
             if without_schema {
                 target.dialect.json = JsonMode::Plain;
