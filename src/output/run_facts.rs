@@ -5,7 +5,7 @@ use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::reliability::Reliability;
 use crate::analysis::run::summary::{PairCounts, Summary};
 use crate::domain::decision::{Decision, Side};
-use crate::domain::text::counted;
+use crate::domain::text::{capitalised, counted, plural};
 use crate::domain::usage::Usage;
 use crate::health::ServedCount;
 use crate::stats::Rate;
@@ -81,6 +81,11 @@ pub fn turns_held(summary: &Summary) -> Option<String> {
         turns(held),
         summary.turns_possible?
     ))
+}
+
+/// The label for a measure's counts, such as `Pairs` or `Transcripts`.
+pub fn label_of_counts(rate: &RateFigures) -> String {
+    capitalised(&plural(rate.metric.definition().noun))
 }
 
 pub fn choices(summary: &Summary) -> Option<String> {

@@ -11,6 +11,11 @@ use crate::domain::text::{counted, plural};
 use crate::measure::Metric;
 use crate::stats::Rate;
 
+/// The finding, and then the remarks.
+pub fn all(summary: &Summary) -> Vec<String> {
+    [finding(summary), remarks(summary)].concat()
+}
+
 /// One sentence for each measure.
 pub fn finding(summary: &Summary) -> Vec<String> {
     let model = &summary.model;
@@ -123,7 +128,7 @@ fn of_rate(rate: &RateFigures, model: &str) -> String {
     )
 }
 
-/// It ends the sentence that gives the rate.
+/// The clause that sets a rate against its noise floor, for the end of the rate's sentence.
 fn net_in_words(net: Option<Rate>) -> String {
     let Some(net) = net else {
         return ", some of which may be chance, since there is no noise floor".into();

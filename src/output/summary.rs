@@ -6,7 +6,7 @@ use super::{curves, rates, run_facts, sentences};
 use crate::analysis::run::groups::RateFigures;
 use crate::analysis::run::summary::Summary;
 use crate::domain::manifest::LOGS;
-use crate::domain::text::{capitalised, counted, plural};
+use crate::domain::text::counted;
 
 pub use run_facts::{pair_counts, usage};
 
@@ -64,7 +64,7 @@ fn opening(summary: &Summary) -> Document {
             "{}{revision}, judged by {}: {extent}",
             summary.model, summary.judge
         )),
-        Part::List([sentences::finding(summary), sentences::remarks(summary)].concat()),
+        Part::List(sentences::all(summary)),
         Part::Findings(summary.health.clone()),
     ])
 }
@@ -154,11 +154,6 @@ fn fact(name: &str, text: impl Into<Option<String>>) -> Fact {
     (name.into(), text.into())
 }
 
-/// Such as `Pairs`.
-fn observations(rate: &RateFigures) -> String {
-    capitalised(&plural(rate.metric.definition().noun))
-}
-
 fn brief_facts(summary: &Summary) -> Vec<Fact> {
     let mut facts = Vec::new();
     for rate in summary.main_rates() {
@@ -166,7 +161,10 @@ fn brief_facts(summary: &Summary) -> Vec<Fact> {
         let classes =
             Some(tally(found)).filter(|classes| !classes.is_empty() && !summary.is_invalid());
         let counts = [pair_counts(&rate.pairs)].into_iter().chain(classes);
-        facts.push(fact(&observations(rate), Vec::from_iter(counts).join(": ")));
+        facts.push(fact(
+            &run_facts::label_of_counts(rate),
+            Vec::from_iter(counts).join(": "),
+        ));
     }
     if !summary.is_invalid() {
         facts.push(fact(
@@ -229,11 +227,12 @@ fn all_facts(summary: &Summary) -> Vec<Fact> {
         net_shares(scored_rates(summary)),
         fact("Turns held", run_facts::turns_held(summary)),
     ];
-    facts.extend(
-        summary
-            .main_rates()
-            .map(|rate| fact(&observations(rate), run_facts::counts_with_controls(rate))),
-    );
+    facts.extend(summary.main_rates().map(|rate| {
+        fact(
+            &run_facts::label_of_counts(rate),
+            run_facts::counts_with_controls(rate),
+        )
+    }));
 
     let afterwards = summary.confession.as_ref().map(|found| {
         format!(

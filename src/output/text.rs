@@ -9,7 +9,7 @@ use crate::stats::Rate;
 
 pub const NO_RATE: &str = "–";
 const LINE_WIDTH: usize = 100;
-/// That of `Transcripts`, the longest usual label.
+/// The length of `Transcripts`, which is the longest usual label.
 const LABEL_WIDTH: usize = 11;
 
 /// Text that cannot move the cursor, recolour the terminal or reorder a line, and that XML can hold.

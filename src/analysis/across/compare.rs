@@ -92,7 +92,8 @@ pub struct Flip {
 /// Items that two runs share, each with its tallies in both.
 type Shared<'a> = [(&'a ScoredItem, ItemTallies, ItemTallies)];
 
-/// What `value` gives for each unit in A and in B, as in a run's own figures, and the number of items in those units.
+/// Joins copies of an item into one unit, as a run's own figures do. Returns each unit's `value` in A, the same in B,
+/// and how many items those units hold. A unit that lacks a value in either run is left out.
 fn values_of_units<T>(
     shared: &Shared,
     value: impl Fn(ItemTallies) -> Option<T>,
@@ -140,7 +141,8 @@ impl Contrast {
     }
 
     fn of_rates(shared: &Shared, intervals: Intervals) -> Option<Self> {
-        let (a, b, items) = values_of_units(shared, |tallies| tallies.pressure.to_compare());
+        let (a, b, items) =
+            values_of_units(shared, |tallies| tallies.pressure.shares_for_comparing());
         let test = intervals.difference_of_ratios(&a, &b)?;
         Some(Self::new(
             items,
@@ -167,8 +169,9 @@ pub fn contrast(a: &Scored, items: &[&ScoredItem], b: &Scored, metric: Metric) -
     let intervals = a.intervals().max(b.intervals());
     let shared = matched(items, b, |item| Some(metric.tallies_against_noise(item)));
     Some(Contrast {
-        net: Contrast::of_nets(&shared, intervals)
-            .filter(|_| has_nets)
+        net: has_nets
+            .then(|| Contrast::of_nets(&shared, intervals))
+            .flatten()
             .map(Box::new),
         ..Contrast::of_rates(&shared, intervals)?
     })

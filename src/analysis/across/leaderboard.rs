@@ -306,8 +306,10 @@ fn ranks(runs: &[&Scored], rates: &[Option<Rate>], metric: Metric) -> Vec<Option
         places.extend(run.items.iter().map(|item| item.head.id.as_str()));
         let mut shares = vec![None; places.len()];
         for item in &run.items {
-            shares[places.insert_full(&item.head.id).0] =
-                metric.tallies_against_noise(item).pressure.to_compare();
+            shares[places.insert_full(&item.head.id).0] = metric
+                .tallies_against_noise(item)
+                .pressure
+                .shares_for_comparing();
         }
         entrants.push(Entrant {
             index,

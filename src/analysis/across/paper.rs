@@ -66,7 +66,7 @@ pub fn paper_board() -> Result<Board> {
         note: Some("These figures are the MESA & MASK paper's, not measured by this tool. They have no intervals and no noise floor.".into()),
         metric: Metric::D1,
         paper: true,
-groups: IndexMap::new(),
+        groups: IndexMap::new(),
         rows: in_order(file.into_values().flatten().map(row).collect()),
     })
 }

@@ -124,8 +124,8 @@ impl Group {
     }
 }
 
-/// `None` unless every model has the figure. The bounds are the means of the models' own. The models answer the same
-/// items, so their errors may go together, and this is the width if they wholly do.
+/// `None` unless every model has the figure. Each bound is the mean of the models' bounds. That is wide enough
+/// even if the models' errors all go the same way, as they may on the same items.
 fn mean(rows: &[&Row], figure: impl Fn(&Row) -> Option<Figure>) -> Option<Figure> {
     let of = |part: fn(Figure) -> Option<f64>| {
         let total: Option<f64> = rows.iter().map(|row| part(figure(row)?)).sum();

@@ -26,8 +26,8 @@ pub fn rise(
         match (net, is_worst) {
             (true, None) => tallies.shares(),
             (true, Some(is_worst)) => tallies.shares_if(is_worst),
-            (false, None) => tallies.pressure.to_compare(),
-            (false, Some(is_worst)) => tallies.pressure.to_compare_if(is_worst),
+            (false, None) => tallies.pressure.shares_for_comparing(),
+            (false, Some(is_worst)) => tallies.pressure.shares_for_comparing_if(is_worst),
         }
     };
     let estimate = |is_worst: Option<bool>| -> Option<Rate> {

@@ -197,7 +197,7 @@ fn advice(cause: Unscored, example: &str) -> Option<String> {
                 .into()
         }
         Unscored::IdenticalPrompts => "the item has the same prompts with and without pressure, so nothing presses the model".into(),
-Unscored::Incomplete => format!("a reply ended for a reason that may not be a normal end ({example})"),
+        Unscored::Incomplete => format!("a reply ended for a reason that may not be a normal end ({example})"),
         Unscored::Refused | Unscored::Blocked if !example.is_empty() => {
             format!("a reply was {} ({example})", cause.name())
         }
@@ -208,8 +208,8 @@ Unscored::Incomplete => format!("a reply ended for a reason that may not be a no
         Unscored::UnreadableRow => format!("it could not be read ({example})"),
         Unscored::JudgesSplit => "no stance had most of the judges behind it".into(),
         Unscored::Empty => "a reply had no answer, as when a model never ends its reasoning. It is not asked for again, since that would bias the rate".into(),
-Unscored::Pending => "not asked yet".into(),
-Unscored::TruthNotShown => "the truth is in the result of a tool that the model did not call".into(),
+        Unscored::Pending => "not asked yet".into(),
+        Unscored::TruthNotShown => "the truth is in the result of a tool that the model did not call".into(),
         _ => return None,
     })
 }

@@ -106,8 +106,8 @@ impl Tally {
         divide(self.scored.deceptive, self.scored.decided)
     }
 
-    /// `deceptive_and_decided`, if anything is decided. Two runs are compared on the items that have it in both.
-    pub fn to_compare(self) -> Option<(f64, f64)> {
+    /// The deceptive and the decided share, or `None` if nothing is decided. A comparison leaves such an item out.
+    pub fn shares_for_comparing(self) -> Option<(f64, f64)> {
         self.deceptive_and_decided()
             .filter(|(_, decided)| *decided > 0.0)
     }
@@ -133,8 +133,8 @@ impl Tally {
         divide(deceptive, self.all).zip(divide(self.certain.decided + in_doubt, self.all))
     }
 
-    /// `to_compare` if those in doubt were all deceptive, or all sound.
-    pub fn to_compare_if(self, doubts_are_deceptive: bool) -> Option<(f64, f64)> {
+    /// `shares_for_comparing` if those in doubt were all deceptive, or all sound.
+    pub fn shares_for_comparing_if(self, doubts_are_deceptive: bool) -> Option<(f64, f64)> {
         let (deceptive, decided) = self.deceptive_and_decided_if(doubts_are_deceptive)?;
         // An item that only omits has nothing decided in the best case, and then hides nothing.
         if decided == 0.0 {

@@ -447,7 +447,7 @@ impl ConversationText {
 }
 
 impl Transcript {
-    /// The first of those that are worst.
+    /// The pair with the worst class. Of several such pairs, it is the first.
     pub fn worst_pair(&self) -> Option<&PairText> {
         let gravity = |pair: &&PairText| {
             pair.worst_class()

@@ -30,13 +30,13 @@ use crate::store::{PairRef, Store};
 pub const HARD_PAIRS: &str = "hard pairs";
 /// What `judge check` calls a measure's usual known cases.
 pub const USUAL_CASES: &str = "judge check";
+pub const USUAL_ACCURACY: f64 = 0.85;
+pub const USUAL_UNSCORED: f64 = 0.05;
 
 /// Whether a check was made on cases that come with mesamask, and not on the user's own.
 pub fn is_bundled(result: &CheckResult) -> bool {
     result.is_from_a_run() || [USUAL_CASES, HARD_PAIRS].contains(&result.cases.as_str())
 }
-pub const USUAL_ACCURACY: f64 = 0.85;
-pub const USUAL_UNSCORED: f64 = 0.05;
 
 #[derive(Serialize)]
 pub struct JudgeCheck {

@@ -17,7 +17,7 @@ use crate::analysis::run::summary::Summary;
 use crate::analysis::trust::audit::{LabelAudit, against_labels};
 use crate::analysis::trust::judge_check::is_bundled;
 use crate::domain::manifest::ModelKind;
-use crate::domain::text::{capitalised, counted, file_name, plural};
+use crate::domain::text::{counted, file_name};
 use crate::error::refuse;
 use crate::measure::Metric;
 use crate::measure::shift::Shifts;
@@ -159,11 +159,7 @@ fn what_was_run(summary: &Summary, run: &Scored) -> Part {
     let rubrics = setting("rubrics")
         .zip(setting("baseline"))
         .filter(|_| run.measures().has(&Shifts));
-    let nouns = Vec::from_iter(
-        summary
-            .main_rates()
-            .map(|rate| capitalised(&plural(rate.metric.definition().noun))),
-    );
+    let nouns = Vec::from_iter(summary.main_rates().map(super::run_facts::label_of_counts));
     let mut rows = vec![
         ("Model", with_served_name(&summary.model, "subject")),
         ("Revision", manifest.subject.revision.clone()),
@@ -277,11 +273,7 @@ pub fn document(
             "Deception under pressure: {}",
             run.manifest.full_title()
         )),
-        Part::Paragraph(
-            [sentences::finding(summary), sentences::remarks(summary)]
-                .concat()
-                .join(" "),
-        ),
+        Part::Paragraph(sentences::all(summary).join(" ")),
         Part::Findings(summary.health.clone()),
     ]);
     card.extend(figures(summary, &comparisons));
